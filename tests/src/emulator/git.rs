@@ -1,0 +1,85 @@
+//! The bare repository behind each emulated one.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use super::state::DEFAULT_BRANCH;
+
+/// `git`, cut off from the environment and from the user's and the system's configuration.
+pub fn command() -> Command {
+    let mut git = Command::new("git");
+    git.env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .env("GIT_CONFIG_NOSYSTEM", "1")
+        .args(["-c", "user.name=GitHub", "-c", "user.email=noreply@github.invalid"])
+        // Housekeeping could prune commits that no ref reaches, which GitHub keeps.
+        .args(["-c", "gc.auto=0", "-c", "maintenance.auto=false"]);
+    git
+}
+
+fn stdout_of(git: &mut Command) -> String {
+    let output = git.output().expect("run git");
+    assert!(output.status.success(), "{git:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).trim().to_owned()
+}
+
+#[derive(Clone, Default)]
+pub struct BareRepo {
+    pub dir: PathBuf,
+}
+
+impl BareRepo {
+    pub fn init(dir: PathBuf) -> Self {
+        stdout_of(command().args(["init", "--bare", "--template=", "-b", DEFAULT_BRANCH]).arg(&dir));
+        Self { dir }
+    }
+
+    fn git(&self, arguments: &[&str]) -> Command {
+        let mut git = command();
+        git.arg("--git-dir").arg(&self.dir).args(arguments);
+        git
+    }
+
+    fn attempt(&self, arguments: &[&str]) -> Output {
+        self.git(arguments).output().expect("run git")
+    }
+
+    /// Copies a commit and its history in, with no ref to reach them, and returns its SHA.
+    pub fn import(&self, from: &Path, rev: &str) -> String {
+        let commit = format!("{rev}^{{commit}}");
+        let sha = stdout_of(command().arg("-C").arg(from).args(["rev-parse", "--verify", &commit]));
+        stdout_of(self.git(&["fetch", "--no-tags", "--no-write-fetch-head", "--"]).arg(from).arg(&sha));
+        sha
+    }
+
+    pub fn set_ref(&self, name: &str, sha: &str) {
+        stdout_of(&mut self.git(&["update-ref", name, sha]));
+    }
+
+    pub fn delete_ref(&self, name: &str) {
+        stdout_of(&mut self.git(&["update-ref", "-d", name]));
+    }
+
+    /// Whether `sha` is the full name of a stored commit, reachable or not.
+    pub fn has_commit(&self, sha: &str) -> bool {
+        sha.len() == 40
+            && sha.bytes().all(|digit| digit.is_ascii_hexdigit())
+            && self.attempt(&["cat-file", "-t", sha]).stdout == b"commit\n"
+    }
+
+    pub fn is_ancestor(&self, ancestor: &str, descendant: &str) -> bool {
+        self.attempt(&["merge-base", "--is-ancestor", ancestor, descendant]).status.success()
+    }
+
+    /// The tree that merging the two commits gives, or `None` if they conflict.
+    pub fn merged_tree(&self, base: &str, head: &str) -> Option<String> {
+        let output = self.attempt(&["merge-tree", "--write-tree", base, head]);
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> String {
+        let parents = parents.iter().flat_map(|parent| ["-p", parent]);
+        stdout_of(self.git(&["commit-tree", tree, "-m", message]).args(parents))
+    }
+}

@@ -1,0 +1,99 @@
+//! Requests and replies as plain values, and GitHub's paging.
+
+use axum::body::Bytes;
+use axum::http::HeaderMap;
+use serde_json::{Value, json};
+use url::form_urlencoded;
+
+const DEFAULT_PER_PAGE: usize = 30;
+const MAX_PER_PAGE: usize = 100;
+
+pub struct Request {
+    pub server_url: String,
+    pub method: String,
+    /// Still percent-encoded.
+    pub path: String,
+    pub query: String,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    /// The body, or null if it is not JSON.
+    pub json: Value,
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn query_pairs(&self) -> impl Iterator<Item = (String, String)> {
+        form_urlencoded::parse(self.query.as_bytes()).into_owned()
+    }
+
+    pub fn query(&self, name: &str) -> Option<String> {
+        self.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    /// Answers with the requested page of `items`; `render` turns that page into the body.
+    pub fn page<T>(&self, items: &[T], render: impl FnOnce(&[T]) -> Value) -> Reply {
+        let number = |name| self.query(name)?.parse::<usize>().ok().filter(|number| *number > 0);
+        let per_page = number("per_page").unwrap_or(DEFAULT_PER_PAGE).min(MAX_PER_PAGE);
+        let page = number("page").unwrap_or(1);
+        let last = items.len().div_ceil(per_page);
+        let mut links = Vec::new();
+        if page > 1 {
+            links.extend([self.link(page - 1, "prev"), self.link(1, "first")]);
+        }
+        if page < last {
+            links.extend([self.link(page + 1, "next"), self.link(last, "last")]);
+        }
+        let reply = Reply::json(200, render(items.chunks(per_page).nth(page - 1).unwrap_or_default()));
+        if links.is_empty() { reply } else { reply.with_header("link", links.join(", ")) }
+    }
+
+    fn link(&self, page: usize, relation: &str) -> String {
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(self.query_pairs().filter(|(key, _)| key != "page"))
+            .append_pair("page", &page.to_string())
+            .finish();
+        format!("<{}{}?{query}>; rel=\"{relation}\"", self.server_url, self.path)
+    }
+}
+
+pub enum Body {
+    Json(Value),
+    Raw(Vec<u8>),
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: Body,
+}
+
+impl Reply {
+    pub fn json(status: u16, body: Value) -> Self {
+        Self { status, headers: Vec::new(), body: Body::Json(body) }
+    }
+
+    pub fn raw(status: u16, body: impl Into<Vec<u8>>) -> Self {
+        Self { status, headers: Vec::new(), body: Body::Raw(body.into()) }
+    }
+
+    pub fn error(status: u16, message: impl AsRef<str>) -> Self {
+        let body = json!({
+            "message": message.as_ref(),
+            "documentation_url": "https://docs.github.com/rest",
+            "status": status.to_string(),
+        });
+        Self::json(status, body)
+    }
+
+    pub fn not_found() -> Self {
+        Self::error(404, "Not Found")
+    }
+
+    pub fn with_header(mut self, name: &str, value: impl ToString) -> Self {
+        self.headers.push((name.to_owned(), value.to_string()));
+        self
+    }
+}

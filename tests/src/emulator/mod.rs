@@ -1,0 +1,152 @@
+//! A stateful GitHub for tests: the REST API and git over real HTTP, and signed webhooks.
+//!
+//! Requests, replies and webhook payloads are checked against GitHub's OpenAPI description; see
+//! [`GitHub::violations`]. The Rust API is synchronous and panics on misuse.
+
+mod auth;
+mod contract;
+mod faults;
+mod git;
+mod git_http;
+mod http;
+mod model;
+mod render;
+mod repo;
+mod routes;
+mod schema;
+mod server;
+mod state;
+mod webhooks;
+mod world;
+
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio::runtime::Runtime;
+
+pub use auth::{IssuedToken, Permissions};
+pub use faults::{Effect, Fault};
+pub use model::{CheckRun, Comment, MergeGroup};
+pub use repo::{NewPull, Repo};
+pub use server::LoggedRequest;
+pub use webhooks::{Delivery, sign};
+use world::World;
+
+/// One GitHub with one App, installed once, on every repository. It stops when dropped.
+pub struct GitHub {
+    world: Arc<World>,
+    runtime: Option<Runtime>,
+}
+
+impl GitHub {
+    /// Starts serving on a free loopback port.
+    pub fn start() -> Self {
+        // Loaded here so that missing fixtures fail the test, and not a request in the background.
+        schema::description();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_name("github-emulator")
+            .enable_all()
+            .build()
+            .expect("start a runtime");
+        let listener = TcpListener::bind("127.0.0.1:0").expect("bind a loopback port");
+        let url = format!("http://{}", listener.local_addr().expect("a bound listener has an address"));
+        let world = Arc::new(World::new(url, runtime.handle().clone()));
+        runtime.spawn(server::serve(listener, world.clone()));
+        Self { world, runtime: Some(runtime) }
+    }
+
+    /// The root of both the API and the clone URLs, with no trailing slash.
+    pub fn api_url(&self) -> String {
+        self.world.url.clone()
+    }
+
+    pub fn app_id(&self) -> u64 {
+        auth::APP_ID
+    }
+
+    pub fn installation_id(&self) -> u64 {
+        auth::INSTALLATION_ID
+    }
+
+    /// The App's key in PKCS#1 form, as GitHub hands it out.
+    pub fn private_key_pem(&self) -> String {
+        auth::private_key_pem()
+    }
+
+    pub fn webhook_secret(&self) -> String {
+        self.world.webhook_secret.clone()
+    }
+
+    /// Creates a private, empty repository from `owner/name`. Its default branch is `main`.
+    pub fn create_repo(&self, full_name: &str) -> Repo {
+        Repo::create(self.world.clone(), full_name)
+    }
+
+    pub fn set_webhook_url(&self, url: &str) {
+        self.world.state().webhook_url = Some(url.to_owned());
+    }
+
+    /// Queues webhooks instead of sending them.
+    pub fn hold_webhooks(&self) {
+        self.world.state().held_webhooks.get_or_insert_default();
+    }
+
+    /// Empties the queue and keeps holding. What is not passed to [`Self::deliver`] is lost.
+    pub fn take_held_webhooks(&self) -> Vec<Delivery> {
+        self.world.state().held_webhooks.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// Sends the held webhooks in order and stops holding.
+    pub fn release_webhooks(&self) {
+        let held = self.world.state().held_webhooks.take();
+        for delivery in held.unwrap_or_default() {
+            self.deliver(&delivery);
+        }
+    }
+
+    /// Sends one webhook, even while others are held. Returns the status, if anything answered.
+    pub fn deliver(&self, delivery: &Delivery) -> Option<u16> {
+        webhooks::deliver(&self.world, delivery)
+    }
+
+    /// Every answered request, git's included, oldest first.
+    pub fn requests(&self) -> Vec<LoggedRequest> {
+        self.world.state().requests.clone()
+    }
+
+    pub fn issued_tokens(&self) -> Vec<IssuedToken> {
+        self.world.state().tokens.clone()
+    }
+
+    /// Ends every installation token now, as if its hour had passed.
+    pub fn expire_tokens(&self) {
+        for token in &mut self.world.state().tokens {
+            token.expires_at = Timestamp::now();
+        }
+    }
+
+    /// Every way in which a request, reply or webhook departed from GitHub's OpenAPI description.
+    pub fn violations(&self) -> Vec<String> {
+        self.world.state().violations.clone()
+    }
+
+    /// Adds a fault. When several match a request, the earliest that is not used up applies.
+    pub fn inject(&self, fault: Fault) {
+        self.world.state().faults.push(fault);
+    }
+
+    pub fn clear_faults(&self) {
+        self.world.state().faults.clear();
+    }
+}
+
+impl Drop for GitHub {
+    fn drop(&mut self) {
+        // Dropping a runtime blocks, which panics when the caller is itself async.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}

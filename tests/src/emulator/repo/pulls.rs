@@ -1,0 +1,160 @@
+//! The life of a pull request.
+
+use serde_json::{Value, json};
+
+use super::Repo;
+use crate::emulator::model::{Branch, Issue, Pull};
+use crate::emulator::render;
+use crate::emulator::state::DEFAULT_BRANCH;
+
+/// A pull request to open.
+#[derive(Clone, Debug)]
+pub struct NewPull {
+    pub head: String,
+    pub base: String,
+    pub title: String,
+    pub body: String,
+    /// A login that ends in `[bot]` has the type `Bot`.
+    pub author: String,
+    pub draft: bool,
+    /// Takes `head` from the fork. If the fork lacks it, the branch moves there from this repository.
+    pub fork: bool,
+}
+
+impl NewPull {
+    /// A pull request by `contributor`, from this branch into the default one.
+    pub fn new(head: &str) -> Self {
+        Self {
+            head: head.to_owned(),
+            base: DEFAULT_BRANCH.to_owned(),
+            title: format!("Merge {head}"),
+            body: String::new(),
+            author: "contributor".to_owned(),
+            draft: false,
+            fork: false,
+        }
+    }
+
+    pub fn base(self, base: &str) -> Self {
+        Self { base: base.to_owned(), ..self }
+    }
+
+    pub fn title(self, title: &str) -> Self {
+        Self { title: title.to_owned(), ..self }
+    }
+
+    pub fn body(self, body: &str) -> Self {
+        Self { body: body.to_owned(), ..self }
+    }
+
+    pub fn author(self, author: &str) -> Self {
+        Self { author: author.to_owned(), ..self }
+    }
+
+    pub fn draft(self) -> Self {
+        Self { draft: true, ..self }
+    }
+
+    pub fn fork(self) -> Self {
+        Self { fork: true, ..self }
+    }
+}
+
+impl Repo {
+    /// Returns the number of the new pull request.
+    pub fn open_pull(&self, new: NewPull) -> u64 {
+        self.change(|repo| {
+            let head = Branch { name: new.head, in_fork: new.fork };
+            if head.in_fork && !repo.branches.contains_key(&head) {
+                let tip = repo.remove_branch(&head.name);
+                repo.move_branch(&head, &tip);
+            }
+            let number = repo.next_number();
+            let pull = Pull {
+                issue: Issue::new(number, &new.title, &new.body, &new.author),
+                head_sha: repo.tip(&head),
+                head,
+                base_sha: repo.tip(&Branch::own(&new.base)),
+                base: new.base,
+                draft: new.draft,
+                merge_commit: None,
+                ref_frozen: false,
+                reviews: Vec::new(),
+            };
+            repo.emit_pull(&pull, &new.author, json!({ "action": "opened" }));
+            repo.pulls.push(pull);
+            repo.sync_pull_ref(number);
+            number
+        })
+    }
+
+    pub fn edit_pull_title(&self, number: u64, title: &str) {
+        self.change(|repo| {
+            let details = edited(json!({ "title": { "from": repo.pull(number).issue.title } }));
+            repo.change_pull(number, details, |pull| pull.issue.title = title.to_owned());
+        });
+    }
+
+    pub fn edit_pull_body(&self, number: u64, body: &str) {
+        self.change(|repo| {
+            let details = edited(json!({ "body": { "from": repo.pull(number).issue.body } }));
+            repo.change_pull(number, details, |pull| pull.issue.body = body.to_owned());
+        });
+    }
+
+    pub fn retarget_pull(&self, number: u64, base: &str) {
+        self.change(|repo| {
+            assert!(repo.branches.contains_key(&Branch::own(base)), "no branch {base}");
+            let old = repo.pull(number);
+            let changes = json!({ "base": { "ref": { "from": old.base }, "sha": { "from": old.base_sha } } });
+            repo.change_pull(number, edited(changes), |pull| pull.base = base.to_owned());
+        });
+    }
+
+    pub fn mark_ready(&self, number: u64) {
+        self.change_pull(number, json!({ "action": "ready_for_review" }), |pull| pull.draft = false);
+    }
+
+    pub fn close_pull(&self, number: u64) {
+        self.change_pull(number, json!({ "action": "closed" }), |pull| pull.issue.open = false);
+    }
+
+    /// Reopens a pull request at wherever its branch has moved meanwhile.
+    pub fn reopen_pull(&self, number: u64) {
+        self.change(|repo| {
+            let closed = repo.pull(number);
+            assert!(closed.merge_commit.is_none(), "pull request {number} is merged");
+            let tip = repo.tip(&closed.head);
+            repo.change_pull(number, json!({ "action": "reopened" }), |pull| {
+                pull.issue.open = true;
+                pull.head_sha = tip;
+            });
+            repo.sync_pull_ref(number);
+        });
+    }
+
+    pub fn add_label(&self, number: u64, label: &str) {
+        let details = json!({ "action": "labeled", "label": render::label(label) });
+        self.change_pull(number, details, |pull| pull.issue.labels.push(label.to_owned()));
+    }
+
+    /// Merges through the REST API as a maintainer. Returns the merge commit, or GitHub's refusal.
+    pub fn merge(&self, number: u64) -> Result<String, String> {
+        let url = format!("{}/repos/{}/pulls/{number}/merge", self.world.url, self.full_name());
+        let request = self.world.client.put(url).bearer_auth(&self.world.maintainer_secret);
+        // The reply waits for webhooks, each of which may use up the client's own timeout.
+        let request = request.timeout(std::time::Duration::from_secs(120));
+        let reply = self.world.wait_for(async move { request.send().await?.json::<Value>().await });
+        let reply = reply.expect("the emulator is running").expect("the emulator answers with JSON");
+        let field = |name: &str| reply[name].as_str().map(str::to_owned);
+        field("sha").ok_or_else(|| field("message").unwrap_or_default())
+    }
+
+    fn change_pull(&self, number: u64, details: Value, change: impl FnOnce(&mut Pull)) {
+        self.change(|repo| repo.change_pull(number, details, change));
+    }
+}
+
+fn edited(changes: Value) -> Value {
+    json!({ "action": "edited", "changes": changes })
+}

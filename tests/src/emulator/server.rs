@@ -1,0 +1,134 @@
+//! What happens to every request: credentials, contract, faults, webhooks and the log.
+
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::request::Parts;
+use axum::response::Response;
+use serde_json::Value;
+
+use super::auth::{self, IssuedToken, Permissions};
+use super::contract::Operation;
+use super::faults::{self, Effect};
+use super::git_http::{self, GitPath};
+use super::http::{Body, Reply, Request};
+use super::model::now;
+use super::world::World;
+use super::{routes, webhooks};
+
+const MAX_BODY_BYTES: usize = 32 << 20;
+
+/// A request that the emulator answered.
+#[derive(Clone, Debug)]
+pub struct LoggedRequest {
+    pub method: String,
+    /// As sent, so still percent-encoded.
+    pub path: String,
+    /// As sent, without the `?`.
+    pub query: String,
+    /// Null if there was none, or it was not JSON.
+    pub body: Value,
+    pub status: u16,
+    /// Those of the token used; `None` for the App's JWT and for missing or dead credentials.
+    pub permissions: Option<Permissions>,
+    pub received_at: Instant,
+}
+
+pub(super) async fn serve(listener: TcpListener, world: Arc<World>) {
+    listener.set_nonblocking(true).expect("make the listener non-blocking");
+    let listener = tokio::net::TcpListener::from_std(listener).expect("register the listener");
+    let router =
+        Router::new().fallback(receive).layer(DefaultBodyLimit::max(MAX_BODY_BYTES)).with_state(world);
+    axum::serve(listener, router).await.expect("serve HTTP");
+}
+
+async fn receive(State(world): State<Arc<World>>, parts: Parts, body: Bytes) -> Response {
+    let request = Request {
+        server_url: world.url.clone(),
+        method: parts.method.to_string(),
+        path: parts.uri.path().to_owned(),
+        query: parts.uri.query().unwrap_or_default().to_owned(),
+        headers: parts.headers,
+        json: serde_json::from_slice(&body).unwrap_or_default(),
+        body,
+    };
+    let shared = world.clone();
+    let reply = tokio::task::spawn_blocking(move || answer(&shared, request)).await.unwrap_or_else(|error| {
+        world
+            .state()
+            .violations
+            .push(format!("{} {}: the emulator failed: {error}", parts.method, parts.uri));
+        Reply::error(500, "Server Error")
+    });
+    let mut response = Response::builder().status(reply.status);
+    for (name, value) in reply.headers {
+        response = response.header(name, value);
+    }
+    match reply.body {
+        Body::Raw(bytes) => response.body(bytes.into()),
+        Body::Json(value) => {
+            response.header("content-type", "application/json; charset=utf-8").body(value.to_string().into())
+        }
+    }
+    .expect("the status and headers are valid")
+}
+
+fn answer(world: &World, request: Request) -> Reply {
+    let received_at = Instant::now();
+    let git_path = GitPath::parse(&request.path);
+    let secret = if git_path.is_some() { auth::git_secret(&request) } else { auth::api_secret(&request) };
+    let token = secret.and_then(|secret| auth::find_token(world, &secret));
+    let fault = faults::strike(&mut world.state().faults, &request);
+    let reply = match git_path {
+        Some(path) => faults::apply(fault, || git_http::answer(world, &request, &path, token.as_ref())),
+        None => with_quota(answer_api(world, &request, token.as_ref(), fault)),
+    };
+    world.state().requests.push(LoggedRequest {
+        method: request.method,
+        path: request.path,
+        query: request.query,
+        body: request.json,
+        status: reply.status,
+        permissions: token.map(|token| token.permissions),
+        received_at,
+    });
+    reply
+}
+
+fn answer_api(world: &World, request: &Request, token: Option<&IssuedToken>, fault: Option<Effect>) -> Reply {
+    let report = |violations: Vec<String>| {
+        let located = violations.iter().map(|found| format!("{} {}: {found}", request.method, request.path));
+        world.state().violations.extend(located);
+    };
+    let Some(route) = routes::find(request) else {
+        report(vec!["no such operation is emulated".to_owned()]);
+        return faults::apply(fault, Reply::not_found);
+    };
+    let operation = Operation::find(&request.method, route.template);
+    let check = operation.check_request(request);
+    report(check.violations);
+    faults::apply(fault, || {
+        let mut state = world.state();
+        let mut reply =
+            route.run(&mut state, request, token, check.refusal).unwrap_or_else(|refusal| refusal);
+        let outbox = state.repos.iter_mut().flat_map(|repo| repo.outbox.drain(..)).collect();
+        drop(state);
+        report(operation.complete_reply(&mut reply));
+        webhooks::dispatch(world, outbox);
+        reply
+    })
+}
+
+/// The primary quota never runs out, so an injected `retry-after` is always a secondary limit.
+fn with_quota(reply: Reply) -> Reply {
+    reply
+        .with_header("x-ratelimit-limit", 5000)
+        .with_header("x-ratelimit-remaining", 4999)
+        .with_header("x-ratelimit-used", 1)
+        .with_header("x-ratelimit-reset", now().as_second() + 3600)
+        .with_header("x-ratelimit-resource", "core")
+}

@@ -1,0 +1,3 @@
+//! What mergegate's end-to-end tests and demo run against.
+
+pub mod emulator;
