@@ -1,0 +1,113 @@
+//! A job is one command on one tree. It is plain data, so any executor can run it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::digest;
+use crate::exam::in_exam_dir;
+use crate::patterns::Patterns;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    pub id: JobId,
+    pub tree: TreeSpec,
+    pub layer: Option<LayerSpec>,
+    /// `None` for a job that only builds its layer.
+    pub command: Option<Command>,
+}
+
+impl Job {
+    /// Binds evidence to this very job.
+    pub fn digest(&self) -> String {
+        digest(self)
+    }
+
+    /// The longest that the job's own limits let it run.
+    pub fn longest_run(&self) -> Duration {
+        let setup = self.layer.iter().flat_map(|layer| layer.sources.iter().map(|_| layer.timeout));
+        setup.chain(self.command.iter().map(|command| command.timeout)).sum()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobId {
+    Setup,
+    SetupOnBase,
+    Oracle(String),
+    Task(String),
+    TaskOnBase(String),
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Setup => write!(f, "setup"),
+            Self::SetupOnBase => write!(f, "setup on the base"),
+            Self::Oracle(id) => write!(f, "{id}"),
+            Self::Task(id) => write!(f, "task {id}"),
+            Self::TaskOnBase(id) => write!(f, "task {id} on the base"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Command {
+    /// Run by `sh -e` in the tree's root.
+    pub run: String,
+    pub env: BTreeMap<String, String>,
+    pub timeout: Duration,
+}
+
+/// The files of a commit, with parts of other commits laid over them in order.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TreeSpec {
+    pub commit: String,
+    pub overlays: Vec<Overlay>,
+}
+
+/// Replaces the whole selection: a selected file that `commit` lacks is removed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overlay {
+    pub commit: String,
+    pub paths: Selection,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Selection {
+    ExamDir,
+    Matching(Patterns),
+    Exactly(BTreeSet<String>),
+}
+
+impl Selection {
+    pub fn contains(&self, path: &str) -> bool {
+        match self {
+            Self::ExamDir => in_exam_dir(path),
+            Self::Matching(patterns) => patterns.matches(path),
+            Self::Exactly(paths) => paths.contains(path),
+        }
+    }
+}
+
+/// How to get the dependencies that `setup` installs.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LayerSpec {
+    pub run: String,
+    pub timeout: Duration,
+    /// Tried in order, until one builds.
+    pub sources: Vec<LayerSource>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LayerSource {
+    pub tree: TreeSpec,
+    /// With inputs, every other file is there but empty.
+    pub inputs: Option<Patterns>,
+    /// Only a layer built from a trusted commit may serve other commits.
+    pub shared: bool,
+}

@@ -1,0 +1,25 @@
+//! Which oracles a change calls for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::change::ChangedPath;
+use crate::policy::{Oracle, Policy, with_needs};
+
+pub(super) fn applicable_oracles<'a>(policy: &'a Policy, changed: &[ChangedPath]) -> BTreeSet<&'a str> {
+    let paths = || changed.iter().map(|changed| changed.path.as_str());
+    let remaining: Vec<&str> = paths().filter(|path| !policy.unchecked.matches(path)).collect();
+    let covers = |oracle: &Oracle, path: &str| oracle.paths.as_ref().is_some_and(|paths| paths.matches(path));
+
+    let inputs = policy.setup.as_ref().and_then(|setup| setup.inputs.as_ref());
+    // With no difference from the base, the question is whether the commit itself is sound.
+    let runs_all = changed.is_empty()
+        || inputs.is_some_and(|inputs| paths().any(|path| inputs.matches(path)))
+        || remaining.iter().any(|path| !policy.oracles.iter().any(|oracle| covers(oracle, path)));
+    let applies = |oracle: &&Oracle| {
+        runs_all || remaining.iter().any(|path| oracle.paths.is_none() || covers(oracle, path))
+    };
+
+    let needs_of: BTreeMap<&str, &[String]> =
+        policy.oracles.iter().map(|oracle| (oracle.id.as_str(), oracle.needs.as_slice())).collect();
+    with_needs(policy.oracles.iter().filter(applies).map(|oracle| oracle.id.as_str()), &needs_of)
+}

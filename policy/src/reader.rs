@@ -1,0 +1,278 @@
+//! Reads typed values from TOML and collects every problem, where serde would stop at the first.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::patterns::Patterns;
+use crate::problem::{Problem, Problems};
+use crate::words::nearest;
+
+/// The largest policy or task file.
+pub const MAX_FILE_BYTES: usize = 1 << 20;
+const MAX_PROBLEMS: usize = 100;
+const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Decodes a file as editors save it. The result has no byte order mark, and LF line ends.
+pub(crate) fn decode(file: &str, bytes: &[u8]) -> Result<String, Problem> {
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(Problem::of_file(file, "the file is larger than the limit of 1 MiB"));
+    }
+    if bytes.starts_with(&[0xFF, 0xFE]) || bytes.starts_with(&[0xFE, 0xFF]) || bytes.contains(&0) {
+        return Err(Problem::of_file(file, "the file is UTF-16 or binary; save it as UTF-8"));
+    }
+    let text = std::str::from_utf8(bytes).map_err(|error| {
+        let message = "this is not UTF-8 text; save the file as UTF-8".to_owned();
+        Problem::at(file, &String::from_utf8_lossy(bytes), error.valid_up_to(), message)
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Parses `text` and hands its top table to `read`. Any problem makes the whole file invalid.
+pub(crate) fn read_document<T>(
+    file: &str,
+    text: &str,
+    read: impl FnOnce(&mut Table<'_>) -> Option<T>,
+) -> Result<T, Problems> {
+    let (document, syntax_errors) = DeTable::parse_recoverable(text);
+    let source = Source { file, text, problems: RefCell::default(), parsed: syntax_errors.is_empty() };
+    for error in &syntax_errors {
+        let offset = error.span().map_or(0, |span| span.start);
+        source.report(offset, format!("not valid TOML: {}", error.message()));
+    }
+    let value = Table::read(&source, document.get_ref(), 0, read);
+    let mut problems = source.problems.into_inner();
+    problems.sort_by_key(|problem| problem.line);
+    // What follows a syntax error on its line is only an echo of it.
+    problems.dedup_by(|later, first| !source.parsed && later.line == first.line);
+    value.filter(|_| problems.is_empty()).ok_or(Problems(problems))
+}
+
+struct Source<'a> {
+    file: &'a str,
+    text: &'a str,
+    problems: RefCell<Vec<Problem>>,
+    parsed: bool,
+}
+
+impl Source<'_> {
+    fn report(&self, offset: usize, message: String) {
+        let mut problems = self.problems.borrow_mut();
+        if problems.len() < MAX_PROBLEMS {
+            problems.push(Problem::at(self.file, self.text, offset, message));
+        }
+    }
+}
+
+/// A table being read. Keys that nobody asked for are reported when reading ends.
+pub(crate) struct Table<'a> {
+    source: &'a Source<'a>,
+    entries: &'a DeTable<'a>,
+    known: Vec<&'static str>,
+    unenforced: &'static [&'static str],
+    missing: Vec<(&'static str, &'static str)>,
+}
+
+impl<'a> Table<'a> {
+    fn read<T>(
+        source: &'a Source<'a>,
+        entries: &'a DeTable<'a>,
+        offset: usize,
+        read: impl FnOnce(&mut Self) -> Option<T>,
+    ) -> Option<T> {
+        let mut table = Self { source, entries, known: Vec::new(), unenforced: &[], missing: Vec::new() };
+        let value = read(&mut table);
+        table.report_unknown_keys();
+        // After a syntax error the key may be there, unread.
+        for (key, example) in table.missing.iter().filter(|_| source.parsed) {
+            source.report(offset, format!("`{key}` is missing; expected something like `{example}`"));
+        }
+        value
+    }
+
+    fn report_unknown_keys(&mut self) {
+        for (key, _) in self.entries.iter() {
+            let name: &str = key.get_ref();
+            let message = if self.unenforced.contains(&name) {
+                format!("`{name}` is not enforced by this version of mergegate; remove it")
+            } else if self.known.contains(&name) {
+                continue;
+            } else if let Some(meant) = nearest(name, self.known.iter().copied()) {
+                self.missing.retain(|(key, _)| *key != meant);
+                format!("unknown key `{name}`; did you mean `{meant}`?")
+            } else {
+                format!("unknown key `{name}`; expected one of: {}", self.known.join(", "))
+            };
+            self.source.report(key.span().start, message);
+        }
+    }
+
+    pub(crate) fn get(&mut self, key: &'static str) -> Option<Value<'a>> {
+        self.known.push(key);
+        self.entries.get(key).map(|value| Value { source: self.source, key, value })
+    }
+
+    pub(crate) fn require(&mut self, key: &'static str, example: &'static str) -> Option<Value<'a>> {
+        let value = self.get(key);
+        if value.is_none() {
+            self.missing.push((key, example));
+        }
+        value
+    }
+
+    /// Reserved keys. Accepting one silently would promise a protection that is not there.
+    pub(crate) fn refuse_unenforced(&mut self, keys: &'static [&'static str]) {
+        self.unenforced = keys;
+    }
+}
+
+/// A value with its place in the file. Each conversion reports why it returned `None`.
+#[derive(Clone, Copy)]
+pub(crate) struct Value<'a> {
+    source: &'a Source<'a>,
+    key: &'a str,
+    value: &'a Spanned<DeValue<'a>>,
+}
+
+impl<'a> Value<'a> {
+    pub(crate) fn report(self, message: impl Into<String>) {
+        self.source.report(self.value.span().start, message.into());
+    }
+
+    pub(crate) fn reject<T>(self, message: impl Into<String>) -> Option<T> {
+        self.report(message);
+        None
+    }
+
+    pub(crate) fn expected<T>(self, what: &str) -> Option<T> {
+        let found = match self.value.get_ref() {
+            DeValue::Array(_) => "a list".to_owned(),
+            DeValue::Table(_) => "a table".to_owned(),
+            _ => self.source.text.get(self.value.span()).unwrap_or_default().chars().take(60).collect(),
+        };
+        self.reject(format!("`{}`: expected {what}, found {found}", self.key))
+    }
+
+    pub(crate) fn key(self) -> &'a str {
+        self.key
+    }
+
+    fn as_str(self) -> Option<&'a str> {
+        self.value.get_ref().as_str()
+    }
+
+    pub(crate) fn string(self) -> Option<String> {
+        match self.as_str() {
+            Some(text) if text.contains('\0') => self.expected("text without a NUL character"),
+            Some(text) => Some(text.to_owned()),
+            None => self.expected("text in quotes"),
+        }
+    }
+
+    /// A string with something in it.
+    pub(crate) fn text(self) -> Option<String> {
+        let text = self.string()?;
+        if text.trim().is_empty() { self.expected("text that is not empty") } else { Some(text) }
+    }
+
+    pub(crate) fn id(self) -> Option<String> {
+        let id = self.string()?;
+        if is_id(&id) { Some(id) } else { self.expected(ID_FORM) }
+    }
+
+    pub(crate) fn boolean(self) -> Option<bool> {
+        self.value.get_ref().as_bool().or_else(|| self.expected("true or false, without quotes"))
+    }
+
+    pub(crate) fn integer(self, min: u64, max: u64) -> Option<u64> {
+        let number = self.value.get_ref().as_integer();
+        let number = number.and_then(|number| u64::from_str_radix(number.as_str(), number.radix()).ok());
+        number.filter(|number| (min..=max).contains(number)).or_else(|| match min == max {
+            true => self.expected(&format!("the number {min}")),
+            false => self.expected(&format!("a whole number from {min} to {max}")),
+        })
+    }
+
+    pub(crate) fn timeout(self) -> Option<Duration> {
+        let duration = self.as_str().and_then(|text| humantime::parse_duration(text.trim()).ok());
+        duration
+            .filter(|duration| !duration.is_zero() && *duration <= MAX_TIMEOUT)
+            .or_else(|| self.expected("a duration of up to 24 hours, such as \"90s\" or \"10m\""))
+    }
+
+    pub(crate) fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Option<T> {
+        let chosen = choices.iter().find(|(name, _)| Some(*name) == self.as_str());
+        chosen.map(|(_, value)| *value).or_else(|| {
+            let names: Vec<String> = choices.iter().map(|(name, _)| format!("\"{name}\"")).collect();
+            self.expected(&names.join(" or "))
+        })
+    }
+
+    /// The items of a list; none if this is not a list.
+    pub(crate) fn items(self, example: &str) -> Vec<Self> {
+        match self.value.get_ref().as_array() {
+            Some(items) => items.iter().map(|value| Self { value, ..self }).collect(),
+            None => self.expected(&format!("a list such as {example}")).unwrap_or_default(),
+        }
+    }
+
+    pub(crate) fn pattern(self) -> Option<String> {
+        let pattern = self.text()?;
+        match Patterns::check(&pattern) {
+            Ok(()) => Some(pattern),
+            Err(why) => self.reject(format!("`{}`: {why}", self.key)),
+        }
+    }
+
+    pub(crate) fn patterns(self) -> Option<Patterns> {
+        let lines: Vec<String> = self.items("[\"src/\"]").into_iter().filter_map(Self::pattern).collect();
+        Patterns::try_from(lines).map_or_else(|why| self.reject(why), Some)
+    }
+
+    /// Patterns that select something. An empty list could mean "everything" or "nothing".
+    pub(crate) fn selecting_patterns(self) -> Option<Patterns> {
+        let excludes =
+            |item: &Spanned<DeValue<'_>>| item.get_ref().as_str().is_some_and(|p| p.starts_with('!'));
+        if self.value.get_ref().as_array().is_some_and(|items| items.iter().all(excludes)) {
+            return self.reject(format!("`{}` selects no file; add a pattern, or remove the key", self.key));
+        }
+        self.patterns()
+    }
+
+    pub(crate) fn table<T>(self, read: impl FnOnce(&mut Table<'a>) -> Option<T>) -> Option<T> {
+        match self.value.get_ref().as_table() {
+            Some(entries) => Table::read(self.source, entries, self.value.span().start, read),
+            None => self.expected(&format!("a table that starts with [{}]", self.key)),
+        }
+    }
+
+    /// The sections that each start with `[[key]]`.
+    pub(crate) fn sections(self) -> Vec<Self> {
+        match self.value.get_ref().as_array() {
+            Some(items) if !items.is_empty() => self.items(""),
+            _ => self.expected(&format!("sections that start with [[{}]]", self.key)).unwrap_or_default(),
+        }
+    }
+
+    /// The values of a table whose keys are the user's own.
+    pub(crate) fn entries(self, example: &str) -> Vec<Self> {
+        match self.value.get_ref().as_table() {
+            Some(entries) => {
+                entries.iter().map(|(key, value)| Self { key: key.get_ref(), value, ..self }).collect()
+            }
+            None => self.expected(&format!("a table such as {example}")).unwrap_or_default(),
+        }
+    }
+}
+
+pub(crate) const ID_FORM: &str =
+    "an id of up to 80 letters, digits, `-`, `_` and `.` that starts with a letter or digit";
+
+/// Ids become file names and command arguments, so they hold no separator and no leading dot or dash.
+pub(crate) fn is_id(text: &str) -> bool {
+    text.chars().count() <= 80
+        && text.starts_with(char::is_alphanumeric)
+        && text.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'))
+}
