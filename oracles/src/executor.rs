@@ -1,0 +1,32 @@
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use mergegate_policy::Job;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use crate::evidence::Evidence;
+use crate::git::Source;
+
+/// Where jobs go to be run.
+#[async_trait]
+pub trait Executor: Send + Sync {
+    /// Returns `None` if the job was cancelled or lost.
+    async fn run(&self, assignment: Assignment) -> Option<Evidence>;
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Assignment {
+    pub job: Job,
+    pub source: Source,
+    pub cancel: CancellationToken,
+    pub(crate) started: Arc<Notify>,
+}
+
+impl Assignment {
+    /// Says that the job has left the queue. Its deadline counts from here.
+    pub fn report_start(&self) {
+        self.started.notify_one();
+    }
+}

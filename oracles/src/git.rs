@@ -1,0 +1,79 @@
+//! Everything that reads or fetches git objects.
+
+mod checkout;
+mod exam;
+mod listing;
+mod local;
+mod mirror;
+
+use std::path::PathBuf;
+
+use git2::{ErrorCode, Oid, Repository};
+
+pub(crate) use checkout::write_tree;
+pub(crate) use exam::{ExamError, exam_digest, read_exam};
+pub(crate) use listing::{Listing, Mode, folders_above};
+pub use local::{LocalRepo, Snapshot};
+pub use mirror::{Mirror, Remote, Wanted};
+
+/// A shallow clone usually has one branch only, so this fetches the others too.
+const UNSHALLOW: &str = "git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'";
+
+/// Where the objects of a repository are.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Source {
+    pub git_dir: PathBuf,
+    /// Names the repository, so that nothing built for one serves another.
+    pub identity: String,
+}
+
+impl Source {
+    pub(crate) fn open(&self) -> Result<Repository, GitError> {
+        Ok(Repository::open(&self.git_dir)?)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("{} is not in a git repository; run this in one, or pass --repo DIR", .0.display())]
+    NoRepository(PathBuf),
+    #[error("`{0}` names no commit here; check the spelling, or fetch it first (`git fetch origin`)")]
+    UnknownRef(String),
+    #[error("`{0}` names no commit in this shallow clone; check the spelling, or run `{UNSHALLOW}`")]
+    UnknownRefInShallow(String),
+    #[error("the repository has no commit yet; commit something first")]
+    NoCommits,
+    #[error("cannot tell which branch is the default; name it with --base REF")]
+    NoDefaultBranch,
+    #[error("this is a shallow clone that lacks history the verdict needs; run `{UNSHALLOW}`")]
+    Shallow,
+    #[error("the head and its base share no history; rebase the head onto the base")]
+    Unrelated,
+    #[error("the commit cannot be checked out: {0}")]
+    BadTree(String),
+    #[error(
+        "the content of `{0}` is not in this clone; a partial clone needs `git fetch --refetch --no-filter`"
+    )]
+    MissingContent(String),
+    #[error("could not fetch commit {commit}: {why}")]
+    Fetch { commit: String, why: String },
+    #[error("git: {}", .0.message())]
+    Library(#[from] git2::Error),
+    #[error("{0}")]
+    Io(#[from] std::io::Error),
+}
+
+impl GitError {
+    fn reading(path: &[u8], error: git2::Error) -> Self {
+        match error.code() {
+            ErrorCode::NotFound => Self::MissingContent(String::from_utf8_lossy(path).into_owned()),
+            _ => error.into(),
+        }
+    }
+}
+
+/// Accepts a full id only: a prefix could name another object tomorrow.
+pub(crate) fn commit_id(hex: &str) -> Result<Oid, GitError> {
+    let id = Oid::from_str(hex).ok().filter(|id| id.to_string() == hex);
+    id.ok_or_else(|| GitError::UnknownRef(hex.to_owned()))
+}

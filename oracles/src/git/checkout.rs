@@ -1,0 +1,66 @@
+//! Writes a listing to disk straight from its blobs: no filter, attribute or hook has a say.
+
+use std::ffi::OsStr;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::Path;
+
+use bytesize::ByteSize;
+use git2::Repository;
+
+use super::GitError;
+use super::listing::{Listing, Mode};
+
+/// Fills the empty folder `root`. A file for which `with_content` is false is left empty.
+pub(crate) fn write_tree(
+    repo: &Repository,
+    listing: &Listing,
+    root: &Path,
+    limit: ByteSize,
+    with_content: impl Fn(&str) -> bool,
+) -> Result<(), GitError> {
+    let objects = repo.odb()?;
+    let mut written = 0;
+    let mut links = Vec::new();
+    let mut last_folder = root.to_owned();
+    for (name, entry) in listing.iter() {
+        let path = root.join(OsStr::from_bytes(name));
+        if let Some(folder) = path.parent().filter(|folder| *folder != last_folder) {
+            fs::create_dir_all(folder).map_err(|error| unwritable(name, &error))?;
+            last_folder = folder.to_owned();
+        }
+        let read = || objects.read(entry.id).map_err(|error| GitError::reading(name, error));
+        match entry.mode {
+            Mode::Submodule => fs::create_dir(&path),
+            Mode::Link => {
+                links.push((name, read()?, path));
+                Ok(())
+            }
+            Mode::File | Mode::Executable => {
+                let blob = with_content(&String::from_utf8_lossy(name)).then(read).transpose()?;
+                let content = blob.as_ref().map_or(&[][..], |blob| blob.data());
+                written += content.len() as u64;
+                if written > limit.as_u64() {
+                    return Err(GitError::BadTree(format!(
+                        "its files are larger than the disk limit of {limit}"
+                    )));
+                }
+                let mode = if entry.mode == Mode::Executable { 0o755 } else { 0o644 };
+                let file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&path);
+                file.and_then(|mut file| file.write_all(content))
+            }
+        }
+        .map_err(|error| unwritable(name, &error))?;
+    }
+    // Last, so that no write can pass through a link even where the file system folds case.
+    for (name, target, path) in links {
+        symlink(OsStr::from_bytes(target.data()), path).map_err(|error| unwritable(name, &error))?;
+    }
+    Ok(())
+}
+
+fn unwritable(name: &[u8], error: &io::Error) -> GitError {
+    io::Error::new(error.kind(), format!("cannot write `{}`: {error}", String::from_utf8_lossy(name))).into()
+}

@@ -1,0 +1,47 @@
+//! Reads `.mergegate/` from a listing.
+
+use git2::Repository;
+use mergegate_policy::{Exam, POLICY_FILE, Policy, Problem, Problems, Task, digest, in_exam_dir, task_id_of};
+
+use super::GitError;
+use super::listing::{Entry, Listing, Mode};
+
+/// Absent and invalid are facts about the repository. Unreadable is a [`GitError`].
+pub(crate) enum ExamError {
+    Missing,
+    Invalid(Problems),
+}
+
+pub(crate) fn read_exam(repo: &Repository, listing: &Listing) -> Result<Result<Exam, ExamError>, GitError> {
+    let Some(entry) = listing.get(POLICY_FILE.as_bytes()) else { return Ok(Err(ExamError::Missing)) };
+    let policy = match read_file(repo, POLICY_FILE, entry)?
+        .map_err(Problems::from)
+        .and_then(|bytes| Policy::parse(&bytes))
+    {
+        Ok(policy) => policy,
+        Err(problems) => return Ok(Err(ExamError::Invalid(problems))),
+    };
+    let mut exam = Exam { policy, tasks: Default::default() };
+    for (path, entry) in listing.named() {
+        if let Some(id) = task_id_of(&path) {
+            let task =
+                read_file(repo, &path, entry)?.map_err(Into::into).and_then(|bytes| Task::parse(id, &bytes));
+            exam.tasks.insert(id.to_owned(), task);
+        }
+    }
+    Ok(Ok(exam))
+}
+
+fn read_file(repo: &Repository, path: &str, entry: Entry) -> Result<Result<Vec<u8>, Problem>, GitError> {
+    if matches!(entry.mode, Mode::Link | Mode::Submodule) {
+        return Ok(Err(Problem::of_file(path, "expected a regular file, found a link")));
+    }
+    let blob = repo.find_blob(entry.id).map_err(|error| GitError::reading(path.as_bytes(), error))?;
+    Ok(Ok(blob.content().to_vec()))
+}
+
+/// Covers all of `.mergegate/` but its task files, so that a new task disturbs no open pull request.
+pub(crate) fn exam_digest(listing: &Listing) -> String {
+    let files = listing.named().filter(|(path, _)| in_exam_dir(path) && task_id_of(path).is_none());
+    digest(&files.map(|(path, entry)| (path, entry.fingerprint())).collect::<Vec<_>>())
+}

@@ -1,0 +1,99 @@
+//! The server's one cached copy of a repository.
+
+use std::path::Path;
+use std::sync::Once;
+use std::time::{Duration, Instant};
+
+use git2::{AutotagOption, Cred, FetchOptions, ProxyOptions, RemoteCallbacks, RemoteRedirect, Repository};
+
+use super::{GitError, Source, commit_id};
+use crate::folders::create_private_dir;
+
+const SILENCE_TIMEOUT_MS: i32 = 60_000;
+const FETCH_TIMEOUT: Duration = Duration::from_secs(20 * 60);
+
+#[derive(Debug, Clone)]
+pub struct Mirror(Source);
+
+/// Where to fetch from. It has no `Debug`, so the password cannot slip into a log.
+pub struct Remote {
+    pub url: String,
+    pub user: String,
+    pub password: String,
+}
+
+/// A commit, and the remote's ref that should lead to it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Wanted {
+    pub commit: String,
+    pub reference: String,
+}
+
+impl Mirror {
+    pub fn new(data_dir: &Path, repository_id: u64) -> Self {
+        let git_dir = data_dir.join("mirrors").join(format!("{repository_id}.git"));
+        Self(Source { git_dir, identity: format!("mirror:{repository_id}") })
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.0
+    }
+
+    pub fn has(&self, commit: &str) -> bool {
+        self.0.open().is_ok_and(|repo| commit_id(commit).is_ok_and(|id| repo.find_commit(id).is_ok()))
+    }
+
+    /// Asks for the commit by id, since a ref can lag behind. Whatever the remote sends, only the
+    /// presence of that id counts as success.
+    pub fn fetch(&self, remote: &Remote, wanted: &Wanted) -> Result<(), GitError> {
+        commit_id(&wanted.commit)?;
+        create_private_dir(&self.0.git_dir)?;
+        let repo = self.0.open().or_else(|_| Repository::init_bare(&self.0.git_dir))?;
+        // The local ref only tells later fetches what is already here.
+        let known = format!("refs/known/{}", mergegate_policy::digest(&wanted.reference));
+        let mut why = "the remote does not have it".to_owned();
+        for source in [&wanted.commit, &wanted.reference] {
+            let fetched = fetch_refspec(&repo, remote, &format!("+{source}:{known}"));
+            if self.has(&wanted.commit) {
+                return Ok(());
+            }
+            if let Err(error) = fetched {
+                why = error.message().replace(&remote.password, "***");
+            }
+        }
+        Err(GitError::Fetch { commit: wanted.commit.clone(), why })
+    }
+}
+
+fn fetch_refspec(repo: &Repository, remote: &Remote, refspec: &str) -> Result<(), git2::Error> {
+    set_network_timeouts();
+    let started = Instant::now();
+    let mut asked = false;
+    let mut callbacks = RemoteCallbacks::new();
+    callbacks.credentials(|_, _, _| match std::mem::replace(&mut asked, true) {
+        false => Cred::userpass_plaintext(&remote.user, &remote.password),
+        true => Err(git2::Error::from_str("the remote refused the token")),
+    });
+    callbacks.transfer_progress(|_| started.elapsed() < FETCH_TIMEOUT);
+    callbacks.sideband_progress(|_| started.elapsed() < FETCH_TIMEOUT);
+    let mut proxy = ProxyOptions::new();
+    proxy.auto();
+    let mut options = FetchOptions::new();
+    options.remote_callbacks(callbacks).proxy_options(proxy).download_tags(AutotagOption::None);
+    options.follow_redirects(RemoteRedirect::None).update_fetchhead(false);
+    repo.remote_anonymous(&remote.url)?.fetch(&[refspec], Some(&mut options), None)
+}
+
+/// libgit2 waits for ever by default, and has only global settings for that.
+#[allow(unsafe_code)]
+fn set_network_timeouts() {
+    static ONCE: Once = Once::new();
+    // SAFETY: libgit2 reads these two integers only when it connects, and every fetch passes
+    // through this `Once` first, so no read races with the writes.
+    ONCE.call_once(|| unsafe {
+        let connect = git2::opts::set_server_connect_timeout_in_milliseconds(SILENCE_TIMEOUT_MS);
+        if let Err(error) = connect.and(git2::opts::set_server_timeout_in_milliseconds(SILENCE_TIMEOUT_MS)) {
+            tracing::warn!(%error, "could not set git's network timeouts");
+        }
+    });
+}

@@ -1,0 +1,138 @@
+//! A command's output: bounded in memory, and safe to show.
+
+use crate::secrets::Secrets;
+
+/// Keeps the start and the end of what it is given.
+pub(crate) struct CappedLog {
+    half: usize,
+    start: Vec<u8>,
+    end: Vec<u8>,
+    total: u64,
+}
+
+impl CappedLog {
+    pub(crate) fn new(limit: u64) -> Self {
+        Self {
+            half: usize::try_from(limit / 2).unwrap_or(usize::MAX),
+            start: Vec::new(),
+            end: Vec::new(),
+            total: 0,
+        }
+    }
+
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
+        self.total += bytes.len() as u64;
+        let (start, rest) = bytes.split_at(bytes.len().min(self.half - self.start.len()));
+        self.start.extend_from_slice(start);
+        self.end.extend_from_slice(rest);
+        if self.end.len() / 2 > self.half {
+            self.end.drain(..self.end.len() - self.half);
+        }
+    }
+
+    pub(crate) fn finish(self, secrets: &Secrets) -> String {
+        let end = &self.end[self.end.len().saturating_sub(self.half)..];
+        if self.total == (self.start.len() + end.len()) as u64 {
+            return secrets.mask(&plain_text(&[&self.start, end].concat()));
+        }
+        // The cut can split a secret, which no mask would know, so the broken lines go too.
+        const LONGEST_BROKEN_LINE: usize = 2048;
+        let broken = |bytes: &mut dyn Iterator<Item = &u8>| {
+            bytes.take(LONGEST_BROKEN_LINE).take_while(|byte| **byte != b'\n').count()
+        };
+        let start = &self.start[..self.start.len() - broken(&mut self.start.iter().rev())];
+        let end = &end[broken(&mut end.iter())..];
+        let left_out = bytesize::ByteSize(self.total - (start.len() + end.len()) as u64);
+        let (start, end) = (plain_text(start), plain_text(end));
+        secrets.mask(&format!(
+            "{}\n[{left_out} of output left out]\n{}",
+            start.trim_end(),
+            end.trim_start_matches('\n')
+        ))
+    }
+}
+
+/// Valid text with no escape sequence, no control character and nothing that reorders text.
+pub fn plain_text(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    // Line by line, so that an escape sequence that never ends cannot swallow the rest.
+    for line in String::from_utf8_lossy(bytes).split_inclusive('\n') {
+        let content = line.trim_end_matches(['\n', '\r']);
+        // A progress bar redraws its line; the last drawing is what a terminal would show.
+        let shown = content.rsplit('\r').next().unwrap_or_default().replace('\t', "    ");
+        let shown = if shown.contains('\u{1b}') { strip_ansi_escapes::strip_str(shown) } else { shown };
+        text.extend(
+            shown.chars().filter(|c| {
+                !c.is_control() && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+            }),
+        );
+        if line.ends_with('\n') {
+            text.push('\n');
+        }
+    }
+    text
+}
+
+/// The part of a log that explains most failures: compilers say it first, and test runners last.
+pub(crate) fn excerpt(log: &str) -> String {
+    const FIRST: usize = 15;
+    const LAST: usize = 45;
+    const WIDTH: usize = 300;
+    let clip = |line: &&str| match line.char_indices().nth(WIDTH) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => (*line).to_owned(),
+    };
+    let lines: Vec<&str> = log.trim_end().trim_start_matches('\n').lines().collect();
+    if lines.len() <= FIRST + LAST + 1 {
+        return lines.iter().map(clip).collect::<Vec<_>>().join("\n");
+    }
+    let gap = format!("[{} lines left out]", lines.len() - FIRST - LAST);
+    let shown =
+        lines[..FIRST].iter().map(clip).chain([gap]).chain(lines[lines.len() - LAST..].iter().map(clip));
+    shown.collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_within_its_limit_is_whole() {
+        let mut log = CappedLog::new(8);
+        log.push(b"one\ntwo\n");
+        assert_eq!(log.finish(&Secrets::default()), "one\ntwo\n");
+    }
+
+    #[test]
+    fn a_flood_keeps_its_start_and_end_in_bounded_memory() {
+        let mut log = CappedLog::new(1000);
+        log.push(b"first\n");
+        (0..100_000).for_each(|_| log.push(b"noise\n"));
+        log.push(b"last\n");
+        assert!(log.start.capacity() + log.end.capacity() < 4000);
+        let text = log.finish(&Secrets::default());
+        assert!(
+            text.starts_with("first\n") && text.ends_with("last\n") && text.contains("left out"),
+            "{text}"
+        );
+    }
+
+    #[test]
+    fn no_cut_shows_a_part_of_a_secret() {
+        let mut secrets = Secrets::default();
+        secrets.add("QQQQQQQQQQ");
+        for limit in 2..80 {
+            let mut log = CappedLog::new(limit);
+            log.push("is QQQQQ\x1b[0mQQQQQ.\n".repeat(9).as_bytes());
+            assert!(!log.finish(&secrets).contains('Q'), "{limit}");
+        }
+    }
+
+    #[test]
+    fn output_becomes_plain_text() {
+        assert_eq!(
+            plain_text(b"\x1b[31mred\x1b[0m\0 \xff\r\n10%\r100%\n\x1b]0;title\nnext"),
+            "red \u{fffd}\n100%\n\nnext"
+        );
+    }
+}

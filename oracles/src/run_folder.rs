@@ -1,0 +1,20 @@
+//! A finished run on disk: its record and the log of each job.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::folders::{create_private_dir, folders_by_age, remove};
+use crate::verdict::Verdict;
+
+/// Writes the run to a new folder in `runs_dir`, and removes all but the newest `keep` runs there.
+pub fn save_run(runs_dir: &Path, verdict: &Verdict, keep: usize) -> io::Result<PathBuf> {
+    create_private_dir(runs_dir)?;
+    let prefix = format!("{}-", mergegate_policy::words::short(&verdict.record().head));
+    let folder = tempfile::Builder::new().prefix(&prefix).tempdir_in(runs_dir)?.keep();
+    fs::write(folder.join("record.json"), serde_json::to_vec_pretty(verdict.record())?)?;
+    for (name, log) in verdict.logs() {
+        fs::write(folder.join(name), log)?;
+    }
+    folders_by_age(runs_dir).iter().skip(keep).for_each(|(old, _)| remove(old));
+    Ok(folder)
+}

@@ -1,0 +1,230 @@
+//! Runs one command in bubblewrap, within the operator's limits.
+
+mod bubblewrap;
+mod registries;
+mod supervise;
+mod toolchains;
+mod usage;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, io, process};
+
+use bytesize::ByteSize;
+use mergegate_policy::Command;
+use tokio_util::sync::CancellationToken;
+
+use self::bubblewrap::Bubblewrap;
+use self::registries::Registries;
+use self::toolchains::Toolchains;
+use crate::evidence::Ending;
+use crate::folders::Scratch;
+use crate::log::CappedLog;
+use crate::secrets::Secrets;
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// What one job may use.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// Caps any timeout that a policy or task asks for.
+    pub time: Duration,
+    pub memory: ByteSize,
+    /// Threads count too.
+    pub processes: u64,
+    pub disk: ByteSize,
+    pub log: ByteSize,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the sandbox cannot start: {0}. Install bubblewrap (`apt-get install bubblewrap`) and let it create user \
+     namespaces: Ubuntu 24.04 and later need an AppArmor profile for it, and Docker needs `--privileged`"
+)]
+pub struct SandboxUnavailable(String);
+
+pub struct Sandbox {
+    /// `None` runs commands straight on this machine.
+    bubblewrap: Option<Bubblewrap>,
+    toolchains: Toolchains,
+    registries: Registries,
+    limits: Limits,
+    secrets: Secrets,
+}
+
+/// The folders of one run: its tree, its home and its `/tmp`.
+pub(crate) struct Workspace(Scratch);
+
+pub(crate) struct Launch<'a> {
+    pub(crate) command: &'a Command,
+    pub(crate) workspace: &'a Workspace,
+    /// A folder whose `tree` and `home` lie beneath the workspace's.
+    pub(crate) layer: Option<&'a Path>,
+    pub(crate) network: bool,
+    pub(crate) cancel: &'a CancellationToken,
+}
+
+pub(crate) struct Ran {
+    pub(crate) ending: Ending,
+    pub(crate) log: String,
+    pub(crate) notes: Vec<String>,
+}
+
+impl Ran {
+    pub(crate) fn silent(ending: Ending) -> Self {
+        Self { ending, log: String::new(), notes: Vec::new() }
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::silent(Ending::NotRun("the run was cancelled".into()))
+    }
+}
+
+impl Sandbox {
+    /// Proves that a sandbox starts here. `hidden` paths stay invisible even below a visible folder.
+    pub fn start(
+        data_dir: &Path,
+        hidden: &[PathBuf],
+        limits: Limits,
+        secrets: Secrets,
+    ) -> Result<Self, SandboxUnavailable> {
+        let hidden: Vec<PathBuf> =
+            hidden.iter().map(PathBuf::as_path).chain([data_dir]).flat_map(fs::canonicalize).collect();
+        let mut sandbox =
+            Self::new(Toolchains::find(&hidden), Limits { time: PROBE_TIMEOUT, ..limits }, secrets);
+        let mut why = String::new();
+        // Old versions of bubblewrap lack overlays, and some hosts forbid them.
+        for overlays in [true, false] {
+            sandbox.bubblewrap = Some(Bubblewrap::find(overlays, &hidden).map_err(SandboxUnavailable)?);
+            match sandbox.probe(data_dir) {
+                Ok(Ran { ending: Ending::Exited(0), .. }) => return Ok(Self { limits, ..sandbox }),
+                Ok(ran) if ran.log.trim().is_empty() => {
+                    why = "bubblewrap ended without running the command".into()
+                }
+                Ok(ran) => why = ran.log.trim().to_owned(),
+                Err(error) => why = error.to_string(),
+            }
+        }
+        Err(SandboxUnavailable(why))
+    }
+
+    /// No isolation at all. Only the time and log limits hold.
+    pub fn none(limits: Limits, secrets: Secrets) -> Self {
+        Self::new(Toolchains::find(&[]), limits, secrets)
+    }
+
+    fn new(toolchains: Toolchains, limits: Limits, mut secrets: Secrets) -> Self {
+        let registries = Registries::find(&mut secrets);
+        Self { bubblewrap: None, toolchains, registries, limits, secrets }
+    }
+
+    fn probe(&self, data_dir: &Path) -> io::Result<Ran> {
+        let (layer, workspace) = (Workspace::new(data_dir)?, Workspace::new(data_dir)?);
+        fs::write(layer.tree().join("probe"), "")?;
+        let command = Command { run: "rm probe".into(), env: BTreeMap::new(), timeout: PROBE_TIMEOUT };
+        let cancel = CancellationToken::new();
+        self.run(&Launch {
+            command: &command,
+            workspace: &workspace,
+            layer: Some(layer.root()),
+            network: false,
+            cancel: &cancel,
+        })
+    }
+
+    pub(crate) fn isolates(&self) -> bool {
+        self.bubblewrap.is_some()
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    pub(crate) fn toolchain_fingerprint(&self) -> String {
+        self.toolchains.fingerprint()
+    }
+
+    /// Whether `path`, below the home, is where the operator's registry settings are shown to `setup`.
+    pub(crate) fn is_registry_file(&self, path: &Path) -> bool {
+        self.registries.home_files.iter().any(|(_, shown_at)| shown_at == path)
+    }
+
+    pub(crate) fn run(&self, launch: &Launch<'_>) -> io::Result<Ran> {
+        let (process, status) = match &self.bubblewrap {
+            Some(bubblewrap) => {
+                bubblewrap.command(self, launch).map(|(process, status)| (process, Some(status)))?
+            }
+            None => (self.unconfined_command(launch)?, None),
+        };
+        let mut log = CappedLog::new(self.limits.log.as_u64());
+        let ending = supervise::run(process, status, launch, &self.limits, &mut log)?;
+        let log = log.finish(&self.secrets);
+        let ending = ending.unwrap_or_else(|| {
+            Ending::NotRun(format!(
+                "the sandbox could not start: {}",
+                log.lines().last().unwrap_or("it gave no reason")
+            ))
+        });
+        Ok(Ran { ending, log, notes: Vec::new() })
+    }
+
+    fn unconfined_command(&self, launch: &Launch<'_>) -> io::Result<process::Command> {
+        let home = launch.workspace.home();
+        for (file, shown_at) in self.registries.home_files.iter().filter(|_| launch.network) {
+            let copy = home.join(shown_at);
+            copy.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::copy(file, copy)?;
+        }
+        let mut process = process::Command::new("/bin/sh");
+        process.args(["-ec", &launch.command.run]).current_dir(launch.workspace.tree()).process_group(0);
+        process.env_clear().envs(self.environment(launch, &home));
+        Ok(process)
+    }
+
+    fn environment(&self, launch: &Launch<'_>, home: &Path) -> BTreeMap<OsString, OsString> {
+        let fixed = [
+            ("CI", "true"),
+            ("TZ", "UTC"),
+            ("LANG", "C.UTF-8"),
+            ("LC_ALL", "C.UTF-8"),
+            ("TERM", "dumb"),
+            ("USER", "sandbox"),
+        ];
+        let mut env: BTreeMap<OsString, OsString> =
+            fixed.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        env.insert("HOME".into(), home.into());
+        env.extend(self.toolchains.env.clone());
+        if launch.network {
+            env.extend(self.registries.env.clone());
+        }
+        env.extend(launch.command.env.iter().map(|(name, value)| (name.into(), value.into())));
+        env
+    }
+}
+
+impl Workspace {
+    pub(crate) fn new(data_dir: &Path) -> io::Result<Self> {
+        let workspace = Self(Scratch::new(data_dir)?);
+        [workspace.tree(), workspace.home(), workspace.tmp()].iter().try_for_each(fs::create_dir)?;
+        Ok(workspace)
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub(crate) fn tree(&self) -> PathBuf {
+        self.root().join("tree")
+    }
+
+    pub(crate) fn home(&self) -> PathBuf {
+        self.root().join("home")
+    }
+
+    fn tmp(&self) -> PathBuf {
+        self.root().join("tmp")
+    }
+}

@@ -1,0 +1,178 @@
+//! Follows a command from its start until none of its processes is left.
+
+use std::io::{self, PipeReader, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, pidfd_send_signal};
+
+use super::{Launch, Limits, Ran, usage};
+use crate::evidence::Ending;
+use crate::log::CappedLog;
+
+const TICK: Duration = Duration::from_millis(50);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const DEATH_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// `status` is bubblewrap's report. Returns `None` if it says that the command never started.
+pub(super) fn run(
+    mut process: Command,
+    status: Option<PipeReader>,
+    launch: &Launch<'_>,
+    limits: &Limits,
+    log: &mut CappedLog,
+) -> io::Result<Option<Ending>> {
+    let (pipe, writer) = io::pipe()?;
+    let child = process.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn();
+    // It holds the pipes' writing ends, which must close for an end of file to come.
+    drop(process);
+    let mut group = Group { child: child?, init: None };
+    let mut status = status.map(Status::new);
+    let init = status.as_mut().and_then(|status| Pid::from_raw(status.wait_for("child-pid", START_TIMEOUT)?));
+    group.init = init.and_then(|init| pidfd_open(init, PidfdFlags::empty()).ok());
+
+    let mut output = Output { pipe: Some(pipe), log };
+    let stopped = thread::scope(|scope| {
+        let (done, watch_until) = mpsc::channel();
+        let (over, gone_over) = mpsc::channel();
+        if let Some(init) = init {
+            let workspace = launch.workspace.root();
+            scope
+                .spawn(move || usage::watch(init, workspace, limits, &watch_until).map(|why| over.send(why)));
+        }
+        let stopped = follow(&group, &mut output, launch, limits, &gone_over);
+        group.kill();
+        drop(done);
+        stopped
+    })?;
+    let exit = group.child.wait()?;
+    output.drain()?;
+
+    Ok(stopped.or_else(|| match &mut status {
+        Some(status) => status.wait_for("exit-code", DEATH_TIMEOUT).map(Ending::Exited),
+        None => Some(Ending::Exited(exit.code().unwrap_or(128 + exit.signal().unwrap_or_default()))),
+    }))
+}
+
+/// Collects output until the command ends by itself (`None`) or has to be stopped.
+fn follow(
+    group: &Group,
+    output: &mut Output<'_>,
+    launch: &Launch<'_>,
+    limits: &Limits,
+    gone_over: &mpsc::Receiver<String>,
+) -> io::Result<Option<Ending>> {
+    let timeout = launch.command.timeout.min(limits.time);
+    let started = Instant::now();
+    let ended = pidfd_open(Pid::from_child(&group.child), PidfdFlags::empty())?;
+    loop {
+        wait_until_readable(output.pipe.iter().map(AsFd::as_fd).chain([ended.as_fd()]), TICK);
+        output.read_some()?;
+        if wait_until_readable([ended.as_fd()], Duration::ZERO) {
+            return Ok(None);
+        } else if launch.cancel.is_cancelled() {
+            return Ok(Some(Ran::cancelled().ending));
+        } else if started.elapsed() >= timeout {
+            return Ok(Some(Ending::Stopped(format!(
+                "timed out after {}",
+                humantime::format_duration(timeout)
+            ))));
+        } else if let Ok(why) = gone_over.try_recv() {
+            return Ok(Some(Ending::Stopped(why)));
+        }
+    }
+}
+
+/// The child's process group, and the first process of its sandbox.
+struct Group {
+    child: Child,
+    init: Option<OwnedFd>,
+}
+
+impl Group {
+    /// The kernel lets a namespace's first process die only after all the others.
+    fn kill(&self) {
+        // Each signal fails only where its target is gone already.
+        let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        if let Some(init) = &self.init {
+            let _ = pidfd_send_signal(init, Signal::KILL);
+            wait_until_readable([init.as_fd()], DEATH_TIMEOUT);
+        }
+    }
+}
+
+struct Output<'a> {
+    /// `None` after its end.
+    pipe: Option<PipeReader>,
+    log: &'a mut CappedLog,
+}
+
+impl Output<'_> {
+    /// Returns whether there was anything to read.
+    fn read_some(&mut self) -> io::Result<bool> {
+        let Some(pipe) =
+            self.pipe.as_mut().filter(|pipe| wait_until_readable([pipe.as_fd()], Duration::ZERO))
+        else {
+            return Ok(false);
+        };
+        let mut buffer = [0; 64 * 1024];
+        match pipe.read(&mut buffer)? {
+            0 => self.pipe = None,
+            length => self.log.push(&buffer[..length]),
+        }
+        Ok(self.pipe.is_some())
+    }
+
+    /// Bounded, because without a sandbox a process can escape and go on writing.
+    fn drain(&mut self) -> io::Result<()> {
+        for _ in 0..64 {
+            if !self.read_some()? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// bubblewrap's report: one JSON object a line.
+struct Status {
+    pipe: PipeReader,
+    received: Vec<u8>,
+}
+
+impl Status {
+    fn new(pipe: PipeReader) -> Self {
+        Self { pipe, received: Vec::new() }
+    }
+
+    fn wait_for(&mut self, key: &str, timeout: Duration) -> Option<i32> {
+        loop {
+            let mut objects = self
+                .received
+                .split(|byte| *byte == b'\n')
+                .flat_map(serde_json::from_slice::<serde_json::Value>);
+            if let Some(number) = objects.find_map(|object| object.get(key)?.as_i64()) {
+                return number.try_into().ok();
+            }
+            let mut buffer = [0; 512];
+            let readable = wait_until_readable([self.pipe.as_fd()], timeout);
+            let length = readable.then(|| self.pipe.read(&mut buffer))?.ok().filter(|length| *length > 0)?;
+            self.received.extend_from_slice(&buffer[..length]);
+        }
+    }
+}
+
+fn wait_until_readable<'a>(
+    files: impl IntoIterator<Item = std::os::fd::BorrowedFd<'a>>,
+    timeout: Duration,
+) -> bool {
+    let mut files: Vec<PollFd<'_>> =
+        files.into_iter().map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN)).collect();
+    let timeout = Timespec::try_from(timeout).unwrap_or_default();
+    rustix::io::retry_on_intr(|| poll(&mut files, Some(&timeout))).is_ok_and(|ready| ready > 0)
+}

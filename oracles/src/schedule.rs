@@ -1,0 +1,79 @@
+//! Runs a plan's jobs side by side, each as soon as those it needs have passed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use mergegate_policy::{Job, JobId, PlannedJob};
+use tokio_util::sync::CancellationToken;
+
+use crate::decide::decide;
+use crate::evidence::Evidence;
+use crate::executor::{Assignment, Executor};
+use crate::prepare::Prepared;
+use crate::verdict::Verdict;
+
+/// Time for an executor to write the tree and to report, beyond the job's own limits.
+const GRACE: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Debug, Clone, Copy)]
+pub enum Event<'a> {
+    Started(&'a JobId),
+    Finished(&'a JobId),
+}
+
+/// Watches an evaluation, and can change nothing in it.
+pub type Observer<'a> = &'a (dyn Fn(Event<'_>) + Send + Sync);
+
+/// The only way to a passing [`Verdict`]. Cancelling, or dropping the future, stops every job.
+pub async fn evaluate(
+    prepared: &Prepared,
+    executor: &dyn Executor,
+    cancel: &CancellationToken,
+    observer: Observer<'_>,
+) -> Verdict {
+    let mut evidence: BTreeMap<JobId, Evidence> = BTreeMap::new();
+    let mut waiting: Vec<&PlannedJob> = prepared.plan.jobs.iter().collect();
+    let mut running = FuturesUnordered::new();
+    loop {
+        let passed = |id: &JobId| evidence.get(id).is_some_and(Evidence::passed);
+        let ready = waiting.extract_if(.., |planned| planned.needs.iter().all(passed));
+        running.extend(ready.map(|planned| run_job(&planned.job, prepared, executor, cancel, observer)));
+        let Some((job, reported)) = running.next().await else { break };
+        evidence.extend(reported.map(|reported| (job.id.clone(), reported)));
+    }
+    decide(&prepared.plan, &evidence)
+}
+
+async fn run_job<'a>(
+    job: &'a Job,
+    prepared: &Prepared,
+    executor: &dyn Executor,
+    cancel: &CancellationToken,
+    observer: Observer<'_>,
+) -> (&'a Job, Option<Evidence>) {
+    let cancel = cancel.child_token();
+    let _stop_when_left = cancel.clone().drop_guard();
+    let started = Arc::default();
+    let assignment = Assignment {
+        job: job.clone(),
+        source: prepared.source.clone(),
+        cancel,
+        started: Arc::clone(&started),
+    };
+    let overdue = async {
+        started.notified().await;
+        observer(Event::Started(&job.id));
+        // Twice, because it may first wait for another run that builds the same layer.
+        tokio::time::sleep(job.longest_run() * 2 + GRACE).await;
+    };
+    let evidence = tokio::select! {
+        biased;
+        () = overdue => None,
+        evidence = executor.run(assignment) => evidence,
+    };
+    observer(Event::Finished(&job.id));
+    (job, evidence)
+}

@@ -1,0 +1,111 @@
+use std::collections::BTreeMap;
+
+use crate::record::{Record, ResultRecord, Status};
+
+const SCHEMA: u32 = 1;
+
+/// The right to publish the required check for one head. It is never stored or deserialized, and
+/// only [`evaluate`](crate::evaluate) can make one that passes.
+///
+/// Anyone can block:
+/// ```
+/// use mergegate_oracles::{Record, Status, Verdict};
+/// let verdict: Verdict = Verdict::error("head", "git", "the fetch failed");
+/// let mut record: Record = serde_json::from_str(&serde_json::to_string(verdict.record()).unwrap()).unwrap();
+/// record.verdict = Status::Pass;
+/// ```
+/// But a record does not turn back into a verdict,
+/// ```compile_fail
+/// fn forge(record: mergegate_oracles::Record) -> mergegate_oracles::Verdict {
+///     mergegate_oracles::Verdict { record, logs: Default::default() }
+/// }
+/// ```
+/// a verdict cannot be edited,
+/// ```compile_fail
+/// fn forge(verdict: &mut mergegate_oracles::Verdict) {
+///     verdict.record().verdict = mergegate_oracles::Status::Pass;
+/// }
+/// ```
+/// and it cannot be computed from a plan of one's own making.
+/// ```compile_fail
+/// use mergegate_oracles::decide::decide;
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct Verdict {
+    record: Record,
+    /// By file name.
+    logs: BTreeMap<String, String>,
+}
+
+impl Verdict {
+    /// A fact about `head` could not be established.
+    pub fn error(head: &str, rule: &str, reason: &str) -> Self {
+        Self::blocked(head, ResultRecord::new(rule, rule, Status::Error, reason))
+    }
+
+    /// `head` cannot be judged until a person acts.
+    pub fn hold(head: &str, rule: &str, reason: &str, details: &[String]) -> Self {
+        Self::blocked(head, ResultRecord::new(rule, rule, Status::Hold, reason).with_details(details))
+    }
+
+    fn blocked(head: &str, result: ResultRecord) -> Self {
+        let mut record = Record::empty(head);
+        record.results.push(result);
+        Self::of(record, BTreeMap::new())
+    }
+
+    /// The verdict is the worst of the record's results.
+    pub(crate) fn of(mut record: Record, logs: BTreeMap<String, String>) -> Self {
+        let worst = record.results.iter().map(|result| result.status).max();
+        record.verdict = worst.map_or(Status::Error, |worst| worst.max(Status::Pass));
+        Self { record, logs }
+    }
+
+    pub fn status(&self) -> Status {
+        self.record.verdict
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    pub(crate) fn logs(&self) -> &BTreeMap<String, String> {
+        &self.logs
+    }
+}
+
+impl Record {
+    pub(crate) fn empty(head: &str) -> Self {
+        Self {
+            schema: SCHEMA,
+            verdict: Status::Error,
+            head: head.to_owned(),
+            base: None,
+            policy: None,
+            results: Vec::new(),
+            tasks: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Serialize;
+    use serde::de::DeserializeOwned;
+    use static_assertions::assert_not_impl_any;
+
+    use super::*;
+    use crate::Evidence;
+
+    assert_not_impl_any!(Verdict: Serialize, DeserializeOwned, Default, Clone, From<Record>, From<Status>);
+    assert_not_impl_any!(Evidence: Serialize, DeserializeOwned, Default);
+
+    #[test]
+    fn wall_2_public_constructors_only_block() {
+        assert_eq!(Verdict::error("head", "git", "why").status(), Status::Error);
+        assert_eq!(Verdict::hold("head", "policy", "why", &[]).status(), Status::Hold);
+        assert_eq!(Verdict::of(Record::empty("head"), BTreeMap::new()).status(), Status::Error);
+    }
+}
