@@ -1,0 +1,96 @@
+//! What may be written to the required check.
+
+mod markdown;
+mod summary;
+
+use mergegate_oracles::{Request, Status, Verdict};
+use serde_json::{Value, json};
+
+/// The name carries the target, so that a pass against one branch satisfies no other branch's rule.
+pub(crate) fn check_name(target: &str, default_branch: &str) -> String {
+    if target == default_branch { "mergegate".into() } else { format!("mergegate: {target}") }
+}
+
+/// One write to the required check. Only this crate can make one, and `success` takes a passing [`Verdict`].
+///
+/// ```
+/// fn inspect(write: &mergegate_gate::CheckWrite) -> bool {
+///     write.to_json()["conclusion"] == "success"
+/// }
+/// ```
+/// ```compile_fail
+/// fn forge(verdict: &mergegate_oracles::Verdict) -> mergegate_gate::CheckWrite {
+///     mergegate_gate::CheckWrite::completed(verdict, None)
+/// }
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CheckWrite {
+    state: State,
+    title: String,
+    summary: String,
+}
+
+/// There is no `neutral` and no `skipped`: GitHub reads both as a pass.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum State {
+    Queued,
+    InProgress,
+    Success,
+    Failure,
+    ActionRequired,
+    Cancelled,
+}
+
+impl CheckWrite {
+    pub(crate) fn queued() -> Self {
+        Self::plain(State::Queued, "Queued", "This commit is waiting for its turn.")
+    }
+
+    pub(crate) fn in_progress() -> Self {
+        Self::plain(State::InProgress, "Running", "The repository's checks are running on this commit.")
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::plain(
+            State::Cancelled,
+            "Superseded",
+            "No open pull request has this head and this target any more.",
+        )
+    }
+
+    /// `request` is what was judged, for the command that reproduces it.
+    pub(crate) fn completed(verdict: &Verdict, request: Option<&Request>) -> Self {
+        let state = match verdict.status() {
+            Status::Pass => State::Success,
+            Status::Hold => State::ActionRequired,
+            Status::Fail | Status::Error | Status::NotApplicable => State::Failure,
+        };
+        Self {
+            state,
+            title: summary::title(verdict.record()),
+            summary: summary::summary(verdict.record(), request),
+        }
+    }
+
+    fn plain(state: State, title: &str, summary: &str) -> Self {
+        Self { state, title: title.into(), summary: summary.into() }
+    }
+
+    /// The body of GitHub's request to update a check run.
+    pub fn to_json(&self) -> Value {
+        let (status, conclusion) = match self.state {
+            State::Queued => ("queued", None),
+            State::InProgress => ("in_progress", None),
+            State::Success => ("completed", Some("success")),
+            State::Failure => ("completed", Some("failure")),
+            State::ActionRequired => ("completed", Some("action_required")),
+            State::Cancelled => ("completed", Some("cancelled")),
+        };
+        let mut body =
+            json!({ "status": status, "output": { "title": self.title, "summary": self.summary } });
+        if let Some(conclusion) = conclusion {
+            body["conclusion"] = conclusion.into();
+        }
+        body
+    }
+}

@@ -1,0 +1,146 @@
+//! The text of a completed check: what failed, under which rule, and how to see it again.
+
+use mergegate_oracles::{Record, Request, ResultRecord, Status};
+use mergegate_policy::words::{count, short};
+
+use super::markdown::{block, code, inline, one_line};
+
+/// GitHub counts bytes, and refuses the whole write past 65,535.
+const MAX_BYTES: usize = 65_000;
+const MAX_TABLE_BYTES: usize = 20_000;
+const MAX_OUTPUT_BYTES: usize = 8_000;
+const MAX_REPEATED_TASKS: usize = 20;
+
+pub(super) fn title(record: &Record) -> String {
+    let label = match record.verdict {
+        Status::Pass => "Passed",
+        Status::Hold => "Needs a person",
+        Status::Error => "Error, not the author's fault",
+        Status::Fail | Status::NotApplicable => "Failed",
+    };
+    let passed = record
+        .results
+        .iter()
+        .filter(|result| result.status == Status::Pass && result.rule != "setup")
+        .count();
+    let detail = match record.deciding().collect::<Vec<_>>().as_slice() {
+        [] if passed == 0 => "nothing in this change needs a check".to_owned(),
+        [] => count(passed, "check"),
+        [only] => format!("{}: {}", only.id, only.reason),
+        several => several.iter().map(|result| result.id.as_str()).collect::<Vec<_>>().join(", "),
+    };
+    one_line(&format!("{label}: {detail}").replace('`', ""), 200)
+}
+
+pub(super) fn summary(record: &Record, request: Option<&Request>) -> String {
+    let mut parts = vec![headline(record), table(record)];
+    if let Some(request) = request.filter(|_| record.verdict.blocks()) {
+        parts.push(format!("To reproduce this locally:\n\n{}", block("sh", &reproduction(record, request))));
+    }
+    if record.verdict == Status::Error {
+        parts.push("The gate will try again by itself. Re-run tries now.\n".into());
+    }
+    parts.extend(record.results.iter().filter_map(output));
+    parts.extend(record.notes.iter().map(|note| format!("Note: {}\n", inline(note))));
+    fit(parts, MAX_BYTES, "\n", "More is left out, to fit GitHub's limit.\n")
+}
+
+fn headline(record: &Record) -> String {
+    let mut line = format!("Verdict **{}** for {}", record.verdict, code(short(&record.head)));
+    if let (Some(base), Some(policy)) = (&record.base, &record.policy) {
+        line.push_str(&format!(", against base {} under policy {}", code(short(base)), code(policy)));
+    }
+    line + ".\n"
+}
+
+fn table(record: &Record) -> String {
+    let mut results: Vec<&ResultRecord> = record.results.iter().collect();
+    results.sort_by_key(|result| std::cmp::Reverse(result.status));
+    let rows = results.into_iter().map(|result| {
+        let mark = match result.status {
+            Status::Pass => "✅",
+            Status::Fail => "❌",
+            Status::Hold => "✋",
+            Status::Error => "⚠️",
+            Status::NotApplicable => "➖",
+        };
+        let (rule, reason) = (code(&result.rule), inline(&result.reason));
+        format!("| {mark} {} | {rule} | {reason} | {} |\n", result.status, result.time_taken())
+    });
+    let header = "| Result | Rule | Why | Time |\n|---|---|---|--:|\n".to_owned();
+    fit([header].into_iter().chain(rows), MAX_TABLE_BYTES, "", "| … | | More results are left out. | |\n")
+}
+
+fn output(result: &ResultRecord) -> Option<String> {
+    let text = result.output.as_ref()?;
+    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_OUTPUT_BYTES))..];
+    Some(format!("### {}\n\n{}", code(&result.rule), block("text", end)))
+}
+
+/// Joins the parts that fit whole, so that no code block is left open.
+fn fit(parts: impl IntoIterator<Item = String>, limit: usize, separator: &str, when_cut: &str) -> String {
+    let mut text = String::new();
+    let mut cut = false;
+    for part in parts {
+        if text.len() + part.len() + separator.len() + when_cut.len() > limit {
+            cut = true;
+        } else {
+            text.extend([&part, separator]);
+        }
+    }
+    text + if cut { when_cut } else { "" }
+}
+
+fn reproduction(record: &Record, request: &Request) -> String {
+    let Request { head, target, trusted, .. } = request;
+    let mut command = match trusted == target {
+        true => format!("git fetch origin {head} {target} && mergegate check --head {head} --base {target}"),
+        false => format!(
+            "git fetch origin {head} {target} {trusted} && mergegate check --head {head} --base {target} --trusted {trusted}"
+        ),
+    };
+    for task in record.tasks.iter().take(MAX_REPEATED_TASKS) {
+        command.push_str(&format!(" --task={}", shell_word(&one_line(&task.id, 100))));
+    }
+    command
+}
+
+fn shell_word(text: &str) -> String {
+    match text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
+        true => text.to_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn failures(number: usize, output: &str) -> Record {
+        let result = |index| {
+            json!({ "id": format!("o{index}"), "status": "fail", "rule": format!("oracle.o{index}"),
+                    "reason": "é".repeat(900), "duration_ms": 1, "reused": false, "output": output })
+        };
+        let results: Vec<_> = (0..number).map(result).collect();
+        let tasks = json!([{ "id": "$(reboot)'", "outcome": "unverified" }]);
+        let record = json!({ "schema": 1, "verdict": "fail", "head": "h", "results": results, "tasks": tasks, "notes": [] });
+        serde_json::from_value(record).unwrap()
+    }
+
+    #[test]
+    fn the_largest_verdict_fits_and_keeps_its_command() {
+        let record = failures(200, &"日本語\n".repeat(5000));
+        let text = summary(&record, Some(&Request::default()));
+        assert!(text.len() <= 65_535, "{}", text.len());
+        assert!(text.contains("mergegate check") && text.contains("left out"));
+        assert_eq!(text.matches("```").count() % 2, 0);
+        assert!(title(&record).chars().count() <= 255);
+    }
+
+    #[test]
+    fn a_claimed_id_stays_one_word_of_the_command() {
+        assert!(reproduction(&failures(1, ""), &Request::default()).ends_with(r" --task='$(reboot)'\'''"));
+    }
+}

@@ -1,0 +1,112 @@
+//! All that the gate may learn from GitHub, and all that it may write there.
+//!
+//! Other checks, commit statuses and labels are absent from these types, so they cannot reach a verdict.
+
+mod client;
+mod tokens;
+mod transport;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use mergegate_oracles::git::Remote;
+
+pub use self::client::{AppClient, AppSettings};
+use crate::check::CheckWrite;
+
+#[async_trait]
+pub trait GitHub: Send + Sync {
+    async fn installations(&self) -> Result<Vec<u64>, GitHubError>;
+    async fn repositories(&self, installation: u64) -> Result<Vec<RepoRef>, GitHubError>;
+    async fn repository(&self, repo: &RepoRef) -> Result<Repository, GitHubError>;
+    async fn open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>, GitHubError>;
+    /// `None` if there is no such branch.
+    async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<String>, GitHubError>;
+    /// Read-only access to this one repository.
+    async fn git_remote(&self, repo: &RepoRef, clone_url: &str) -> Result<Remote, GitHubError>;
+
+    /// Finds a run that the gate created, when it cannot tell whether a write arrived.
+    async fn find_own_check(
+        &self,
+        repo: &RepoRef,
+        key: &CheckKey,
+        external_id: &str,
+    ) -> Result<Option<OwnCheck>, GitHubError>;
+    /// Creates a queued run, and returns its id.
+    async fn queue_check(
+        &self,
+        repo: &RepoRef,
+        key: &CheckKey,
+        external_id: &str,
+    ) -> Result<u64, GitHubError>;
+    async fn update_check(&self, repo: &RepoRef, run_id: u64, write: &CheckWrite) -> Result<(), GitHubError>;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RepoRef {
+    pub installation: u64,
+    pub id: u64,
+    /// `owner/name`.
+    pub full_name: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Repository {
+    pub default_branch: String,
+    pub clone_url: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pull {
+    pub number: u64,
+    pub head: String,
+    /// The branch that it would merge into.
+    pub target: String,
+    pub from_fork: bool,
+    pub body: String,
+}
+
+/// GitHub attaches a check to a commit, not to a pull request.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CheckKey {
+    pub head: String,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct OwnCheck {
+    pub id: u64,
+    pub completed: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitHubError {
+    /// Worth another try. A write may or may not have arrived.
+    #[error("GitHub is unavailable: {0}")]
+    Unavailable(String),
+    #[error("GitHub's rate limit asks for {} s of silence", .0.as_secs())]
+    RateLimited(Duration),
+    #[error("GitHub refused {request} with {status}: {message}")]
+    Refused { request: String, status: u16, message: String },
+    #[error("the App cannot reach this repository: {0}")]
+    NoAccess(String),
+}
+
+impl GitHubError {
+    pub(crate) fn status(&self) -> Option<u16> {
+        if let Self::Refused { status, .. } = self { Some(*status) } else { None }
+    }
+}
+
+pub(crate) fn is_commit_id(text: &str) -> bool {
+    text.len() == 40 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// Whether `owner/name` is safe in a URL's path.
+pub(crate) fn is_full_name(text: &str) -> bool {
+    let is_part = |part: &str| {
+        !matches!(part, "" | "." | "..")
+            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    text.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name))
+}

@@ -1,0 +1,254 @@
+//! [`GitHub`] over its REST API. GitHub's JSON shapes end in this file.
+
+use async_trait::async_trait;
+use mergegate_oracles::git::Remote;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::tokens::{Purpose, Scope, Tokens};
+use super::transport::{Call, Caller, Reply, Transport};
+use super::{CheckKey, GitHub, GitHubError, OwnCheck, Pull, RepoRef, Repository, is_commit_id, is_full_name};
+use crate::check::CheckWrite;
+
+const MAX_PAGES: usize = 200;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
+
+/// It has no `Debug`, so the key cannot slip into a log.
+pub struct AppSettings {
+    pub api_url: String,
+    pub app_id: u64,
+    pub private_key_pem: String,
+}
+
+pub struct AppClient {
+    app_id: u64,
+    transport: Transport,
+    tokens: Tokens,
+}
+
+impl AppClient {
+    /// Sends nothing, so it works while GitHub is down.
+    pub fn new(settings: &AppSettings) -> Result<Self, String> {
+        Ok(Self { app_id: settings.app_id, transport: Transport::new(settings)?, tokens: Tokens::default() })
+    }
+
+    /// Without a scope, the call is the App's own.
+    async fn send(&self, scope: Option<Scope>, call: &Call) -> Result<Reply, GitHubError> {
+        let Some(scope) = scope else { return self.transport.send(Caller::App, call).await };
+        let send = async || {
+            let token = self.tokens.get(&self.transport, scope).await?;
+            self.transport.send(Caller::Installation { id: scope.installation, token: &token }, call).await
+        };
+        match send().await {
+            Err(error) if error.status() == Some(401) => {
+                self.tokens.forget(scope.installation);
+                send().await
+            }
+            result => result,
+        }
+    }
+
+    async fn send_for(&self, repo: &RepoRef, purpose: Purpose, call: Call) -> Result<Reply, GitHubError> {
+        self.send(Some(Scope::of(repo, purpose)), &call).await
+    }
+
+    /// Every item of a list, which is the whole reply or its `field`. Pages are counted here, so that no
+    /// URL in a reply is ever sent a token.
+    async fn list<T: DeserializeOwned>(
+        &self,
+        scope: Option<Scope>,
+        path: &str,
+        field: Option<&str>,
+    ) -> Result<Vec<T>, GitHubError> {
+        let separator = if path.contains('?') { '&' } else { '?' };
+        let mut items = Vec::new();
+        for page in 1..=MAX_PAGES {
+            let reply =
+                self.send(scope, &Call::get(format!("{path}{separator}per_page=100&page={page}"))).await?;
+            let body: Value = reply.json()?;
+            let list = field.map_or(Some(&body), |field| body.get(field)).unwrap_or(&Value::Null);
+            items.extend(
+                Vec::<T>::deserialize(list).map_err(|error| unexpected(&format!("{path}: {error}")))?,
+            );
+            if !reply.has_next_page() {
+                return Ok(items);
+            }
+        }
+        Err(unexpected(&format!("{path} has more than {MAX_PAGES} pages")))
+    }
+
+    async fn list_open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>, GitHubError> {
+        let path = format!("/repos/{}/pulls?state=open&sort=created&direction=asc", repo.full_name);
+        let pulls: Vec<PullJson> = self.list(Some(Scope::of(repo, Purpose::Read)), &path, None).await?;
+        pulls.into_iter().map(|pull| pull.into_pull(repo)).collect()
+    }
+}
+
+#[derive(Deserialize)]
+struct Id {
+    id: u64,
+}
+
+#[derive(Deserialize)]
+struct RepositoryJson {
+    id: u64,
+    full_name: String,
+    default_branch: String,
+    clone_url: String,
+    #[serde(default)]
+    archived: bool,
+}
+
+#[derive(Deserialize)]
+struct PullJson {
+    number: u64,
+    body: Option<String>,
+    head: HeadJson,
+    base: BaseJson,
+}
+
+#[derive(Deserialize)]
+struct HeadJson {
+    sha: String,
+    /// Null once a fork is deleted.
+    repo: Option<Id>,
+}
+
+/// `sha` is left out on purpose: it may be neither the branch's tip nor the merge base.
+#[derive(Deserialize)]
+struct BaseJson {
+    #[serde(rename = "ref")]
+    branch: String,
+}
+
+impl PullJson {
+    fn into_pull(self, repo: &RepoRef) -> Result<Pull, GitHubError> {
+        Ok(Pull {
+            number: self.number,
+            head: checked_commit(self.head.sha)?,
+            target: self.base.branch,
+            from_fork: self.head.repo.is_none_or(|head_repo| head_repo.id != repo.id),
+            body: self.body.unwrap_or_default(),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+struct CheckRunJson {
+    id: u64,
+    external_id: Option<String>,
+    status: String,
+}
+
+#[async_trait]
+impl GitHub for AppClient {
+    async fn installations(&self) -> Result<Vec<u64>, GitHubError> {
+        let installations: Vec<Id> = self.list(None, "/app/installations", None).await?;
+        Ok(installations.into_iter().map(|installation| installation.id).collect())
+    }
+
+    async fn repositories(&self, installation: u64) -> Result<Vec<RepoRef>, GitHubError> {
+        let scope = Some(Scope::listing(installation));
+        let all: Vec<RepositoryJson> =
+            self.list(scope, "/installation/repositories", Some("repositories")).await?;
+        let live = all.into_iter().filter(|repo| !repo.archived && is_full_name(&repo.full_name));
+        Ok(live.map(|repo| RepoRef { installation, id: repo.id, full_name: repo.full_name }).collect())
+    }
+
+    async fn repository(&self, repo: &RepoRef) -> Result<Repository, GitHubError> {
+        let reply = self.send_for(repo, Purpose::Read, Call::get(format!("/repos/{}", repo.full_name))).await;
+        let found: RepositoryJson = reply?.json()?;
+        if found.id != repo.id {
+            return Err(GitHubError::NoAccess(format!(
+                "{} is now the name of another repository",
+                repo.full_name
+            )));
+        }
+        Ok(Repository { default_branch: found.default_branch, clone_url: found.clone_url })
+    }
+
+    async fn open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>, GitHubError> {
+        let mut pulls = self.list_open_pulls(repo).await?;
+        // One that closes between two pages shifts the list, and so hides another. It then shows here as gone.
+        for _ in 0..3 {
+            if pulls.len() < 100 {
+                return Ok(pulls);
+            }
+            let again = self.list_open_pulls(repo).await?;
+            if again.iter().zip(&pulls).all(|(now, before)| now.number == before.number) {
+                return Ok(again);
+            }
+            pulls = again;
+        }
+        Err(GitHubError::Unavailable("the list of open pull requests keeps changing".into()))
+    }
+
+    async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<String>, GitHubError> {
+        let path =
+            format!("/repos/{}/git/ref/heads/{}", repo.full_name, utf8_percent_encode(branch, ESCAPED));
+        match self.send_for(repo, Purpose::Read, Call::get(path)).await {
+            Err(error) if error.status() == Some(404) => Ok(None),
+            reply => checked_commit(
+                reply?.json::<Value>()?["object"]["sha"].as_str().unwrap_or_default().to_owned(),
+            )
+            .map(Some),
+        }
+    }
+
+    async fn git_remote(&self, repo: &RepoRef, clone_url: &str) -> Result<Remote, GitHubError> {
+        if !clone_url.starts_with("https://") && !clone_url.starts_with("http://") {
+            return Err(unexpected("`clone_url` is not an HTTP URL"));
+        }
+        let password = self.tokens.get(&self.transport, Scope::of(repo, Purpose::Fetch)).await?;
+        Ok(Remote { url: clone_url.to_owned(), user: "x-access-token".into(), password })
+    }
+
+    async fn find_own_check(
+        &self,
+        repo: &RepoRef,
+        key: &CheckKey,
+        external_id: &str,
+    ) -> Result<Option<OwnCheck>, GitHubError> {
+        let name = utf8_percent_encode(&key.name, ESCAPED);
+        let path = format!(
+            "/repos/{}/commits/{}/check-runs?check_name={name}&app_id={}&filter=all",
+            repo.full_name, key.head, self.app_id
+        );
+        let runs: Vec<CheckRunJson> =
+            self.list(Some(Scope::of(repo, Purpose::Check)), &path, Some("check_runs")).await?;
+        let own = runs
+            .into_iter()
+            .filter(|run| run.external_id.as_deref() == Some(external_id))
+            .max_by_key(|run| run.id);
+        Ok(own.map(|run| OwnCheck { id: run.id, completed: run.status == "completed" }))
+    }
+
+    async fn queue_check(
+        &self,
+        repo: &RepoRef,
+        key: &CheckKey,
+        external_id: &str,
+    ) -> Result<u64, GitHubError> {
+        let mut body = CheckWrite::queued().to_json();
+        body["name"] = json!(key.name);
+        body["head_sha"] = json!(key.head);
+        body["external_id"] = json!(external_id);
+        let call = Call::post(format!("/repos/{}/check-runs", repo.full_name), body);
+        Ok(self.send_for(repo, Purpose::Check, call).await?.json::<Id>()?.id)
+    }
+
+    async fn update_check(&self, repo: &RepoRef, run_id: u64, write: &CheckWrite) -> Result<(), GitHubError> {
+        let call = Call::patch(format!("/repos/{}/check-runs/{run_id}", repo.full_name), write.to_json());
+        self.send_for(repo, Purpose::Check, call).await.map(drop)
+    }
+}
+
+fn checked_commit(id: String) -> Result<String, GitHubError> {
+    if is_commit_id(&id) { Ok(id) } else { Err(unexpected("a commit id is not 40 hex digits")) }
+}
+
+fn unexpected(what: &str) -> GitHubError {
+    GitHubError::Unavailable(format!("unexpected reply: {what}"))
+}

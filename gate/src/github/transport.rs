@@ -1,0 +1,191 @@
+//! The one layer that owns timeouts, retries and rate limits.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use http::header::{ACCEPT, AUTHORIZATION, LINK, RETRY_AFTER};
+use http::{HeaderMap, Method, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use octocrab::Octocrab;
+use octocrab::service::middleware::retry::RetryConfig;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::GitHubError;
+use super::client::AppSettings;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+const MAX_REPLY_BYTES: usize = 64 << 20;
+const DEFAULT_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
+
+#[derive(Clone, Copy)]
+pub(super) enum Caller<'a> {
+    App,
+    Installation { id: u64, token: &'a str },
+}
+
+pub(super) struct Call {
+    method: Method,
+    path: String,
+    body: Option<Value>,
+    repeatable: bool,
+}
+
+impl Call {
+    pub(super) fn get(path: String) -> Self {
+        Self { method: Method::GET, path, body: None, repeatable: true }
+    }
+
+    pub(super) fn patch(path: String, body: Value) -> Self {
+        Self { method: Method::PATCH, path, body: Some(body), repeatable: true }
+    }
+
+    /// Sent once: a POST that was answered with an error may still have been carried out.
+    pub(super) fn post(path: String, body: Value) -> Self {
+        Self { method: Method::POST, path, body: Some(body), repeatable: false }
+    }
+
+    pub(super) fn repeatable(self) -> Self {
+        Self { repeatable: true, ..self }
+    }
+}
+
+pub(super) struct Reply {
+    status: StatusCode,
+    headers: HeaderMap,
+    body: Vec<u8>,
+}
+
+impl Reply {
+    pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T, GitHubError> {
+        // The error's own text can quote the reply, and a reply can hold a token.
+        serde_json::from_slice(&self.body).map_err(|error| {
+            GitHubError::Unavailable(format!(
+                "its reply is not the expected JSON, at column {}",
+                error.column()
+            ))
+        })
+    }
+
+    pub(super) fn has_next_page(&self) -> bool {
+        self.header(LINK.as_str()).is_some_and(|links| links.contains("rel=\"next\""))
+    }
+
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    fn message(&self) -> String {
+        let body: Value = self.json().unwrap_or_default();
+        body["message"].as_str().unwrap_or("no message").chars().take(300).collect()
+    }
+
+    fn pause(&self) -> Option<Duration> {
+        if !matches!(self.status, StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS) {
+            return None;
+        }
+        let number = |name: &str| self.header(name)?.parse::<u64>().ok();
+        let now = jiff::Timestamp::now().as_second().unsigned_abs();
+        let until_reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
+        let asked = number(RETRY_AFTER.as_str()).or(until_reset.map(|reset| reset.saturating_sub(now) + 1));
+        let is_limit = self.status == StatusCode::TOO_MANY_REQUESTS || self.message().contains("rate limit");
+        asked
+            .map(Duration::from_secs)
+            .or(is_limit.then_some(DEFAULT_PAUSE))
+            .map(|pause| pause.min(LONGEST_PAUSE))
+    }
+}
+
+pub(super) struct Transport {
+    /// Signs each request with the App's JWT.
+    as_app: Octocrab,
+    /// Sends the token that it is given: octocrab's own installation tokens cannot be narrowed.
+    with_token: Octocrab,
+    /// By installation; `None` is the App itself.
+    silent_until: Mutex<HashMap<Option<u64>, Instant>>,
+}
+
+impl Transport {
+    pub(super) fn new(settings: &AppSettings) -> Result<Self, String> {
+        // octocrab's own retries resend a POST, and without delay.
+        let builder = || {
+            Octocrab::builder()
+                .add_retry_config(RetryConfig::None)
+                .base_uri(settings.api_url.trim_end_matches('/'))
+        };
+        let bad_url = |_| format!("`{}` is not a usable URL for GitHub's API", settings.api_url);
+        let as_app =
+            builder().map_err(bad_url)?.app_from_rsa_pem(settings.app_id.into(), &settings.private_key_pem);
+        let as_app = as_app.ok().filter(|_| settings.private_key_pem.contains("PRIVATE KEY"));
+        let as_app = as_app.ok_or("the App's private key is not an RSA private key in PEM form")?;
+        Ok(Self {
+            as_app: as_app.build().map_err(|error| root_cause(&error))?,
+            with_token: builder().map_err(bad_url)?.build().map_err(|error| root_cause(&error))?,
+            silent_until: Mutex::default(),
+        })
+    }
+
+    pub(super) async fn send(&self, caller: Caller<'_>, call: &Call) -> Result<Reply, GitHubError> {
+        let mut delays = RETRY_DELAYS.into_iter().filter(|_| call.repeatable);
+        loop {
+            match (self.send_once(caller, call).await, delays.next()) {
+                (Err(GitHubError::Unavailable(_)), Some(delay)) => tokio::time::sleep(delay).await,
+                (result, _) => return result,
+            }
+        }
+    }
+
+    /// Refuses during a pause, and does not wait it out: what the caller has read would be stale by then.
+    async fn send_once(&self, caller: Caller<'_>, call: &Call) -> Result<Reply, GitHubError> {
+        let account = if let Caller::Installation { id, .. } = caller { Some(id) } else { None };
+        let pauses = || self.silent_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let remaining = pauses().get(&account).and_then(|until| until.checked_duration_since(Instant::now()));
+        if let Some(remaining) = remaining {
+            return Err(GitHubError::RateLimited(remaining));
+        }
+        let request = format!("{} {}", call.method, call.path);
+        let reply = tokio::time::timeout(TIMEOUT, self.exchange(caller, call)).await;
+        let reply = reply.unwrap_or_else(|_| Err("no answer in time".into()));
+        let reply =
+            reply.map_err(|error| GitHubError::Unavailable(format!("{request}: {}", root_cause(&*error))))?;
+        if let Some(pause) = reply.pause() {
+            pauses().insert(account, Instant::now() + pause);
+            Err(GitHubError::RateLimited(pause))
+        } else if reply.status.is_server_error() {
+            Err(GitHubError::Unavailable(format!("{request}: {}", reply.status)))
+        } else if reply.status.is_success() {
+            Ok(reply)
+        } else {
+            Err(GitHubError::Refused { request, status: reply.status.as_u16(), message: reply.message() })
+        }
+    }
+
+    async fn exchange(&self, caller: Caller<'_>, call: &Call) -> Result<Reply, Box<dyn Error + Send + Sync>> {
+        let request = http::Request::builder()
+            .method(&call.method)
+            .uri(&call.path)
+            .header(ACCEPT, "application/vnd.github+json");
+        let (client, request) = match caller {
+            Caller::App => (&self.as_app, request),
+            Caller::Installation { token, .. } => {
+                let mut bearer = http::HeaderValue::from_str(&format!("Bearer {token}"))?;
+                bearer.set_sensitive(true);
+                (&self.with_token, request.header(AUTHORIZATION, bearer))
+            }
+        };
+        let (parts, body) =
+            client.execute(client.build_request(request, call.body.as_ref())?).await?.into_parts();
+        let body = Limited::new(body, MAX_REPLY_BYTES).collect().await?.to_bytes().into();
+        Ok(Reply { status: parts.status, headers: parts.headers, body })
+    }
+}
+
+/// octocrab's outer errors say little, and carry a backtrace.
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let innermost = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
+    innermost.to_string().lines().next().unwrap_or_default().to_owned()
+}

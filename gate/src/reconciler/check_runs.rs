@@ -1,0 +1,133 @@
+//! Writes to check runs, in steps that are safe to repeat after a crash or a lost answer.
+
+use std::time::Duration;
+
+use mergegate_oracles::Status;
+
+use super::subject::Subject;
+use super::work::Decided;
+use super::{Parts, Trouble};
+use crate::check::CheckWrite;
+use crate::clock::backoff;
+use crate::github::{CheckKey, GitHubError, RepoRef};
+use crate::store::{CheckRow, Phase};
+
+const LONGEST_WAIT_AFTER_ERROR: Duration = Duration::from_secs(6 * 60 * 60);
+
+pub(super) struct CheckRuns<'a> {
+    pub(super) parts: &'a Parts,
+    pub(super) repo: &'a RepoRef,
+}
+
+impl CheckRuns<'_> {
+    pub(super) async fn row(&self, key: &CheckKey) -> Result<Option<CheckRow>, Trouble> {
+        Ok(self.parts.store.check(self.repo.id, key.clone()).await?)
+    }
+
+    async fn put(&self, row: &CheckRow) -> Result<(), Trouble> {
+        Ok(self.parts.store.put_check(self.repo.id, row.clone()).await?)
+    }
+
+    /// Makes sure that the subject's newest run is unfinished. A completed run cannot be reopened, so
+    /// a new one takes its place.
+    pub(super) async fn open(&self, subject: &Subject) -> Result<CheckRow, Trouble> {
+        let before = self.row(&subject.key).await?;
+        let mut row = CheckRow {
+            key: subject.key.clone(),
+            external_id: uuid::Uuid::new_v4().to_string(),
+            run_id: None,
+            phase: Phase::Creating,
+            reruns: subject.reruns,
+            basis: None,
+            errors: before.as_ref().map_or(0, |before| before.errors),
+            retry_at: None,
+        };
+        if let Some(before) = &before
+            && let Some(run_id) = self.unfinished_run(before).await?
+        {
+            row.external_id.clone_from(&before.external_id);
+            row.run_id = Some(run_id);
+        } else {
+            self.put(&row).await?;
+            row.run_id = Some(self.parts.github.queue_check(self.repo, &row.key, &row.external_id).await?);
+        }
+        row.phase = Phase::Open;
+        if before.as_ref() != Some(&row) {
+            self.put(&row).await?;
+        }
+        Ok(row)
+    }
+
+    async fn unfinished_run(&self, row: &CheckRow) -> Result<Option<u64>, GitHubError> {
+        Ok(match row.phase {
+            Phase::Open => row.run_id,
+            Phase::Completed | Phase::Cancelled => None,
+            Phase::Creating | Phase::Completing => {
+                let found = self.parts.github.find_own_check(self.repo, &row.key, &row.external_id).await?;
+                found.filter(|run| !run.completed).map(|run| run.id)
+            }
+        })
+    }
+
+    pub(super) async fn mark_in_progress(&self, key: &CheckKey) -> Result<(), Trouble> {
+        if let Some(CheckRow { phase: Phase::Open, run_id: Some(run_id), .. }) = self.row(key).await? {
+            self.parts.github.update_check(self.repo, run_id, &CheckWrite::in_progress()).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn complete(
+        &self,
+        subject: &Subject,
+        decided: &Decided,
+        basis: &str,
+    ) -> Result<(), Trouble> {
+        let mut row = match self.row(&subject.key).await? {
+            // This very verdict may have arrived already. Sending it again doubles nothing.
+            Some(row) if row.phase == Phase::Completing && row.basis.as_deref() == Some(basis) => row,
+            _ => self.open(subject).await?,
+        };
+        let Some(run_id) = row.run_id.filter(|_| decided.verdict.record().head == row.key.head) else {
+            return Err(
+                GitHubError::Unavailable("the verdict has no check run of its own head".into()).into()
+            );
+        };
+        (row.phase, row.basis) = (Phase::Completing, Some(basis.to_owned()));
+        self.put(&row).await?;
+
+        let write = CheckWrite::completed(&decided.verdict, decided.request.as_ref());
+        if let Err(error) = self.parts.github.update_check(self.repo, run_id, &write).await {
+            if is_unusable(&error) {
+                self.put(&CheckRow { basis: None, ..row }).await?;
+            }
+            return Err(error.into());
+        }
+        if decided.verdict.status() == Status::Error {
+            let wait = backoff(self.parts.sweep_interval, row.errors, LONGEST_WAIT_AFTER_ERROR);
+            (row.errors, row.retry_at) = (row.errors + 1, Some(self.parts.clock.after(wait)));
+        } else {
+            row.errors = 0;
+        }
+        self.put(&CheckRow { phase: Phase::Completed, ..row }).await
+    }
+
+    pub(super) async fn cancel(&self, row: CheckRow) -> Result<(), Trouble> {
+        let cancelled = async {
+            if let Some(run_id) = self.unfinished_run(&row).await? {
+                self.put(&CheckRow { phase: Phase::Completing, basis: None, ..row.clone() }).await?;
+                self.parts.github.update_check(self.repo, run_id, &CheckWrite::cancelled()).await?;
+            }
+            Ok(())
+        };
+        match cancelled.await {
+            // The commit or the run is gone, and asking again will not bring it back.
+            Err(Trouble::GitHub(error)) if is_unusable(&error) => {}
+            other => other?,
+        }
+        self.put(&CheckRow { phase: Phase::Cancelled, ..row }).await
+    }
+}
+
+fn is_unusable(error: &GitHubError) -> bool {
+    matches!(error.status(), Some(404 | 422))
+}

@@ -1,0 +1,135 @@
+//! The loop of one repository: when to make a pass, and what it remembers between passes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::check_runs::CheckRuns;
+use super::inbox::{Inbox, Mail};
+use super::subject::Subject;
+use super::work::Decided;
+use super::{FIRST_RETRY, Parts, Trouble};
+use crate::clock::backoff;
+use crate::github::{CheckKey, GitHubError, RepoRef};
+
+/// How long the API may lag behind a webhook before the head is left to the sweep.
+const LONGEST_LAG: Duration = Duration::from_secs(60);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// After this many failed passes in a row, only the sweep and webhooks bring another.
+const MOST_RETRIES: u32 = 8;
+
+pub(super) struct Keeper {
+    pub(super) parts: Arc<Parts>,
+    pub(super) repo: RepoRef,
+    pub(super) inbox: Arc<Inbox>,
+    pub(super) tracked: BTreeMap<CheckKey, Tracked>,
+    /// Heads that a webhook named and the API has not shown yet, with the time of the webhook.
+    pub(super) awaited: BTreeMap<String, Timestamp>,
+    failed_passes: u32,
+    retry_at: Option<Timestamp>,
+}
+
+pub(super) struct Tracked {
+    /// The state that `basis` was worked out from.
+    pub(super) subject: Subject,
+    pub(super) basis: String,
+    pub(super) stage: Stage,
+    /// How often it has ended in an `error` that is not published yet.
+    pub(super) errors: u32,
+}
+
+pub(super) enum Stage {
+    /// Dropping the task cancels its jobs.
+    Running {
+        result: oneshot::Receiver<Decided>,
+        _task: AbortOnDropHandle<()>,
+    },
+    /// Waits for a fresh read of GitHub to confirm what it rests on.
+    Decided(Box<Decided>),
+    Retrying {
+        at: Timestamp,
+    },
+    Published,
+}
+
+impl Keeper {
+    pub(super) fn new(parts: Arc<Parts>, repo: RepoRef, inbox: Arc<Inbox>) -> Self {
+        Self {
+            parts,
+            repo,
+            inbox,
+            tracked: BTreeMap::new(),
+            awaited: BTreeMap::new(),
+            failed_passes: 0,
+            retry_at: None,
+        }
+    }
+
+    pub(super) fn checks(&self) -> CheckRuns<'_> {
+        CheckRuns { parts: &self.parts, repo: &self.repo }
+    }
+
+    pub(super) async fn run(mut self) {
+        loop {
+            let mail = self.next_mail().await;
+            self.repo = mail.repo.unwrap_or(self.repo);
+            let now = self.parts.clock.now();
+            self.awaited.extend(mail.new_heads.into_iter().map(|head| (head, now)));
+            for key in &mail.started {
+                if let Err(error) = self.checks().mark_in_progress(key).await {
+                    tracing::warn!(repository = self.repo.full_name, %error, "could not show a check as in progress");
+                }
+            }
+            if mail.wants_pass {
+                let result = self.pass().await;
+                self.after_pass(result);
+            }
+        }
+    }
+
+    async fn next_mail(&self) -> Mail {
+        let Some(alarm) = self.alarm() else { return self.inbox.next().await };
+        tokio::select! {
+            mail = self.inbox.next() => mail,
+            () = self.parts.clock.sleep_until(alarm) => Mail { wants_pass: true, ..Mail::default() },
+        }
+    }
+
+    fn alarm(&self) -> Option<Timestamp> {
+        if self.failed_passes > 0 {
+            return self.retry_at;
+        }
+        let now = self.parts.clock.now();
+        let retries = self.tracked.values().filter_map(|tracked| match tracked.stage {
+            Stage::Retrying { at } => Some(at),
+            _ => None,
+        });
+        let looks = self.awaited.values().map(|since| {
+            let waited = Duration::try_from(now.duration_since(*since)).unwrap_or_default();
+            self.parts.clock.after((waited / 2).max(FIRST_RETRY))
+        });
+        retries.chain(looks).min()
+    }
+
+    fn after_pass(&mut self, result: Result<(), Trouble>) {
+        let oldest = self.parts.clock.now().checked_sub(LONGEST_LAG).unwrap_or_default();
+        self.awaited.retain(|_, since| *since > oldest);
+        let Err(error) = result else {
+            self.failed_passes = 0;
+            return;
+        };
+        tracing::warn!(repository = self.repo.full_name, %error, "could not reconcile");
+        let pause = match error {
+            Trouble::GitHub(GitHubError::RateLimited(pause)) => Some(pause),
+            Trouble::GitHub(GitHubError::NoAccess(_)) => None,
+            _ => (self.failed_passes < MOST_RETRIES)
+                .then(|| backoff(FIRST_RETRY, self.failed_passes, LONGEST_RETRY)),
+        };
+        self.retry_at = pause.map(|pause| self.parts.clock.after(pause));
+        self.failed_passes = self.failed_passes.saturating_add(1);
+    }
+}

@@ -1,0 +1,216 @@
+//! One pass over a repository. Quick writes that block come first, and slow fetches last.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use mergegate_oracles::{Event, Status, Verdict, save_run};
+use tokio::sync::oneshot::{self, error::TryRecvError};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Trouble;
+use super::keeper::{Keeper, Stage, Tracked};
+use super::subject::{Snapshot, Subject, read_snapshot};
+use super::work::{Decided, Fetcher, Work};
+use crate::github::CheckKey;
+use crate::store::{CheckRow, Phase, RunRow};
+
+/// An `error` is published only when these retries have not cured it.
+const ERROR_RETRIES: [Duration; 3] = [Duration::from_secs(2), Duration::from_secs(4), Duration::from_secs(8)];
+/// How long a conclusion may stand while the gate cannot tell whether a moved tip has changed its basis.
+const LONGEST_DOUBT: Duration = Duration::from_secs(10);
+const RUN_FOLDERS_KEPT: usize = 2000;
+
+impl Keeper {
+    /// Trouble with one check holds up no other. The first is returned, so that the pass is repeated.
+    pub(super) async fn pass(&mut self) -> Result<(), Trouble> {
+        // Before the read, so that every verdict is confirmed by a read that is newer than itself.
+        self.collect_verdicts();
+        let parts = Arc::clone(&self.parts);
+        let snapshot = read_snapshot(&parts, &self.repo).await?;
+        self.tracked.retain(|key, _| snapshot.subjects.contains_key(key));
+        self.awaited.retain(|head, _| !snapshot.subjects.keys().any(|key| key.head == *head));
+
+        let mut outcome = Ok(());
+        let mut unplanned = Vec::new();
+        for subject in snapshot.subjects.values() {
+            match self.announce_or_publish(subject).await {
+                Ok(()) if self.needs_plan(subject) => unplanned.push(subject),
+                result => outcome = outcome.and(result),
+            }
+        }
+        outcome = outcome.and(self.cancel_superseded(&snapshot).await);
+
+        let mut fetcher = Fetcher::new(&parts, &self.repo, &snapshot.clone_url);
+        outcome = outcome.and(self.fetch_tips(&mut fetcher, &unplanned).await);
+        // Those judged before need no fetch, and may stand green on a basis that is gone.
+        unplanned.sort_by_key(|subject| !self.tracked.contains_key(&subject.key));
+        for subject in unplanned {
+            let work = fetcher.work_for(subject).await;
+            outcome = outcome.and(self.take_up(subject, work).await);
+        }
+        outcome
+    }
+
+    fn collect_verdicts(&mut self) {
+        for (key, tracked) in &mut self.tracked {
+            let Stage::Running { result, .. } = &mut tracked.stage else { continue };
+            let decided = match result.try_recv() {
+                Ok(decided) => decided,
+                Err(TryRecvError::Empty) => continue,
+                Err(TryRecvError::Closed) => Decided {
+                    verdict: Verdict::error(&key.head, "gate", "the run ended without a verdict"),
+                    request: None,
+                },
+            };
+            tracked.stage = match ERROR_RETRIES.get(tracked.errors as usize) {
+                Some(pause) if decided.verdict.status() == Status::Error => {
+                    let why = decided.verdict.record().deciding().next().map(|result| result.reason.as_str());
+                    tracing::warn!(repository = self.repo.full_name, head = key.head, why, "will try again");
+                    tracked.errors += 1;
+                    Stage::Retrying { at: self.parts.clock.after(*pause) }
+                }
+                _ => Stage::Decided(Box::new(decided)),
+            };
+        }
+    }
+
+    async fn announce_or_publish(&mut self, subject: &Subject) -> Result<(), Trouble> {
+        let row = self.checks().row(&subject.key).await?;
+        let now = self.parts.clock.now();
+        let starts_afresh = |row: CheckRow| {
+            row.phase == Phase::Cancelled
+                || row.reruns != subject.reruns
+                || row.retry_at.is_some_and(|at| at <= now)
+        };
+        let is_unconfirmed =
+            |row: &CheckRow| match self.tracked.get(&subject.key).map(|tracked| &tracked.stage) {
+                Some(Stage::Decided(_)) => false,
+                _ => matches!(row.phase, Phase::Creating | Phase::Completing),
+            };
+        if row.is_none_or(|row| is_unconfirmed(&row) || starts_afresh(row)) {
+            self.tracked.remove(&subject.key);
+            return self.checks().open(subject).await.map(drop);
+        }
+        if let Some(tracked) = self.tracked.get(&subject.key).filter(|tracked| tracked.subject == *subject)
+            && let Stage::Decided(decided) = &tracked.stage
+        {
+            self.checks().complete(subject, decided, &tracked.basis).await?;
+            self.record_published(&subject.key).await?;
+        }
+        Ok(())
+    }
+
+    async fn record_published(&mut self, key: &CheckKey) -> Result<(), Trouble> {
+        let published =
+            self.tracked.get_mut(key).map(|tracked| std::mem::replace(&mut tracked.stage, Stage::Published));
+        let Some(Stage::Decided(decided)) = published else { return Ok(()) };
+        let record = decided.verdict.record().clone();
+        tracing::info!(repository = self.repo.full_name, head = key.head, check = key.name, verdict = %record.verdict, "published");
+
+        let runs_dir = self.parts.data_dir.join("runs");
+        let saved =
+            tokio::task::spawn_blocking(move || save_run(&runs_dir, &decided.verdict, RUN_FOLDERS_KEPT))
+                .await;
+        let saved = saved
+            .map_err(std::io::Error::other)
+            .flatten()
+            .inspect_err(|error| tracing::warn!(%error, "could not save a run's logs"));
+        let folder = saved
+            .ok()
+            .and_then(|folder| Some(folder.strip_prefix(&self.parts.data_dir).ok()?.display().to_string()));
+        let (repository, check) = (self.repo.full_name.clone(), key.name.clone());
+        let run = RunRow { repository, check, finished_at: self.parts.clock.now(), folder, record };
+        Ok(self.parts.store.add_run(self.repo.id, run).await?)
+    }
+
+    fn needs_plan(&self, subject: &Subject) -> bool {
+        self.tracked.get(&subject.key).is_none_or(|tracked| {
+            tracked.subject != *subject
+                || matches!(tracked.stage, Stage::Retrying { at } if at <= self.parts.clock.now())
+        })
+    }
+
+    async fn cancel_superseded(&self, snapshot: &Snapshot) -> Result<(), Trouble> {
+        let mut outcome = Ok(());
+        for row in self.parts.store.unfinished_checks(self.repo.id).await? {
+            if !snapshot.subjects.contains_key(&row.key) {
+                outcome = outcome.and(self.checks().cancel(row).await);
+            }
+        }
+        outcome
+    }
+
+    /// If this takes long, the checks that may rest on an old tip go back to queued meanwhile.
+    async fn fetch_tips(&mut self, fetcher: &mut Fetcher<'_>, subjects: &[&Subject]) -> Result<(), Trouble> {
+        let mut fetching = std::pin::pin!(async {
+            for subject in subjects {
+                // The fetcher remembers a failure, and it becomes the subject's verdict.
+                let _ = fetcher.fetch_tips(subject).await;
+            }
+        });
+        tokio::select! {
+            () = &mut fetching => return Ok(()),
+            () = self.parts.clock.sleep(LONGEST_DOUBT) => {}
+        }
+        let mut outcome = Ok(());
+        for subject in subjects {
+            self.tracked
+                .retain(|key, tracked| *key != subject.key || !matches!(tracked.stage, Stage::Published));
+            outcome = outcome.and(self.checks().open(subject).await.map(drop));
+        }
+        fetching.await;
+        outcome
+    }
+
+    /// Starts the work, unless the same work is under way or its verdict stands.
+    async fn take_up(&mut self, subject: &Subject, work: Work) -> Result<(), Trouble> {
+        let basis = work.basis();
+        let before = self.tracked.remove(&subject.key);
+        let errors_before = before
+            .as_ref()
+            .filter(|before| matches!(before.stage, Stage::Retrying { .. }))
+            .map(|before| before.errors);
+        let row = self.checks().row(&subject.key).await?;
+        let (stage, errors) = match before.filter(|before| before.basis == basis) {
+            Some(Tracked { stage: stage @ Stage::Running { .. }, errors, .. }) => (stage, errors),
+            Some(Tracked { stage: stage @ Stage::Decided(_), errors, .. }) => {
+                self.inbox.post(|mail| mail.wants_pass = true);
+                (stage, errors)
+            }
+            _ if row
+                .is_some_and(|row| row.phase == Phase::Completed && row.basis.as_ref() == Some(&basis)) =>
+            {
+                (Stage::Published, 0)
+            }
+            _ => {
+                let row = self.checks().open(subject).await?;
+                // A retry by the sweep has its own backoff, and gets no quick ones on top.
+                let errors =
+                    errors_before.unwrap_or(if row.errors > 0 { ERROR_RETRIES.len() as u32 } else { 0 });
+                (self.start(&subject.key, work), errors)
+            }
+        };
+        self.tracked.insert(subject.key.clone(), Tracked { subject: subject.clone(), basis, stage, errors });
+        Ok(())
+    }
+
+    fn start(&self, key: &CheckKey, work: Work) -> Stage {
+        let (sender, result) = oneshot::channel();
+        let (parts, inbox, key) = (Arc::clone(&self.parts), Arc::clone(&self.inbox), key.clone());
+        let task = tokio::spawn(async move {
+            let started = AtomicBool::new(false);
+            let observer = |event: Event<'_>| {
+                if matches!(event, Event::Started(_)) && !started.swap(true, Ordering::Relaxed) {
+                    inbox.post(|mail| mail.started.extend([key.clone()]));
+                }
+            };
+            if let Some(decided) = work.run(&*parts.executor, &observer).await {
+                // Nobody listens if the head was superseded just now.
+                let _ = sender.send(decided);
+            }
+            inbox.post(|mail| mail.wants_pass = true);
+        });
+        Stage::Running { result, _task: AbortOnDropHandle::new(task) }
+    }
+}

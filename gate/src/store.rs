@@ -1,0 +1,98 @@
+//! The gate's SQLite file. A write is on disk when its call returns.
+
+mod checks;
+mod deliveries;
+mod runs;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rusqlite::{Connection, Transaction};
+
+pub(crate) use self::checks::{CheckRow, Phase};
+pub(crate) use self::deliveries::Delivery;
+pub(crate) use self::runs::RunRow;
+
+/// The file's format is the number of these that it has had. Never edit one that was released.
+const MIGRATIONS: &[&str] = &[include_str!("store/format_1.sql")];
+
+#[derive(Clone)]
+pub struct Store {
+    connection: Arc<Mutex<Connection>>,
+    _only_server: Arc<File>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("another `mergegate serve` is using {}", .0.display())]
+    InUse(PathBuf),
+    #[error("the database has format {0}, from a newer mergegate; upgrade, or use another data folder")]
+    TooNew(u32),
+    #[error("the database: {0}")]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("the database holds a value that cannot be read: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("the data folder: {0}")]
+    Io(#[from] std::io::Error),
+}
+
+impl Store {
+    pub fn open(data_dir: &Path) -> Result<Self, StoreError> {
+        mergegate_oracles::create_private_dir(data_dir)?;
+        let only_server = File::create(data_dir.join("serve.lock"))?;
+        only_server.try_lock().map_err(|_| StoreError::InUse(data_dir.to_owned()))?;
+        let mut connection = Connection::open(data_dir.join("gate.sqlite"))?;
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        connection.pragma_update(None, "synchronous", "FULL")?;
+        migrate(&mut connection)?;
+        Ok(Self { connection: Arc::new(Mutex::new(connection)), _only_server: Arc::new(only_server) })
+    }
+
+    async fn transact<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Transaction<'_>) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let connection = Arc::clone(&self.connection);
+        let done = tokio::task::spawn_blocking(move || {
+            let mut connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
+            let transaction = connection.transaction()?;
+            let value = work(&transaction)?;
+            transaction.commit()?;
+            Ok(value)
+        });
+        done.await.map_err(std::io::Error::other)?
+    }
+}
+
+fn migrate(connection: &mut Connection) -> Result<(), StoreError> {
+    let transaction = connection.transaction()?;
+    let format: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    for migration in MIGRATIONS.get(format as usize..).ok_or(StoreError::TooNew(format))? {
+        transaction.execute_batch(migration)?;
+    }
+    transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    Ok(transaction.commit()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_server_is_refused() {
+        let dir = tempfile::tempdir().unwrap();
+        let _first = Store::open(dir.path()).unwrap();
+        assert!(matches!(Store::open(dir.path()), Err(StoreError::InUse(_))));
+    }
+
+    #[test]
+    fn a_newer_format_is_refused() {
+        let dir = tempfile::tempdir().unwrap();
+        Connection::open(dir.path().join("gate.sqlite"))
+            .unwrap()
+            .pragma_update(None, "user_version", 99)
+            .unwrap();
+        assert!(matches!(Store::open(dir.path()), Err(StoreError::TooNew(99))));
+    }
+}

@@ -1,0 +1,125 @@
+//! `POST /webhook`: verify, store, answer. The work itself is the reconciler's.
+
+mod hint;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::post;
+use hmac::{Hmac, KeyInit, Mac};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde_json::Value;
+use sha2::Sha256;
+
+use self::hint::Hint;
+use crate::reconciler::Reconciler;
+use crate::store::Delivery;
+
+const MAX_BODY_BYTES: usize = 25 << 20;
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+
+type Answer = (StatusCode, &'static str);
+
+struct Receiver {
+    secret: String,
+    reconciler: Reconciler,
+}
+
+pub fn webhook_route(secret: String, reconciler: Reconciler) -> Router {
+    Router::new().route("/webhook", post(receive)).with_state(Arc::new(Receiver { secret, reconciler }))
+}
+
+async fn receive(
+    State(receiver): State<Arc<Receiver>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Answer, Answer> {
+    let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
+    let body = read(body).await?;
+    if !header("x-hub-signature-256").is_some_and(|signature| is_signed(&receiver.secret, &body, signature)) {
+        tracing::warn!("refused a webhook whose signature is missing or wrong");
+        return Err((
+            StatusCode::UNAUTHORIZED,
+            "X-Hub-Signature-256 is missing, or does not match the webhook secret\n",
+        ));
+    }
+    let payload = parse(&body).ok_or((StatusCode::BAD_REQUEST, "the body is not a JSON object\n"))?;
+    let event = header("x-github-event").ok_or((StatusCode::BAD_REQUEST, "X-GitHub-Event is missing\n"))?;
+    let hint = Hint::of(event, &payload);
+
+    let parts = receiver.reconciler.parts();
+    let delivery = Delivery {
+        id: header("x-github-delivery").map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned),
+        event: event.to_owned(),
+        action: payload["action"].as_str().map(str::to_owned),
+        repository_id: hint::id(&payload["repository"]),
+        rerun_of: if let Some(Hint::Rerun { head, .. }) = &hint { Some(head.clone()) } else { None },
+        received_at: parts.clock.now(),
+    };
+    parts.store.add_delivery(delivery).await.map_err(|error| {
+        tracing::error!(%error, "could not store a webhook");
+        (StatusCode::SERVICE_UNAVAILABLE, "the delivery could not be stored\n")
+    })?;
+
+    match hint {
+        Some(Hint::Changed { repo, new_head }) => receiver.reconciler.look_at(repo, new_head),
+        Some(Hint::Rerun { repo, .. }) => receiver.reconciler.look_at(repo, None),
+        Some(Hint::Installed) => receiver.reconciler.sweep_now(),
+        None => return Ok((StatusCode::OK, "nothing to do\n")),
+    }
+    Ok((StatusCode::ACCEPTED, "accepted\n"))
+}
+
+async fn read(body: Body) -> Result<axum::body::Bytes, Answer> {
+    match tokio::time::timeout(READ_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
+        Ok(Ok(body)) => Ok(body.to_bytes()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => {
+            Err((StatusCode::PAYLOAD_TOO_LARGE, "the body is over 25 MB\n"))
+        }
+        Ok(Err(_)) => Err((StatusCode::BAD_REQUEST, "the body broke off\n")),
+        Err(_) => Err((StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time\n")),
+    }
+}
+
+/// `verify_slice` compares in constant time.
+fn is_signed(secret: &str, body: &[u8], signature: &str) -> bool {
+    let Some(claimed) = signature.strip_prefix("sha256=").and_then(|digits| hex::decode(digits).ok()) else {
+        return false;
+    };
+    Hmac::<Sha256>::new_from_slice(secret.as_bytes())
+        .is_ok_and(|mac| mac.chain_update(body).verify_slice(&claimed).is_ok())
+}
+
+/// GitHub sends JSON, or a form with the JSON in its `payload` field.
+fn parse(body: &[u8]) -> Option<Value> {
+    let payload: Value = match body.starts_with(b"payload=") {
+        true => serde_json::from_str(&url::form_urlencoded::parse(body).next()?.1).ok()?,
+        false => serde_json::from_slice(body).ok()?,
+    };
+    payload.is_object().then_some(payload)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agrees_with_the_example_in_githubs_documentation() {
+        let signature = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+        let secret = "It's a Secret to Everybody";
+        assert!(is_signed(secret, b"Hello, World!", signature));
+        assert!(!is_signed(secret, b"Hello, World?", signature));
+        for cut in ["", "sha256=", &signature[..39], &signature[7..]] {
+            assert!(!is_signed(secret, b"Hello, World!", cut));
+        }
+    }
+
+    #[test]
+    fn reads_a_form() {
+        assert_eq!(parse(b"payload=%7B%22a%22%3A+1%7D"), Some(serde_json::json!({ "a": 1 })));
+    }
+}
