@@ -1,0 +1,46 @@
+//! Live progress on standard error. It draws nothing unless that is a terminal.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use mergegate_oracles::Event;
+use mergegate_policy::JobId;
+
+pub struct Progress {
+    lines: MultiProgress,
+    total: ProgressBar,
+    running: Mutex<HashMap<JobId, ProgressBar>>,
+}
+
+impl Progress {
+    pub fn new(jobs: usize) -> Self {
+        let lines = MultiProgress::new();
+        let total =
+            lines.add(styled(ProgressBar::new(jobs as u64), "{bar:24.cyan/dim} {pos} of {len} jobs done"));
+        Self { lines, total, running: Mutex::default() }
+    }
+
+    pub fn show(&self, event: Event<'_>) {
+        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        match event {
+            Event::Started(job) => {
+                let line = styled(ProgressBar::new_spinner(), "{spinner:.cyan} {msg} {elapsed:.dim}");
+                let line = self.lines.insert_before(&self.total, line.with_message(job.to_string()));
+                line.enable_steady_tick(Duration::from_millis(100));
+                self.total.tick();
+                running.insert(job.clone(), line);
+            }
+            Event::Finished(job) => {
+                running.remove(job);
+                self.total.inc(1);
+            }
+        }
+    }
+}
+
+fn styled(line: ProgressBar, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is a valid constant");
+    line.with_style(style).with_finish(ProgressFinish::AndClear)
+}

@@ -1,0 +1,120 @@
+use toml::{Table, Value};
+
+use super::project::Project;
+use super::{Recipe, strings};
+
+const PIP: &str = ".venv/bin/pip install --quiet";
+/// Names for the dependencies of tests, the most exact first.
+const TEST_NAMES: &[&str] = &["tests", "test", "testing", "dev"];
+const NATIVE_BUILD_MARKS: &[&str] =
+    &["ext_modules", "ext-modules", "maturin", "mesonpy", "scikit_build", "cythonize"];
+const SCM_VERSION_MARKS: &[&str] = &["setuptools_scm", "setuptools-scm", "hatch-vcs", "use_scm_version"];
+
+pub fn recipe(project: &Project) -> Option<Recipe> {
+    project.files.iter().find(|file| is_test_file(file))?;
+    let pyproject: Table = project.text("pyproject.toml").parse().unwrap_or_default();
+    let table = |path: &[&str]| {
+        path.iter().try_fold(&pyproject, |table, key| table.get(*key).and_then(Value::as_table))
+    };
+    let is_package =
+        project.has("setup.py") || table(&["project"]).is_some() || table(&["build-system"]).is_some();
+    let is_python_project = is_package
+        || ["pyproject.toml", "requirements.txt", "pytest.ini", "tox.ini"]
+            .iter()
+            .any(|file| project.has(file));
+    if !is_python_project && ["Cargo.toml", "package.json", "go.mod"].iter().any(|file| project.has(file)) {
+        return None;
+    }
+    let build_files = ["pyproject.toml", "setup.py", "setup.cfg"].map(|file| project.text(file)).concat();
+    let test_name_in = |path: &[&str]| {
+        TEST_NAMES.iter().find(|name| table(path).is_some_and(|names| names.contains_key(**name)))
+    };
+
+    let mut setup = strings(&["python3 -m venv .venv"]);
+    let mut wanted = Vec::new();
+    let extra = test_name_in(&["project", "optional-dependencies"]).or_else(|| {
+        let extras = build_files.split_once("extras_require")?.1;
+        TEST_NAMES.iter().find(|name| {
+            [format!("\"{name}\":"), format!("'{name}':"), format!("\n{name} =")]
+                .iter()
+                .any(|key| extras.contains(key))
+        })
+    });
+    if is_package {
+        wanted.push(extra.map_or("-e .".to_owned(), |extra| format!("-e '.[{extra}]'")));
+    } else if project.has("requirements.txt") {
+        wanted.push("-r requirements.txt".into());
+    }
+    if let Some(group) = test_name_in(&["dependency-groups"]) {
+        setup.push(format!("{PIP} 'pip>=25.1'"));
+        wanted.push(format!("--group {group}"));
+    } else if let Some(file) = test_requirements(project).filter(|_| extra.is_none()) {
+        wanted.push(format!("-r {file}"));
+    }
+    wanted.push("pytest".into());
+    // The sandbox has no `.git` to take a version from.
+    let version = if SCM_VERSION_MARKS.iter().any(|mark| build_files.contains(mark)) {
+        "SETUPTOOLS_SCM_PRETEND_VERSION=999 "
+    } else {
+        ""
+    };
+    setup.push(format!("{version}{PIP} {}", wanted.join(" ")));
+
+    let mut inputs =
+        strings(&["/pyproject.toml", "/setup.py", "/setup.cfg", "*requirements*.txt", "/requirements/"]);
+    inputs.extend(version_files(project, table(&["project"])));
+    let mut tests = project.folders(&["tests", "test", "testing"]);
+    tests.extend(strings(&["test_*.py", "*_test.py"]));
+    Some(Recipe {
+        name: "pytest",
+        setup,
+        inputs: (!NATIVE_BUILD_MARKS.iter().any(|mark| build_files.contains(mark))).then_some(inputs),
+        // Activated, because tests often start `python` or the project's own commands.
+        run: format!(". .venv/bin/activate && {}", if is_package { "pytest" } else { "python -m pytest" }),
+        tests,
+        protected: strings(&["conftest.py", "pytest.ini", ".pytest.ini", "sitecustomize.py", "*.pth"]),
+        suggestions: Vec::new(),
+    })
+}
+
+fn is_test_file(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    (name.starts_with("test_") && name.ends_with(".py"))
+        || name.ends_with("_test.py")
+        || name == "conftest.py"
+}
+
+fn test_requirements(project: &Project) -> Option<String> {
+    let places = |name: &&str| {
+        [
+            format!("requirements/{name}.txt"),
+            format!("requirements-{name}.txt"),
+            format!("requirements_{name}.txt"),
+            format!("{name}-requirements.txt"),
+            format!("{name}/requirements.txt"),
+        ]
+    };
+    TEST_NAMES.iter().flat_map(places).find(|file| project.has(file))
+}
+
+/// The files that a build reads a version from, where the manifest does not state one.
+fn version_files(project: &Project, manifest: Option<&Table>) -> Vec<String> {
+    if manifest.is_some_and(|manifest| manifest.contains_key("version")) {
+        return Vec::new();
+    }
+    let states_version = |file: &&String| match file.rsplit('/').next().unwrap_or_default() {
+        "VERSION" | "version.py" | "_version.py" | "__version__.py" | "__about__.py" => true,
+        "__init__.py" => project.text(file).lines().any(|line| line.starts_with("__version__")),
+        _ => false,
+    };
+    let is_plain_and_shallow = |file: &&String| {
+        file.matches('/').count() <= 2 && file.chars().all(|c| c.is_alphanumeric() || "/_-.".contains(c))
+    };
+    project
+        .files
+        .iter()
+        .filter(is_plain_and_shallow)
+        .filter(states_version)
+        .map(|file| format!("/{file}"))
+        .collect()
+}

@@ -1,0 +1,63 @@
+//! The `mergegate` binary: commands and wiring. It makes no decision of its own.
+
+mod check;
+mod config_file;
+mod exit;
+mod init;
+mod serve;
+mod settings;
+mod terminal;
+mod validate;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::exit::Failure;
+
+/// A merge gate that runs a repository's own checks on the exact head commit, in a sandbox
+#[derive(Parser)]
+#[command(name = "mergegate", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// A TOML file of settings. Flags and environment variables override it
+    #[arg(long, global = true, env = "MERGEGATE_CONFIG", value_name = "FILE", help_heading = "Settings")]
+    config: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Judge a change in a local repository, as the server would
+    #[command(after_help = "Exit codes: 0 pass, 1 fail, 2 wrong usage or no valid policy, 3 hold, 4 error")]
+    Check(check::Args),
+    /// Write a policy that fits this repository
+    Init(init::Args),
+    /// Check the files in the working tree's .mergegate/
+    Validate(validate::Args),
+    /// Run the GitHub App
+    Serve(serve::Args),
+}
+
+fn main() -> ExitCode {
+    let result = tokio::runtime::Runtime::new().map_err(Failure::error).and_then(|runtime| {
+        let result = runtime.block_on(run());
+        // Long enough for cancelled jobs to clean up. A fetch could take minutes more.
+        runtime.shutdown_timeout(Duration::from_secs(10));
+        result
+    });
+    result.unwrap_or_else(Failure::report)
+}
+
+async fn run() -> Result<ExitCode, Failure> {
+    let matches = config_file::apply(Cli::command())?.get_matches();
+    let Cli { command, config } = Cli::from_arg_matches(&matches).map_err(Failure::usage)?;
+    match command {
+        Command::Check(args) => check::run(args, config).await,
+        Command::Init(args) => init::run(&args),
+        Command::Validate(args) => validate::run(&args),
+        Command::Serve(args) => serve::run(args, config).await,
+    }
+}
