@@ -1,3 +1,4 @@
 //! What mergegate's end-to-end tests and demo run against.
 
 pub mod emulator;
+pub mod harness;

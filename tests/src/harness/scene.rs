@@ -1,0 +1,90 @@
+//! A repository on the emulator whose `main` requires the check, a clone of it, and a running gate.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::{Gate, Project, wait_for};
+use crate::emulator::{CheckRun, GitHub, NewPull, Repo};
+
+pub struct Scene {
+    pub gate: Gate,
+    pub project: Project,
+    pub repo: Repo,
+    pub github: GitHub,
+    markers: AtomicU32,
+}
+
+impl Scene {
+    pub fn new(policy: &str, files: &[(&str, &str)]) -> Self {
+        Self::of(Project::new(policy, files), &[])
+    }
+
+    pub fn of(project: Project, gate_env: &[(&str, &str)]) -> Self {
+        let github = GitHub::start();
+        let repo = github.create_repo("acme/widget");
+        repo.push(&project.root(), "main", "main");
+        repo.protect("main", "mergegate");
+        Self { gate: Gate::start(&github, gate_env), project, repo, github, markers: AtomicU32::new(0) }
+    }
+
+    /// Force-pushes one commit on top of `main` as `branch`. Returns the commit.
+    pub fn push(&self, branch: &str, files: &[(&str, &str)]) -> String {
+        self.project.branch(branch);
+        self.project.commit(&format!("Change {branch}"), files);
+        self.repo.push(&self.project.root(), "HEAD", branch)
+    }
+
+    /// Returns the pull request's number and head.
+    pub fn open(&self, pull: NewPull, files: &[(&str, &str)]) -> (u64, String) {
+        let head = self.push(&pull.head, files);
+        (self.repo.open_pull(pull), head)
+    }
+
+    /// Pushes a commit straight to `main`.
+    pub fn land(&self, files: &[(&str, &str)]) -> String {
+        self.project.land(files);
+        self.repo.push(&self.project.root(), "main", "main")
+    }
+
+    /// The gate's runs of the required check on `head`, oldest first.
+    pub fn checks(&self, head: &str) -> Vec<CheckRun> {
+        let runs = self.repo.check_runs(head).into_iter();
+        runs.filter(|run| run.name == "mergegate" && run.app_id == self.github.app_id()).collect()
+    }
+
+    /// Waits until the `nth` run on `head`, counted from 1, has the status.
+    #[track_caller]
+    pub fn reaches(&self, head: &str, nth: usize, status: &str) -> CheckRun {
+        wait_for(&format!("run {nth} of the check to be {status}"), || {
+            let run = self.checks(head).into_iter().nth(nth - 1)?;
+            assert!(run.status == status || run.status != "completed", "it ended first: {}", run.summary);
+            Some(run).filter(|run| run.status == status)
+        })
+    }
+
+    /// Waits for the `nth` run on `head` to end, and asserts its conclusion.
+    #[track_caller]
+    pub fn concludes(&self, head: &str, nth: usize, conclusion: &str) -> CheckRun {
+        let run = self.reaches(head, nth, "completed");
+        assert_eq!(run.conclusion.as_deref(), Some(conclusion), "{}\n{}", run.title, run.summary);
+        run
+    }
+
+    /// Returns once the gate has acted on all that happened before, by giving it one more pull request.
+    /// Its verdict is published a whole pass after the one that found it.
+    pub fn settle(&self) {
+        let name = format!("marker-{}", self.markers.fetch_add(1, Ordering::Relaxed));
+        let (number, head) = self.open(NewPull::new(&name), &[(&name, "")]);
+        self.reaches(&head, 1, "completed");
+        self.repo.close_pull(number);
+    }
+}
+
+/// Every scene also shows that gate and emulator both kept to GitHub's API description.
+impl Drop for Scene {
+    fn drop(&mut self) {
+        self.gate.kill();
+        if !std::thread::panicking() {
+            assert_eq!(self.github.violations(), Vec::<String>::new());
+        }
+    }
+}

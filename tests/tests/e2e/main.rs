@@ -1,0 +1,45 @@
+//! End-to-end tests. Each drives the real binary, with real git, SQLite and a real sandbox.
+
+mod check;
+mod ecosystems;
+mod faults;
+mod layers;
+mod sandbox;
+mod serve;
+mod walls;
+mod webhooks;
+
+/// One oracle, which fails once the file `state` says so.
+const POLICY: &str = r#"
+[[oracle]]
+id = "unit"
+run = "cat state; ! grep -q broken state"
+"#;
+const FINE: (&str, &str) = ("state", "fine\n");
+const BETTER: (&str, &str) = ("state", "better\n");
+const BROKEN: (&str, &str) = ("state", "broken\n");
+
+/// A task that is done once the file `feature` exists.
+const TASK: (&str, &str) = (
+    ".mergegate/tasks/feature.toml",
+    "title = 'Add the feature'\nverification_cmd = 'cat feature'\nissue = 12\n",
+);
+
+/// A policy with one oracle, `unit`. `more` holds further keys of it, or further sections.
+fn oracle(run: &str, more: &str) -> String {
+    format!("[[oracle]]\nid = 'unit'\nrun = '''\n{run}\n'''\n{more}\n")
+}
+
+/// Whether any process on this machine has `marker` in its command line.
+fn is_running(marker: &str) -> bool {
+    let commands = std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .flat_map(|entry| std::fs::read(entry.path().join("cmdline")));
+    commands.into_iter().any(|command| String::from_utf8_lossy(&command).contains(marker))
+}
+
+/// A number of seconds that is long, and that no other test sleeps for.
+fn unique_long_sleep() -> String {
+    format!("9999.{}", uuid::Uuid::new_v4().as_u64_pair().1)
+}
