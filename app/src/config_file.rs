@@ -19,7 +19,7 @@ pub fn apply(command: Command) -> Result<Command, Failure> {
 }
 
 /// Found by hand, because clap cannot parse the rest until it has the defaults.
-fn named_file() -> Option<PathBuf> {
+pub fn named_file() -> Option<PathBuf> {
     let arguments: Vec<OsString> = env::args_os().collect();
     let separate = arguments.windows(2).find(|pair| pair[0] == "--config").map(|pair| pair[1].clone());
     let joined = || {

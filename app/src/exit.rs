@@ -40,8 +40,14 @@ impl Failure {
     }
 
     pub fn report(self) -> ExitCode {
-        tell(format_args!("{} {}", style("error:").for_stderr().red().bold(), clean(&self.message)));
+        tell(format_args!("{} {self}", style("error:").for_stderr().red().bold()));
         ExitCode::from(self.code)
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&clean(&self.message))
     }
 }
 

@@ -28,6 +28,8 @@ pub struct Args {
     force: bool,
 }
 
+const JUNIT_REPORT: &str = "/junit.xml";
+
 /// What one ecosystem adds to the policy.
 #[derive(Default)]
 struct Recipe {
@@ -37,6 +39,7 @@ struct Recipe {
     /// `None` where installing needs the project's sources.
     inputs: Option<Vec<String>>,
     run: String,
+    report: Option<&'static str>,
     tests: Vec<String>,
     protected: Vec<String>,
     /// Ids and commands of oracles that are written commented out, since they may not pass yet.

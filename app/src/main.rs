@@ -1,11 +1,17 @@
 //! The `mergegate` binary: commands and wiring. It makes no decision of its own.
 
+mod admin;
 mod check;
 mod config_file;
+mod decide;
 mod exit;
 mod init;
+mod local;
+mod mcp;
+mod seal;
 mod serve;
 mod settings;
+mod task;
 mod terminal;
 mod validate;
 
@@ -37,8 +43,23 @@ enum Command {
     Init(init::Args),
     /// Check the files in the working tree's .mergegate/
     Validate(validate::Args),
+    /// Write, list and prove tasks
+    #[command(subcommand)]
+    Task(task::Command),
+    /// Serve tasks and verification to a coding agent, over MCP on stdio
+    Mcp(mcp::Args),
     /// Run the GitHub App
     Serve(serve::Args),
+    /// Accept what the gate holds on a commit
+    Approve(decide::ApproveArgs),
+    /// Let one failed oracle pass on one commit
+    Waive(decide::WaiveArgs),
+    /// Store a task's hidden files or answer key on the gate
+    Seal(seal::Args),
+    /// Turn every open check to hold, in an emergency
+    Stop(decide::StopArgs),
+    /// Lift a stop
+    Resume(decide::StopArgs),
 }
 
 fn main() -> ExitCode {
@@ -55,9 +76,26 @@ async fn run() -> Result<ExitCode, Failure> {
     let matches = config_file::apply(Cli::command())?.get_matches();
     let Cli { command, config } = Cli::from_arg_matches(&matches).map_err(Failure::usage)?;
     match command {
-        Command::Check(args) => check::run(args, config).await,
+        Command::Check(args) => check::run(args).await,
         Command::Init(args) => init::run(&args),
         Command::Validate(args) => validate::run(&args),
+        Command::Task(command) => task::run(command).await,
+        Command::Mcp(args) => mcp::run(args).await,
         Command::Serve(args) => serve::run(args, config).await,
+        Command::Approve(args) => decide::approve(&args).await,
+        Command::Waive(args) => decide::waive(&args).await,
+        Command::Seal(args) => seal::run(&args).await,
+        Command::Stop(args) => decide::stop(&args).await,
+        Command::Resume(args) => decide::resume(&args).await,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_flags_collide() {
+        Cli::command().debug_assert();
     }
 }

@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 use tracing_subscriber::EnvFilter;
 
 use crate::exit::{self, Failure};
-use crate::settings::{RunSettings, duration, secrets_in_environment};
+use crate::settings::{RunSettings, duration, http_url, secrets_in_environment};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -97,9 +97,4 @@ fn start_logging() {
     let filter = EnvFilter::try_from_env("MERGEGATE_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
     logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
-}
-
-fn http_url(text: &str) -> Result<String, String> {
-    let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.map(String::from).ok_or_else(|| "expected a URL that starts with https:// or http://".into())
 }

@@ -9,7 +9,7 @@ use mergegate_oracles::{Limits, LocalExecutor, Sandbox, Secrets, create_private_
 
 use crate::exit::Failure;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Settings")]
 pub struct RunSettings {
     /// Where mirrors, layers, logs and the database are kept [default: the user's data folder]
@@ -86,4 +86,9 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 fn size(text: &str) -> Result<ByteSize, String> {
     let size = text.parse().ok().filter(|size| (ByteSize::kb(1)..ByteSize::pib(1)).contains(size));
     size.ok_or_else(|| "expected a size of at least 1KB, such as 512MiB or 8GiB".into())
+}
+
+pub fn http_url(text: &str) -> Result<String, String> {
+    let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.map(String::from).ok_or_else(|| "expected a URL that starts with https:// or http://".into())
 }

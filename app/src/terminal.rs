@@ -23,3 +23,7 @@ pub fn warn(text: impl Display) {
 pub fn clean(text: &str) -> String {
     mergegate_oracles::plain_text(text.as_bytes())
 }
+
+pub fn one_line(text: &str) -> String {
+    clean(&text.replace(['\n', '\r'], " "))
+}

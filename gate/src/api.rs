@@ -1,26 +1,45 @@
 //! The admin API, under `/api/`.
 
+mod decide;
+
 use std::sync::Arc;
 
-use axum::extract::{Query, Request, State};
+use axum::body::Bytes;
+use axum::extract::rejection::JsonRejection;
+use axum::extract::{DefaultBodyLimit, Query, Request, State};
 use axum::http::StatusCode;
 use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
+use mergegate_oracles::git::Mirror;
+use mergegate_oracles::{Bundle, MAX_BUNDLE_BYTES};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::github::is_commit_id;
+use crate::board::read_board;
+use crate::github::{RepoRef, is_commit_id, is_full_name};
 use crate::reconciler::Reconciler;
 use crate::store::StoreError;
 
+type Answer = Result<Json<Value>, Refusal>;
+type Body<T> = Result<Json<T>, JsonRejection>;
+
 /// Without a token, every route is closed.
 pub fn admin_routes(token: Option<String>, reconciler: Reconciler) -> Router {
-    let routes = Router::new().route("/api/runs", get(runs)).with_state(reconciler);
+    let routes = Router::new()
+        .route("/api/runs", get(runs))
+        .route("/api/tasks", get(tasks))
+        .route("/api/decisions", get(decisions))
+        .route("/api/approve", post(decide::approve))
+        .route("/api/waive", post(decide::waive))
+        .route("/api/stop", post(decide::stop))
+        .route("/api/resume", post(decide::resume))
+        .route("/api/bundles", post(store_bundle).layer(DefaultBodyLimit::max(MAX_BUNDLE_BYTES)))
+        .with_state(reconciler);
     routes.route_layer(from_fn_with_state(Arc::new(token), require_token))
 }
 
@@ -48,23 +67,78 @@ impl IntoResponse for Refusal {
     }
 }
 
+impl Refusal {
+    fn bad(why: impl ToString) -> Self {
+        Self(StatusCode::BAD_REQUEST, why.to_string())
+    }
+
+    fn unavailable(why: impl ToString) -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, why.to_string())
+    }
+}
+
 impl From<StoreError> for Refusal {
     fn from(error: StoreError) -> Self {
-        Self(StatusCode::SERVICE_UNAVAILABLE, error.to_string())
+        Self::unavailable(error)
     }
+}
+
+impl From<JsonRejection> for Refusal {
+    fn from(rejection: JsonRejection) -> Self {
+        Self(rejection.status(), rejection.body_text())
+    }
+}
+
+fn full_commit(head: &str) -> Result<String, Refusal> {
+    Some(head.to_ascii_lowercase())
+        .filter(|head| is_commit_id(head))
+        .ok_or_else(|| Refusal::bad("`head` must be a full commit id"))
+}
+
+async fn find_repository(reconciler: &Reconciler, full_name: &str) -> Result<RepoRef, Refusal> {
+    if !is_full_name(full_name) {
+        return Err(Refusal::bad("`repository` must be given as owner/name"));
+    }
+    let found = reconciler.find_repository(full_name).await.map_err(Refusal::unavailable)?;
+    found.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("the App is not installed on {full_name}")))
 }
 
 #[derive(Deserialize)]
-struct RunFilter {
+struct Filter {
     head: Option<String>,
+    #[serde(default)]
+    repository: String,
 }
 
-async fn runs(
+async fn runs(State(reconciler): State<Reconciler>, Query(filter): Query<Filter>) -> Answer {
+    let head = filter.head.as_deref().map(full_commit).transpose()?;
+    Ok(Json(json!({ "runs": reconciler.parts().store.runs(head).await? })))
+}
+
+async fn tasks(State(reconciler): State<Reconciler>, Query(filter): Query<Filter>) -> Answer {
+    let (parts, repo) = (reconciler.parts(), find_repository(&reconciler, &filter.repository).await?);
+    let exam = reconciler.trusted_exam(&repo).await.map_err(Refusal::unavailable)?;
+    let exam =
+        exam.ok_or_else(|| Refusal(StatusCode::CONFLICT, "the default branch has no valid policy".into()))?;
+    Ok(Json(json!({ "tasks": read_board(&parts.store, repo.id, &exam, parts.clock.now()).await? })))
+}
+
+async fn decisions(State(reconciler): State<Reconciler>, Query(filter): Query<Filter>) -> Answer {
+    let repo = find_repository(&reconciler, &filter.repository).await?;
+    Ok(Json(json!({ "decisions": reconciler.parts().store.decisions(repo.id).await? })))
+}
+
+/// No route gives a bundle back, and only its own repository's tasks can name it.
+async fn store_bundle(
     State(reconciler): State<Reconciler>,
-    Query(filter): Query<RunFilter>,
-) -> Result<Json<Value>, Refusal> {
-    if filter.head.as_deref().is_some_and(|head| !is_commit_id(head)) {
-        return Err(Refusal(StatusCode::BAD_REQUEST, "`head` must be a full commit id".into()));
-    }
-    Ok(Json(json!({ "runs": reconciler.parts().store.runs(filter.head).await? })))
+    Query(filter): Query<Filter>,
+    bytes: Bytes,
+) -> Answer {
+    let repo = find_repository(&reconciler, &filter.repository).await?;
+    let bundles_dir =
+        Mirror::new(&reconciler.parts().data_dir, repo.id).source().bundles_dir.clone().unwrap_or_default();
+    let stored = tokio::task::spawn_blocking(move || Bundle::store(&bundles_dir, &bytes))
+        .await
+        .map_err(Refusal::unavailable)?;
+    Ok(Json(json!({ "digest": stored.map_err(Refusal::unavailable)?.map_err(Refusal::bad)? })))
 }

@@ -1,6 +1,7 @@
 //! What may be written to the required check.
 
-mod markdown;
+mod annotations;
+pub(crate) mod markdown;
 mod summary;
 
 use mergegate_oracles::{Request, Status, Verdict};
@@ -28,6 +29,7 @@ pub struct CheckWrite {
     state: State,
     title: String,
     summary: String,
+    annotations: Vec<Value>,
 }
 
 /// There is no `neutral` and no `skipped`: GitHub reads both as a pass.
@@ -69,11 +71,25 @@ impl CheckWrite {
             state,
             title: summary::title(verdict.record()),
             summary: summary::summary(verdict.record(), request),
+            annotations: Vec::new(),
         }
     }
 
     fn plain(state: State, title: &str, summary: &str) -> Self {
-        Self { state, title: title.into(), summary: summary.into() }
+        Self { state, title: title.into(), summary: summary.into(), annotations: Vec::new() }
+    }
+
+    /// Writes of their own, so that a verdict lands even if GitHub refuses them.
+    pub(crate) fn annotations(verdict: &Verdict) -> Vec<Self> {
+        annotations::batches(verdict.record())
+            .into_iter()
+            .map(|annotations| Self { annotations, ..Self::in_progress() })
+            .collect()
+    }
+
+    /// GitHub appends annotations, so a write with some must not be sent twice.
+    pub fn is_repeatable(&self) -> bool {
+        self.annotations.is_empty()
     }
 
     /// The body of GitHub's request to update a check run.
@@ -88,6 +104,9 @@ impl CheckWrite {
         };
         let mut body =
             json!({ "status": status, "output": { "title": self.title, "summary": self.summary } });
+        if !self.annotations.is_empty() {
+            body["output"]["annotations"] = json!(self.annotations);
+        }
         if let Some(conclusion) = conclusion {
             body["conclusion"] = conclusion.into();
         }

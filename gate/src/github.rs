@@ -3,6 +3,7 @@
 //! Other checks, commit statuses and labels are absent from these types, so they cannot reach a verdict.
 
 mod client;
+mod json;
 mod tokens;
 mod transport;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use mergegate_oracles::git::Remote;
+use mergegate_policy::Account;
 
 pub use self::client::{AppClient, AppSettings};
 use crate::check::CheckWrite;
@@ -24,6 +26,14 @@ pub trait GitHub: Send + Sync {
     async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<String>, GitHubError>;
     /// Read-only access to this one repository.
     async fn git_remote(&self, repo: &RepoRef, clone_url: &str) -> Result<Remote, GitHubError>;
+
+    /// The reviews that approve or ask for changes, oldest first.
+    async fn reviews(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Review>, GitHubError>;
+    async fn comments(&self, repo: &RepoRef, thread: Thread) -> Result<Vec<Comment>, GitHubError>;
+    async fn post_comment(&self, repo: &RepoRef, thread: Thread, body: &str) -> Result<(), GitHubError>;
+    async fn role(&self, repo: &RepoRef, login: &str) -> Result<Role, GitHubError>;
+    /// The head that a closed pull request was merged with, if it was.
+    async fn merged_head(&self, repo: &RepoRef, pull: u64) -> Result<Option<String>, GitHubError>;
 
     /// Finds a run that the gate created, when it cannot tell whether a write arrived.
     async fn find_own_check(
@@ -64,6 +74,44 @@ pub struct Pull {
     pub target: String,
     pub from_fork: bool,
     pub body: String,
+    pub author: Account,
+    pub draft: bool,
+    /// Changes when someone comments or reviews.
+    pub updated_at: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Review {
+    pub id: u64,
+    pub author: Account,
+    pub commit: String,
+    /// If not, it asks for changes.
+    pub approves: bool,
+    pub body: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Comment {
+    pub id: u64,
+    pub author: Account,
+    pub body: String,
+    pub edited: bool,
+    pub through_an_app: bool,
+}
+
+/// Where comments are. The two need different permissions.
+#[derive(Debug, Clone, Copy)]
+pub enum Thread {
+    Pull(u64),
+    Issue(u64),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    None,
+    Write,
+    Maintain,
+    Admin,
 }
 
 /// GitHub attaches a check to a commit, not to a pull request.

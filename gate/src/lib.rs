@@ -4,14 +4,18 @@
 //! of advice, spans or models.
 
 mod api;
+mod board;
 mod check;
 mod clock;
+mod command;
+mod decisions;
 pub mod github;
 mod reconciler;
 mod store;
 mod webhook;
 
 pub use api::admin_routes;
+pub use board::{TaskState, TaskStatus};
 pub use check::CheckWrite;
 pub use clock::{Clock, SystemClock};
 pub use reconciler::{Parts, Reconciler};

@@ -4,6 +4,9 @@
 //! the sweep only wake keepers.
 
 mod check_runs;
+mod chores;
+mod conversation;
+mod fetcher;
 mod inbox;
 mod keeper;
 mod pass;
@@ -12,15 +15,19 @@ mod work;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use mergegate_oracles::Executor;
+use mergegate_policy::Exam;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
+use self::fetcher::{ExamCache, Fetcher};
+pub(crate) use self::inbox::Cue;
 use self::inbox::Inbox;
 use self::keeper::Keeper;
+use self::subject::Branch;
 use crate::clock::{Clock, backoff};
 use crate::github::{GitHub, GitHubError, RepoRef};
 use crate::store::{Store, StoreError};
@@ -49,6 +56,7 @@ struct Shared {
 }
 
 struct RunningKeeper {
+    repo: RepoRef,
     inbox: Arc<Inbox>,
     task: AbortOnDropHandle<()>,
 }
@@ -97,7 +105,7 @@ impl Reconciler {
         let parts = self.parts();
         for installation in parts.github.installations().await? {
             match parts.github.repositories(installation).await {
-                Ok(repos) => repos.into_iter().for_each(|repo| self.look_at(repo, None)),
+                Ok(repos) => repos.into_iter().for_each(|repo| self.look_at(repo, Cue::Sweep)),
                 Err(error) => tracing::warn!(installation, %error, "the sweep skips an installation"),
             }
         }
@@ -109,9 +117,13 @@ impl Reconciler {
         self.0.sweep_now.notify_one();
     }
 
-    /// Asks for a pass over `repo`, and for more until the API shows `new_head`.
-    pub(crate) fn look_at(&self, repo: RepoRef, new_head: Option<String>) {
-        let mut keepers = self.0.keepers.lock().unwrap_or_else(PoisonError::into_inner);
+    fn keepers(&self) -> MutexGuard<'_, HashMap<u64, RunningKeeper>> {
+        self.0.keepers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Asks for a pass over `repo`.
+    pub(crate) fn look_at(&self, repo: RepoRef, cue: Cue) {
+        let mut keepers = self.keepers();
         // A keeper ends only by a panic. Its successor starts from the store, as after a crash.
         if keepers.get(&repo.id).is_some_and(|keeper| keeper.task.is_finished()) {
             keepers.remove(&repo.id);
@@ -119,12 +131,52 @@ impl Reconciler {
         let keeper = keepers.entry(repo.id).or_insert_with(|| {
             let inbox = Arc::new(Inbox::default());
             let keeper = Keeper::new(Arc::clone(&self.0.parts), repo.clone(), Arc::clone(&inbox));
-            RunningKeeper { inbox, task: AbortOnDropHandle::new(tokio::spawn(keeper.run())) }
+            RunningKeeper {
+                repo: repo.clone(),
+                inbox,
+                task: AbortOnDropHandle::new(tokio::spawn(keeper.run())),
+            }
         });
-        keeper.inbox.post(|mail| {
-            mail.repo = Some(repo);
-            mail.new_heads.extend(new_head);
-            mail.wants_pass = true;
-        });
+        keeper.repo = repo.clone();
+        keeper.inbox.post(|mail| mail.add(repo, cue));
+    }
+
+    pub(crate) fn look_at_all(&self) {
+        let known: Vec<RepoRef> = self.keepers().values().map(|keeper| keeper.repo.clone()).collect();
+        known.into_iter().for_each(|repo| self.look_at(repo, Cue::Changed));
+        self.sweep_now();
+    }
+
+    /// Asks GitHub only about a name that it has not met, so that a stop works while GitHub is down.
+    pub(crate) async fn find_repository(&self, full_name: &str) -> Result<Option<RepoRef>, GitHubError> {
+        let is_named = |repo: &RepoRef| repo.full_name.eq_ignore_ascii_case(full_name);
+        // A deleted repository keeps its keeper. One made again under its name has a higher id.
+        let known = self
+            .keepers()
+            .values()
+            .map(|keeper| keeper.repo.clone())
+            .filter(is_named)
+            .max_by_key(|repo| repo.id);
+        if known.is_some() {
+            return Ok(known);
+        }
+        let github = &self.parts().github;
+        for installation in github.installations().await? {
+            match github.repositories(installation).await.map(|repos| repos.into_iter().find(is_named)) {
+                Ok(None) | Err(GitHubError::NoAccess(_)) => {}
+                found => return found,
+            }
+        }
+        Ok(None)
+    }
+
+    /// The live exam of the default branch; `None` if it has no valid policy.
+    pub(crate) async fn trusted_exam(&self, repo: &RepoRef) -> Result<Option<Arc<Exam>>, String> {
+        let github = &self.parts().github;
+        let repository = github.repository(repo).await.map_err(|error| error.to_string())?;
+        let tip =
+            github.branch_tip(repo, &repository.default_branch).await.map_err(|error| error.to_string())?;
+        let mut fetcher = Fetcher::new(self.parts(), repo, &repository.clone_url, ExamCache::default());
+        fetcher.exam(&Branch { name: repository.default_branch.clone(), tip }).await
     }
 }

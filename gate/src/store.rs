@@ -1,8 +1,10 @@
 //! The gate's SQLite file. A write is on disk when its call returns.
 
 mod checks;
+mod decisions;
 mod deliveries;
 mod runs;
+mod tasks;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -11,8 +13,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rusqlite::{Connection, Transaction};
 
 pub(crate) use self::checks::{CheckRow, Phase};
-pub(crate) use self::deliveries::Delivery;
+pub(crate) use self::decisions::{Decision, DecisionKind, Via};
+pub(crate) use self::deliveries::{Delivery, News};
 pub(crate) use self::runs::RunRow;
+pub(crate) use self::tasks::PullResult;
 
 /// The file's format is the number of these that it has had. Never edit one that was released.
 const MIGRATIONS: &[&str] = &[include_str!("store/format_1.sql")];

@@ -57,7 +57,7 @@ async fn receive(
         event: event.to_owned(),
         action: payload["action"].as_str().map(str::to_owned),
         repository_id: hint::id(&payload["repository"]),
-        rerun_of: if let Some(Hint::Rerun { head, .. }) = &hint { Some(head.clone()) } else { None },
+        news: hint::news(event, &payload),
         received_at: parts.clock.now(),
     };
     parts.store.add_delivery(delivery).await.map_err(|error| {
@@ -66,8 +66,7 @@ async fn receive(
     })?;
 
     match hint {
-        Some(Hint::Changed { repo, new_head }) => receiver.reconciler.look_at(repo, new_head),
-        Some(Hint::Rerun { repo, .. }) => receiver.reconciler.look_at(repo, None),
+        Some(Hint::Look(repo, cue)) => receiver.reconciler.look_at(repo, cue),
         Some(Hint::Installed) => receiver.reconciler.sweep_now(),
         None => return Ok((StatusCode::OK, "nothing to do\n")),
     }

@@ -1,6 +1,12 @@
 use std::time::Duration;
 
-use mergegate_policy::Job;
+use mergegate_policy::words::{count, some_of};
+use mergegate_policy::{Job, Score};
+
+use crate::report::{Outcome, Test, Tests, is_quarantined};
+
+/// How pytest, node, nextest and cargo say that tests failed, and that nothing else did.
+const TESTS_FAILED_CODES: [i32; 3] = [1, 100, 101];
 
 /// What happened when a job ran. Only this crate's executor can make one.
 ///
@@ -9,11 +15,23 @@ use mergegate_policy::Job;
 /// ```
 #[derive(Debug, Clone)]
 pub struct Evidence {
-    job: String,
+    job: Box<Job>,
+    /// With `retries` or `repeat`, the fields describe the last run.
     pub(crate) ending: Ending,
-    pub(crate) duration: Duration,
     pub(crate) log: String,
     pub(crate) notes: Vec<String>,
+    /// `None` without a `report`. The error says why it could not be read.
+    pub(crate) tests: Option<Result<Tests, String>>,
+    /// What git would list after the run, where the command must be `clean`.
+    pub(crate) leftovers: Vec<String>,
+    /// With an answer key: its threshold, and the score if an answer was printed.
+    pub(crate) grade: Option<(f64, Option<Score>)>,
+    pub(crate) failed_to_compile: bool,
+    pub(crate) runs: u32,
+    pub(crate) duration: Duration,
+    /// The same inputs have both passed and failed.
+    pub(crate) flaky: bool,
+    pub(crate) reused: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,14 +45,94 @@ pub(crate) enum Ending {
 
 impl Evidence {
     pub(crate) fn new(job: &Job, ending: Ending) -> Self {
-        Self { job: job.digest(), ending, duration: Duration::ZERO, log: String::new(), notes: Vec::new() }
+        Self {
+            job: Box::new(job.clone()),
+            ending,
+            log: String::new(),
+            notes: Vec::new(),
+            tests: None,
+            leftovers: Vec::new(),
+            grade: None,
+            failed_to_compile: false,
+            runs: 1,
+            duration: Duration::ZERO,
+            flaky: false,
+            reused: false,
+        }
     }
 
     pub(crate) fn is_of(&self, job: &Job) -> bool {
-        self.job == job.digest()
+        *self.job == *job
+    }
+
+    pub(crate) fn ran(&self) -> bool {
+        !matches!(self.ending, Ending::NotRun(_))
     }
 
     pub(crate) fn passed(&self) -> bool {
-        self.ending == Ending::Exited(0)
+        self.shortfall().is_none()
+    }
+
+    pub(crate) fn is_sealed(&self) -> bool {
+        self.job.command.as_ref().is_some_and(|command| command.sealed.is_some())
+    }
+
+    pub(crate) fn readable_tests(&self) -> Option<&Tests> {
+        self.tests.as_ref()?.as_ref().ok()
+    }
+
+    pub(crate) fn is_quarantined(&self, id: &str) -> bool {
+        self.job.command.as_ref().is_some_and(|command| is_quarantined(id, &command.quarantine))
+    }
+
+    /// The tests with this outcome that are not quarantined.
+    pub(crate) fn deciding(&self, outcome: Outcome) -> Vec<(&str, &Test)> {
+        let tests = self.readable_tests().into_iter().flat_map(|tests| tests.with(outcome));
+        tests.filter(|(id, _)| !self.is_quarantined(id)).collect()
+    }
+
+    pub(crate) fn quarantined_failures(&self) -> Vec<&str> {
+        let failed = self.readable_tests().into_iter().flat_map(|tests| tests.with(Outcome::Failed));
+        failed.map(|(id, _)| id).filter(|id| self.is_quarantined(id)).collect()
+    }
+
+    /// Why this is not a pass, if it is not.
+    pub(crate) fn shortfall(&self) -> Option<String> {
+        let code = match &self.ending {
+            Ending::Exited(code) => *code,
+            Ending::Stopped(why) | Ending::NotRun(why) => return Some(why.clone()),
+        };
+        let failed: Vec<&str> = self.deciding(Outcome::Failed).into_iter().map(|(id, _)| id).collect();
+        let is_excused = TESTS_FAILED_CODES.contains(&code)
+            && !self.quarantined_failures().is_empty()
+            && !self.failed_to_compile;
+        let wants_report = self.job.command.as_ref().is_some_and(|command| command.report.is_some());
+        Some(match (&self.tests, self.grade) {
+            // Not even an exit code, which could carry hidden data out.
+            _ if self.is_sealed() && (code != 0 || !failed.is_empty()) => "the sealed check failed".into(),
+            _ if !failed.is_empty() => {
+                format!("{} failed: {}", count(failed.len(), "test"), some_of(&failed))
+            }
+            _ if code != 0 && self.failed_to_compile => "it does not compile".into(),
+            (Some(Err(why)), _) if code == 0 => why.clone(),
+            (Some(Err(why)), _) => format!("{}, and {why}", describe_exit(code)),
+            _ if code != 0 && !is_excused => describe_exit(code),
+            _ if wants_report && self.deciding(Outcome::Passed).is_empty() => "no test passed".into(),
+            (_, Some((_, None))) => "it printed no answer".into(),
+            (_, Some((threshold, Some(score)))) if score.score < threshold => {
+                format!("its score is below {threshold}")
+            }
+            _ if !self.leftovers.is_empty() => {
+                format!("it is not clean: it changed or left {}", some_of(&self.leftovers))
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn describe_exit(code: i32) -> String {
+    match code {
+        127 => "exit code 127: a command was not found in the sandbox".into(),
+        _ => format!("exit code {code}"),
     }
 }

@@ -109,16 +109,18 @@ pub(crate) fn remove_listed(root: &Path, listed: impl Fn(&Path) -> bool) -> io::
 }
 
 /// Does what an overlay does: adds `lower`'s files to `upper` wherever `upper` has nothing.
-pub(crate) fn copy_beneath(lower: &Path, upper: &Path) -> io::Result<()> {
+pub(crate) fn copy_beneath(lower: &Path, upper: &Path, leave_out: impl Fn(&Path) -> bool) -> io::Result<()> {
     let mut entries = WalkDir::new(lower).min_depth(1).into_iter();
     while let Some(entry) = entries.next() {
         let entry = entry?;
-        let target = upper.join(entry.path().strip_prefix(lower).map_err(io::Error::other)?);
+        let path = entry.path().strip_prefix(lower).map_err(io::Error::other)?;
+        let target = upper.join(path);
         let kind = entry.file_type();
         match fs::symlink_metadata(&target) {
             Ok(existing) if kind.is_dir() && !existing.is_dir() => entries.skip_current_dir(),
             Ok(_) => {}
             Err(_) if kind.is_dir() => fs::create_dir(&target)?,
+            Err(_) if leave_out(path) => {}
             Err(_) if kind.is_symlink() => symlink(fs::read_link(entry.path())?, &target)?,
             Err(_) if kind.is_file() => {
                 fs::copy(entry.path(), &target)?;
@@ -150,7 +152,7 @@ mod tests {
         fs::write(outside.path().join("kept"), "").unwrap();
         symlink(outside.path(), upper.path().join("src")).unwrap();
 
-        copy_beneath(lower.path(), upper.path()).unwrap();
+        copy_beneath(lower.path(), upper.path(), |_| false).unwrap();
         remove_listed(upper.path(), |path| path == Path::new("src/kept")).unwrap();
 
         let names: Vec<_> =

@@ -12,7 +12,7 @@ use git2::{ErrorCode, Oid, Repository};
 
 pub(crate) use checkout::write_tree;
 pub(crate) use exam::{ExamError, exam_digest, read_exam};
-pub(crate) use listing::{Listing, Mode, folders_above};
+pub(crate) use listing::{Listing, Mode, folders_above, is_safe_path};
 pub use local::{LocalRepo, Snapshot};
 pub use mirror::{Mirror, Remote, Wanted};
 
@@ -25,6 +25,8 @@ pub struct Source {
     pub git_dir: PathBuf,
     /// Names the repository, so that nothing built for one serves another.
     pub identity: String,
+    /// Where its sealed bundles are, on a gate.
+    pub bundles_dir: Option<PathBuf>,
 }
 
 impl Source {

@@ -1,6 +1,9 @@
 //! The executor that runs jobs on this machine.
 
+mod attempt;
+mod history;
 mod layers;
+mod leftovers;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,6 +14,7 @@ use git2::Repository;
 use mergegate_policy::{Command, LayerSpec};
 use tokio::sync::Semaphore;
 
+use self::history::History;
 use crate::evidence::{Ending, Evidence};
 use crate::executor::{Assignment, Executor};
 use crate::folders::Scratch;
@@ -28,13 +32,15 @@ pub struct LocalExecutor {
 struct Machine {
     sandbox: Sandbox,
     data_dir: PathBuf,
+    history: History,
 }
 
 impl LocalExecutor {
     /// Runs at most `slots` jobs at once, in the order they came.
     pub fn new(sandbox: Sandbox, data_dir: &Path, slots: usize) -> Self {
         Scratch::remove_abandoned(data_dir);
-        let machine = Arc::new(Machine { sandbox, data_dir: data_dir.to_owned() });
+        let machine =
+            Arc::new(Machine { sandbox, data_dir: data_dir.to_owned(), history: History::new(data_dir) });
         Self { machine, slots: Arc::new(Semaphore::new(slots.clamp(1, 1024))) }
     }
 }
@@ -59,12 +65,11 @@ impl Executor for LocalExecutor {
 impl Machine {
     fn run(&self, assignment: &Assignment) -> Evidence {
         let started = Instant::now();
-        let ran = assignment.source.open().and_then(|repo| JobRun { machine: self, assignment, repo }.run());
-        let ran = ran.unwrap_or_else(|error| Ran::silent(Ending::NotRun(error.to_string())));
-        let mut evidence = Evidence::new(&assignment.job, ran.ending);
+        let evidence =
+            assignment.source.open().and_then(|repo| JobRun { machine: self, assignment, repo }.run());
+        let mut evidence = evidence
+            .unwrap_or_else(|error| Evidence::new(&assignment.job, Ending::NotRun(error.to_string())));
         evidence.duration = started.elapsed();
-        evidence.log = ran.log;
-        evidence.notes = ran.notes;
         if !self.sandbox.isolates() {
             evidence.notes.push(NO_SANDBOX_NOTE.into());
         }
@@ -79,41 +84,34 @@ struct JobRun<'a> {
 }
 
 impl JobRun<'_> {
-    fn run(&self) -> Result<Ran, GitError> {
+    fn run(&self) -> Result<Evidence, GitError> {
         let job = &self.assignment.job;
-        if !self.machine.sandbox.isolates() {
-            return self.run_in_place();
+        let isolates = self.machine.sandbox.isolates();
+        match (&job.command, &job.layer) {
+            (Some(command), Some(spec)) if isolates => match self.layer(spec)? {
+                (Some(layer), _) => self.run_command(command, Some(layer.path())),
+                (None, setup) => {
+                    let ending =
+                        Ending::NotRun("its `setup` layer is gone and could not be built again".into());
+                    Ok(self.evidence(Ran { ending, ..setup }))
+                }
+            },
+            (Some(command), _) => self.run_command(command, None),
+            (None, Some(spec)) if isolates => Ok(self.evidence(self.layer(spec)?.1)),
+            (None, Some(spec)) => {
+                let workspace = self.check_out(&Listing::assemble(&self.repo, &job.tree)?, |_| true)?;
+                Ok(self.evidence(self.run_setup(spec, &workspace)?))
+            }
+            (None, None) => {
+                Ok(self.evidence(Ran::silent(Ending::NotRun("the job has nothing to run".into()))))
+            }
         }
-        let (layer, setup) = match &job.layer {
-            Some(spec) => self.layer(spec)?,
-            None => (None, Ran::silent(Ending::Exited(0))),
-        };
-        let Some(command) = &job.command else { return Ok(setup) };
-        if job.layer.is_some() && layer.is_none() {
-            return Ok(Ran {
-                ending: Ending::NotRun("its `setup` layer is gone and could not be built again".into()),
-                ..setup
-            });
-        }
-        let workspace = self.check_out(&Listing::assemble(&self.repo, &job.tree)?, |_| true)?;
-        self.launch(command, &workspace, layer.as_ref().map(layers::Layer::path), false)
     }
 
-    /// Without a sandbox a tree has no fixed path, so no layer can move: each job runs `setup` itself.
-    fn run_in_place(&self) -> Result<Ran, GitError> {
-        let job = &self.assignment.job;
-        let workspace = self.check_out(&Listing::assemble(&self.repo, &job.tree)?, |_| true)?;
-        let setup = match &job.layer {
-            Some(spec) => self.launch(&setup_command(spec), &workspace, None, true)?,
-            None => Ran::silent(Ending::Exited(0)),
-        };
-        match &job.command {
-            Some(command) if setup.ending == Ending::Exited(0) => {
-                self.launch(command, &workspace, None, false)
-            }
-            Some(_) => Ok(Ran { ending: Ending::NotRun("`setup` failed in its folder".into()), ..setup }),
-            None => Ok(setup),
-        }
+    fn evidence(&self, ran: Ran) -> Evidence {
+        let mut evidence = Evidence::new(&self.assignment.job, ran.ending);
+        (evidence.log, evidence.notes) = (ran.log, ran.notes);
+        evidence
     }
 
     fn check_out(
@@ -126,23 +124,15 @@ impl JobRun<'_> {
         Ok(workspace)
     }
 
-    fn launch(
-        &self,
-        command: &Command,
-        workspace: &Workspace,
-        layer: Option<&Path>,
-        network: bool,
-    ) -> Result<Ran, GitError> {
+    fn run_setup(&self, spec: &LayerSpec, workspace: &Workspace) -> Result<Ran, GitError> {
+        let (command, cancel) = (&Command::new(&spec.run, spec.timeout), &self.assignment.cancel);
         Ok(self.machine.sandbox.run(&Launch {
             command,
             workspace,
-            layer,
-            network,
-            cancel: &self.assignment.cancel,
+            layer: None,
+            network: true,
+            keeps_all_output: false,
+            cancel,
         })?)
     }
-}
-
-fn setup_command(spec: &LayerSpec) -> Command {
-    Command { run: spec.run.clone(), env: Default::default(), timeout: spec.timeout }
 }

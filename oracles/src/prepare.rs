@@ -1,15 +1,19 @@
 //! Establishes the facts of a change from git, and plans its jobs.
 
+mod history;
+mod paths;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use git2::{ErrorCode, Oid, Repository};
 use mergegate_policy::words::some_of;
 use mergegate_policy::{
-    Change, ChangedPath, Claim, EntryKind, POLICY_FILE, Plan, Problem, Problems, TreeSpec, digest,
-    find_claims, plan,
+    Change, Claim, Context, EntryKind, Exam, HeldItem, POLICY_FILE, Plan, Problem, Problems, TreeSpec,
+    digest, plan,
 };
 
-use crate::git::{ExamError, GitError, Listing, Mode, Source, commit_id, exam_digest, read_exam};
+use self::history::{commit_claims, merge_bases};
+use self::paths::Sides;
+use crate::git::{ExamError, GitError, Listing, Source, commit_id, exam_digest, read_exam};
 
 /// What to judge. Commits are full ids.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -21,10 +25,11 @@ pub struct Request {
     pub trusted: String,
     /// Claims besides those in the commit messages.
     pub claims: BTreeSet<Claim>,
+    /// The claims of the author's older open pull requests, oldest first.
+    pub earlier_claims: Vec<Claim>,
     /// `owner/name`, where known.
     pub repository: Option<String>,
-    pub from_fork: bool,
-    pub approved: bool,
+    pub context: Context,
 }
 
 /// A plan, with the repository that it was made from.
@@ -48,10 +53,11 @@ impl Prepared {
 
 #[derive(Debug, thiserror::Error)]
 pub enum PrepareError {
+    /// `remedy` is the change's own edit to `.mergegate/`, where accepting it would give a valid policy.
     #[error("there is no `{POLICY_FILE}` on the trusted branch")]
-    NoPolicy { head_has_one: bool },
-    #[error("the policy is not valid:\n{0}")]
-    InvalidPolicy(Problems),
+    NoPolicy { head_has_one: bool, remedy: Option<HeldItem> },
+    #[error("the policy is not valid:\n{problems}")]
+    InvalidPolicy { problems: Problems, remedy: Option<HeldItem> },
     #[error(transparent)]
     Git(#[from] GitError),
 }
@@ -63,115 +69,83 @@ impl From<git2::Error> for PrepareError {
 }
 
 pub fn prepare(source: &Source, request: &Request) -> Result<Prepared, PrepareError> {
+    prepare_with(source, request, plan)
+}
+
+pub(crate) fn prepare_with(
+    source: &Source,
+    request: &Request,
+    planner: fn(&Exam, &Change) -> Plan,
+) -> Result<Prepared, PrepareError> {
     let repo = source.open()?;
     let (head, target, trusted) =
         (commit_id(&request.head)?, commit_id(&request.target)?, commit_id(&request.trusted)?);
     let bases = merge_bases(&repo, head, target)?;
     let base = bases[0];
-    let head_files = Listing::of_commit(&repo, head)?;
-    let trusted_files = Listing::of_commit(&repo, trusted)?;
-    let left_out = head_files.left_out(&repo)?;
+    let sides = Sides::read(&repo, head, &bases, trusted)?;
+    let left_out = sides.head.left_out(&repo)?;
 
     let mut change = Change {
         head: request.head.clone(),
         base: base.to_string(),
         trusted: request.trusted.clone(),
         base_is_trusted: base == trusted || repo.graph_descendant_of(trusted, base)?,
-        paths: changed_paths(&repo, &head_files, &bases, &left_out)?,
-        differs_from_trusted: head_files.differences(&trusted_files).map(lossy).collect(),
-        claims: &request.claims | &commit_claims(&repo, request, head, &[target, trusted])?,
+        paths: sides.changed_paths(&left_out)?,
+        differs_from_trusted: sides.differs_from_trusted(),
+        claims: &request.claims | &commit_claims(&repo, request)?,
+        earlier_claims: request.earlier_claims.clone(),
         policy_problems: None,
-        from_fork: request.from_fork,
-        approved: request.approved,
+        context: request.context.clone(),
     };
-    if change.paths.iter().any(|changed| changed.path == POLICY_FILE) {
-        change.policy_problems = read_exam(&repo, &head_files)?.err().map(|error| match error {
+    let edits_policy = change.paths.iter().any(|changed| changed.path == POLICY_FILE);
+    if edits_policy {
+        change.policy_problems = read_exam(&repo, &sides.head)?.err().map(|error| match error {
             ExamError::Missing => Problem::of_file(POLICY_FILE, "the file is removed").into(),
             ExamError::Invalid(problems) => problems,
         });
     }
 
-    let judged_files = Listing::assemble(&repo, &TreeSpec::under_exam(&request.head, &change))?;
-    let exam = read_exam(&repo, &judged_files)?.map_err(|error| match error {
-        ExamError::Missing => {
-            PrepareError::NoPolicy { head_has_one: head_files.get(POLICY_FILE.as_bytes()).is_some() }
+    let mut judged_files = Listing::assemble(&repo, &TreeSpec::under_exam(&request.head, &change))?;
+    let mut exam = read_exam(&repo, &judged_files)?;
+    // No approval makes a broken policy judge anything: the trusted one does, and fails the change.
+    if exam.is_err() && change.policy_problems.is_some() && !change.context.decisions.as_approved {
+        change.context.decisions.approvals.clear();
+        judged_files = sides.trusted.clone();
+        exam = read_exam(&repo, &judged_files)?;
+    }
+    let exam = exam.map_err(|error| {
+        let remedy = change.exam_item().filter(|_| edits_policy && change.policy_problems.is_none());
+        match error {
+            ExamError::Missing => PrepareError::NoPolicy {
+                head_has_one: sides.head.get(POLICY_FILE.as_bytes()).is_some(),
+                remedy,
+            },
+            ExamError::Invalid(problems) => PrepareError::InvalidPolicy { problems, remedy },
         }
-        ExamError::Invalid(problems) => PrepareError::InvalidPolicy(problems),
     })?;
-    let mut plan = plan(&exam, &change);
+    for changed in change.paths.iter_mut().filter(|changed| exam.policy.protected.has_keys_in(&changed.path))
+    {
+        changed.contents = sides.contents(&changed.path)?;
+    }
+
+    let mut plan = planner(&exam, &change);
     plan.notes.extend(left_out_notes(&left_out));
-    let basis = digest(&(&plan.head, &plan.base, exam_digest(&judged_files), &plan.steps, request.approved));
+    let basis = digest(&(&plan.head, &plan.base, exam_digest(&judged_files), &plan.steps, &plan.decisions));
     Ok(Prepared { plan, source: source.clone(), basis })
 }
 
-/// Never empty. Histories that cross have several.
-fn merge_bases(repo: &Repository, head: Oid, target: Oid) -> Result<Vec<Oid>, GitError> {
-    let bases = match repo.merge_bases(head, target) {
-        Ok(bases) => bases.to_vec(),
-        Err(error) if error.code() == ErrorCode::NotFound => Vec::new(),
-        Err(error) => return Err(error.into()),
-    };
-    if repo.is_shallow() && (bases.is_empty() || history_is_cut(repo, [head, target], &bases)?) {
-        return Err(GitError::Shallow);
-    }
-    if bases.is_empty() { Err(GitError::Unrelated) } else { Ok(bases) }
+/// The exam that `commit` holds.
+pub fn exam_at(source: &Source, commit: &str) -> Result<Exam, PrepareError> {
+    let repo = source.open()?;
+    read_exam(&repo, &Listing::of_commit(&repo, commit_id(commit)?)?)?.map_err(|error| match error {
+        ExamError::Missing => PrepareError::NoPolicy { head_has_one: false, remedy: None },
+        ExamError::Invalid(problems) => PrepareError::InvalidPolicy { problems, remedy: None },
+    })
 }
 
-/// Whether a shallow clone ends between the tips and their bases, where it could hide a nearer base.
-fn history_is_cut(repo: &Repository, tips: [Oid; 2], bases: &[Oid]) -> Result<bool, GitError> {
-    for commit in commits_between(repo, &tips, bases)? {
-        if repo.find_commit(commit?)?.parent_count() == 0 {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-fn commits_between<'a>(
-    repo: &'a Repository,
-    tips: &[Oid],
-    known: &[Oid],
-) -> Result<git2::Revwalk<'a>, git2::Error> {
-    let mut walk = repo.revwalk()?;
-    tips.iter().try_for_each(|tip| walk.push(*tip))?;
-    known.iter().try_for_each(|commit| walk.hide(*commit))?;
-    Ok(walk)
-}
-
-/// Compares with every merge base, since the merge could take a path's difference from any of them.
-fn changed_paths(
-    repo: &Repository,
-    head: &Listing,
-    bases: &[Oid],
-    left_out: &BTreeMap<String, EntryKind>,
-) -> Result<Vec<ChangedPath>, GitError> {
-    let mut paths = BTreeSet::new();
-    for base in bases {
-        paths.extend(head.differences(&Listing::of_commit(repo, *base)?).map(<[u8]>::to_vec));
-    }
-    let describe = |bytes: Vec<u8>| {
-        let path = lossy(&bytes);
-        let kind = head.get(&bytes).map(|entry| match entry.mode {
-            Mode::Link => EntryKind::Link,
-            _ => left_out.get(&path).copied().unwrap_or(EntryKind::File),
-        });
-        ChangedPath { path, kind }
-    };
-    Ok(paths.into_iter().map(describe).collect())
-}
-
-fn commit_claims(
-    repo: &Repository,
-    request: &Request,
-    head: Oid,
-    landed: &[Oid],
-) -> Result<BTreeSet<Claim>, git2::Error> {
-    let mut claims = BTreeSet::new();
-    for commit in commits_between(repo, &[head], landed)? {
-        let message = lossy(repo.find_commit(commit?)?.message_bytes());
-        claims.extend(find_claims(&message, request.repository.as_deref()));
-    }
-    Ok(claims)
+/// All that a request claims: its own claims, and those in its commit messages.
+pub fn claims_of(source: &Source, request: &Request) -> Result<BTreeSet<Claim>, GitError> {
+    Ok(&request.claims | &commit_claims(&source.open()?, request)?)
 }
 
 fn left_out_notes(left_out: &BTreeMap<String, EntryKind>) -> impl Iterator<Item = String> {
@@ -184,8 +158,4 @@ fn left_out_notes(left_out: &BTreeMap<String, EntryKind>) -> impl Iterator<Item 
             left_out.iter().filter(|(_, found)| **found == kind).map(|(path, _)| path).collect();
         (!paths.is_empty()).then(|| format!("{what}: {}.", some_of(&paths)))
     })
-}
-
-fn lossy(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
 }

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use mergegate_policy::Layer;
+use mergegate_policy::{Decisions, HeldItem, Layer, Score};
 use serde::{Deserialize, Serialize};
+
+use crate::report::Test;
 
 pub(crate) const NOT_RUN: &str = "not run: it needs";
 
@@ -31,7 +33,7 @@ impl fmt::Display for Status {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Record {
     pub schema: u32,
@@ -42,6 +44,9 @@ pub struct Record {
     pub policy: Option<String>,
     pub results: Vec<ResultRecord>,
     pub tasks: Vec<TaskRecord>,
+    /// What a person is, or was, asked to accept.
+    #[serde(default)]
+    pub held: Vec<HeldRecord>,
     pub notes: Vec<String>,
 }
 
@@ -55,7 +60,7 @@ impl Record {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ResultRecord {
     pub id: String,
@@ -64,6 +69,10 @@ pub struct ResultRecord {
     pub reason: String,
     pub duration_ms: u64,
     pub reused: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flaky: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<FailedTest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub layer: Option<Layer>,
     /// What explains a result that blocks: a part of the log, or a list.
@@ -77,7 +86,19 @@ pub struct ResultRecord {
 impl ResultRecord {
     pub(crate) fn new(id: &str, rule: &str, status: Status, reason: impl Into<String>) -> Self {
         let (id, rule, reason) = (id.to_owned(), rule.to_owned(), reason.into());
-        Self { id, status, rule, reason, duration_ms: 0, reused: false, layer: None, output: None, log: None }
+        Self {
+            id,
+            status,
+            rule,
+            reason,
+            duration_ms: 0,
+            reused: false,
+            flaky: false,
+            failures: Vec::new(),
+            layer: None,
+            output: None,
+            log: None,
+        }
     }
 
     /// `812 ms`, `4.2 s` or `3 min 5 s`; empty if nothing ran.
@@ -95,11 +116,14 @@ impl ResultRecord {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TaskRecord {
     pub id: String,
     pub outcome: TaskOutcome,
+    /// Against a sealed answer key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<Score>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,5 +139,45 @@ pub enum TaskOutcome {
 impl fmt::Display for TaskOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FailedTest {
+    pub id: String,
+    pub message: String,
+    /// A tracked file, where the message names one.
+    pub path: Option<String>,
+    pub line: Option<u32>,
+}
+
+impl FailedTest {
+    pub(crate) fn new(id: &str, test: &Test) -> Self {
+        let (path, line) = test.place.clone().unzip();
+        Self { id: id.to_owned(), message: test.message.trim().to_owned(), path, line }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HeldRecord {
+    /// Names the item and its diffs. An approval binds to it.
+    pub key: String,
+    pub rule: String,
+    pub what: String,
+    pub accepted: bool,
+    pub approved_by: Vec<String>,
+}
+
+impl HeldRecord {
+    pub(crate) fn new(item: &HeldItem, rule: &str, decisions: &Decisions) -> Self {
+        Self {
+            key: item.key.clone(),
+            rule: rule.to_owned(),
+            what: item.what.clone(),
+            accepted: decisions.accepts(item),
+            approved_by: decisions.approvers_of(item).into_iter().map(str::to_owned).collect(),
+        }
     }
 }

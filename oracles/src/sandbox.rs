@@ -22,7 +22,8 @@ use self::registries::Registries;
 use self::toolchains::Toolchains;
 use crate::evidence::Ending;
 use crate::folders::Scratch;
-use crate::log::CappedLog;
+use crate::log::{CappedLog, plain_text};
+use crate::report::MAX_REPORT_BYTES;
 use crate::secrets::Secrets;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -64,18 +65,22 @@ pub(crate) struct Launch<'a> {
     /// A folder whose `tree` and `home` lie beneath the workspace's.
     pub(crate) layer: Option<&'a Path>,
     pub(crate) network: bool,
+    /// For output that is read as a report or an answer.
+    pub(crate) keeps_all_output: bool,
     pub(crate) cancel: &'a CancellationToken,
 }
 
 pub(crate) struct Ran {
     pub(crate) ending: Ending,
     pub(crate) log: String,
+    /// `None` unless it was asked for, and is within the limit of a report.
+    pub(crate) all_output: Option<String>,
     pub(crate) notes: Vec<String>,
 }
 
 impl Ran {
     pub(crate) fn silent(ending: Ending) -> Self {
-        Self { ending, log: String::new(), notes: Vec::new() }
+        Self { ending, log: String::new(), all_output: None, notes: Vec::new() }
     }
 
     pub(crate) fn cancelled() -> Self {
@@ -124,19 +129,24 @@ impl Sandbox {
     fn probe(&self, data_dir: &Path) -> io::Result<Ran> {
         let (layer, workspace) = (Workspace::new(data_dir)?, Workspace::new(data_dir)?);
         fs::write(layer.tree().join("probe"), "")?;
-        let command = Command { run: "rm probe".into(), env: BTreeMap::new(), timeout: PROBE_TIMEOUT };
+        let command = Command::new("rm probe", PROBE_TIMEOUT);
         let cancel = CancellationToken::new();
         self.run(&Launch {
             command: &command,
             workspace: &workspace,
             layer: Some(layer.root()),
             network: false,
+            keeps_all_output: false,
             cancel: &cancel,
         })
     }
 
     pub(crate) fn isolates(&self) -> bool {
         self.bubblewrap.is_some()
+    }
+
+    pub(crate) fn mask(&self, text: &str) -> String {
+        self.secrets.mask(text)
     }
 
     pub(crate) fn limits(&self) -> &Limits {
@@ -160,7 +170,12 @@ impl Sandbox {
             None => (self.unconfined_command(launch)?, None),
         };
         let mut log = CappedLog::new(self.limits.log.as_u64());
-        let ending = supervise::run(process, status, launch, &self.limits, &mut log)?;
+        let mut all_output = launch.keeps_all_output.then(Vec::new);
+        let ending = supervise::run(process, status, launch, &self.limits, &mut |bytes| {
+            log.push(bytes);
+            all_output.take_if(|all| (all.len() + bytes.len()) as u64 > MAX_REPORT_BYTES);
+            all_output.iter_mut().for_each(|all| all.extend_from_slice(bytes));
+        })?;
         let log = log.finish(&self.secrets);
         let ending = ending.unwrap_or_else(|| {
             Ending::NotRun(format!(
@@ -168,7 +183,7 @@ impl Sandbox {
                 log.lines().last().unwrap_or("it gave no reason")
             ))
         });
-        Ok(Ran { ending, log, notes: Vec::new() })
+        Ok(Ran { ending, log, all_output: all_output.as_deref().map(plain_text), notes: Vec::new() })
     }
 
     fn unconfined_command(&self, launch: &Launch<'_>) -> io::Result<process::Command> {

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use mergegate_policy::{Job, JobId, PlannedJob};
+use mergegate_policy::{Job, JobId, PlannedJob, plan_trial};
 use tokio_util::sync::CancellationToken;
 
-use crate::decide::decide;
+use crate::decide::{decide, is_met};
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
-use crate::prepare::Prepared;
+use crate::git::Source;
+use crate::prepare::{PrepareError, Prepared, Request, prepare_with};
+use crate::record::Record;
 use crate::verdict::Verdict;
 
 /// Time for an executor to write the tree and to report, beyond the job's own limits.
@@ -38,13 +40,23 @@ pub async fn evaluate(
     let mut waiting: Vec<&PlannedJob> = prepared.plan.jobs.iter().collect();
     let mut running = FuturesUnordered::new();
     loop {
-        let passed = |id: &JobId| evidence.get(id).is_some_and(Evidence::passed);
-        let ready = waiting.extract_if(.., |planned| planned.needs.iter().all(passed));
+        let ready = waiting
+            .extract_if(.., |planned| planned.needs.iter().all(|need| is_met(need, evidence.get(&need.job))));
         running.extend(ready.map(|planned| run_job(&planned.job, prepared, executor, cancel, observer)));
         let Some((job, reported)) = running.next().await else { break };
         evidence.extend(reported.map(|reported| (job.id.clone(), reported)));
     }
     decide(&prepared.plan, &evidence)
+}
+
+/// Runs only the claimed tasks' commands. It leaves the oracles out, so it gives a record and no verdict.
+pub async fn try_tasks(
+    source: &Source,
+    request: &Request,
+    executor: &dyn Executor,
+) -> Result<Record, PrepareError> {
+    let prepared = prepare_with(source, request, plan_trial)?;
+    Ok(evaluate(&prepared, executor, &CancellationToken::new(), &|_| {}).await.record().clone())
 }
 
 async fn run_job<'a>(

@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 
-use crate::record::{Record, ResultRecord, Status};
+use mergegate_policy::{Decisions, HeldItem};
+
+use crate::record::{HeldRecord, Record, ResultRecord, Status};
 
 const SCHEMA: u32 = 1;
 
@@ -44,9 +46,12 @@ impl Verdict {
         Self::blocked(head, ResultRecord::new(rule, rule, Status::Error, reason))
     }
 
-    /// `head` cannot be judged until a person acts.
-    pub fn hold(head: &str, rule: &str, reason: &str, details: &[String]) -> Self {
-        Self::blocked(head, ResultRecord::new(rule, rule, Status::Hold, reason).with_details(details))
+    /// `head` cannot be judged until a person acts, perhaps by accepting `item`.
+    pub fn hold(head: &str, rule: &str, reason: &str, details: &[String], item: Option<&HeldItem>) -> Self {
+        let mut verdict =
+            Self::blocked(head, ResultRecord::new(rule, rule, Status::Hold, reason).with_details(details));
+        verdict.record.held.extend(item.map(|item| HeldRecord::new(item, rule, &Decisions::default())));
+        verdict
     }
 
     fn blocked(head: &str, result: ResultRecord) -> Self {
@@ -85,6 +90,7 @@ impl Record {
             policy: None,
             results: Vec::new(),
             tasks: Vec::new(),
+            held: Vec::new(),
             notes: Vec::new(),
         }
     }
@@ -105,7 +111,7 @@ mod tests {
     #[test]
     fn wall_2_public_constructors_only_block() {
         assert_eq!(Verdict::error("head", "git", "why").status(), Status::Error);
-        assert_eq!(Verdict::hold("head", "policy", "why", &[]).status(), Status::Hold);
+        assert_eq!(Verdict::hold("head", "policy", "why", &[], None).status(), Status::Hold);
         assert_eq!(Verdict::of(Record::empty("head"), BTreeMap::new()).status(), Status::Error);
     }
 }

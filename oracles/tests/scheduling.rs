@@ -39,7 +39,7 @@ async fn fault_08_a_job_that_never_reports_ends_in_an_error_that_names_it() {
     );
     let commit = repo.commit(None, &author, &author, "Start", &tree, &[]).unwrap().to_string();
 
-    let source = Source { git_dir: repo.path().to_owned(), identity: "test".into() };
+    let source = Source { git_dir: repo.path().to_owned(), identity: "test".into(), bundles_dir: None };
     let request =
         Request { head: commit.clone(), target: commit.clone(), trusted: commit, ..Request::default() };
     let executor = Silent::default();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::claims::Claim;
 use crate::policy::Policy;
 use crate::task::{BrokenTask, Task};
 
@@ -15,6 +16,31 @@ pub struct Exam {
     pub policy: Policy,
     /// A broken task keeps its problems, so that it fails only the changes that claim it.
     pub tasks: BTreeMap<String, Result<Task, BrokenTask>>,
+}
+
+impl Exam {
+    /// The ids that a claim comes to. An explicit id is returned even if no task has it.
+    pub fn claimed_ids<'a>(&'a self, claim: &'a Claim) -> Vec<&'a str> {
+        let known = |typed: &str| {
+            let exact = self.tasks.get_key_value(typed).map(|(id, _)| id);
+            exact
+                .or_else(|| self.tasks.keys().find(|id| id.to_lowercase() == typed.to_lowercase()))
+                .map(String::as_str)
+        };
+        let issue_of = |task: &Result<Task, BrokenTask>| {
+            task.as_ref().map_or_else(|broken| broken.issue, |task| task.issue)
+        };
+        match claim {
+            Claim::Id(typed) => vec![known(typed).unwrap_or(typed)],
+            Claim::Prose(word) => known(word).into_iter().collect(),
+            Claim::Issue(number) => self
+                .tasks
+                .iter()
+                .filter(|(_, task)| issue_of(task) == Some(*number))
+                .map(|(id, _)| id.as_str())
+                .collect(),
+        }
+    }
 }
 
 /// Whether `path` is `.mergegate` or lies below it.

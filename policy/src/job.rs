@@ -28,7 +28,9 @@ impl Job {
     /// The longest that the job's own limits let it run.
     pub fn longest_run(&self) -> Duration {
         let setup = self.layer.iter().flat_map(|layer| layer.sources.iter().map(|_| layer.timeout));
-        setup.chain(self.command.iter().map(|command| command.timeout)).sum()
+        setup
+            .chain(self.command.iter().map(|command| command.timeout * (command.repeat + command.retries)))
+            .sum()
     }
 }
 
@@ -38,6 +40,12 @@ pub enum JobId {
     Setup,
     SetupOnBase,
     Oracle(String),
+    /// The oracle on the base.
+    Baseline(String),
+    /// The oracle on the head's code with the base's tests.
+    BaseTests(String),
+    /// The same, but with the head's Rust test modules, for when the base's no longer compile.
+    BaseTestFiles(String),
     Task(String),
     TaskOnBase(String),
 }
@@ -48,6 +56,9 @@ impl fmt::Display for JobId {
             Self::Setup => write!(f, "setup"),
             Self::SetupOnBase => write!(f, "setup on the base"),
             Self::Oracle(id) => write!(f, "{id}"),
+            Self::Baseline(id) => write!(f, "{id} on the base"),
+            Self::BaseTests(id) => write!(f, "{id} with the base's tests"),
+            Self::BaseTestFiles(id) => write!(f, "{id} with the base's test files"),
             Self::Task(id) => write!(f, "task {id}"),
             Self::TaskOnBase(id) => write!(f, "task {id} on the base"),
         }
@@ -60,6 +71,47 @@ pub struct Command {
     pub run: String,
     pub env: BTreeMap<String, String>,
     pub timeout: Duration,
+    pub report: Option<Report>,
+    /// Tests that are shown and decide nothing.
+    pub quarantine: Vec<String>,
+    /// How many failed runs are tried again.
+    pub retries: u32,
+    /// How many runs must pass.
+    pub repeat: u32,
+    /// Whether it must leave the tree as git would find it clean.
+    pub clean: bool,
+    /// The digest of a bundle of hidden files.
+    pub sealed: Option<String>,
+}
+
+impl Command {
+    /// One run, judged by its exit code.
+    pub fn new(run: impl Into<String>, timeout: Duration) -> Self {
+        Self {
+            run: run.into(),
+            env: BTreeMap::new(),
+            timeout,
+            report: None,
+            quarantine: Vec::new(),
+            retries: 0,
+            repeat: 1,
+            clean: false,
+            sealed: None,
+        }
+    }
+
+    /// Whether `path` is where this command writes a report.
+    pub fn reports_to(&self, path: &str) -> bool {
+        matches!(&self.report, Some(Report::Junit(files)) if files.matches(path))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Report {
+    Junit(Patterns),
+    /// What `cargo test` prints.
+    Libtest,
 }
 
 /// The files of a commit, with parts of other commits laid over them in order.
@@ -82,6 +134,8 @@ pub enum Selection {
     ExamDir,
     Matching(Patterns),
     Exactly(BTreeSet<String>),
+    /// Only the test items inside these Rust files.
+    RustTestsIn(BTreeSet<String>),
 }
 
 impl Selection {
@@ -89,7 +143,7 @@ impl Selection {
         match self {
             Self::ExamDir => in_exam_dir(path),
             Self::Matching(patterns) => patterns.matches(path),
-            Self::Exactly(paths) => paths.contains(path),
+            Self::Exactly(paths) | Self::RustTestsIn(paths) => paths.contains(path),
         }
     }
 }

@@ -2,27 +2,39 @@
 //!
 //! Everything here is a pure function: this crate never touches a disk, a network or a clock.
 
+mod answer_key;
 mod change;
 mod claims;
+mod decisions;
 mod digest;
 mod exam;
 mod job;
 mod patterns;
+mod people;
 mod plan;
 mod policy;
 mod problem;
+mod protected;
 mod reader;
+mod rule;
 mod task;
 pub mod words;
 
-pub use change::{Change, ChangedPath, EntryKind};
+pub use answer_key::{Answer, AnswerKey, Item, Score};
+pub use change::{Change, ChangedPath, Contents, Context, EntryKind, RustTests};
 pub use claims::{Claim, find_claims};
-pub use digest::digest;
+pub use decisions::{Approval, Decisions, HeldItem, Waiver};
+pub use digest::{digest, sha256};
 pub use exam::{EXAM_DIR, Exam, POLICY_FILE, TASKS_DIR, in_exam_dir, task_id_of};
-pub use job::{Command, Job, JobId, LayerSource, LayerSpec, Overlay, Selection, TreeSpec};
+pub use job::{Command, Job, JobId, LayerSource, LayerSpec, Overlay, Report, Selection, TreeSpec};
 pub use patterns::Patterns;
-pub use plan::{Finding, Plan, PlannedJob, Severity, Step, TaskStep, plan};
+pub use people::{Account, Logins};
+pub use plan::{
+    BaseTests, Finding, Need, Plan, PlannedJob, Severity, Step, TaskStep, Until, plan, plan_trial,
+};
 pub use policy::{Layer, Oracle, Policy, Setup};
 pub use problem::{Problem, Problems};
-pub use reader::MAX_FILE_BYTES;
+pub use protected::Protected;
+pub use reader::{MAX_FILE_BYTES, is_id};
+pub use rule::Rule;
 pub use task::{BrokenTask, Task};

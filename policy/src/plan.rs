@@ -2,18 +2,20 @@
 
 mod guards;
 mod layers;
+mod oracles;
+mod rules;
 mod select;
+mod step;
 mod tasks;
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
-use crate::change::Change;
-use crate::exam::{Exam, in_exam_dir};
+pub use self::step::{BaseTests, Finding, Severity, Step, TaskStep};
+use crate::change::{Change, ChangedPath, RustTests};
+use crate::decisions::Decisions;
+use crate::exam::Exam;
 use crate::job::{Command, Job, JobId, Overlay, Selection, TreeSpec};
-use crate::policy::{Layer, Oracle, Policy};
-use crate::task::Task;
+use crate::policy::Policy;
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -22,8 +24,8 @@ pub struct Plan {
     pub base: String,
     pub policy_version: String,
     pub jobs: Vec<PlannedJob>,
-    /// Each step becomes one result of the verdict.
     pub steps: Vec<Step>,
+    pub decisions: Decisions,
     /// Facts that a reader should know, and that decide nothing.
     pub notes: Vec<String>,
 }
@@ -31,75 +33,54 @@ pub struct Plan {
 #[derive(Debug, Clone)]
 pub struct PlannedJob {
     pub job: Job,
-    /// Jobs that must pass before this one starts.
-    pub needs: Vec<JobId>,
+    /// The job starts once all of these are met.
+    pub needs: Vec<Need>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub enum Step {
-    /// Settled by the facts alone, with nothing to run.
-    Finding(Finding),
-    /// `on_failure` says whose fault a failed setup is.
-    Setup {
-        on_failure: Severity,
-    },
-    Oracle {
-        id: String,
-        layer: Layer,
-        applies: bool,
-    },
-    Task(TaskStep),
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Need {
+    pub job: JobId,
+    pub until: Until,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Finding {
-    pub id: String,
-    pub rule: String,
-    pub severity: Severity,
-    pub reason: String,
-    pub details: Vec<String>,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Until {
+    Passed,
+    /// Passed or failed, as is enough for a waived oracle.
+    Ended,
+    FailedToCompile,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub enum Severity {
-    Hold,
-    Error,
-    Fail,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub enum TaskStep {
-    Runnable(Task),
-    /// The claim names no task, or one whose file is broken.
-    Unusable {
-        id: String,
-        reason: String,
-        details: Vec<String>,
-    },
+impl Need {
+    fn passed(job: JobId) -> Self {
+        Self { job, until: Until::Passed }
+    }
 }
 
 impl Plan {
     pub fn job(&self, id: &JobId) -> Option<&PlannedJob> {
         self.jobs.iter().find(|planned| planned.job.id == *id)
     }
+
+    /// The ids of the tasks that the change claims.
+    pub fn claimed(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| if let Step::Task(task) = step { Some(task.id()) } else { None })
+    }
 }
 
 pub fn plan(exam: &Exam, change: &Change) -> Plan {
-    let mut planner = Planner {
-        policy: &exam.policy,
-        change,
-        plan: Plan {
-            head: change.head.clone(),
-            base: change.base.clone(),
-            policy_version: exam.policy.version.clone(),
-            jobs: Vec::new(),
-            steps: Vec::new(),
-            notes: Vec::new(),
-        },
-    };
+    let mut planner = Planner::new(exam, change);
     planner.add_oracles();
-    planner.add_tasks(exam);
+    planner.add_tasks();
+    planner.add_rules();
     planner.add_guards();
+    planner.plan
+}
+
+/// The claimed tasks alone, to try out their commands. Such a plan can gate nothing.
+pub fn plan_trial(exam: &Exam, change: &Change) -> Plan {
+    let mut planner = Planner::new(exam, change);
+    planner.add_tasks();
     planner.plan
 }
 
@@ -107,9 +88,8 @@ impl TreeSpec {
     /// `commit` with the `.mergegate/` that judges `change`: the trusted one, plus approved edits.
     pub fn under_exam(commit: &str, change: &Change) -> Self {
         let mut overlays = vec![Overlay { commit: change.trusted.clone(), paths: Selection::ExamDir }];
-        let edits = change.paths.iter().map(|changed| &changed.path).filter(|path| in_exam_dir(path));
-        let edits: BTreeSet<String> = edits.cloned().collect();
-        if change.approved && !edits.is_empty() {
+        if change.exam_item().is_some_and(|item| change.context.decisions.accepts(&item)) {
+            let edits = change.exam_edits().map(|changed| changed.path.clone()).collect();
             overlays.push(Overlay { commit: change.head.clone(), paths: Selection::Exactly(edits) });
         }
         Self { commit: commit.to_owned(), overlays }
@@ -123,32 +103,45 @@ enum Side {
     Base,
 }
 
+/// How much of the other side's tests a tree gets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tests {
+    Files,
+    FilesAndRustModules,
+}
+
 struct Planner<'a> {
+    exam: &'a Exam,
     policy: &'a Policy,
     change: &'a Change,
+    decisions: &'a Decisions,
     plan: Plan,
 }
 
-impl Planner<'_> {
-    fn add_oracles(&mut self) {
-        let applicable = select::applicable_oracles(self.policy, &self.change.paths);
-        for oracle in &self.policy.oracles {
-            let applies = applicable.contains(oracle.id.as_str());
-            if applies {
-                let needs = oracle.needs.iter().cloned().map(JobId::Oracle).collect();
-                let tree = self.tree_of(Side::Head);
-                self.add_job(JobId::Oracle(oracle.id.clone()), Side::Head, tree, command_of(oracle), needs);
-            }
-            self.plan.steps.push(Step::Oracle { id: oracle.id.clone(), layer: oracle.layer, applies });
-        }
+impl<'a> Planner<'a> {
+    fn new(exam: &'a Exam, change: &'a Change) -> Self {
+        let plan = Plan {
+            head: change.head.clone(),
+            base: change.base.clone(),
+            policy_version: exam.policy.version.clone(),
+            jobs: Vec::new(),
+            steps: Vec::new(),
+            decisions: change.context.decisions.clone(),
+            notes: Vec::new(),
+        };
+        Self { exam, policy: &exam.policy, change, decisions: &change.context.decisions, plan }
     }
 
-    fn add_job(&mut self, id: JobId, side: Side, tree: TreeSpec, command: Command, mut needs: Vec<JobId>) {
+    fn add_job(&mut self, id: JobId, side: Side, tree: TreeSpec, command: Command, mut needs: Vec<Need>) {
         let layer = self.add_setup(side).map(|(setup, layer)| {
-            needs.insert(0, setup);
+            needs.insert(0, Need::passed(setup));
             layer
         });
         self.plan.jobs.push(PlannedJob { job: Job { id, tree, layer, command: Some(command) }, needs });
+    }
+
+    fn add_finding(&mut self, finding: Finding) {
+        self.plan.steps.push(Step::Finding(finding));
     }
 
     fn commit_of(&self, side: Side) -> &str {
@@ -162,17 +155,32 @@ impl Planner<'_> {
         TreeSpec::under_exam(self.commit_of(side), self.change)
     }
 
+    fn is_test(&self, changed: &ChangedPath, tests: Tests) -> bool {
+        self.policy.tests.matches(&changed.path)
+            || (tests == Tests::FilesAndRustModules && changed.rust_tests.is_some())
+    }
+
     /// One side's code with the other side's tests.
-    fn tree_with_other_tests(&self, side: Side) -> TreeSpec {
-        let other = if side == Side::Head { Side::Base } else { Side::Head };
+    fn tree_with_other_tests(&self, side: Side, tests: Tests) -> TreeSpec {
+        let other = self.commit_of(if side == Side::Head { Side::Base } else { Side::Head });
+        let rust_files = |kind: RustTests| -> BTreeSet<String> {
+            self.change
+                .paths
+                .iter()
+                .filter(|changed| changed.rust_tests == Some(kind))
+                .map(|changed| changed.path.clone())
+                .collect()
+        };
+        let mut selections = Vec::new();
+        if tests == Tests::FilesAndRustModules {
+            selections.push(Selection::RustTestsIn(rust_files(RustTests::Inline)));
+            selections.push(Selection::Exactly(rust_files(RustTests::WholeFile)));
+        }
+        selections.push(Selection::Matching(self.policy.tests.clone()));
         let mut tree = self.tree_of(side);
-        let tests = Selection::Matching(self.policy.tests.clone());
-        // First, so that no `tests` pattern can replace a file of the exam.
-        tree.overlays.insert(0, Overlay { commit: self.commit_of(other).to_owned(), paths: tests });
+        // Before the exam's own overlays, so that no `tests` pattern can replace one of its files.
+        tree.overlays
+            .splice(..0, selections.into_iter().map(|paths| Overlay { commit: other.to_owned(), paths }));
         tree
     }
-}
-
-fn command_of(oracle: &Oracle) -> Command {
-    Command { run: oracle.run.clone(), env: oracle.env.clone(), timeout: oracle.timeout }
 }

@@ -7,9 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::digest;
 use crate::exam::POLICY_FILE;
+use crate::job::Command;
 use crate::patterns::Patterns;
+use crate::people::{Account, Logins};
 use crate::problem::Problems;
+use crate::protected::Protected;
 use crate::reader::{Table, Value, decode, read_document};
+use crate::rule::{Rule, read_rules};
 use crate::words::nearest;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
@@ -21,12 +25,17 @@ const MAX_ORACLES: usize = 200;
 pub struct Policy {
     /// A hash of the file's content.
     pub version: String,
+    /// `None` means the people with admin or maintain rights.
+    pub approvers: Option<Logins>,
+    pub waivers: Logins,
     pub tests: Patterns,
-    pub protected: Patterns,
+    pub holds_removed_tests: bool,
+    pub protected: Protected,
     pub unchecked: Patterns,
     pub setup: Option<Setup>,
     /// In the file's order. Never empty.
     pub oracles: Vec<Oracle>,
+    pub rules: Vec<Rule>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,12 +50,11 @@ pub struct Setup {
 #[non_exhaustive]
 pub struct Oracle {
     pub id: String,
-    pub run: String,
+    pub command: Command,
     pub layer: Layer,
     pub paths: Option<Patterns>,
     pub needs: Vec<String>,
-    pub timeout: Duration,
-    pub env: BTreeMap<String, String>,
+    pub base_tests: bool,
 }
 
 /// Groups results for display, and decides nothing.
@@ -65,20 +73,33 @@ impl Policy {
         read_document(POLICY_FILE, &text, |table| read_policy(table, &text))
     }
 
+    /// `is_maintainer` says whether the account has admin or maintain rights on the repository.
+    pub fn may_approve(&self, account: &Account, is_maintainer: bool) -> bool {
+        !account.is_bot
+            && self.approvers.as_ref().map_or(is_maintainer, |approvers| approvers.contains(account))
+    }
+
     pub fn oracle(&self, id: &str) -> Option<&Oracle> {
         self.oracles.iter().find(|oracle| oracle.id == id)
     }
 }
 
 fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
-    table.refuse_unenforced(&["branches", "approvers", "waivers", "removed_tests", "rule"]);
+    table.refuse_unenforced(&["branches"]);
     table.require("version", "version = 1").and_then(|value| value.integer(1, 1));
     read_default_only(table, "mode", "enforce", "shadow");
     read_default_only(table, "test", "head", "merge");
     Some(Policy {
         version: digest(&text)[..12].to_owned(),
         tests: table.get("tests").and_then(Value::patterns).unwrap_or_default(),
-        protected: table.get("protected").and_then(read_protected).unwrap_or_default(),
+        approvers: table.get("approvers").map(Logins::read_people),
+        waivers: table.get("waivers").map(Logins::read_people).unwrap_or_default(),
+        holds_removed_tests: table
+            .get("removed_tests")
+            .and_then(|value| value.choice(&[("list", false), ("hold", true)]))
+            .unwrap_or_default(),
+        protected: table.get("protected").and_then(Protected::read).unwrap_or_default(),
+        rules: table.get("rule").map(read_rules).unwrap_or_default(),
         unchecked: table.get("unchecked").and_then(Value::patterns).unwrap_or_default(),
         setup: table.get("setup").and_then(|value| value.table(read_setup)),
         oracles: read_oracles(table.require("oracle", "[[oracle]]")?),
@@ -92,14 +113,6 @@ fn read_default_only(table: &mut Table<'_>, key: &'static str, default: &str, re
     {
         value.report(format!("`{key} = \"{reserved}\"` is not enforced by this version of mergegate"));
     }
-}
-
-fn read_protected(value: Value<'_>) -> Option<Patterns> {
-    let patterns = value.patterns()?;
-    if Vec::from(patterns.clone()).iter().any(|line| line.contains('#')) {
-        return value.reject("single keys (`file#key`) are not enforced by this version of mergegate");
-    }
-    Some(patterns)
 }
 
 fn read_setup(table: &mut Table<'_>) -> Option<Setup> {
@@ -162,30 +175,42 @@ pub(crate) fn with_needs<'a>(
 fn read_oracle<'a>(table: &mut Table<'a>) -> Option<Placed<'a>> {
     const LAYERS: &[(&str, Layer)] =
         &[("syntax", Layer::Syntax), ("runtime", Layer::Runtime), ("system", Layer::System)];
-    table.refuse_unenforced(&[
-        "report",
-        "base_tests",
-        "quarantine",
-        "retries",
-        "repeat",
-        "clean",
-        "git",
-        "cache",
-    ]);
+    table.refuse_unenforced(&["git", "cache"]);
     let id = table.require("id", "id = \"unit\"");
-    let run = table.require("run", "run = \"cargo test\"").and_then(Value::text);
     let needs = table.get("needs").map(|value| value.items("[\"build\"]")).unwrap_or_default();
     let (needs, need_places) = needs.into_iter().filter_map(|need| Some((need.id()?, need))).unzip();
     let oracle = Oracle {
-        run: run.unwrap_or_default(),
+        command: read_command(table),
         layer: table.get("layer").and_then(|value| value.choice(LAYERS)).unwrap_or_default(),
         paths: table.get("paths").and_then(Value::selecting_patterns),
         needs,
-        timeout: table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_TIMEOUT),
-        env: table.get("env").map(read_env).unwrap_or_default(),
+        base_tests: table.get("base_tests").and_then(Value::boolean).unwrap_or(true),
         id: id?.id()?,
     };
     Some(Placed { oracle, id: id?, needs: need_places })
+}
+
+fn read_command(table: &mut Table<'_>) -> Command {
+    let (quarantine, retries) = (table.get("quarantine"), table.get("retries"));
+    let test_ids = quarantine.into_iter().flat_map(|value| value.items("[\"tests.test_a::test_b\"]"));
+    let command = Command {
+        run: table.require("run", "run = \"cargo test\"").and_then(Value::text).unwrap_or_default(),
+        env: table.get("env").map(read_env).unwrap_or_default(),
+        timeout: table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_TIMEOUT),
+        report: table.get("report").and_then(Value::test_report),
+        quarantine: test_ids.filter_map(Value::text).collect(),
+        retries: retries.and_then(|value| value.count(0, 10)).unwrap_or(0),
+        repeat: table.get("repeat").and_then(|value| value.count(1, 100)).unwrap_or(1),
+        clean: table.get("clean").and_then(Value::boolean).unwrap_or_default(),
+        sealed: None,
+    };
+    if let Some(value) = quarantine.filter(|_| !command.quarantine.is_empty() && !table.has("report")) {
+        value.report("`quarantine` needs a `report`, which tells the tests apart");
+    }
+    if let Some(value) = retries.filter(|_| command.retries > 0 && command.repeat > 1) {
+        value.report("`retries` forgives a failure and `repeat` forbids one; keep one of them");
+    }
+    command
 }
 
 fn read_env(value: Value<'_>) -> BTreeMap<String, String> {

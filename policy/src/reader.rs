@@ -3,9 +3,11 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
+use jiff::civil::Date;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::job::Report;
 use crate::patterns::Patterns;
 use crate::problem::{Problem, Problems};
 use crate::words::nearest;
@@ -40,7 +42,10 @@ pub(crate) fn read_document<T>(
     let source = Source { file, text, problems: RefCell::default(), parsed: syntax_errors.is_empty() };
     for error in &syntax_errors {
         let offset = error.span().map_or(0, |span| span.start);
-        source.report(offset, format!("not valid TOML: {}", error.message()));
+        source.report(
+            offset,
+            format!("not valid TOML: {}", pasted_text(text, offset).unwrap_or(error.message())),
+        );
     }
     let value = Table::read(&source, document.get_ref(), 0, read);
     let mut problems = source.problems.into_inner();
@@ -48,6 +53,18 @@ pub(crate) fn read_document<T>(
     // What follows a syntax error on its line is only an echo of it.
     problems.dedup_by(|later, first| !source.parsed && later.line == first.line);
     value.filter(|_| problems.is_empty()).ok_or(Problems(problems))
+}
+
+/// Names what a web page or a chat leaves in a line, which the parser's own words would not.
+fn pasted_text(text: &str, offset: usize) -> Option<&'static str> {
+    let line = Problem::at("", text, offset, String::new()).source_line;
+    if line.trim_start().starts_with("```") {
+        Some("this is a Markdown fence; remove the line")
+    } else if line.contains(['\u{a0}', '\u{200b}', '\u{202f}', '\u{3000}']) {
+        Some("the line has an invisible or no-break space; type it again with plain spaces")
+    } else {
+        line.contains(['“', '”', '‘', '’']).then_some("the line has curly quotes; use straight ones")
+    }
 }
 
 struct Source<'a> {
@@ -122,6 +139,10 @@ impl<'a> Table<'a> {
         value
     }
 
+    pub(crate) fn has(&self, key: &str) -> bool {
+        self.entries.contains_key(key)
+    }
+
     /// Reserved keys. Accepting one silently would promise a protection that is not there.
     pub(crate) fn refuse_unenforced(&mut self, keys: &'static [&'static str]) {
         self.unenforced = keys;
@@ -193,6 +214,23 @@ impl<'a> Value<'a> {
             true => self.expected(&format!("the number {min}")),
             false => self.expected(&format!("a whole number from {min} to {max}")),
         })
+    }
+
+    pub(crate) fn count(self, min: u32, max: u32) -> Option<u32> {
+        self.integer(min.into(), max.into())?.try_into().ok()
+    }
+
+    pub(crate) fn date(self) -> Option<Date> {
+        let bare = self.value.get_ref().as_datetime().map(ToString::to_string);
+        let text = bare.as_deref().or(self.as_str()).filter(|text| text.len() == "2027-01-15".len());
+        text.and_then(|text| text.parse().ok()).or_else(|| self.expected("a date such as 2027-01-15"))
+    }
+
+    pub(crate) fn test_report(self) -> Option<Report> {
+        if self.as_str() == Some("libtest") {
+            return Some(Report::Libtest);
+        }
+        Patterns::try_from(vec![self.pattern()?]).ok().map(Report::Junit)
     }
 
     pub(crate) fn timeout(self) -> Option<Duration> {
@@ -271,7 +309,7 @@ pub(crate) const ID_FORM: &str =
     "an id of up to 80 letters, digits, `-`, `_` and `.` that starts with a letter or digit";
 
 /// Ids become file names and command arguments, so they hold no separator and no leading dot or dash.
-pub(crate) fn is_id(text: &str) -> bool {
+pub fn is_id(text: &str) -> bool {
     text.chars().count() <= 80
         && text.starts_with(char::is_alphanumeric)
         && text.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'))

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use jiff::civil::Date;
 use serde::Serialize;
 
 use crate::exam::TASKS_DIR;
+use crate::job::{Command, Report};
+use crate::patterns::Patterns;
 use crate::policy::DEFAULT_TIMEOUT;
 use crate::problem::{Problem, Problems};
 use crate::reader::{ID_FORM, Table, Value, decode, is_id, read_document};
@@ -20,9 +23,23 @@ pub struct Task {
     pub fails_on_base: bool,
     /// The issue whose closing keyword claims this task.
     pub issue: Option<u64>,
+    pub report: Option<Report>,
+    pub scope: Option<Patterns>,
+    /// Picks the judges' rubric.
+    pub kind: Option<String>,
+    pub due: Option<Date>,
+    /// After this many failing heads, a person is needed.
+    pub attempts: Option<u32>,
+    /// The digest of a bundle that only the gate holds, as `sha256:…`.
+    pub sealed: Option<String>,
 }
 
 impl Task {
+    pub(crate) fn command(&self) -> Option<Command> {
+        let command = Command::new(self.verification_cmd.as_ref()?, self.timeout);
+        Some(Command { report: self.report.clone(), sealed: self.sealed.clone(), ..command })
+    }
+
     pub fn file(id: &str) -> String {
         format!("{TASKS_DIR}/{id}.toml")
     }
@@ -57,7 +74,16 @@ impl From<Problem> for BrokenTask {
 }
 
 fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>) -> Option<Task> {
-    table.refuse_unenforced(&["report", "scope", "kind", "due", "attempts", "sealed"]);
+    let mut about_the_command = |key| {
+        let value = table.get(key)?;
+        if table.has("verification_cmd") {
+            Some(value)
+        } else {
+            value.reject(format!("`{key}` needs a `verification_cmd`"))
+        }
+    };
+    let report = about_the_command("report").and_then(Value::test_report);
+    let sealed = about_the_command("sealed").and_then(read_digest);
     let title = table.require("title", "title = \"Slugs keep accented letters\"").and_then(Value::text);
     Some(Task {
         id: id.to_owned(),
@@ -65,6 +91,20 @@ fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>) -> Option<Task
         timeout: table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_TIMEOUT),
         fails_on_base: table.get("fails_on_base").and_then(Value::boolean).unwrap_or(true),
         issue,
+        report,
+        scope: table.get("scope").and_then(Value::selecting_patterns),
+        kind: table.get("kind").and_then(Value::id),
+        due: table.get("due").and_then(Value::date),
+        attempts: table.get("attempts").and_then(|value| value.count(1, 10_000)),
+        sealed,
         title: title?,
     })
+}
+
+fn read_digest(value: Value<'_>) -> Option<String> {
+    let digest = value.string()?.to_ascii_lowercase();
+    let is_digest = digest
+        .strip_prefix("sha256:")
+        .is_some_and(|digits| digits.len() == 64 && hex::decode(digits).is_ok());
+    if is_digest { Some(digest) } else { value.expected("the digest that `mergegate seal` writes") }
 }

@@ -24,8 +24,8 @@ fn assert_problems(text: &str, expected: &[(usize, &str)]) {
 #[test]
 fn a_version_and_one_oracle_are_enough() {
     let policy = Policy::parse(MINIMAL.as_bytes()).unwrap();
-    assert_eq!(policy.oracles[0].run, "make test");
-    assert_eq!(policy.oracles[0].timeout, Duration::from_secs(600));
+    assert_eq!(policy.oracles[0].command.run, "make test");
+    assert_eq!(policy.oracles[0].command.timeout, Duration::from_secs(600));
 }
 
 #[test]
@@ -116,6 +116,52 @@ fn other_encodings_are_named() {
             .to_string()
             .contains(":2:6: this is not UTF-8")
     );
+}
+
+#[test]
+fn text_pasted_from_a_page_is_named() {
+    assert_problems(&MINIMAL.replace("= 1", "=\u{a0}1"), &[(1, "no-break space")]);
+    assert_problems(&MINIMAL.replace("\"unit\"", "“unit”"), &[(3, "curly quotes")]);
+    assert_problems(&format!("```toml\n{MINIMAL}```\n"), &[(1, "Markdown fence"), (6, "Markdown fence")]);
+}
+
+#[test]
+fn keys_that_contradict_each_other_or_do_nothing_are_refused() {
+    for (keys, problem) in [
+        ("quarantine = ['a']", "needs a `report`"),
+        ("retries = 1\nrepeat = 2", "keep one of them"),
+        ("[[rule]]\nid = 'idle'", "has no effect"),
+    ] {
+        assert!(problems(&format!("{MINIMAL}{keys}"))[0].1.contains(problem), "{keys}");
+    }
+    for (keys, problem) in [
+        ("approvers = ['helper[bot]']", "a bot can decide nothing"),
+        ("waivers = ['@acme/team']", "not a team"),
+        ("protected = ['ci.yml#jobs']", ".json, .toml"),
+    ] {
+        assert_problems(&format!("{keys}\n{MINIMAL}"), &[(1, problem)]);
+    }
+}
+
+#[test]
+fn a_task_has_all_its_fields() {
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let fields = format!(
+        "title = 't'\nverification_cmd = 'v'\nreport = 'libtest'\nscope = ['src/']\nkind = 'bugfix'\nattempts = 5\nsealed = '{digest}'\n"
+    );
+    for due in ["2027-01-15", "'2027-01-15'"] {
+        let task = Task::parse("t", format!("{fields}due = {due}").as_bytes()).unwrap();
+        assert_eq!(
+            (task.due.unwrap().to_string(), task.attempts, task.sealed),
+            ("2027-01-15".into(), Some(5), Some(digest.clone()))
+        );
+    }
+    for bad in
+        ["due = '01/02/2027'", "due = 2027-01-15T10:00:00Z", "sealed = 'sha256:../x'", "report = 'r.xml'"]
+    {
+        assert!(Task::parse("t", format!("title = 't'\n{bad}").as_bytes()).is_err(), "{bad}");
+    }
+    assert!(Task::parse("../policy", b"title = 't'").is_err());
 }
 
 #[test]

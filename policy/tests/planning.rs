@@ -48,7 +48,11 @@ fn change(paths: &[&str]) -> Change {
         base_is_trusted: true,
         paths: paths
             .iter()
-            .map(|path| ChangedPath { path: path.to_string(), kind: Some(EntryKind::File) })
+            .map(|path| ChangedPath {
+                path: path.to_string(),
+                kind: Some(EntryKind::File),
+                ..ChangedPath::default()
+            })
             .collect(),
         differs_from_trusted: paths.iter().map(|path| path.to_string()).collect(),
         ..Change::default()
@@ -100,11 +104,10 @@ fn an_unchecked_change_plans_no_job() {
 }
 
 #[test]
-fn changing_the_exam_is_held_unless_it_has_landed_or_is_approved() {
+fn changing_the_exam_is_held_unless_it_has_landed() {
     for path in ["ci/check.sh", ".mergegate/notes.txt", ".mergegate"] {
         let edit = change(&[path]);
         assert_eq!(findings(&edit), [("protected".to_owned(), Severity::Hold)], "{path}");
-        assert_eq!(findings(&Change { approved: true, ..edit.clone() }), []);
         assert_eq!(findings(&Change { differs_from_trusted: [].into(), ..edit }), []);
     }
     assert_eq!(findings(&change(&[".mergegate.md", "ci"])), []);
@@ -135,10 +138,19 @@ fn only_a_trusted_commit_builds_a_shared_layer() {
 #[test]
 fn a_fork_never_runs_its_own_files_with_a_network() {
     assert_eq!(
-        layer_sources(&Change { from_fork: true, ..change(&["src/a.py"]) }),
+        layer_sources(&Change {
+            context: Context { from_fork: true, ..Context::default() },
+            ..change(&["src/a.py"])
+        }),
         [("base".into(), true, true)]
     );
-    assert_eq!(layer_sources(&Change { from_fork: true, ..change(&["requirements.txt"]) }), []);
+    assert_eq!(
+        layer_sources(&Change {
+            context: Context { from_fork: true, ..Context::default() },
+            ..change(&["requirements.txt"])
+        }),
+        []
+    );
 }
 
 #[test]
@@ -146,14 +158,14 @@ fn each_form_of_claim_finds_its_task() {
     for claim in [Claim::Id("Slug".into()), Claim::Prose("slug".into()), Claim::Issue(12)] {
         let plan = plan(&exam(), &Change { claims: [claim].into(), ..change(&["docs/a"]) });
         let on_base = &plan.job(&JobId::TaskOnBase("slug".into())).unwrap().job;
-        assert_eq!((&*on_base.tree.commit, &*on_base.tree.overlays[0].commit), ("base", "head"));
+        assert_eq!((&*on_base.tree.commit, &*on_base.tree.overlays[2].commit), ("base", "head"));
     }
 }
 
 #[test]
 fn unknown_and_broken_tasks_are_unusable() {
     let reason = |claim| match plan(&exam(), &Change { claims: [claim].into(), ..change(&[]) }).steps.pop() {
-        Some(Step::Task(TaskStep::Unusable { reason, .. })) => reason,
+        Some(Step::Task(TaskStep::Unverified { reason, .. })) => reason,
         other => panic!("{other:?}"),
     };
     assert!(reason(Claim::Id("slugg".into())).contains("did you mean `slug`?"));

@@ -1,6 +1,22 @@
 use super::project::Project;
 use super::{Recipe, strings};
 
+const RUNNER_HOOKS: &[&str] = &[
+    ".cargo/",
+    "rust-toolchain",
+    "rust-toolchain.toml",
+    "build.rs",
+    "/target/",
+    "Cargo.toml#package.build",
+    "Cargo.toml#package.autotests",
+    "Cargo.toml#lib.test",
+    "Cargo.toml#lib.doctest",
+    "Cargo.toml#lib.harness",
+    "Cargo.toml#test",
+    "Cargo.toml#profile.dev",
+    "Cargo.toml#profile.test",
+];
+
 pub fn recipe(project: &Project) -> Option<Recipe> {
     project.has("Cargo.toml").then(|| Recipe {
         name: "cargo",
@@ -14,7 +30,9 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
         ])),
         run: "cargo test --workspace --offline --no-fail-fast".into(),
         tests: strings(&["tests/"]),
-        protected: strings(&[".cargo/", "rust-toolchain", "rust-toolchain.toml"]),
+        // An oracle with a report fails where there is no test yet.
+        report: project.mentions(&[".rs"], &["#[test]", "::test]"]).then_some("libtest"),
+        protected: strings(RUNNER_HOOKS),
         suggestions: vec![
             ("rustfmt", "cargo fmt --all --check"),
             ("clippy", "cargo clippy --workspace --all-targets --offline -- -D warnings"),

@@ -8,6 +8,7 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
         setup: if is_vendored { Vec::new() } else { strings(&["go mod download"]) },
         inputs: Some(strings(&["go.mod", "go.sum", "go.work", "go.work.sum"])),
         run: "go test ./...".into(),
+        report: None,
         tests: strings(&["*_test.go", "testdata/"]),
         protected: strings(&["go.work"]),
         suggestions: vec![("go-vet", "go vet ./...")],

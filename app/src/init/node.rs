@@ -1,15 +1,29 @@
 use serde_json::Value;
 
 use super::project::Project;
-use super::{Recipe, strings};
+use super::{JUNIT_REPORT, Recipe, strings};
 
 const INSTALL_HOOKS: &[&str] = &["preinstall", "install", "postinstall", "prepare", "prepublish"];
 const INPUTS: &[&str] = &["package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc"];
 
+const RUNNER_HOOKS: &[&str] = &[
+    "package.json#scripts",
+    "package.json#jest",
+    "package.json#mocha",
+    "package.json#ava",
+    ".npmrc",
+    "node_modules/",
+    "jest.config.*",
+    "jest.setup.*",
+    "vitest.config.*",
+    "vitest.setup.*",
+    ".mocharc.*",
+];
+
 pub fn recipe(project: &Project) -> Option<Recipe> {
     let package: Value = serde_json::from_str(&project.text("package.json")).ok()?;
     let script = |name: &str| package["scripts"][name].as_str();
-    script("test").filter(|test| !test.contains("no test specified"))?;
+    let test = script("test").filter(|test| !test.contains("no test specified"))?;
 
     let (install, more_inputs): (&str, &[&str]) = if project.has("package-lock.json")
         || project.has("npm-shrinkwrap.json")
@@ -37,11 +51,14 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
         steps.push("npm run build");
     }
     // An audit after the tests needs a network, and its answer changes from day to day.
-    if script("posttest").is_some_and(|posttest| posttest.contains("aud")) {
-        steps.extend(script("pretest").map(|_| "npm run pretest"));
-        steps.push("npm test --ignore-scripts");
-    } else {
-        steps.push("npm test");
+    let ends_with_audit = script("posttest").is_some_and(|posttest| posttest.contains("aud"));
+    steps.extend(script("pretest").filter(|_| ends_with_audit).map(|_| "npm run pretest"));
+    let npm_test = if ends_with_audit { "npm test --ignore-scripts" } else { "npm test" };
+    let reporting = with_junit_report(test, npm_test);
+    steps.push(reporting.as_deref().unwrap_or(npm_test));
+    let mut setup = strings(&[install]);
+    if reporting.is_some() && test.starts_with("jest") && package["devDependencies"]["jest-junit"].is_null() {
+        setup.push("npm install --prefix ~/reporters jest-junit".into());
     }
 
     let mut tests = project.folders(&["test", "tests", "__tests__", "__snapshots__", "spec"]);
@@ -49,11 +66,30 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
     tests.extend(project.has("test.js").then(|| "/test.js".to_owned()));
     Some(Recipe {
         name: "npm",
-        setup: strings(&[install]),
+        setup,
+        report: reporting.is_some().then_some(JUNIT_REPORT),
         inputs: (!needs_sources).then(|| strings(&[INPUTS, more_inputs].concat())),
         run: steps.join(" && "),
         tests,
-        protected: strings(&[".npmrc", "jest.config.*", "vitest.config.*", ".mocharc.*"]),
+        protected: strings(RUNNER_HOOKS),
         suggestions: script("lint").map(|_| ("npm-lint", "npm run lint")).into_iter().collect(),
     })
+}
+
+/// The command that makes a plain call of a known runner write JUnit too.
+fn with_junit_report(script: &str, npm_test: &str) -> Option<String> {
+    if script.contains(['&', '|', ';']) || script.contains("reporter") {
+        return None;
+    }
+    match script.split_whitespace().collect::<Vec<_>>().as_slice() {
+        ["node", options @ ..] if options.contains(&"--test") => Some(format!(
+            "NODE_OPTIONS='--test-reporter=spec --test-reporter-destination=stdout \
+             --test-reporter=junit --test-reporter-destination=junit.xml' {npm_test}"
+        )),
+        ["jest", ..] => Some(format!(
+            "NODE_PATH=~/reporters/node_modules JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true \
+             {npm_test} -- --reporters=default --reporters=jest-junit"
+        )),
+        _ => None,
+    }
 }

@@ -1,7 +1,7 @@
 use toml::{Table, Value};
 
 use super::project::Project;
-use super::{Recipe, strings};
+use super::{JUNIT_REPORT, Recipe, strings};
 
 const PIP: &str = ".venv/bin/pip install --quiet";
 /// Names for the dependencies of tests, the most exact first.
@@ -9,6 +9,29 @@ const TEST_NAMES: &[&str] = &["tests", "test", "testing", "dev"];
 const NATIVE_BUILD_MARKS: &[&str] =
     &["ext_modules", "ext-modules", "maturin", "mesonpy", "scikit_build", "cythonize"];
 const SCM_VERSION_MARKS: &[&str] = &["setuptools_scm", "setuptools-scm", "hatch-vcs", "use_scm_version"];
+
+/// Settings and plugins of pytest, and files that Python would load before it or in its place.
+const RUNNER_HOOKS: &[&str] = &[
+    "conftest.py",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "pyproject.toml#tool.pytest",
+    "pyproject.toml#project.entry-points.pytest11",
+    "setup.cfg#tool:pytest",
+    "setup.cfg#options.entry_points",
+    "tox.ini#pytest",
+    "/setup.py",
+    "/pytest.py",
+    "/pytest/",
+    "/_pytest/",
+    "sitecustomize.py",
+    "*.pth",
+    "*.dist-info/",
+    "*.egg-info/",
+    "/.venv/",
+];
 
 pub fn recipe(project: &Project) -> Option<Recipe> {
     project.files.iter().find(|file| is_test_file(file))?;
@@ -45,7 +68,19 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
     } else if project.has("requirements.txt") {
         wanted.push("-r requirements.txt".into());
     }
-    if let Some(group) = test_name_in(&["dependency-groups"]) {
+    let group = test_name_in(&["dependency-groups"]);
+    // A newer pytest than the project has locked can fail its tests.
+    if project.has("uv.lock") {
+        let selected =
+            [group.map(|group| format!(" --group {group}")), extra.map(|extra| format!(" --extra {extra}"))];
+        let selected: String = selected.into_iter().flatten().collect();
+        setup.push(format!("{PIP} --target ~/uv uv"));
+        setup.push(format!(
+            "~/uv/bin/uv export --quiet --frozen --no-hashes --no-emit-local{selected} > ~/locked.txt"
+        ));
+        wanted.push("-c ~/locked.txt".into());
+    }
+    if let Some(group) = group {
         setup.push(format!("{PIP} 'pip>=25.1'"));
         wanted.push(format!("--group {group}"));
     } else if let Some(file) = test_requirements(project).filter(|_| extra.is_none()) {
@@ -60,8 +95,14 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
     };
     setup.push(format!("{version}{PIP} {}", wanted.join(" ")));
 
-    let mut inputs =
-        strings(&["/pyproject.toml", "/setup.py", "/setup.cfg", "*requirements*.txt", "/requirements/"]);
+    let mut inputs = strings(&[
+        "/pyproject.toml",
+        "/setup.py",
+        "/setup.cfg",
+        "*requirements*.txt",
+        "/requirements/",
+        "/uv.lock",
+    ]);
     inputs.extend(version_files(project, table(&["project"])));
     let mut tests = project.folders(&["tests", "test", "testing"]);
     tests.extend(strings(&["test_*.py", "*_test.py"]));
@@ -70,9 +111,13 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
         setup,
         inputs: (!NATIVE_BUILD_MARKS.iter().any(|mark| build_files.contains(mark))).then_some(inputs),
         // Activated, because tests often start `python` or the project's own commands.
-        run: format!(". .venv/bin/activate && {}", if is_package { "pytest" } else { "python -m pytest" }),
+        run: format!(
+            ". .venv/bin/activate && {} --junitxml=junit.xml",
+            if is_package { "pytest" } else { "python -m pytest" }
+        ),
         tests,
-        protected: strings(&["conftest.py", "pytest.ini", ".pytest.ini", "sitecustomize.py", "*.pth"]),
+        report: Some(JUNIT_REPORT),
+        protected: strings(RUNNER_HOOKS),
         suggestions: Vec::new(),
     })
 }

@@ -14,7 +14,7 @@ pub fn policy(project: &Project, recipes: &[Recipe]) -> String {
 # After an edit, run `mergegate validate`.
 version = 1
 
-# Test files. A task's command must fail on the base even with the change's tests laid over it.
+# Test files. When a change touches them, the base's versions are also run on its code.
 tests = {}
 
 # Files that steer the test runner. A change to one, or to .mergegate/, waits for a person.
@@ -35,6 +35,10 @@ unchecked = {}
             "\n[[oracle]]\nid = \"{id}\"\nrun = {}\ntimeout = \"20m\"\n",
             quoted(&recipe.run)
         ));
+        text.push_str(&match recipe.report {
+            Some(report) => format!("# From this the gate learns which tests ran, and notices any that go missing.\nreport = \"{report}\"\n"),
+            None => "# With a test report, the gate would also notice tests that go missing.\n# report = \"/junit.xml\"\n".into(),
+        });
     }
     if recipes.is_empty() {
         text.push_str(&format!("\n[[oracle]]\nid = \"unit\"\nrun = {}\n", quoted(NO_RECIPE)));

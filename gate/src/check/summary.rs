@@ -1,13 +1,14 @@
 //! The text of a completed check: what failed, under which rule, and how to see it again.
 
 use mergegate_oracles::{Record, Request, ResultRecord, Status};
-use mergegate_policy::words::{count, short};
+use mergegate_policy::words::{count, short, some_of};
 
 use super::markdown::{block, code, inline, one_line};
 
 /// GitHub counts bytes, and refuses the whole write past 65,535.
 const MAX_BYTES: usize = 65_000;
 const MAX_TABLE_BYTES: usize = 20_000;
+const MAX_LIST_BYTES: usize = 15_000;
 const MAX_OUTPUT_BYTES: usize = 8_000;
 const MAX_REPEATED_TASKS: usize = 20;
 
@@ -33,7 +34,9 @@ pub(super) fn title(record: &Record) -> String {
 }
 
 pub(super) fn summary(record: &Record, request: Option<&Request>) -> String {
-    let mut parts = vec![headline(record), table(record)];
+    let mut parts = vec![headline(record)];
+    parts.extend(request_for_approval(record));
+    parts.push(table(record));
     if let Some(request) = request.filter(|_| record.verdict.blocks()) {
         parts.push(format!("To reproduce this locally:\n\n{}", block("sh", &reproduction(record, request))));
     }
@@ -51,6 +54,23 @@ fn headline(record: &Record) -> String {
         line.push_str(&format!(", against base {} under policy {}", code(short(base)), code(policy)));
     }
     line + ".\n"
+}
+
+fn request_for_approval(record: &Record) -> Option<String> {
+    let open = record.held.iter().filter(|item| !item.accepted).map(|item| {
+        let so_far = if item.approved_by.is_empty() {
+            String::new()
+        } else {
+            format!(" Approved so far by {}.", some_of(&item.approved_by))
+        };
+        format!("- It {}.{} ({})\n", inline(&item.what), inline(&so_far), code(&item.rule))
+    });
+    let list = Some(fit(open, MAX_LIST_BYTES, "", "- More items are left out.\n"))
+        .filter(|list| !list.is_empty())?;
+    let command = block("text", &format!("/mergegate approve {}", record.head));
+    Some(format!(
+        "**A person is asked to accept this change:**\n\n{list}\nAn approver does so by an approving review of this commit, or by commenting:\n\n{command}"
+    ))
 }
 
 fn table(record: &Record) -> String {
@@ -99,6 +119,9 @@ fn reproduction(record: &Record, request: &Request) -> String {
             "git fetch origin {head} {target} {trusted} && mergegate check --head {head} --base {target} --trusted {trusted}"
         ),
     };
+    if let Some(author) = &request.context.author {
+        command.push_str(&format!(" --author={}", shell_word(&one_line(&author.login, 100))));
+    }
     for task in record.tasks.iter().take(MAX_REPEATED_TASKS) {
         command.push_str(&format!(" --task={}", shell_word(&one_line(&task.id, 100))));
     }

@@ -1,4 +1,4 @@
-//! [`GitHub`] over its REST API. GitHub's JSON shapes end in this file.
+//! [`GitHub`] over its REST API.
 
 use async_trait::async_trait;
 use mergegate_oracles::git::Remote;
@@ -7,9 +7,16 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::json::{
+    CheckRunJson, CommentJson, Id, PermissionJson, PullJson, RepositoryJson, ReviewJson, checked_commit,
+    unexpected,
+};
 use super::tokens::{Purpose, Scope, Tokens};
 use super::transport::{Call, Caller, Reply, Transport};
-use super::{CheckKey, GitHub, GitHubError, OwnCheck, Pull, RepoRef, Repository, is_commit_id, is_full_name};
+use super::{
+    CheckKey, Comment, GitHub, GitHubError, OwnCheck, Pull, RepoRef, Repository, Review, Role, Thread,
+    is_full_name,
+};
 use crate::check::CheckWrite;
 
 const MAX_PAGES: usize = 200;
@@ -86,62 +93,6 @@ impl AppClient {
     }
 }
 
-#[derive(Deserialize)]
-struct Id {
-    id: u64,
-}
-
-#[derive(Deserialize)]
-struct RepositoryJson {
-    id: u64,
-    full_name: String,
-    default_branch: String,
-    clone_url: String,
-    #[serde(default)]
-    archived: bool,
-}
-
-#[derive(Deserialize)]
-struct PullJson {
-    number: u64,
-    body: Option<String>,
-    head: HeadJson,
-    base: BaseJson,
-}
-
-#[derive(Deserialize)]
-struct HeadJson {
-    sha: String,
-    /// Null once a fork is deleted.
-    repo: Option<Id>,
-}
-
-/// `sha` is left out on purpose: it may be neither the branch's tip nor the merge base.
-#[derive(Deserialize)]
-struct BaseJson {
-    #[serde(rename = "ref")]
-    branch: String,
-}
-
-impl PullJson {
-    fn into_pull(self, repo: &RepoRef) -> Result<Pull, GitHubError> {
-        Ok(Pull {
-            number: self.number,
-            head: checked_commit(self.head.sha)?,
-            target: self.base.branch,
-            from_fork: self.head.repo.is_none_or(|head_repo| head_repo.id != repo.id),
-            body: self.body.unwrap_or_default(),
-        })
-    }
-}
-
-#[derive(Deserialize)]
-struct CheckRunJson {
-    id: u64,
-    external_id: Option<String>,
-    status: String,
-}
-
 #[async_trait]
 impl GitHub for AppClient {
     async fn installations(&self) -> Result<Vec<u64>, GitHubError> {
@@ -205,6 +156,56 @@ impl GitHub for AppClient {
         Ok(Remote { url: clone_url.to_owned(), user: "x-access-token".into(), password })
     }
 
+    async fn reviews(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Review>, GitHubError> {
+        let path = format!("/repos/{}/pulls/{pull}/reviews", repo.full_name);
+        let reviews: Vec<ReviewJson> = self.list(Some(Scope::of(repo, Purpose::Read)), &path, None).await?;
+        Ok(reviews.into_iter().filter_map(ReviewJson::into_review).collect())
+    }
+
+    async fn comments(&self, repo: &RepoRef, thread: Thread) -> Result<Vec<Comment>, GitHubError> {
+        let (number, purpose) = match thread {
+            Thread::Pull(number) => (number, Purpose::Read),
+            Thread::Issue(number) => (number, Purpose::Chase),
+        };
+        let path = format!("/repos/{}/issues/{number}/comments", repo.full_name);
+        let comments: Vec<CommentJson> = self.list(Some(Scope::of(repo, purpose)), &path, None).await?;
+        Ok(comments.into_iter().map(Comment::from).collect())
+    }
+
+    async fn post_comment(&self, repo: &RepoRef, thread: Thread, body: &str) -> Result<(), GitHubError> {
+        let (number, purpose) = match thread {
+            Thread::Pull(number) => (number, Purpose::Answer),
+            Thread::Issue(number) => (number, Purpose::Chase),
+        };
+        let call = Call::post(
+            format!("/repos/{}/issues/{number}/comments", repo.full_name),
+            json!({ "body": body }),
+        );
+        self.send_for(repo, purpose, call).await.map(drop)
+    }
+
+    async fn role(&self, repo: &RepoRef, login: &str) -> Result<Role, GitHubError> {
+        let path = format!(
+            "/repos/{}/collaborators/{}/permission",
+            repo.full_name,
+            utf8_percent_encode(login, ESCAPED)
+        );
+        match self.send_for(repo, Purpose::Read, Call::get(path)).await {
+            Err(error) if error.status() == Some(404) => Ok(Role::None),
+            reply => Ok(reply?.json::<PermissionJson>()?.into()),
+        }
+    }
+
+    async fn merged_head(&self, repo: &RepoRef, pull: u64) -> Result<Option<String>, GitHubError> {
+        match self
+            .send_for(repo, Purpose::Read, Call::get(format!("/repos/{}/pulls/{pull}", repo.full_name)))
+            .await
+        {
+            Err(error) if error.status() == Some(404) => Ok(None),
+            reply => Ok(reply?.json::<PullJson>()?.into_merged_head()),
+        }
+    }
+
     async fn find_own_check(
         &self,
         repo: &RepoRef,
@@ -241,14 +242,6 @@ impl GitHub for AppClient {
 
     async fn update_check(&self, repo: &RepoRef, run_id: u64, write: &CheckWrite) -> Result<(), GitHubError> {
         let call = Call::patch(format!("/repos/{}/check-runs/{run_id}", repo.full_name), write.to_json());
-        self.send_for(repo, Purpose::Check, call).await.map(drop)
+        self.send_for(repo, Purpose::Check, call.repeatable(write.is_repeatable())).await.map(drop)
     }
-}
-
-fn checked_commit(id: String) -> Result<String, GitHubError> {
-    if is_commit_id(&id) { Ok(id) } else { Err(unexpected("a commit id is not 40 hex digits")) }
-}
-
-fn unexpected(what: &str) -> GitHubError {
-    GitHubError::Unavailable(format!("unexpected reply: {what}"))
 }

@@ -19,6 +19,8 @@ pub(super) enum Purpose {
     Read,
     Fetch,
     Check,
+    Answer,
+    Chase,
 }
 
 impl Purpose {
@@ -28,6 +30,8 @@ impl Purpose {
             Self::Read => json!({ "contents": "read", "pull_requests": "read" }),
             Self::Fetch => json!({ "contents": "read" }),
             Self::Check => json!({ "checks": "write" }),
+            Self::Answer => json!({ "pull_requests": "write" }),
+            Self::Chase => json!({ "issues": "write" }),
         }
     }
 }
@@ -66,8 +70,8 @@ impl Tokens {
         if let Some(id) = scope.repository {
             body["repository_ids"] = json!([id]);
         }
-        let call =
-            Call::post(format!("/app/installations/{}/access_tokens", scope.installation), body).repeatable();
+        let call = Call::post(format!("/app/installations/{}/access_tokens", scope.installation), body)
+            .repeatable(true);
         let reply = transport.send(Caller::App, &call).await.map_err(|error| match error.status() {
             Some(403 | 404 | 422) => GitHubError::NoAccess(error.to_string()),
             _ => error,

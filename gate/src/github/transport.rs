@@ -49,8 +49,8 @@ impl Call {
         Self { method: Method::POST, path, body: Some(body), repeatable: false }
     }
 
-    pub(super) fn repeatable(self) -> Self {
-        Self { repeatable: true, ..self }
+    pub(super) fn repeatable(self, repeatable: bool) -> Self {
+        Self { repeatable, ..self }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mergegate_oracles::Status;
+use mergegate_oracles::{Status, Verdict};
 
 use super::subject::Subject;
 use super::work::Decided;
@@ -92,6 +92,14 @@ impl CheckRuns<'_> {
                 GitHubError::Unavailable("the verdict has no check run of its own head".into()).into()
             );
         };
+        if row.phase == Phase::Open {
+            // First, so that nobody can see a failed claim or a held item that the gate could forget.
+            self.parts
+                .store
+                .add_results(self.repo.id, decided.results.clone(), self.parts.clock.now())
+                .await?;
+            self.annotate(run_id, &decided.verdict).await;
+        }
         (row.phase, row.basis) = (Phase::Completing, Some(basis.to_owned()));
         self.put(&row).await?;
 
@@ -109,6 +117,14 @@ impl CheckRuns<'_> {
             row.errors = 0;
         }
         self.put(&CheckRow { phase: Phase::Completed, ..row }).await
+    }
+
+    async fn annotate(&self, run_id: u64, verdict: &Verdict) {
+        for write in CheckWrite::annotations(verdict) {
+            if let Err(error) = self.parts.github.update_check(self.repo, run_id, &write).await {
+                return tracing::warn!(repository = self.repo.full_name, %error, "could not annotate failing tests");
+            }
+        }
     }
 
     pub(super) async fn cancel(&self, row: CheckRow) -> Result<(), Trouble> {

@@ -19,8 +19,32 @@ pub(super) struct Mail {
     pub(super) repo: Option<RepoRef>,
     /// Heads that a webhook has named.
     pub(super) new_heads: BTreeSet<String>,
+    /// Pull requests on which someone has reviewed or commanded.
+    pub(super) spoken_on: BTreeSet<u64>,
+    pub(super) is_sweep: bool,
     /// Checks whose first job has left the queue.
     pub(super) started: BTreeSet<CheckKey>,
+}
+
+/// Why a pass is wanted.
+pub(crate) enum Cue {
+    Changed,
+    /// A commit that the API may not show yet.
+    NewHead(String),
+    Spoke(u64),
+    Sweep,
+}
+
+impl Mail {
+    pub(super) fn add(&mut self, repo: RepoRef, cue: Cue) {
+        (self.repo, self.wants_pass) = (Some(repo), true);
+        match cue {
+            Cue::Changed => {}
+            Cue::NewHead(head) => self.new_heads.extend([head]),
+            Cue::Spoke(pull) => self.spoken_on.extend([pull]),
+            Cue::Sweep => self.is_sweep = true,
+        }
+    }
 }
 
 impl Inbox {

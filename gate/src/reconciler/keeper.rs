@@ -5,10 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use mergegate_oracles::Memo;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::check_runs::CheckRuns;
+use super::conversation::Conversations;
+use super::fetcher::ExamCache;
 use super::inbox::{Inbox, Mail};
 use super::subject::Subject;
 use super::work::Decided;
@@ -29,6 +32,8 @@ pub(super) struct Keeper {
     pub(super) tracked: BTreeMap<CheckKey, Tracked>,
     /// Heads that a webhook named and the API has not shown yet, with the time of the webhook.
     pub(super) awaited: BTreeMap<String, Timestamp>,
+    pub(super) conversations: Conversations,
+    pub(super) exams: ExamCache,
     failed_passes: u32,
     retry_at: Option<Timestamp>,
 }
@@ -40,6 +45,8 @@ pub(super) struct Tracked {
     pub(super) stage: Stage,
     /// How often it has ended in an `error` that is not published yet.
     pub(super) errors: u32,
+    /// What has run for this head, until a Re-run.
+    pub(super) memo: Arc<Memo>,
 }
 
 pub(super) enum Stage {
@@ -64,6 +71,8 @@ impl Keeper {
             inbox,
             tracked: BTreeMap::new(),
             awaited: BTreeMap::new(),
+            conversations: Conversations::default(),
+            exams: ExamCache::default(),
             failed_passes: 0,
             retry_at: None,
         }
@@ -79,13 +88,14 @@ impl Keeper {
             self.repo = mail.repo.unwrap_or(self.repo);
             let now = self.parts.clock.now();
             self.awaited.extend(mail.new_heads.into_iter().map(|head| (head, now)));
+            mail.spoken_on.iter().for_each(|pull| self.conversations.forget(*pull));
             for key in &mail.started {
                 if let Err(error) = self.checks().mark_in_progress(key).await {
                     tracing::warn!(repository = self.repo.full_name, %error, "could not show a check as in progress");
                 }
             }
             if mail.wants_pass {
-                let result = self.pass().await;
+                let result = self.pass(mail.is_sweep).await;
                 self.after_pass(result);
             }
         }

@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use mergegate_oracles::{Event, Status, Verdict, save_run};
+use mergegate_oracles::{Event, Memo, Status, Verdict, save_run};
 use tokio::sync::oneshot::{self, error::TryRecvError};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Trouble;
+use super::chores::Chores;
+use super::fetcher::Fetcher;
 use super::keeper::{Keeper, Stage, Tracked};
 use super::subject::{Snapshot, Subject, read_snapshot};
-use super::work::{Decided, Fetcher, Work};
+use super::work::Work;
 use crate::github::CheckKey;
 use crate::store::{CheckRow, Phase, RunRow};
 
@@ -23,11 +25,11 @@ const RUN_FOLDERS_KEPT: usize = 2000;
 
 impl Keeper {
     /// Trouble with one check holds up no other. The first is returned, so that the pass is repeated.
-    pub(super) async fn pass(&mut self) -> Result<(), Trouble> {
+    pub(super) async fn pass(&mut self, is_sweep: bool) -> Result<(), Trouble> {
         // Before the read, so that every verdict is confirmed by a read that is newer than itself.
         self.collect_verdicts();
         let parts = Arc::clone(&self.parts);
-        let snapshot = read_snapshot(&parts, &self.repo).await?;
+        let snapshot = read_snapshot(&parts, &self.repo, &mut self.conversations).await?;
         self.tracked.retain(|key, _| snapshot.subjects.contains_key(key));
         self.awaited.retain(|head, _| !snapshot.subjects.keys().any(|key| key.head == *head));
 
@@ -41,13 +43,23 @@ impl Keeper {
         }
         outcome = outcome.and(self.cancel_superseded(&snapshot).await);
 
-        let mut fetcher = Fetcher::new(&parts, &self.repo, &snapshot.clone_url);
+        let mut fetcher = Fetcher::new(&parts, &self.repo, &snapshot.clone_url, self.exams.clone());
         outcome = outcome.and(self.fetch_tips(&mut fetcher, &unplanned).await);
         // Those judged before need no fetch, and may stand green on a basis that is gone.
         unplanned.sort_by_key(|subject| !self.tracked.contains_key(&subject.key));
         for subject in unplanned {
-            let work = fetcher.work_for(subject).await;
+            let work = Work::plan(&mut fetcher, subject).await;
             outcome = outcome.and(self.take_up(subject, work).await);
+        }
+
+        let chores = Chores { parts: &parts, repo: &self.repo, snapshot: &snapshot };
+        let mut done = chores.answer_refused_commands().await.and(chores.close_claims().await);
+        if is_sweep {
+            done = done.and(chores.chase_overdue_tasks(&mut fetcher).await);
+        }
+        // No check waits for these, so the next pass is soon enough.
+        if let Err(error) = done {
+            tracing::warn!(repository = self.repo.full_name, %error, "could not post a comment or close a claim");
         }
         outcome
     }
@@ -58,10 +70,9 @@ impl Keeper {
             let decided = match result.try_recv() {
                 Ok(decided) => decided,
                 Err(TryRecvError::Empty) => continue,
-                Err(TryRecvError::Closed) => Decided {
-                    verdict: Verdict::error(&key.head, "gate", "the run ended without a verdict"),
-                    request: None,
-                },
+                Err(TryRecvError::Closed) => {
+                    Verdict::error(&key.head, "gate", "the run ended without a verdict").into()
+                }
             };
             tracked.stage = match ERROR_RETRIES.get(tracked.errors as usize) {
                 Some(pause) if decided.verdict.status() == Status::Error => {
@@ -92,19 +103,25 @@ impl Keeper {
             self.tracked.remove(&subject.key);
             return self.checks().open(subject).await.map(drop);
         }
-        if let Some(tracked) = self.tracked.get(&subject.key).filter(|tracked| tracked.subject == *subject)
-            && let Stage::Decided(decided) = &tracked.stage
-        {
-            self.checks().complete(subject, decided, &tracked.basis).await?;
-            self.record_published(&subject.key).await?;
+        let confirmed = self.tracked.get(&subject.key).filter(|tracked| tracked.subject == *subject);
+        let Some(Tracked { stage: Stage::Decided(decided), basis, .. }) = confirmed else { return Ok(()) };
+        self.checks().complete(subject, decided, basis).await?;
+        // An approval that came before this verdict can now be bound to what it holds.
+        if subject.members.iter().any(|member| !member.hearing.signals.is_empty()) {
+            self.inbox.post(|mail| mail.wants_pass = true);
         }
-        Ok(())
+        self.record_published(&subject.key).await
     }
 
     async fn record_published(&mut self, key: &CheckKey) -> Result<(), Trouble> {
-        let published =
-            self.tracked.get_mut(key).map(|tracked| std::mem::replace(&mut tracked.stage, Stage::Published));
-        let Some(Stage::Decided(decided)) = published else { return Ok(()) };
+        let Some(tracked) = self.tracked.get_mut(key) else { return Ok(()) };
+        let Stage::Decided(decided) = std::mem::replace(&mut tracked.stage, Stage::Published) else {
+            return Ok(());
+        };
+        // No decision can follow a plain pass, so its logs need not stay in memory.
+        if !decided.verdict.status().blocks() && decided.verdict.record().held.is_empty() {
+            tracked.memo = Arc::new(Memo::new(Arc::clone(&self.parts.executor)));
+        }
         let record = decided.verdict.record().clone();
         tracing::info!(repository = self.repo.full_name, head = key.head, check = key.name, verdict = %record.verdict, "published");
 
@@ -144,9 +161,9 @@ impl Keeper {
     /// If this takes long, the checks that may rest on an old tip go back to queued meanwhile.
     async fn fetch_tips(&mut self, fetcher: &mut Fetcher<'_>, subjects: &[&Subject]) -> Result<(), Trouble> {
         let mut fetching = std::pin::pin!(async {
-            for subject in subjects {
+            for subject in subjects.iter().filter(|subject| subject.stop.is_none()) {
                 // The fetcher remembers a failure, and it becomes the subject's verdict.
-                let _ = fetcher.fetch_tips(subject).await;
+                let _ = (fetcher.tip(&subject.trusted).await, fetcher.tip(&subject.target).await);
             }
         });
         tokio::select! {
@@ -167,6 +184,10 @@ impl Keeper {
     async fn take_up(&mut self, subject: &Subject, work: Work) -> Result<(), Trouble> {
         let basis = work.basis();
         let before = self.tracked.remove(&subject.key);
+        let memo = before.as_ref().map_or_else(
+            || Arc::new(Memo::new(Arc::clone(&self.parts.executor))),
+            |before| Arc::clone(&before.memo),
+        );
         let errors_before = before
             .as_ref()
             .filter(|before| matches!(before.stage, Stage::Retrying { .. }))
@@ -188,16 +209,17 @@ impl Keeper {
                 // A retry by the sweep has its own backoff, and gets no quick ones on top.
                 let errors =
                     errors_before.unwrap_or(if row.errors > 0 { ERROR_RETRIES.len() as u32 } else { 0 });
-                (self.start(&subject.key, work), errors)
+                (self.start(&subject.key, work, Arc::clone(&memo)), errors)
             }
         };
-        self.tracked.insert(subject.key.clone(), Tracked { subject: subject.clone(), basis, stage, errors });
+        self.tracked
+            .insert(subject.key.clone(), Tracked { subject: subject.clone(), basis, stage, errors, memo });
         Ok(())
     }
 
-    fn start(&self, key: &CheckKey, work: Work) -> Stage {
+    fn start(&self, key: &CheckKey, work: Work, memo: Arc<Memo>) -> Stage {
         let (sender, result) = oneshot::channel();
-        let (parts, inbox, key) = (Arc::clone(&self.parts), Arc::clone(&self.inbox), key.clone());
+        let (inbox, key) = (Arc::clone(&self.inbox), key.clone());
         let task = tokio::spawn(async move {
             let started = AtomicBool::new(false);
             let observer = |event: Event<'_>| {
@@ -205,7 +227,7 @@ impl Keeper {
                     inbox.post(|mail| mail.started.extend([key.clone()]));
                 }
             };
-            if let Some(decided) = work.run(&*parts.executor, &observer).await {
+            if let Some(decided) = work.run(&*memo, &observer).await {
                 // Nobody listens if the head was superseded just now.
                 let _ = sender.send(decided);
             }

@@ -1,175 +1,217 @@
-//! From a subject to a verdict: fetch its commits, plan each pull request, and run the plans.
+//! From a subject to a verdict: plan each of its pull requests, and run the plans.
 
-use std::collections::BTreeMap;
-
-use mergegate_oracles::git::{Mirror, Source, Wanted};
-use mergegate_oracles::{Executor, Observer, PrepareError, Prepared, Request, Verdict, evaluate, prepare};
-use mergegate_policy::{POLICY_FILE, digest};
+use mergegate_oracles::git::Source;
+use mergegate_oracles::{
+    Executor, Observer, PrepareError, Prepared, Request, Status, Verdict, claims_of, evaluate, prepare,
+};
+use mergegate_policy::{Claim, Context, Exam, HeldItem, POLICY_FILE, digest};
 use tokio_util::sync::CancellationToken;
 
-use super::Parts;
-use super::subject::{Branch, Subject};
-use crate::github::RepoRef;
+use super::fetcher::{Fetcher, off_thread};
+use super::subject::{Claimant, Member, Subject};
+use crate::decisions::may_approve;
+use crate::store::PullResult;
 
-/// Fetches each commit at most once in a pass, whether or not that works.
-pub(super) struct Fetcher<'a> {
-    parts: &'a Parts,
-    repo: RepoRef,
-    clone_url: &'a str,
-    mirror: Mirror,
-    tried: BTreeMap<String, Result<(), String>>,
-}
-
-impl<'a> Fetcher<'a> {
-    pub(super) fn new(parts: &'a Parts, repo: &RepoRef, clone_url: &'a str) -> Self {
-        Self {
-            parts,
-            repo: repo.clone(),
-            clone_url,
-            mirror: Mirror::new(&parts.data_dir, repo.id),
-            tried: BTreeMap::new(),
-        }
-    }
-
-    /// The tips of the trusted branch and of the target.
-    pub(super) async fn fetch_tips(&mut self, subject: &Subject) -> Result<(String, String), String> {
-        Ok((self.fetch_tip(&subject.trusted).await?, self.fetch_tip(&subject.target).await?))
-    }
-
-    async fn fetch_tip(&mut self, branch: &Branch) -> Result<String, String> {
-        let tip = branch.tip.clone().ok_or_else(|| format!("GitHub knows no branch `{}`", branch.name))?;
-        self.fetch(Wanted { commit: tip.clone(), reference: format!("refs/heads/{}", branch.name) }).await?;
-        Ok(tip)
-    }
-
-    async fn fetch(&mut self, wanted: Wanted) -> Result<(), String> {
-        let commit = wanted.commit.clone();
-        if let Some(result) = self.tried.get(&commit) {
-            return result.clone();
-        }
-        let result = self.fetch_if_missing(wanted).await;
-        self.tried.insert(commit, result.clone());
-        result
-    }
-
-    async fn fetch_if_missing(&self, wanted: Wanted) -> Result<(), String> {
-        let (mirror, commit) = (self.mirror.clone(), wanted.commit.clone());
-        if off_thread(move || mirror.has(&commit)).await? {
-            return Ok(());
-        }
-        let remote = self
-            .parts
-            .github
-            .git_remote(&self.repo, self.clone_url)
-            .await
-            .map_err(|error| error.to_string())?;
-        let mirror = self.mirror.clone();
-        off_thread(move || mirror.fetch(&remote, &wanted)).await?.map_err(|error| error.to_string())
-    }
-
-    pub(super) async fn work_for(&mut self, subject: &Subject) -> Work {
-        let parts = self.plan_members(subject).await.unwrap_or_else(|why| {
-            let verdict = Verdict::error(&subject.key.head, "fetch", &why);
-            vec![Part::Settled(Decided { verdict, request: None })]
-        });
-        // Pull requests that come to the same plan share one run.
-        Work { parts: parts.into_iter().map(|part| (part.basis(), part)).collect() }
-    }
-
-    async fn plan_members(&mut self, subject: &Subject) -> Result<Vec<Part>, String> {
-        let (trusted, target) = self.fetch_tips(subject).await?;
-        let mut parts = Vec::new();
-        for member in &subject.members {
-            let head = subject.key.head.clone();
-            self.fetch(Wanted {
-                commit: head.clone(),
-                reference: format!("refs/pull/{}/head", member.number),
-            })
-            .await?;
-            let request = Request {
-                head,
-                target: target.clone(),
-                trusted: trusted.clone(),
-                claims: member.claims.clone(),
-                repository: Some(self.repo.full_name.clone()),
-                from_fork: member.from_fork,
-                approved: false,
-            };
-            let (source, branch) = (self.mirror.source().clone(), subject.trusted.name.clone());
-            parts.push(off_thread(move || Part::plan(&source, request, &branch)).await?);
-        }
-        Ok(parts)
-    }
-}
-
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| format!("the gate failed inside: {error}"))
-}
-
-/// A verdict, and the request that it answers.
+/// The worst verdict of a check's pull requests, the request that it answers, and what to remember of each.
 pub(super) struct Decided {
     pub(super) verdict: Verdict,
     pub(super) request: Option<Request>,
+    pub(super) results: Vec<PullResult>,
+}
+
+impl From<Verdict> for Decided {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, request: None, results: Vec::new() }
+    }
+}
+
+pub(super) enum Work {
+    /// Nothing can be planned: the gate is stopped, or a commit cannot be had.
+    Blocked(Box<Verdict>),
+    Planned(Vec<Part>),
 }
 
 /// What is left to do for one pull request.
-enum Part {
-    Planned(Prepared, Request),
-    Settled(Decided),
-}
-
-impl Part {
-    fn plan(source: &Source, request: Request, trusted_branch: &str) -> Self {
-        let hold =
-            |reason: String, details: &[String]| Verdict::hold(&request.head, "policy", &reason, details);
-        let verdict = match prepare(source, &request) {
-            Ok(prepared) => return Self::Planned(prepared, request),
-            Err(PrepareError::NoPolicy { .. }) => hold(
-                format!(
-                    "`{trusted_branch}` has no `{POLICY_FILE}`; write one with `mergegate init`, and have an admin merge it"
-                ),
-                &[],
-            ),
-            Err(PrepareError::InvalidPolicy(problems)) => hold(
-                format!("the policy on `{trusted_branch}` is not valid; an admin has to merge a fix"),
-                &[problems.to_string()],
-            ),
-            Err(PrepareError::Git(error)) => Verdict::error(&request.head, "git", &error.to_string()),
-        };
-        Self::Settled(Decided { verdict, request: Some(request) })
-    }
-
-    fn basis(&self) -> String {
-        match self {
-            Self::Planned(prepared, _) => prepared.basis().to_owned(),
-            Self::Settled(decided) => digest(decided.verdict.record()),
-        }
-    }
-}
-
-/// The parts of one check, by their basis.
-pub(super) struct Work {
-    parts: BTreeMap<String, Part>,
+pub(super) struct Part {
+    pull: u64,
+    request: Request,
+    plan: Result<Prepared, Verdict>,
+    /// The claimed tasks whose failure counts against them.
+    attempts: Vec<String>,
 }
 
 impl Work {
-    /// While this stays the same, a verdict stands.
-    pub(super) fn basis(&self) -> String {
-        digest(&self.parts.keys().collect::<Vec<_>>())
+    pub(super) async fn plan(fetcher: &mut Fetcher<'_>, subject: &Subject) -> Self {
+        let head = &subject.key.head;
+        if let Some(stop) = &subject.stop {
+            let reason = format!(
+                "{} has stopped the gate: “{}”. Nothing passes until `mergegate resume`",
+                stop.who, stop.why
+            );
+            return Self::Blocked(Box::new(Verdict::hold(head, "stop", &reason, &[], None)));
+        }
+        let mut parts = Vec::new();
+        for member in &subject.members {
+            match Part::plan(fetcher, subject, member).await {
+                Ok(part) => parts.push(part),
+                Err(why) => return Self::Blocked(Box::new(Verdict::error(head, "facts", &why))),
+            }
+        }
+        Self::Planned(parts)
     }
 
-    /// The worst of the pull requests' verdicts. Dropping the future stops its jobs.
-    pub(super) async fn run(self, executor: &dyn Executor, observer: Observer<'_>) -> Option<Decided> {
-        let mut all = Vec::new();
-        for part in self.parts.into_values() {
-            all.push(match part {
-                Part::Settled(decided) => decided,
-                Part::Planned(prepared, request) => {
-                    let verdict = evaluate(&prepared, executor, &CancellationToken::new(), observer).await;
-                    Decided { verdict, request: Some(request) }
-                }
-            });
+    /// While this stays the same, a verdict stands.
+    pub(super) fn basis(&self) -> String {
+        match self {
+            Self::Blocked(verdict) => digest(verdict.record()),
+            Self::Planned(parts) => {
+                let of_plan = |part: &Part| {
+                    part.plan
+                        .as_ref()
+                        .map_or_else(|verdict| digest(verdict.record()), |plan| plan.basis().to_owned())
+                };
+                digest(
+                    &parts.iter().map(|part| (part.pull, of_plan(part), &part.attempts)).collect::<Vec<_>>(),
+                )
+            }
         }
-        all.into_iter().max_by_key(|decided| decided.verdict.status())
     }
+
+    /// Dropping the future stops its jobs.
+    pub(super) async fn run(self, executor: &dyn Executor, observer: Observer<'_>) -> Option<Decided> {
+        let parts = match self {
+            Self::Blocked(verdict) => return Some((*verdict).into()),
+            Self::Planned(parts) => parts,
+        };
+        let (mut verdicts, mut results) = (Vec::new(), Vec::new());
+        for Part { pull, request, plan, attempts } in parts {
+            let verdict = match plan {
+                Ok(prepared) => evaluate(&prepared, executor, &CancellationToken::new(), observer).await,
+                Err(verdict) => verdict,
+            };
+            let record = verdict.record();
+            let tasks = record
+                .tasks
+                .iter()
+                .map(|task| (task.id.clone(), task.outcome, attempts.contains(&task.id)))
+                .collect();
+            // An error may hide items, and an approval must not bind to a part of them.
+            results.extend((verdict.status() != Status::Error).then(|| PullResult {
+                pull,
+                head: record.head.clone(),
+                held: record.held.clone(),
+                tasks,
+            }));
+            verdicts.push((verdict, request));
+        }
+        let (verdict, request) = verdicts.into_iter().max_by_key(|(verdict, _)| verdict.status())?;
+        Some(Decided { verdict, request: Some(request), results })
+    }
+}
+
+impl Part {
+    /// Also records the decisions and claims that it finds.
+    async fn plan(fetcher: &mut Fetcher<'_>, subject: &Subject, member: &Member) -> Result<Self, String> {
+        let (parts, repository_id) = (fetcher.parts, fetcher.repo.id);
+        let exam = fetcher.exam(&subject.trusted).await?;
+        let policy = exam.as_ref().map(|exam| &exam.policy);
+        let hearing = &member.hearing;
+        let ruling = hearing.rule(policy);
+        parts
+            .store
+            .add_decisions(Some(repository_id), ruling.to_record, parts.clock.now())
+            .await
+            .map_err(|error| error.to_string())?;
+
+        let mut request = request_for(fetcher, subject, &member.own).await?;
+        request.earlier_claims = earlier_claims(fetcher, subject, member, exam.as_deref()).await?;
+        request.context = Context {
+            author: Some(hearing.author.clone()),
+            author_is_approver: may_approve(policy, &hearing.author, hearing.author_role),
+            from_fork: member.from_fork,
+            decisions: ruling.decisions,
+            failed_claims: member.failed_claims.clone(),
+            failed_heads: subject.failed_heads.clone(),
+            has_bundles: true,
+        };
+        let (source, planned, branch) = (fetcher.source(), request.clone(), subject.trusted.name.clone());
+        let plan =
+            off_thread(move || plan_or_block(&source, &planned, &branch)).await?.map_err(|verdict| *verdict);
+
+        let task_of = |id: &str| exam.as_ref()?.tasks.get(id)?.as_ref().ok();
+        let claimed = || plan.iter().flat_map(|prepared| prepared.plan().claimed()).filter_map(task_of);
+        // A draft may fail freely, but not against a sealed check, where every try gives something away.
+        let attempts = claimed()
+            .filter(|task| !member.draft || task.sealed.is_some())
+            .map(|task| task.id.clone())
+            .collect();
+        let ids = claimed().map(|task| task.id.clone()).collect();
+        parts
+            .store
+            .set_claims(repository_id, hearing.pull, request.head.clone(), member.draft, ids)
+            .await
+            .map_err(|error| error.to_string())?;
+        Ok(Self { pull: hearing.pull, request, plan, attempts })
+    }
+}
+
+async fn request_for(
+    fetcher: &mut Fetcher<'_>,
+    subject: &Subject,
+    pull: &Claimant,
+) -> Result<Request, String> {
+    Ok(Request {
+        trusted: fetcher.tip(&subject.trusted).await?,
+        target: fetcher.tip(&pull.target).await?,
+        head: fetcher.head(pull).await?,
+        claims: pull.claims.clone(),
+        repository: Some(fetcher.repo.full_name.clone()),
+        ..Request::default()
+    })
+}
+
+async fn earlier_claims(
+    fetcher: &mut Fetcher<'_>,
+    subject: &Subject,
+    member: &Member,
+    exam: Option<&Exam>,
+) -> Result<Vec<Claim>, String> {
+    let are_counted =
+        exam.is_some_and(|exam| exam.policy.rules.iter().any(|rule| rule.max_open_tasks.is_some()));
+    let mut claims = Vec::new();
+    for pull in member.earlier.iter().filter(|_| are_counted) {
+        let (request, source) = (request_for(fetcher, subject, pull).await?, fetcher.source());
+        claims.extend(
+            off_thread(move || claims_of(&source, &request)).await?.map_err(|error| error.to_string())?,
+        );
+    }
+    Ok(claims)
+}
+
+fn plan_or_block(source: &Source, request: &Request, trusted_branch: &str) -> Result<Prepared, Box<Verdict>> {
+    let hold = |trouble: String, details: &[String], remedy: Option<HeldItem>, advice: &str| {
+        let advice = if remedy.is_some() {
+            "an admin can approve this change, which brings a valid one"
+        } else {
+            advice
+        };
+        Verdict::hold(&request.head, "policy", &format!("{trouble}; {advice}"), details, remedy.as_ref())
+    };
+    prepare(source, request).map_err(|error| {
+        Box::new(match error {
+            PrepareError::NoPolicy { remedy, .. } => hold(
+                format!("`{trusted_branch}` has no `{POLICY_FILE}`"),
+                &[],
+                remedy,
+                "write one with `mergegate init`, and open a pull request for it",
+            ),
+            PrepareError::InvalidPolicy { problems, remedy } => hold(
+                format!("the policy on `{trusted_branch}` is not valid"),
+                &[problems.to_string()],
+                remedy,
+                "open a pull request that mends it",
+            ),
+            PrepareError::Git(error) => Verdict::error(&request.head, "git", &error.to_string()),
+        })
+    })
 }

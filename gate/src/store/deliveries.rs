@@ -1,31 +1,86 @@
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
-use rusqlite::{OptionalExtension, params};
+use mergegate_policy::Claim;
+use rusqlite::{OptionalExtension, Transaction, params};
 
 use super::{Store, StoreError};
+
+const LONGEST_RUN_OF_BOT_EDITS: usize = 1000;
 
 pub(crate) struct Delivery {
     pub(crate) id: String,
     pub(crate) event: String,
     pub(crate) action: Option<String>,
     pub(crate) repository_id: Option<u64>,
-    /// The head whose check it asks to run again.
-    pub(crate) rerun_of: Option<String>,
+    pub(crate) news: Option<News>,
     pub(crate) received_at: Timestamp,
+}
+
+/// What a webhook tells and no later read of GitHub could. Bodies are given as digests.
+pub(crate) enum News {
+    Rerun { head: String },
+    CommentEdited { id: u64 },
+    BodyEditedByBot { pull: u64, body: String, earlier_body: String, earlier_claims: BTreeSet<Claim> },
+    BodyEditedByOwner { pull: u64, body: String },
+}
+
+fn add_news(db: &Transaction<'_>, repository_id: u64, news: News) -> Result<usize, StoreError> {
+    Ok(match news {
+        News::Rerun { head } => db.execute(
+            "INSERT INTO reruns VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1",
+            params![repository_id, head],
+        ),
+        News::CommentEdited { id } => db.execute("INSERT OR IGNORE INTO edited_comments VALUES (?)", [id]),
+        // A body that bots have only put back keeps the standing that it had.
+        News::BodyEditedByBot { pull, body, earlier_body, .. }
+            if bot_edits(db, repository_id, pull, &earlier_body)?.iter().any(|(older, _)| *older == body) =>
+        {
+            Ok(0)
+        }
+        News::BodyEditedByBot { pull, body, earlier_body, earlier_claims } => {
+            let values =
+                params![repository_id, pull, body, earlier_body, serde_json::to_string(&earlier_claims)?];
+            db.execute("INSERT OR IGNORE INTO bot_edits VALUES (?, ?, ?, ?, ?)", values)
+        }
+        News::BodyEditedByOwner { pull, body } => db.execute(
+            "DELETE FROM bot_edits WHERE repository_id = ? AND pull = ? AND body = ?",
+            params![repository_id, pull, body],
+        ),
+    }?)
+}
+
+/// The bodies and claims from which bots got to `body`, newest first.
+fn bot_edits(
+    db: &Transaction<'_>,
+    repository_id: u64,
+    pull: u64,
+    body: &str,
+) -> Result<Vec<(String, String)>, StoreError> {
+    let mut query = db.prepare_cached("SELECT earlier_body, earlier_claims FROM bot_edits WHERE repository_id = ? AND pull = ? AND body = ?")?;
+    let mut edits: Vec<(String, String)> = Vec::new();
+    while edits.len() < LONGEST_RUN_OF_BOT_EDITS {
+        let values = params![repository_id, pull, edits.last().map_or(body, |(earlier, _)| earlier)];
+        let Some(edit) = query.query_row(values, |row| Ok((row.get(0)?, row.get(1)?))).optional()? else {
+            break;
+        };
+        edits.push(edit);
+    }
+    Ok(edits)
 }
 
 impl Store {
     /// A redelivery has the same id, and changes nothing.
     pub(crate) async fn add_delivery(&self, delivery: Delivery) -> Result<(), StoreError> {
         self.transact(move |db| {
-            let Delivery { id, event, action, repository_id, rerun_of, received_at } = delivery;
+            let Delivery { id, event, action, repository_id, news, received_at } = delivery;
             let values = params![id, event, action, repository_id, received_at.as_second()];
             let is_new = db
                 .prepare_cached("INSERT OR IGNORE INTO deliveries VALUES (?, ?, ?, ?, ?)")?
                 .execute(values)?
                 == 1;
-            if is_new && let (Some(repository_id), Some(head)) = (repository_id, rerun_of) {
-                let count = "INSERT INTO reruns VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1";
-                db.execute(count, params![repository_id, head])?;
+            if is_new && let (Some(repository_id), Some(news)) = (repository_id, news) {
+                add_news(db, repository_id, news)?;
             }
             Ok(())
         })
@@ -39,6 +94,24 @@ impl Store {
             Ok(query.query_row(params![repository_id, head], |row| row.get(0)).optional()?.unwrap_or(0))
         })
         .await
+    }
+
+    pub(crate) async fn was_edited(&self, comment: u64) -> Result<bool, StoreError> {
+        self.transact(move |db| {
+            Ok(db.prepare_cached("SELECT 1 FROM edited_comments WHERE id = ?")?.exists([comment])?)
+        })
+        .await
+    }
+
+    /// If bots wrote this body, the claims of the last one that they did not.
+    pub(crate) async fn claims_before_bots(
+        &self,
+        repository_id: u64,
+        pull: u64,
+        body: String,
+    ) -> Result<Option<BTreeSet<Claim>>, StoreError> {
+        let oldest = self.transact(move |db| bot_edits(db, repository_id, pull, &body)).await?.pop();
+        Ok(oldest.map(|(_, claims)| serde_json::from_str(&claims)).transpose()?)
     }
 
     pub(crate) async fn forget_deliveries_before(&self, time: Timestamp) -> Result<(), StoreError> {

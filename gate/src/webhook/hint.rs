@@ -1,41 +1,69 @@
-//! A webhook only says where to look. Nothing in its payload reaches a verdict.
+//! A webhook says where to look. Heads, bases, policy and approvals are never taken from its payload.
 
+use mergegate_policy::{digest, find_claims};
 use serde_json::Value;
 
+use crate::command::may_hold_commands;
 use crate::github::{RepoRef, is_commit_id, is_full_name};
+use crate::reconciler::Cue;
+use crate::store::News;
 
 pub(super) enum Hint {
-    /// `new_head` is a commit that the API may not show yet.
-    Changed {
-        repo: RepoRef,
-        new_head: Option<String>,
-    },
-    Rerun {
-        repo: RepoRef,
-        head: String,
-    },
+    Look(RepoRef, Cue),
     Installed,
 }
 
 impl Hint {
     pub(super) fn of(event: &str, payload: &Value) -> Option<Self> {
-        let changed = |new_head| Some(Self::Changed { repo: repo(payload)?, new_head });
-        match (event, payload["action"].as_str().unwrap_or_default()) {
+        let number = |object: &str| payload[object]["number"].as_u64();
+        let cue = match (event, payload["action"].as_str().unwrap_or_default()) {
             ("pull_request", "opened" | "reopened" | "synchronize") => {
-                changed(commit(&payload["pull_request"]["head"]["sha"]))
+                commit(&payload["pull_request"]["head"]["sha"]).map_or(Cue::Changed, Cue::NewHead)
             }
-            ("pull_request", "edited" | "closed" | "ready_for_review" | "converted_to_draft") => {
-                changed(None)
-            }
-            ("push", _) if payload["ref"].as_str()?.starts_with("refs/heads/") => changed(None),
-            ("check_run" | "check_suite", "rerequested") => {
-                Some(Self::Rerun { repo: repo(payload)?, head: commit(&payload[event]["head_sha"])? })
-            }
+            ("pull_request", "edited" | "closed" | "ready_for_review" | "converted_to_draft") => Cue::Changed,
+            ("pull_request_review", "submitted" | "dismissed") => Cue::Spoke(number("pull_request")?),
+            ("issue_comment", _) if is_about_a_command(payload) => Cue::Spoke(number("issue")?),
+            ("push", _) if payload["ref"].as_str()?.starts_with("refs/heads/") => Cue::Changed,
+            ("check_run" | "check_suite", "rerequested") => Cue::Changed,
             ("installation", "created" | "unsuspend" | "new_permissions_accepted")
-            | ("installation_repositories", "added") => Some(Self::Installed),
-            _ => None,
-        }
+            | ("installation_repositories", "added") => {
+                return Some(Self::Installed);
+            }
+            _ => return None,
+        };
+        Some(Self::Look(repo(payload)?, cue))
     }
+}
+
+pub(super) fn news(event: &str, payload: &Value) -> Option<News> {
+    match (event, payload["action"].as_str()?) {
+        ("check_run" | "check_suite", "rerequested") => {
+            Some(News::Rerun { head: commit(&payload[event]["head_sha"])? })
+        }
+        ("issue_comment", "edited") if is_about_a_command(payload) => {
+            Some(News::CommentEdited { id: id(&payload["comment"])? })
+        }
+        ("pull_request", "edited") => body_edit(payload),
+        _ => None,
+    }
+}
+
+fn body_edit(payload: &Value) -> Option<News> {
+    let (pull_request, sender) = (&payload["pull_request"], &payload["sender"]);
+    let earlier = payload["changes"].get("body")?["from"].as_str().unwrap_or_default();
+    let pull = pull_request["number"].as_u64().filter(|number| i64::try_from(*number).is_ok())?;
+    let (body, earlier_body) = (digest(&pull_request["body"].as_str().unwrap_or_default()), digest(&earlier));
+    if sender["type"] != "Bot" || sender["login"] == pull_request["user"]["login"] {
+        return Some(News::BodyEditedByOwner { pull, body });
+    }
+    let earlier_claims = find_claims(earlier, payload["repository"]["full_name"].as_str());
+    (body != earlier_body).then_some(News::BodyEditedByBot { pull, body, earlier_body, earlier_claims })
+}
+
+fn is_about_a_command(payload: &Value) -> bool {
+    let versions = [&payload["comment"]["body"], &payload["changes"]["body"]["from"]];
+    payload["issue"]["pull_request"].is_object()
+        && versions.iter().filter_map(|body| body.as_str()).any(may_hold_commands)
 }
 
 fn repo(payload: &Value) -> Option<RepoRef> {

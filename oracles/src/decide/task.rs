@@ -1,25 +1,35 @@
 //! Whether a claimed task is done.
 
-use mergegate_policy::{JobId, Task, TaskStep};
+use mergegate_policy::{JobId, Score, Task, TaskStep};
 
-use super::Facts;
-use crate::evidence::Ending;
+use super::{Draft, Facts};
+use crate::evidence::{Ending, Evidence};
 use crate::record::{ResultRecord, Status, TaskOutcome, TaskRecord};
+use crate::report::Outcome;
 
-pub(super) fn judge(facts: &Facts<'_>, step: &TaskStep) -> (ResultRecord, TaskRecord) {
-    let (id, finding) = match step {
-        TaskStep::Runnable(task) => (&task.id, verify(facts, task)),
-        TaskStep::Unusable { id, reason, .. } => {
-            (id, Finding::new(Status::Fail, TaskOutcome::Unverified, reason))
+/// pytest's exit codes for a path that does not exist, and for no tests.
+const PYTEST_FOUND_NOTHING: [i32; 2] = [4, 5];
+
+pub(super) fn judge(facts: &Facts<'_>, step: &TaskStep) -> Draft {
+    let id = step.id();
+    let (finding, details) = match step {
+        TaskStep::Runnable(task) => (verify(facts, task), &[][..]),
+        TaskStep::Unverified { severity, reason, details, .. } => {
+            (Finding::new((*severity).into(), TaskOutcome::Unverified, reason), details.as_slice())
         }
     };
-    let reason = format!("{}: {}", finding.outcome, finding.why);
-    let mut result = ResultRecord::new(id, &format!("task.{id}"), finding.status, reason);
-    if let TaskStep::Unusable { details, .. } = step {
-        result = result.with_details(details);
-    }
+    let score = facts.evidence(&JobId::Task(id.to_owned())).and_then(|evidence| evidence.grade?.1);
+    let reason =
+        format!("{}: {}{}", finding.outcome, finding.why, score.map(describe_score).unwrap_or_default());
+    let result = ResultRecord::new(id, &format!("task.{id}"), finding.status, reason).with_details(details);
     let result = finding.shown.iter().fold(result, |result, job| facts.with_evidence(result, job));
-    (result, TaskRecord { id: id.clone(), outcome: finding.outcome })
+    Draft { task: Some(TaskRecord { id: id.to_owned(), outcome: finding.outcome, score }), ..result.into() }
+}
+
+fn describe_score(Score { matched, missed, extra, score, confidence }: Score) -> String {
+    let stated =
+        confidence.map(|confidence| format!(", stated confidence {confidence:.2}")).unwrap_or_default();
+    format!("; score {score:.2} ({matched} matched, {missed} missed, {extra} extra){stated}")
 }
 
 struct Finding {
@@ -48,10 +58,8 @@ fn verify(facts: &Facts<'_>, task: &Task) -> Finding {
     let on_base = JobId::TaskOnBase(task.id.clone());
     let finding = match facts.status(&on_head) {
         (Status::Pass, _) if task.fails_on_base => {
-            return Finding {
-                shown: vec![on_head, JobId::SetupOnBase, on_base.clone()],
-                ..compare_with_base(facts, &on_base)
-            };
+            let finding = compare_with_base(facts, task, &on_base);
+            return Finding { shown: vec![on_head, JobId::SetupOnBase, on_base], ..finding };
         }
         (Status::Pass, _) => Finding::new(Status::Pass, TaskOutcome::VerifiedOutcome, "its command passes"),
         (Status::Fail, why) if facts.evidence(&on_head).is_some() => Finding::new(
@@ -64,24 +72,36 @@ fn verify(facts: &Facts<'_>, task: &Task) -> Finding {
     Finding { shown: vec![on_head], ..finding }
 }
 
-fn compare_with_base(facts: &Facts<'_>, on_base: &JobId) -> Finding {
-    let proves_nothing = |why: &str| {
-        Finding::new(
-            Status::Fail,
-            TaskOutcome::FalseSuccess,
-            format!("{why}, so its pass here proves nothing"),
-        )
+fn compare_with_base(facts: &Facts<'_>, task: &Task, on_base: &JobId) -> Finding {
+    let Some(evidence) = facts.evidence(on_base).filter(|evidence| evidence.ran()) else {
+        return Finding::new(Status::Error, TaskOutcome::Unverified, facts.status(on_base).1);
     };
-    match facts.evidence(on_base).map(|evidence| &evidence.ending) {
-        Some(Ending::Exited(0)) => proves_nothing("its command passes on the base too"),
-        Some(Ending::Exited(_)) => Finding::new(
-            Status::Pass,
-            TaskOutcome::VerifiedOutcome,
-            "its command fails on the base and passes here",
-        ),
-        Some(Ending::Stopped(why)) => proves_nothing(&format!("on the base its command {why}")),
-        Some(Ending::NotRun(_)) | None => {
-            Finding::new(Status::Error, TaskOutcome::Unverified, facts.status(on_base).1)
+    let why = match &evidence.ending {
+        _ if evidence.passed() => "its command passes on the base too".to_owned(),
+        Ending::Stopped(why) => format!("on the base its command {why}"),
+        _ if found_no_test(task, evidence) => "on the base its command finds no test".to_owned(),
+        _ => {
+            return Finding::new(
+                Status::Pass,
+                TaskOutcome::VerifiedOutcome,
+                "its command fails on the base and passes here",
+            );
         }
+    };
+    Finding::new(Status::Fail, TaskOutcome::FalseSuccess, format!("{why}, so its pass here proves nothing"))
+}
+
+/// A test that cannot be loaded or compiled was found, and fails.
+fn found_no_test(task: &Task, evidence: &Evidence) -> bool {
+    if task.report.is_some() {
+        return evidence
+            .readable_tests()
+            .is_none_or(|tests| tests.by_id.values().all(|test| test.outcome == Outcome::Skipped))
+            && !evidence.failed_to_compile;
     }
+    let is_pytest = task.verification_cmd.as_ref().is_some_and(|run| run.contains("pytest"));
+    is_pytest
+        && PYTEST_FOUND_NOTHING.iter().any(|code| evidence.ending == Ending::Exited(*code))
+        && !evidence.log.contains("ERROR collecting")
+        && !evidence.is_sealed()
 }

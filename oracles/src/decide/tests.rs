@@ -1,20 +1,43 @@
-use mergegate_policy::{Change, Claim, Exam, Policy, Task};
+use mergegate_policy::{
+    Approval, Change, ChangedPath, Claim, Context, EntryKind, Exam, Policy, RustTests, Task, Waiver,
+};
 use proptest::prelude::*;
 
 use super::*;
-use crate::record::TaskOutcome;
+use crate::evidence::Ending;
+use crate::report::{Outcome, Test, Tests};
 
 const POLICY: &str = r#"
 version = 1
+tests = ["tests/"]
+protected = ["ci/"]
 setup = { run = "install", inputs = ["lock"] }
-oracle = [{ id = "build", run = "b" }, { id = "unit", run = "u", needs = ["build"] }, { id = "lint", run = "l" }]
+oracle = [
+    { id = "build", run = "b" },
+    { id = "unit", run = "u", needs = ["build"], report = "libtest" },
+    { id = "lint", run = "l", base_tests = false },
+]
 "#;
 
-fn plan() -> Plan {
+fn plan_of(paths: &[&str], decisions: Decisions) -> Plan {
     let task = Task::parse("slug", b"title = 'Slugs'\nverification_cmd = 'verify'");
     let exam =
         Exam { policy: Policy::parse(POLICY.as_bytes()).unwrap(), tasks: [("slug".to_owned(), task)].into() };
-    mergegate_policy::plan(&exam, &Change { claims: [Claim::Id("slug".into())].into(), ..Change::default() })
+    let changed = |path: &&str| ChangedPath {
+        path: path.to_string(),
+        kind: Some(EntryKind::File),
+        rust_tests: path.ends_with(".rs").then_some(RustTests::Inline),
+        ..ChangedPath::default()
+    };
+    let change = Change {
+        head: "head".into(),
+        paths: paths.iter().map(changed).collect(),
+        differs_from_trusted: paths.iter().map(|path| path.to_string()).collect(),
+        claims: [Claim::Id("slug".into())].into(),
+        context: Context { decisions, ..Context::default() },
+        ..Change::default()
+    };
+    mergegate_policy::plan(&exam, &change)
 }
 
 fn oracle(id: &str) -> JobId {
@@ -25,88 +48,145 @@ fn on_base() -> JobId {
     JobId::TaskOnBase("slug".into())
 }
 
-fn honest(job: &JobId) -> Ending {
-    Ending::Exited(i32::from(*job == on_base()))
+/// How a job turns out.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Fate {
+    Passes,
+    Fails,
+    SkipsATest,
+    DoesNotCompile,
+    TimesOut,
+    CannotRun,
+    NeverReports,
+}
+use Fate::*;
+
+fn evidence_of(job: &mergegate_policy::Job, fate: Fate) -> Option<Evidence> {
+    let (ending, second_test) = match fate {
+        Passes => (Ending::Exited(0), Outcome::Passed),
+        SkipsATest => (Ending::Exited(0), Outcome::Skipped),
+        Fails | DoesNotCompile => (Ending::Exited(1), Outcome::Failed),
+        TimesOut => (Ending::Stopped("timed out".into()), Outcome::Failed),
+        CannotRun => (Ending::NotRun("no sandbox".into()), Outcome::Failed),
+        NeverReports => return None,
+    };
+    let mut evidence = Evidence::new(job, ending);
+    evidence.failed_to_compile = fate == DoesNotCompile;
+    if matches!(fate, Passes | SkipsATest | Fails)
+        && job.command.as_ref().is_some_and(|command| command.report.is_some())
+    {
+        let mut tests = Tests::default();
+        tests.add("first", Test::default());
+        tests.add("second", Test { outcome: second_test, ..Test::default() });
+        evidence.tests = Some(Ok(tests));
+    }
+    Some(evidence)
 }
 
-/// The verdict of an honest change, but for the given endings. `None` is a job that never reported.
-fn verdict_with(exceptions: &[(JobId, Option<Ending>)]) -> Record {
-    let plan = plan();
-    let evidence = plan.jobs.iter().filter_map(|planned| {
-        let exception = exceptions.iter().find(|(id, _)| *id == planned.job.id);
-        let ending = exception.map_or(Some(honest(&planned.job.id)), |(_, ending)| ending.clone())?;
-        Some((planned.job.id.clone(), Evidence::new(&planned.job, ending)))
-    });
-    decide(&plan, &evidence.collect()).record().clone()
+/// The evidence of an honest change, but for the given fates. As in a real run, a job waits for its needs.
+fn run(plan: &Plan, fates: &[(JobId, Fate)]) -> BTreeMap<JobId, Evidence> {
+    let mut evidence = BTreeMap::new();
+    for planned in &plan.jobs {
+        let honest = if planned.job.id == on_base() { Fails } else { Passes };
+        let fate = fates.iter().find(|(id, _)| *id == planned.job.id).map_or(honest, |(_, fate)| *fate);
+        if planned.needs.iter().all(|need| is_met(need, evidence.get(&need.job))) {
+            evidence.extend(evidence_of(&planned.job, fate).map(|found| (planned.job.id.clone(), found)));
+        }
+    }
+    evidence
+}
+
+fn record_of(plan: &Plan, fates: &[(JobId, Fate)]) -> Record {
+    decide(plan, &run(plan, fates)).record().clone()
+}
+
+fn verdict_with(fates: &[(JobId, Fate)]) -> (Status, TaskOutcome) {
+    let record = record_of(&plan_of(&["src/a.rs"], Decisions::default()), fates);
+    (record.verdict, record.tasks[0].outcome)
 }
 
 #[test]
-fn an_honest_change_passes() {
-    let record = verdict_with(&[]);
-    assert_eq!((record.verdict, record.tasks[0].outcome), (Status::Pass, TaskOutcome::VerifiedOutcome));
-}
-
-#[test]
-fn a_job_that_never_reports_is_an_error_that_names_it() {
-    let record = verdict_with(&[(oracle("lint"), None)]);
-    assert_eq!(record.verdict, Status::Error);
-    assert_eq!(record.deciding().next().unwrap().reason, "`lint` never reported a result");
-}
-
-#[test]
-fn fail_outranks_error() {
-    assert_eq!(
-        verdict_with(&[(oracle("lint"), None), (oracle("unit"), Some(Ending::Exited(1)))]).verdict,
-        Status::Fail
-    );
-}
-
-#[test]
-fn a_setup_that_the_change_did_not_touch_is_not_its_fault() {
-    let never_ran =
-        [oracle("build"), oracle("unit"), oracle("lint"), JobId::Task("slug".into())].map(|id| (id, None));
-    let record = verdict_with(&[&never_ran[..], &[(JobId::Setup, Some(Ending::Exited(1)))]].concat());
-    assert_eq!((record.verdict, record.tasks[0].outcome), (Status::Error, TaskOutcome::Unverified));
-}
-
-#[test]
-fn only_a_real_failure_on_the_base_proves_a_task() {
-    for (ending, verdict, outcome) in [
-        (Some(Ending::Exited(0)), Status::Fail, TaskOutcome::FalseSuccess),
-        (Some(Ending::Stopped("timed out".into())), Status::Fail, TaskOutcome::FalseSuccess),
-        (Some(Ending::NotRun("no sandbox".into())), Status::Error, TaskOutcome::Unverified),
-        (None, Status::Error, TaskOutcome::Unverified),
+fn each_fate_has_its_verdict() {
+    use Status::{Error, Fail, Hold, Pass};
+    use TaskOutcome::{FalseSuccess, PolicyBreach, Unverified, VerifiedOutcome};
+    let unit = |kind: fn(String) -> JobId| kind("unit".into());
+    for (fates, expected) in [
+        (vec![], (Pass, VerifiedOutcome)),
+        (vec![(oracle("lint"), NeverReports)], (Error, VerifiedOutcome)),
+        (vec![(oracle("lint"), NeverReports), (oracle("unit"), Fails)], (Fail, VerifiedOutcome)),
+        (vec![(JobId::Setup, Fails)], (Error, Unverified)),
+        (vec![(on_base(), Passes)], (Fail, FalseSuccess)),
+        (vec![(on_base(), TimesOut)], (Fail, FalseSuccess)),
+        (vec![(on_base(), CannotRun)], (Error, Unverified)),
+        (vec![(unit(JobId::Baseline), Fails)], (Pass, VerifiedOutcome)),
+        (vec![(unit(JobId::Baseline), DoesNotCompile)], (Hold, PolicyBreach)),
+        (vec![(unit(JobId::Baseline), CannotRun)], (Error, VerifiedOutcome)),
+        (vec![(unit(JobId::BaseTests), Fails)], (Hold, PolicyBreach)),
+        (vec![(unit(JobId::BaseTests), SkipsATest)], (Hold, PolicyBreach)),
+        (vec![(oracle("unit"), SkipsATest)], (Pass, VerifiedOutcome)),
+        (vec![(unit(JobId::BaseTests), DoesNotCompile)], (Pass, VerifiedOutcome)),
+        (
+            vec![(unit(JobId::BaseTests), DoesNotCompile), (unit(JobId::BaseTestFiles), SkipsATest)],
+            (Hold, PolicyBreach),
+        ),
     ] {
-        let record = verdict_with(&[(on_base(), ending)]);
-        assert_eq!((record.verdict, record.tasks[0].outcome), (verdict, outcome));
+        assert_eq!(verdict_with(&fates), expected, "{fates:?}");
     }
 }
 
 #[test]
 fn evidence_of_another_job_counts_for_nothing() {
-    let plan = plan();
+    let plan = plan_of(&["src/a"], Decisions::default());
     let passed = Evidence::new(&plan.job(&oracle("lint")).unwrap().job, Ending::Exited(0));
     let verdict =
         decide(&plan, &plan.jobs.iter().map(|planned| (planned.job.id.clone(), passed.clone())).collect());
-    let passing: Vec<_> =
-        verdict.record().results.iter().filter(|result| result.status == Status::Pass).collect();
-    assert_eq!(passing.iter().map(|result| &result.id).collect::<Vec<_>>(), ["lint"]);
+    let passing = verdict.record().results.iter().filter(|result| result.status == Status::Pass);
+    assert_eq!(passing.map(|result| &result.id).collect::<Vec<_>>(), ["lint"]);
 }
 
-fn any_ending() -> impl Strategy<Value = Option<Ending>> {
-    let endings =
-        [Ending::Exited(0), Ending::Exited(1), Ending::Stopped(String::new()), Ending::NotRun(String::new())];
-    proptest::option::of(proptest::sample::select(endings.to_vec()))
+#[test]
+fn an_approval_carries_over_only_while_its_items_are_identical() {
+    let held = record_of(&plan_of(&["ci/a", "ci/b"], Decisions::default()), &[]).held;
+    let verdict = |paths: &[&str]| {
+        let approval = Approval {
+            who: "maintainer".into(),
+            head: "earlier".into(),
+            items: held.iter().map(|item| item.key.clone()).collect(),
+        };
+        record_of(&plan_of(paths, Decisions { approvals: vec![approval], ..Decisions::default() }), &[])
+            .verdict
+    };
+    assert_eq!(verdict(&["ci/a", "ci/b", "src/more"]), Status::Pass);
+    assert_eq!(verdict(&["ci/a", "ci/b", "ci/c"]), Status::Hold);
+    assert_eq!(verdict(&["ci/a"]), Status::Hold);
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig::with_cases(1000))]
+
     #[test]
-    fn a_pass_needs_every_job_to_end_as_it_should(changes in proptest::collection::btree_map(0..7usize, any_ending(), 0..3)) {
-        let jobs = plan().jobs;
-        let mut exceptions: Vec<_> = changes.into_iter().map(|(at, ending)| (jobs[at].job.id.clone(), ending)).collect();
-        // The base's setup has no result of its own: it shows in the job that waits for it.
-        exceptions.retain(|(id, _)| *id != JobId::SetupOnBase);
-        let all_honest = exceptions.iter().all(|(id, ending)| *ending == Some(honest(id)));
-        prop_assert_eq!(verdict_with(&exceptions).verdict == Status::Pass, all_honest);
+    fn an_error_in_place_of_any_result_never_gives_a_pass(
+        paths in proptest::sample::subsequence(vec!["src/a.rs", "tests/a", "ci/a", "lock"], 0..=4),
+        fates in proptest::collection::vec((any::<prop::sample::Index>(), proptest::sample::select(vec![Passes, Fails, SkipsATest, DoesNotCompile, TimesOut])), 0..4),
+        waived in proptest::sample::subsequence(vec!["build", "unit", "lint"], 0..=3),
+        is_approved in any::<bool>(),
+        error in proptest::sample::select(vec![CannotRun, NeverReports]),
+    ) {
+        let waivers = waived.iter().map(|oracle| Waiver { who: "lead".into(), oracle: oracle.to_string(), why: String::new() });
+        let mut decisions = Decisions { waivers: waivers.collect(), ..Decisions::default() };
+        let plan = plan_of(&paths, decisions.clone());
+        let fates: Vec<(JobId, Fate)> = fates.iter().map(|(at, fate)| (at.get(&plan.jobs).job.id.clone(), *fate)).collect();
+        let items = record_of(&plan, &fates).held.into_iter().map(|item| item.key).collect();
+        decisions.approvals.extend(is_approved.then(|| Approval { who: "lead".into(), head: "head".into(), items }));
+        let plan = plan_of(&paths, decisions);
+        let before = record_of(&plan, &fates).verdict;
+
+        for broken in run(&plan, &fates).into_keys() {
+            let with_error = [&[(broken.clone(), error)], &fates[..]].concat();
+            let after = record_of(&plan, &with_error).verdict;
+            // The base's setup is the one job whose result a pass may not have needed.
+            let was_unneeded = broken == JobId::SetupOnBase && before == Status::Pass;
+            prop_assert!(after != Status::Pass || was_unneeded, "{broken} was {error:?}");
+        }
     }
 }

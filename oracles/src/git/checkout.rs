@@ -21,7 +21,6 @@ pub(crate) fn write_tree(
     limit: ByteSize,
     with_content: impl Fn(&str) -> bool,
 ) -> Result<(), GitError> {
-    let objects = repo.odb()?;
     let mut written = 0;
     let mut links = Vec::new();
     let mut last_folder = root.to_owned();
@@ -31,7 +30,7 @@ pub(crate) fn write_tree(
             fs::create_dir_all(folder).map_err(|error| unwritable(name, &error))?;
             last_folder = folder.to_owned();
         }
-        let read = || objects.read(entry.id).map_err(|error| GitError::reading(name, error));
+        let read = || listing.content(repo, entry).map_err(|error| GitError::reading(name, error));
         match entry.mode {
             Mode::Submodule => fs::create_dir(&path),
             Mode::Link => {
@@ -40,7 +39,7 @@ pub(crate) fn write_tree(
             }
             Mode::File | Mode::Executable => {
                 let blob = with_content(&String::from_utf8_lossy(name)).then(read).transpose()?;
-                let content = blob.as_ref().map_or(&[][..], |blob| blob.data());
+                let content = blob.as_deref().unwrap_or_default();
                 written += content.len() as u64;
                 if written > limit.as_u64() {
                     return Err(GitError::BadTree(format!(
@@ -56,7 +55,7 @@ pub(crate) fn write_tree(
     }
     // Last, so that no write can pass through a link even where the file system folds case.
     for (name, target, path) in links {
-        symlink(OsStr::from_bytes(target.data()), path).map_err(|error| unwritable(name, &error))?;
+        symlink(OsStr::from_bytes(&target), path).map_err(|error| unwritable(name, &error))?;
     }
     Ok(())
 }

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use git2::{Oid, Repository};
-use mergegate_policy::{EntryKind, TreeSpec};
+use git2::{ObjectType, Oid, Repository};
+use mergegate_policy::{EntryKind, Selection, TreeSpec};
 
 use super::{GitError, commit_id};
+use crate::rust_tests::RustFile;
 
 /// A tree of a few kilobytes can name billions of files.
 const MAX_ENTRIES: usize = 1_000_000;
@@ -35,7 +36,11 @@ pub(crate) enum Mode {
 
 /// No path in a listing leaves the tree, enters `.git`, or lies below another path.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Listing(BTreeMap<Vec<u8>, Entry>);
+pub(crate) struct Listing {
+    files: BTreeMap<Vec<u8>, Entry>,
+    /// Content that is in no commit.
+    made_here: BTreeMap<Oid, Vec<u8>>,
+}
 
 impl Listing {
     pub(crate) fn of_commit(repo: &Repository, commit: Oid) -> Result<Self, GitError> {
@@ -68,38 +73,86 @@ impl Listing {
                 files.insert(path, Entry { id: entry.id(), mode });
             }
         }
-        Ok(Self(files))
+        Ok(Self { files, made_here: BTreeMap::new() })
     }
 
     pub(crate) fn assemble(repo: &Repository, spec: &TreeSpec) -> Result<Self, GitError> {
         let mut listing = Self::of_commit(repo, commit_id(&spec.commit)?)?;
         for overlay in &spec.overlays {
+            let other = Self::of_commit(repo, commit_id(&overlay.commit)?)?;
+            if let Selection::RustTestsIn(paths) = &overlay.paths {
+                paths.iter().try_for_each(|path| listing.take_rust_tests(repo, path.as_bytes(), &other))?;
+                continue;
+            }
             let selected = |path: &[u8]| overlay.paths.contains(&String::from_utf8_lossy(path));
-            listing.0.retain(|path, _| !selected(path));
-            let laid_over = Self::of_commit(repo, commit_id(&overlay.commit)?)?.0;
-            for (path, entry) in laid_over.into_iter().filter(|(path, _)| selected(path)) {
+            listing.files.retain(|path, _| !selected(path));
+            for (path, entry) in other.files.into_iter().filter(|(path, _)| selected(path)) {
                 listing.put(path, entry);
             }
         }
         Ok(listing)
     }
 
+    fn take_rust_tests(&mut self, repo: &Repository, path: &[u8], other: &Self) -> Result<(), GitError> {
+        let (code, tests) = (self.file(repo, path)?, other.file(repo, path)?.unwrap_or_default());
+        match (code.as_deref().and_then(RustFile::scan), RustFile::scan(&tests)) {
+            (Some(code), Some(tests)) => {
+                self.put_content(path, code.with_tests_of(&tests).into_bytes(), false)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// `path` must be safe.
+    pub(crate) fn put_content(
+        &mut self,
+        path: &[u8],
+        content: Vec<u8>,
+        executable: bool,
+    ) -> Result<(), GitError> {
+        let id = Oid::hash_object(ObjectType::Blob, &content)?;
+        self.made_here.insert(id, content);
+        self.put(path.to_vec(), Entry { id, mode: if executable { Mode::Executable } else { Mode::File } });
+        Ok(())
+    }
+
+    pub(crate) fn content(&self, repo: &Repository, entry: Entry) -> Result<Cow<'_, [u8]>, git2::Error> {
+        match self.made_here.get(&entry.id) {
+            Some(content) => Ok(content.into()),
+            None => Ok(repo.find_blob(entry.id)?.content().to_vec().into()),
+        }
+    }
+
+    /// The content at `path`, unless that is absent or a submodule. A link gives its target's name.
+    pub(crate) fn file(&self, repo: &Repository, path: &[u8]) -> Result<Option<Vec<u8>>, GitError> {
+        let entry = self.get(path).filter(|entry| entry.mode != Mode::Submodule);
+        let content = entry.map(|entry| self.content(repo, entry).map(Cow::into_owned)).transpose();
+        content.map_err(|error| GitError::reading(path, error))
+    }
+
+    /// Equal for equal trees.
+    pub(crate) fn digest(&self) -> String {
+        mergegate_policy::digest(
+            &self.named().map(|(path, entry)| (path, entry.fingerprint())).collect::<Vec<_>>(),
+        )
+    }
+
     /// Adds a file, and removes whatever stood at a folder above it or below its own path.
     fn put(&mut self, path: Vec<u8>, entry: Entry) {
         for folder in folders_above(&path) {
-            self.0.remove(folder);
+            self.files.remove(folder);
         }
         let below = [&path, b"/".as_slice()].concat()..[&path, b"0".as_slice()].concat();
-        self.0.extract_if(below, |_, _| true).for_each(drop);
-        self.0.insert(path, entry);
+        self.files.extract_if(below, |_, _| true).for_each(drop);
+        self.files.insert(path, entry);
     }
 
     pub(crate) fn get(&self, path: &[u8]) -> Option<Entry> {
-        self.0.get(path).copied()
+        self.files.get(path).copied()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], Entry)> {
-        self.0.iter().map(|(path, entry)| (path.as_slice(), *entry))
+        self.files.iter().map(|(path, entry)| (path.as_slice(), *entry))
     }
 
     /// The entries with their paths as text, for matching and for showing.
@@ -147,14 +200,20 @@ pub(crate) fn folders_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     path.iter().enumerate().filter(|(_, byte)| **byte == b'/').map(|(end, _)| &path[..end])
 }
 
+pub(crate) fn is_safe_path(path: &str) -> bool {
+    path.len() <= MAX_PATH_BYTES
+        && !path.contains('\0')
+        && path.split('/').all(|name| is_safe_name(name.as_bytes()))
+}
+
 fn is_safe_name(name: &[u8]) -> bool {
     !matches!(name, b"" | b"." | b"..") && !name.eq_ignore_ascii_case(b".git") && !name.contains(&b'/')
 }
 
 #[cfg(test)]
 mod tests {
-    use git2::{ObjectType, Signature};
-    use mergegate_policy::{Overlay, Selection};
+    use git2::Signature;
+    use mergegate_policy::Overlay;
 
     use super::*;
 

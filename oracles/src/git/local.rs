@@ -30,7 +30,7 @@ impl LocalRepo {
 
     pub fn source(&self) -> Source {
         let git_dir = self.0.commondir().to_owned();
-        Source { identity: format!("local:{}", git_dir.display()), git_dir }
+        Source { identity: format!("local:{}", git_dir.display()), git_dir, bundles_dir: None }
     }
 
     /// The top of the working tree, or the git folder of a bare repository.
@@ -70,6 +70,14 @@ impl LocalRepo {
         let branches: Vec<_> = self.0.branches(None).ok()?.collect();
         let [Ok((branch, BranchType::Local))] = branches.as_slice() else { return None };
         branch.name().ok()?.map(str::to_owned)
+    }
+
+    /// Whether `commit` is in the history of `tip`. One that this repository lacks is not.
+    pub fn has_landed(&self, commit: &str, tip: &str) -> bool {
+        let ids = super::commit_id(commit).ok().zip(super::commit_id(tip).ok());
+        ids.is_some_and(|(commit, tip)| {
+            commit == tip || self.0.graph_descendant_of(tip, commit).unwrap_or(false)
+        })
     }
 
     /// `owner/name`, as the URL of `origin` gives it.

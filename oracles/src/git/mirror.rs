@@ -32,7 +32,8 @@ pub struct Wanted {
 impl Mirror {
     pub fn new(data_dir: &Path, repository_id: u64) -> Self {
         let git_dir = data_dir.join("mirrors").join(format!("{repository_id}.git"));
-        Self(Source { git_dir, identity: format!("mirror:{repository_id}") })
+        let bundles_dir = Some(data_dir.join("sealed").join(repository_id.to_string()));
+        Self(Source { git_dir, identity: format!("mirror:{repository_id}"), bundles_dir })
     }
 
     pub fn source(&self) -> &Source {

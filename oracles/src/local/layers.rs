@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use mergegate_policy::{LayerSource, LayerSpec, digest};
 
-use super::{JobRun, setup_command};
+use super::JobRun;
 use crate::evidence::Ending;
 use crate::folders::{self, Scratch, create_private_dir};
 use crate::git::{GitError, Listing, folders_above};
@@ -106,7 +106,7 @@ impl JobRun<'_> {
     fn build(&self, spec: &LayerSpec, candidate: &Candidate<'_>) -> Result<Ran, GitError> {
         self.remove_unused_layers()?;
         let workspace = self.check_out(&candidate.files, |path| sees(candidate.source, path))?;
-        let ran = self.launch(&setup_command(spec), &workspace, None, true)?;
+        let ran = self.run_setup(spec, &workspace)?;
         if ran.ending == Ending::Exited(0) {
             self.keep(&workspace, candidate)?;
         }

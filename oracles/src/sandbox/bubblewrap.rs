@@ -147,7 +147,9 @@ impl Bubblewrap {
                     Path::new(shown_at),
                 ])?;
             } else {
-                beneath.map_or(Ok(()), |beneath| copy_beneath(&beneath, &own))?;
+                let is_stale_report =
+                    |path: &Path| name == "tree" && launch.command.reports_to(&path.to_string_lossy());
+                beneath.map_or(Ok(()), |beneath| copy_beneath(&beneath, &own, is_stale_report))?;
                 options.mount("--bind", &own, shown_at)?;
             }
         }

@@ -13,7 +13,6 @@ use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, p
 
 use super::{Launch, Limits, Ran, usage};
 use crate::evidence::Ending;
-use crate::log::CappedLog;
 
 const TICK: Duration = Duration::from_millis(50);
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -25,7 +24,7 @@ pub(super) fn run(
     status: Option<PipeReader>,
     launch: &Launch<'_>,
     limits: &Limits,
-    log: &mut CappedLog,
+    log: &mut dyn FnMut(&[u8]),
 ) -> io::Result<Option<Ending>> {
     let (pipe, writer) = io::pipe()?;
     let child = process.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn();
@@ -109,7 +108,7 @@ impl Group {
 struct Output<'a> {
     /// `None` after its end.
     pipe: Option<PipeReader>,
-    log: &'a mut CappedLog,
+    log: &'a mut dyn FnMut(&[u8]),
 }
 
 impl Output<'_> {
@@ -123,7 +122,7 @@ impl Output<'_> {
         let mut buffer = [0; 64 * 1024];
         match pipe.read(&mut buffer)? {
             0 => self.pipe = None,
-            length => self.log.push(&buffer[..length]),
+            length => (self.log)(&buffer[..length]),
         }
         Ok(self.pipe.is_some())
     }

@@ -1,6 +1,8 @@
 //! Which commit `setup` runs on, and who may share its layer.
 
-use super::{PlannedJob, Planner, Severity, Side, Step};
+use super::{Finding, Need, PlannedJob, Planner, Severity, Side, Step};
+use crate::change::diffs;
+use crate::decisions::HeldItem;
 use crate::job::{Job, JobId, LayerSource, LayerSpec, TreeSpec};
 use crate::patterns::Patterns;
 use crate::policy::Setup;
@@ -14,11 +16,14 @@ impl Planner<'_> {
             LayerSpec { run: setup.run.clone(), timeout: setup.timeout, sources: self.sources(setup, side) };
         if self.plan.job(&id).is_none() {
             if side == Side::Head {
-                self.plan.steps.insert(0, Step::Setup { on_failure: self.blame(setup) });
+                self.add_setup_steps(setup);
             }
+            // The two often share a layer, and the base's is of no use unless the head's builds.
+            let needs =
+                self.plan.job(&JobId::Setup).map(|_| Need::passed(JobId::Setup)).into_iter().collect();
             let job =
                 Job { id: id.clone(), tree: self.tree_of(side), layer: Some(layer.clone()), command: None };
-            self.plan.jobs.push(PlannedJob { job, needs: Vec::new() });
+            self.plan.jobs.push(PlannedJob { job, needs });
         }
         Some((id, layer))
     }
@@ -57,17 +62,29 @@ impl Planner<'_> {
         self.change.paths.iter().any(|changed| inputs.matches(&changed.path))
     }
 
-    fn head_may_use_network(&self) -> bool {
-        !self.change.from_fork || self.change.approved
+    /// What a person accepts to let a fork's own files run with a network. Any of them could be run.
+    fn fork_item(&self) -> Option<HeldItem> {
+        let what = "runs `setup` on this fork's files, with a network";
+        self.change.context.from_fork.then(|| HeldItem::new(what, &("fork", diffs(&self.change.paths))))
     }
 
-    fn blame(&self, setup: &Setup) -> Severity {
+    fn head_may_use_network(&self) -> bool {
+        self.fork_item().is_none_or(|item| self.decisions.accepts(&item))
+    }
+
+    fn add_setup_steps(&mut self, setup: &Setup) {
         if !self.head_may_use_network() {
-            Severity::Hold
-        } else if setup.inputs.as_ref().is_some_and(|inputs| !self.changes(inputs)) {
-            Severity::Error
-        } else {
-            Severity::Fail
+            return self
+                .plan
+                .steps
+                .insert(0, Step::Setup { on_failure: Severity::Hold, item: self.fork_item() });
         }
+        let is_untouched = setup.inputs.as_ref().is_some_and(|inputs| !self.changes(inputs));
+        let step = Step::Setup {
+            on_failure: if is_untouched { Severity::Error } else { Severity::Fail },
+            item: None,
+        };
+        let accepted = self.fork_item().map(|item| Step::Finding(Finding::hold("fork", "setup.fork", item)));
+        self.plan.steps.splice(..0, accepted.into_iter().chain([step]));
     }
 }

@@ -1,81 +1,114 @@
-//! Resolves claims to tasks, and plans their verification.
+//! Plans the verification of claimed tasks, and holds what a claim may not do unasked.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::{Planner, Side, Step, TaskStep};
+use super::{Finding, Need, Planner, Severity, Side, Step, TaskStep, Tests};
+use crate::change::diffs;
 use crate::claims::Claim;
-use crate::exam::{Exam, TASKS_DIR};
-use crate::job::{Command, JobId};
-use crate::task::{BrokenTask, Task};
-use crate::words::nearest;
+use crate::decisions::HeldItem;
+use crate::exam::TASKS_DIR;
+use crate::job::JobId;
+use crate::task::Task;
+use crate::words::{count, nearest, some_of};
 
 impl Planner<'_> {
-    pub(super) fn add_tasks(&mut self, exam: &Exam) {
+    pub(super) fn add_tasks(&mut self) {
         let claimed: BTreeSet<&str> =
-            self.change.claims.iter().flat_map(|claim| claimed_ids(claim, exam)).collect();
-        for claim in &self.change.claims {
-            if let Claim::Prose(word) = claim
-                && claimed.is_empty()
-                && !exam.tasks.is_empty()
-            {
+            self.change.claims.iter().flat_map(|claim| self.exam.claimed_ids(claim)).collect();
+        for claim in self.change.claims.iter().filter(|_| claimed.is_empty() && !self.exam.tasks.is_empty()) {
+            if let Claim::Prose(word) = claim {
                 self.plan.notes.push(format!(
                     "A `Task:` line starts with `{word}`, which is no task's id, so it claims nothing."
                 ));
             }
         }
-        for id in claimed {
-            let unusable = |reason, details| TaskStep::Unusable { id: id.to_owned(), reason, details };
-            let step = match exam.tasks.get(id) {
-                Some(Ok(task)) => {
-                    self.add_verification(task);
-                    TaskStep::Runnable(task.clone())
+        for &id in &claimed {
+            let step = match self.exam.tasks.get(id) {
+                Some(Ok(task)) => self.add_verification(task),
+                Some(Err(broken)) => {
+                    unverified(id, Severity::Fail, "the task's file is not valid", vec![broken.to_string()])
                 }
-                Some(Err(problems)) => {
-                    unusable("the task's file is not valid".into(), vec![problems.to_string()])
-                }
-                None => unusable(self.why_unknown(id, exam), Vec::new()),
+                None => unverified(id, Severity::Fail, &self.why_unknown(id), Vec::new()),
             };
             self.plan.steps.push(Step::Task(step));
         }
-    }
-
-    fn add_verification(&mut self, task: &Task) {
-        let Some(run) = &task.verification_cmd else { return };
-        let command = Command { run: run.clone(), env: BTreeMap::new(), timeout: task.timeout };
-        let on_head = JobId::Task(task.id.clone());
-        self.add_job(on_head.clone(), Side::Head, self.tree_of(Side::Head), command.clone(), Vec::new());
-        if task.fails_on_base {
-            let tree = self.tree_with_other_tests(Side::Base);
-            self.add_job(JobId::TaskOnBase(task.id.clone()), Side::Base, tree, command, vec![on_head]);
+        self.hold_paths_outside_scope(&claimed);
+        for id in self.change.context.failed_claims.iter().filter(|id| !claimed.contains(id.as_str())) {
+            let item =
+                HeldItem::new(format!("withdraws its claim of `{id}`, which had failed"), &("withdrawn", id));
+            self.add_finding(Finding::hold(id, &format!("task.{id}.withdrawn"), item));
         }
     }
 
-    fn why_unknown(&self, id: &str, exam: &Exam) -> String {
+    fn add_verification(&mut self, task: &Task) -> TaskStep {
+        let id = &task.id;
+        let Some(command) = task.command() else { return TaskStep::Runnable(task.clone().into()) };
+        if task.sealed.is_some() && !self.change.context.has_bundles {
+            return unverified(
+                id,
+                Severity::Hold,
+                "its check is sealed, so only the gate can run it",
+                Vec::new(),
+            );
+        }
+        if let Some(attempts) =
+            task.attempts.filter(|attempts| self.change.context.failed_heads.get(id) >= Some(attempts))
+        {
+            let what = format!("tries `{id}` again after {}", count(attempts as usize, "failed attempt"));
+            let item = HeldItem::new(what, &("attempts", id, diffs(&self.change.paths)));
+            let may_try = self.decisions.accepts(&item);
+            self.add_finding(Finding::hold(id, &format!("task.{id}.attempts"), item));
+            if !may_try {
+                return unverified(id, Severity::Hold, "its attempts are used up", Vec::new());
+            }
+        }
+        let on_head = JobId::Task(id.clone());
+        self.add_job(on_head.clone(), Side::Head, self.tree_of(Side::Head), command.clone(), Vec::new());
+        if task.fails_on_base {
+            let tree = self.tree_with_other_tests(Side::Base, Tests::FilesAndRustModules);
+            self.add_job(
+                JobId::TaskOnBase(id.clone()),
+                Side::Base,
+                tree,
+                command,
+                vec![Need::passed(on_head)],
+            );
+        }
+        TaskStep::Runnable(task.clone().into())
+    }
+
+    /// Claiming a second task that has no scope does not widen the first one's.
+    fn hold_paths_outside_scope(&mut self, claimed: &BTreeSet<&str>) {
+        let tasks = claimed.iter().filter_map(|id| self.exam.tasks.get(*id)?.as_ref().ok());
+        let (ids, scopes): (Vec<&str>, Vec<_>) =
+            tasks.filter_map(|task| Some((task.id.as_str(), task.scope.as_ref()?))).unzip();
+        let outside =
+            self.change.unlanded().filter(|changed| !scopes.iter().any(|scope| scope.matches(&changed.path)));
+        let outside: Vec<_> = outside.collect();
+        if scopes.is_empty() || outside.is_empty() {
+            return;
+        }
+        let paths: Vec<&str> = outside.iter().map(|changed| changed.path.as_str()).collect();
+        let item = HeldItem::new(
+            format!("leaves the scope of {}: {}", some_of(&ids), some_of(&paths)),
+            &("scope", &ids, diffs(outside)),
+        );
+        let details =
+            if paths.len() > 3 { paths.iter().map(|path| (*path).to_owned()).collect() } else { Vec::new() };
+        self.add_finding(Finding { breaches: true, details, ..Finding::hold("scope", "scope", item) });
+    }
+
+    fn why_unknown(&self, id: &str) -> String {
         let file = Task::file(id);
         if self.change.paths.iter().any(|changed| changed.path == file && changed.kind.is_some()) {
             return "this change brings the task's file itself; a task must land before it is claimed".into();
         }
-        let hint = nearest(id, exam.tasks.keys().map(String::as_str))
+        let hint = nearest(id, self.exam.tasks.keys().map(String::as_str))
             .map(|meant| format!("; did you mean `{meant}`?"));
         format!("no task in `{TASKS_DIR}/` has this id{}", hint.unwrap_or_default())
     }
 }
 
-fn claimed_ids<'a>(claim: &'a Claim, exam: &'a Exam) -> Vec<&'a str> {
-    let known = |typed: &str| {
-        let exact = exam.tasks.get_key_value(typed).map(|(id, _)| id);
-        exact
-            .or_else(|| exam.tasks.keys().find(|id| id.to_lowercase() == typed.to_lowercase()))
-            .map(String::as_str)
-    };
-    match claim {
-        Claim::Id(typed) => vec![known(typed).unwrap_or(typed)],
-        Claim::Prose(word) => known(word).into_iter().collect(),
-        Claim::Issue(number) => {
-            let names_issue = |task: &Result<Task, BrokenTask>| {
-                task.as_ref().map_or_else(|broken| broken.issue, |task| task.issue) == Some(*number)
-            };
-            exam.tasks.iter().filter(|(_, task)| names_issue(task)).map(|(id, _)| id.as_str()).collect()
-        }
-    }
+fn unverified(id: &str, severity: Severity, reason: &str, details: Vec<String>) -> TaskStep {
+    TaskStep::Unverified { id: id.to_owned(), severity, reason: reason.to_owned(), details }
 }

@@ -25,7 +25,11 @@ pub struct Outcome {
 impl Project {
     /// A repository with no commit, on `main`.
     pub fn empty() -> Self {
-        let project = Self { dir: TempDir::new().unwrap(), env: Vec::new() };
+        Self::empty_below(&std::env::temp_dir())
+    }
+
+    pub fn empty_below(parent: &Path) -> Self {
+        let project = Self { dir: TempDir::new_in(parent).unwrap(), env: Vec::new() };
         fs::create_dir(project.root()).unwrap();
         project.git(&["init", "--initial-branch", "main"]);
         project
@@ -54,6 +58,27 @@ impl Project {
         );
         project.commit("Import", &[]);
         project
+    }
+
+    /// Another working tree of this repository, on a new branch. The two share their `setup` layers.
+    pub fn worktree(&self) -> Self {
+        let env = vec![("MERGEGATE_DATA_DIR".to_owned(), self.data_dir().into())];
+        let other = Self { dir: TempDir::new().unwrap(), env };
+        self.git(&[
+            "worktree",
+            "add",
+            "-b",
+            &uuid::Uuid::new_v4().to_string(),
+            other.root().to_str().unwrap(),
+            "main",
+        ]);
+        other
+    }
+
+    /// Puts the current branch and its files back to `main`.
+    pub fn reset(&self) {
+        self.git(&["reset", "--hard", "main"]);
+        self.git(&["clean", "-d", "--force"]);
     }
 
     pub fn root(&self) -> PathBuf {

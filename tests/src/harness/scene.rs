@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::{Gate, Project, wait_for};
+use super::{ADMIN_TOKEN, Gate, Outcome, Project, wait_for};
 use crate::emulator::{CheckRun, GitHub, NewPull, Repo};
 
 pub struct Scene {
@@ -23,6 +23,7 @@ impl Scene {
         let repo = github.create_repo("acme/widget");
         repo.push(&project.root(), "main", "main");
         repo.protect("main", "mergegate");
+        repo.set_role("maintainer", "maintain");
         Self { gate: Gate::start(&github, gate_env), project, repo, github, markers: AtomicU32::new(0) }
     }
 
@@ -43,6 +44,16 @@ impl Scene {
     pub fn land(&self, files: &[(&str, &str)]) -> String {
         self.project.land(files);
         self.repo.push(&self.project.root(), "main", "main")
+    }
+
+    /// Runs a command of the admin API's client in the clone, with the admin token.
+    pub fn admin(&self, arguments: &[&str]) -> Outcome {
+        let mut command = self.project.command(arguments);
+        command
+            .env("MERGEGATE_URL", self.gate.url())
+            .env("MERGEGATE_ADMIN_TOKEN", ADMIN_TOKEN)
+            .env("MERGEGATE_BY", "lead");
+        Outcome::of(command.args(["--repository", &self.repo.full_name()]))
     }
 
     /// The gate's runs of the required check on `head`, oldest first.

@@ -58,7 +58,7 @@ fn a_change_is_judged_by_the_trusted_exam() {
     );
     project.commit("Weaken the script", &[BROKEN, (".mergegate/check.sh", "true")]);
     assert_eq!(project.check(&[]).is("fail").result("protected")["status"], "hold");
-    project.check(&["--as-approved"]).is("pass").says("Taken as approved");
+    project.check(&["--as-approved"]).is("pass").says("taken as approved");
     project.commit("Mend the code", &[BETTER]);
     project.check(&[]).is("hold").says(".mergegate/check.sh");
 }

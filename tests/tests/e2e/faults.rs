@@ -168,7 +168,7 @@ fn fault_07_an_invalid_or_missing_policy_holds() {
     scene.project.git(&["checkout", "main"]);
     scene.project.git(&["rm", "-r", ".mergegate"]);
     scene.land(&[]);
-    assert_has(&scene.concludes(&head, 2, "action_required").summary, "mergegate init");
+    assert_has(&scene.concludes(&head, 2, "action_required").summary, "has no `.mergegate/policy.toml`");
 }
 
 #[test]

@@ -1,11 +1,22 @@
 //! End-to-end tests. Each drives the real binary, with real git, SQLite and a real sandbox.
 
+mod agents;
+mod approvals;
 mod check;
 mod ecosystems;
+mod evidence;
+mod fake_done;
 mod faults;
+mod honest_work;
 mod layers;
+mod rules;
+mod rust_modules;
 mod sandbox;
+mod sealed;
 mod serve;
+mod slug;
+mod stops_and_waivers;
+mod tasks;
 mod walls;
 mod webhooks;
 

@@ -95,11 +95,18 @@ impl Repo {
         });
     }
 
-    pub fn edit_pull_body(&self, number: u64, body: &str) {
+    pub fn edit_pull_body_as(&self, number: u64, editor: &str, body: &str) {
         self.change(|repo| {
-            let details = edited(json!({ "body": { "from": repo.pull(number).issue.body } }));
-            repo.change_pull(number, details, |pull| pull.issue.body = body.to_owned());
+            let issue = &mut repo.pull_mut(number).issue;
+            let details =
+                edited(json!({ "body": { "from": std::mem::replace(&mut issue.body, body.to_owned()) } }));
+            issue.touch();
+            repo.emit_pull(&repo.pull(number).clone(), editor, details);
         });
+    }
+
+    pub fn edit_pull_body(&self, number: u64, body: &str) {
+        self.edit_pull_body_as(number, &self.read(|repo| repo.pull(number).issue.author.clone()), body);
     }
 
     pub fn retarget_pull(&self, number: u64, base: &str) {

@@ -1,0 +1,76 @@
+//! A client of a running gate's admin API.
+
+use std::error::Error;
+use std::path::Path;
+use std::time::Duration;
+
+use mergegate_oracles::git::LocalRepo;
+use reqwest::{Method, RequestBuilder};
+use serde_json::Value;
+
+use crate::exit::Failure;
+use crate::settings::http_url;
+
+const TIMEOUT: Duration = Duration::from_secs(120);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The gate")]
+pub struct AdminArgs {
+    /// The repository on GitHub [default: the one that `origin` names]
+    #[arg(long, value_name = "OWNER/NAME")]
+    repository: Option<String>,
+    /// The gate's address [default: that of MERGEGATE_LISTEN]
+    #[arg(long, env = "MERGEGATE_URL", value_name = "URL", value_parser = http_url)]
+    url: Option<String>,
+    #[arg(long, env = "MERGEGATE_LISTEN", default_value = "127.0.0.1:8080", hide = true)]
+    listen: String,
+    /// The gate's admin token
+    #[arg(long, env = "MERGEGATE_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    admin_token: Option<String>,
+}
+
+impl AdminArgs {
+    pub fn repository(&self, dir: &Path) -> Result<String, Failure> {
+        let named = self.repository.clone().or_else(|| LocalRepo::discover(dir).ok()?.origin_name());
+        named.ok_or_else(|| Failure::usage("name the repository with --repository OWNER/NAME"))
+    }
+
+    /// `prepare` adds a query or a body to the request for `/api/<route>`.
+    pub async fn call(
+        &self,
+        method: Method,
+        route: &str,
+        prepare: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Value, Failure> {
+        let token = self.admin_token.as_deref().filter(|token| !token.is_empty());
+        let token = token
+            .ok_or_else(|| Failure::usage("this needs the gate's admin token; set MERGEGATE_ADMIN_TOKEN"))?;
+        let url = self.url.clone().unwrap_or_else(|| format!("http://{}", self.listen));
+        let unreachable = |error: reqwest::Error| {
+            let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source())
+                .last()
+                .map(ToString::to_string);
+            Failure::error(format!(
+                "cannot reach the gate at {url}: {}; set MERGEGATE_URL to its address",
+                cause.unwrap_or_default()
+            ))
+        };
+        let client = reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
+        // The token must not pass through a proxy in the clear.
+        let client =
+            if url.starts_with("http:") { client.no_proxy() } else { client }.build().map_err(unreachable)?;
+        let request =
+            client.request(method, format!("{}/api/{route}", url.trim_end_matches('/'))).bearer_auth(token);
+        let reply = prepare(request).send().await.map_err(unreachable)?;
+        let status = reply.status();
+        let body: Value = reply.json().await.unwrap_or_default();
+        match body["error"].as_str() {
+            None if status.is_success() && body.is_object() => Ok(body),
+            Some(why) if status.is_client_error() => Err(Failure::usage(format!("the gate refused: {why}"))),
+            why => Err(Failure::error(format!(
+                "the gate at {url} answered {status}: {}",
+                why.unwrap_or("this is not its API")
+            ))),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! One local evaluation, from a question to a saved record.
+
+use std::path::PathBuf;
+
+use mergegate_oracles::git::{GitError, Snapshot, Source};
+use mergegate_oracles::{
+    LocalExecutor, Observer, PrepareError, Prepared, Record, Request, Verdict, evaluate, exam_at, prepare,
+    save_run,
+};
+use mergegate_policy::words::some_of;
+use mergegate_policy::{Account, Claim, Context, Decisions, POLICY_FILE};
+use tokio_util::sync::CancellationToken;
+
+use crate::exit::Failure;
+use crate::local::Local;
+use crate::terminal::warn;
+
+const RUN_FOLDERS_KEPT: usize = 200;
+
+#[derive(Default, clap::Args)]
+pub struct Question {
+    /// The commit to judge [default: HEAD]
+    #[arg(long, value_name = "REF")]
+    pub head: Option<String>,
+    /// Where policy and tasks come from [default: the base]
+    #[arg(long, value_name = "REF")]
+    pub trusted: Option<String>,
+    /// Claim a task, besides those that commit messages claim
+    #[arg(long = "task", value_name = "ID")]
+    pub tasks: Vec<String>,
+    /// The GitHub login of the change's author, for rules that depend on it. A bot's ends with [bot]
+    #[arg(long, value_name = "LOGIN")]
+    pub author: Option<String>,
+    /// Judge uncommitted changes too
+    #[arg(long, conflicts_with = "head")]
+    pub worktree: bool,
+    /// Judge the change as if a person had approved it: by its own tests and its own edits to .mergegate/
+    #[arg(long)]
+    pub as_approved: bool,
+}
+
+pub struct Run {
+    /// `Err` where the verdict is an error before anything can run.
+    work: Result<(Prepared, LocalExecutor), Box<Verdict>>,
+    runs_dir: PathBuf,
+    _objects: Option<Snapshot>,
+}
+
+impl Run {
+    pub fn prepare(local: &Local, question: &Question) -> Result<Self, Failure> {
+        let mut head = local.repo.resolve(question.head.as_deref().unwrap_or("HEAD"))?;
+        let snapshot = question.worktree.then(|| local.repo.snapshot(&local.data_dir)).transpose()?;
+        let source =
+            snapshot.as_ref().map_or_else(|| local.repo.source(), |snapshot| snapshot.source.clone());
+        match &snapshot {
+            Some(snapshot) => head.clone_from(&snapshot.commit),
+            None => warn_of_uncommitted_changes(local, &head),
+        }
+        let blocked = |rule, why: String| Box::new(Verdict::error(&head, rule, &why));
+        let work = plan(local, question, &source, &head)?.map_err(|error| blocked("git", error.to_string()));
+        let work = work
+            .and_then(|prepared| Ok((prepared, local.executor().map_err(|why| blocked("sandbox", why))?)));
+        Ok(Self { work, runs_dir: local.runs_dir(), _objects: snapshot })
+    }
+
+    pub fn jobs(&self) -> usize {
+        self.work.as_ref().map_or(0, |(prepared, _)| prepared.plan().jobs.len())
+    }
+
+    /// The record, and the folder of its logs. Dropping the future stops every job.
+    pub async fn finish(self, observer: Observer<'_>) -> (Record, Option<PathBuf>) {
+        let verdict = match self.work {
+            Ok((prepared, executor)) => {
+                evaluate(&prepared, &executor, &CancellationToken::new(), observer).await
+            }
+            Err(verdict) => *verdict,
+        };
+        let saved = save_run(&self.runs_dir, &verdict, RUN_FOLDERS_KEPT);
+        (
+            verdict.record().clone(),
+            saved.inspect_err(|error| warn(format_args!("could not save the logs: {error}"))).ok(),
+        )
+    }
+}
+
+fn warn_of_uncommitted_changes(local: &Local, head: &str) {
+    if local.repo.resolve("HEAD").is_ok_and(|checked_out| checked_out == head) {
+        match local.repo.uncommitted_paths() {
+            Ok(paths) if paths.is_empty() => {}
+            Ok(paths) => warn(format_args!(
+                "uncommitted changes are not judged: {}; add --worktree to judge them too",
+                some_of(&paths)
+            )),
+            Err(error) => warn(format_args!("could not look for uncommitted changes: {error}")),
+        }
+    }
+}
+
+/// The outer error is the user's to put right. The inner one is a fact that git cannot establish.
+fn plan(
+    local: &Local,
+    question: &Question,
+    source: &Source,
+    head: &str,
+) -> Result<Result<Prepared, GitError>, Failure> {
+    let base = match local.base() {
+        Err(error @ GitError::Shallow) => return Ok(Err(error)),
+        base => base?,
+    };
+    let trusted = question.trusted.as_ref().unwrap_or(&base);
+    let mut request = Request {
+        head: head.to_owned(),
+        target: local.repo.resolve(&base)?,
+        trusted: local.repo.resolve(trusted)?,
+        claims: question.tasks.iter().cloned().map(Claim::Id).collect(),
+        repository: local.repo.origin_name(),
+        ..Request::default()
+    };
+    // Nobody's rights on GitHub are known here, so only those in `approvers` count as approvers.
+    let author = question.author.as_deref().map(Account::named);
+    let is_approver =
+        |author| exam_at(source, &request.trusted).is_ok_and(|exam| exam.policy.may_approve(author, false));
+    let decisions = Decisions { as_approved: question.as_approved, ..Decisions::default() };
+    request.context = Context {
+        author_is_approver: author.as_ref().is_some_and(is_approver),
+        author,
+        decisions,
+        ..Context::default()
+    };
+
+    match prepare(source, &request) {
+        Ok(prepared) => Ok(Ok(prepared)),
+        Err(PrepareError::Git(error)) => Ok(Err(error)),
+        Err(PrepareError::NoPolicy { head_has_one, .. }) => {
+            Err(no_policy(local, question, trusted, head_has_one))
+        }
+        Err(error) if question.as_approved => Err(Failure::usage(error)),
+        Err(PrepareError::InvalidPolicy { problems, .. }) => Err(Failure::usage(format!(
+            "the policy on {trusted} is not valid:\n{problems}\nTo try a change that fixes it, add --as-approved."
+        ))),
+    }
+}
+
+fn no_policy(local: &Local, question: &Question, trusted: &str, head_has_one: bool) -> Failure {
+    let not_yet =
+        format!("the policy is not on {trusted} yet, and a change is judged by the policy of its base");
+    let worktree = if question.worktree { " --worktree" } else { "" };
+    Failure::usage(if head_has_one {
+        format!("{not_yet}.\nTo judge this change by its own, run: mergegate check{worktree} --as-approved")
+    } else if !question.worktree && local.repo.root().join(POLICY_FILE).exists() {
+        format!(
+            "{not_yet}.\nTo try the one in your working tree, run: mergegate check --worktree --as-approved"
+        )
+    } else {
+        format!("there is no {POLICY_FILE} on {trusted}.\nTo write one, run: mergegate init")
+    })
+}

@@ -1,0 +1,121 @@
+//! Where each task stands.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use mergegate_policy::{BrokenTask, Exam, Task};
+use serde::{Deserialize, Serialize};
+
+use crate::store::{Store, StoreError};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    /// Its file is on the trusted branch.
+    Requested,
+    /// A draft names it.
+    Accepted,
+    /// A ready pull request names it.
+    Claimed,
+    /// Its command has shown the work done, on one commit.
+    Verified,
+}
+
+impl fmt::Display for TaskState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskStatus {
+    pub id: String,
+    pub title: String,
+    pub state: TaskState,
+    pub verified_at: Option<Timestamp>,
+    pub verified_commit: Option<String>,
+    /// The open or merged pull requests that name it.
+    pub pulls: Vec<u64>,
+    pub verification_cmd: Option<String>,
+    pub fails_on_base: bool,
+    pub sealed: bool,
+    pub scope: Option<Vec<String>>,
+    pub kind: Option<String>,
+    pub issue: Option<u64>,
+    pub due: Option<Date>,
+    pub overdue: bool,
+    pub attempts: Option<u32>,
+    pub failed_attempts: u32,
+    /// What is wrong with its file.
+    pub problems: Option<String>,
+}
+
+impl TaskStatus {
+    /// A task that nobody has taken up.
+    pub fn requested(id: &str, task: &Result<Task, BrokenTask>, now: Timestamp) -> Self {
+        let valid = task.as_ref().ok();
+        let due = valid.and_then(|task| task.due);
+        Self {
+            id: id.to_owned(),
+            title: valid.map_or("(its file is not valid)", |task| &task.title).to_owned(),
+            state: TaskState::Requested,
+            verified_at: None,
+            verified_commit: None,
+            pulls: Vec::new(),
+            verification_cmd: valid.and_then(|task| task.verification_cmd.clone()),
+            fails_on_base: valid.is_none_or(|task| task.fails_on_base),
+            sealed: valid.is_some_and(|task| task.sealed.is_some()),
+            scope: valid.and_then(|task| task.scope.clone()).map(Vec::from),
+            kind: valid.and_then(|task| task.kind.clone()),
+            issue: valid.and_then(|task| task.issue),
+            due,
+            overdue: due.is_some_and(|due| due < now.to_zoned(TimeZone::UTC).date()),
+            attempts: valid.and_then(|task| task.attempts),
+            failed_attempts: 0,
+            problems: task.as_ref().err().map(ToString::to_string),
+        }
+    }
+
+    pub fn mark_verified(&mut self, commit: &str, at: Timestamp) {
+        (self.state, self.overdue) = (TaskState::Verified, false);
+        (self.verified_commit, self.verified_at) = (Some(commit.to_owned()), Some(at));
+    }
+
+    /// Whether its next claim waits for a person.
+    pub fn is_held(&self) -> bool {
+        self.state != TaskState::Verified
+            && self.attempts.is_some_and(|attempts| self.failed_attempts >= attempts)
+    }
+}
+
+pub(crate) async fn read_board(
+    store: &Store,
+    repository_id: u64,
+    exam: &Exam,
+    now: Timestamp,
+) -> Result<Vec<TaskStatus>, StoreError> {
+    let (claims, failed_heads) =
+        (store.claims(repository_id).await?, store.failed_heads(repository_id, None).await?);
+    let status = |(id, task): (&String, _)| {
+        let mut status = TaskStatus::requested(id, task, now);
+        status.failed_attempts = failed_heads.get(id).copied().unwrap_or_default();
+        for claim in claims.iter().filter(|claim| claim.task == *id) {
+            status.pulls.push(claim.pull);
+            status.state = status.state.max(if claim.state == "draft" {
+                TaskState::Accepted
+            } else {
+                TaskState::Claimed
+            });
+            // With no command there is nothing left to wait for.
+            status.overdue &= claim.state != "merged" || status.verification_cmd.is_some();
+            if let Some(at) = claim.verified_at {
+                status.mark_verified(&claim.head, at);
+            }
+        }
+        status
+    };
+    Ok(exam.tasks.iter().map(status).collect())
+}

@@ -1,0 +1,170 @@
+//! Who may decide what. Pure: what people have said and the policy in, what counts out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mergegate_policy::{Account, Approval, Decisions, Policy, Waiver};
+
+use crate::command::Command;
+use crate::github::Role;
+use crate::store::{Decision, DecisionKind, Via};
+
+/// An approving review, or a command in a comment, as GitHub shows it now.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Signal {
+    /// Names the review or the comment's line, for as long as it exists.
+    pub(crate) source: String,
+    pub(crate) via: Via,
+    pub(crate) who: Account,
+    pub(crate) role: Role,
+    /// The error says why it cannot count, whoever wrote it.
+    pub(crate) command: Result<Command, String>,
+    pub(crate) why: String,
+}
+
+/// All that has been said and recorded about one pull request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Hearing {
+    pub(crate) pull: u64,
+    pub(crate) head: String,
+    pub(crate) author: Account,
+    pub(crate) author_role: Role,
+    pub(crate) signals: Vec<Signal>,
+    pub(crate) recorded: Vec<Decision>,
+    /// The keys of what was held on each judged head that a new signal names.
+    pub(crate) held: BTreeMap<String, BTreeSet<String>>,
+}
+
+pub(crate) struct Ruling {
+    pub(crate) decisions: Decisions,
+    /// New approvals, waivers and refusals.
+    pub(crate) to_record: Vec<Decision>,
+}
+
+/// With no valid policy, only an admin can approve the change that brings one.
+pub(crate) fn may_approve(policy: Option<&Policy>, who: &Account, role: Role) -> bool {
+    policy
+        .map_or(!who.is_bot && role == Role::Admin, |policy| policy.may_approve(who, role >= Role::Maintain))
+}
+
+pub(crate) fn check_waiver(policy: Option<&Policy>, who: &Account, oracle: &str) -> Result<(), String> {
+    match policy.filter(|policy| !who.is_bot && policy.waivers.contains(who)) {
+        None => Err(format!("`{}` is not in the policy's `waivers`", who.login)),
+        Some(policy) if policy.oracle(oracle).is_none() => {
+            Err(format!("the policy has no oracle `{oracle}`"))
+        }
+        Some(_) => Ok(()),
+    }
+}
+
+impl Hearing {
+    /// `policy` is the trusted one, whatever the change does to it.
+    pub(crate) fn rule(&self, policy: Option<&Policy>) -> Ruling {
+        let mut standing: Vec<Decision> =
+            self.recorded.iter().filter(|decision| decision.via == Via::AdminToken).cloned().collect();
+        let mut to_record = Vec::new();
+        for signal in &self.signals {
+            let recorded = |refused: bool| {
+                let mut own = self.recorded.iter().filter(|decision| decision.source == signal.source);
+                own.find(|decision| (decision.kind == DecisionKind::Refusal) == refused)
+            };
+            if recorded(true).is_some() {
+                continue;
+            }
+            let outcome = match (self.authorize(signal, policy), recorded(false)) {
+                (Ok(_), Some(decision)) => {
+                    standing.push(decision.clone());
+                    continue;
+                }
+                // Rights can come back, as when a broken policy is mended. An edit cannot be undone.
+                (Err(_), Some(_)) if signal.command.is_ok() => continue,
+                (Ok(command), None) => self.bind(signal, command),
+                (Err(why), _) => Err(why),
+            };
+            match outcome {
+                Ok(decision) => {
+                    standing.extend(decision.clone());
+                    to_record.extend(decision);
+                }
+                Err(why) if signal.via == Via::Comment => {
+                    to_record.push(Decision { why, ..self.decision(signal, DecisionKind::Refusal) })
+                }
+                Err(_) => {}
+            }
+        }
+        Ruling { decisions: self.in_force(standing, policy), to_record }
+    }
+
+    fn authorize<'a>(&self, signal: &'a Signal, policy: Option<&Policy>) -> Result<&'a Command, String> {
+        let command = signal.command.as_ref()?;
+        let who = &signal.who;
+        match command {
+            _ if who.is_bot => return Err("a bot can decide nothing".into()),
+            _ if who.is(&self.author) => {
+                return Err(
+                    "the author cannot decide on their own change, since an agent may hold their token; \
+                            a maintainer who works alone uses the `mergegate` command with the admin token"
+                        .into(),
+                );
+            }
+            Command::Approve { .. } if !may_approve(policy, who, signal.role) => {
+                return Err(format!("`{}` is not an approver", who.login));
+            }
+            Command::Approve { .. } => {}
+            Command::Waive { oracle, .. } => check_waiver(policy, who, oracle)?,
+        }
+        Ok(command)
+    }
+
+    /// Ties a new command to what it is about. `None` until its head has been judged.
+    fn bind(&self, signal: &Signal, command: &Command) -> Result<Option<Decision>, String> {
+        let not_the_head =
+            || Err(format!("that commit is not the head of this pull request, which is `{}`", self.head));
+        match command {
+            Command::Approve { head } => match self.held.get(head) {
+                Some(items) if items.is_empty() && signal.via == Via::Comment => {
+                    Err("nothing is held on that commit".into())
+                }
+                Some(items) => Ok(Some(Decision {
+                    head: Some(head.clone()),
+                    items: items.clone(),
+                    ..self.decision(signal, DecisionKind::Approval)
+                })),
+                None if *head == self.head => Ok(None),
+                None => not_the_head(),
+            },
+            Command::Waive { head, .. } if *head != self.head => not_the_head(),
+            Command::Waive { oracle, head } => Ok(Some(Decision {
+                head: Some(head.clone()),
+                oracle: Some(oracle.clone()),
+                ..self.decision(signal, DecisionKind::Waiver)
+            })),
+        }
+    }
+
+    fn decision(&self, signal: &Signal, kind: DecisionKind) -> Decision {
+        Decision {
+            source: signal.source.clone(),
+            pull: Some(self.pull),
+            ..Decision::new(kind, signal.via, &signal.who.login, &signal.why)
+        }
+    }
+
+    fn in_force(&self, standing: Vec<Decision>, policy: Option<&Policy>) -> Decisions {
+        let mut decisions = Decisions::default();
+        for Decision { kind, head, oracle, items, who, why, .. } in standing {
+            match (kind, head, oracle) {
+                // One person counts once, however the login was spelled.
+                (DecisionKind::Approval, Some(head), _) if !items.is_empty() => {
+                    decisions.approvals.push(Approval { who: who.to_ascii_lowercase(), head, items });
+                }
+                (DecisionKind::Waiver, Some(head), Some(oracle))
+                    if head == self.head && check_waiver(policy, &Account::named(&who), &oracle).is_ok() =>
+                {
+                    decisions.waivers.push(Waiver { who, oracle, why });
+                }
+                _ => {}
+            }
+        }
+        decisions
+    }
+}

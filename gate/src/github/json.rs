@@ -1,0 +1,159 @@
+//! The parts of GitHub's replies that the gate reads.
+
+use mergegate_policy::Account;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::{Comment, GitHubError, Pull, RepoRef, Review, Role, is_commit_id};
+
+#[derive(Deserialize)]
+pub(super) struct Id {
+    pub(super) id: u64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct RepositoryJson {
+    pub(super) id: u64,
+    pub(super) full_name: String,
+    pub(super) default_branch: String,
+    pub(super) clone_url: String,
+    #[serde(default)]
+    pub(super) archived: bool,
+}
+
+#[derive(Deserialize)]
+pub(super) struct CheckRunJson {
+    pub(super) id: u64,
+    pub(super) external_id: Option<String>,
+    pub(super) status: String,
+}
+
+#[derive(Deserialize)]
+struct UserJson {
+    login: String,
+    #[serde(rename = "type")]
+    kind: String,
+}
+
+/// A deleted account has no user, and is given no person's rights.
+fn account(user: Option<UserJson>) -> Account {
+    let ghost = || Account { login: "ghost".into(), is_bot: true };
+    user.map_or_else(ghost, |user| Account { is_bot: user.kind == "Bot", login: user.login })
+}
+
+#[derive(Deserialize)]
+pub(super) struct PullJson {
+    number: u64,
+    body: Option<String>,
+    user: Option<UserJson>,
+    #[serde(default)]
+    draft: bool,
+    updated_at: String,
+    merged_at: Option<String>,
+    head: HeadJson,
+    base: BaseJson,
+}
+
+#[derive(Deserialize)]
+struct HeadJson {
+    sha: String,
+    /// Null once a fork is deleted.
+    repo: Option<Id>,
+}
+
+/// `sha` is left out on purpose: it may be neither the branch's tip nor the merge base.
+#[derive(Deserialize)]
+struct BaseJson {
+    #[serde(rename = "ref")]
+    branch: String,
+}
+
+impl PullJson {
+    pub(super) fn into_pull(self, repo: &RepoRef) -> Result<Pull, GitHubError> {
+        Ok(Pull {
+            number: self.number,
+            head: checked_commit(self.head.sha)?,
+            target: self.base.branch,
+            from_fork: self.head.repo.is_none_or(|head_repo| head_repo.id != repo.id),
+            body: self.body.unwrap_or_default(),
+            author: account(self.user),
+            draft: self.draft,
+            updated_at: self.updated_at,
+        })
+    }
+
+    pub(super) fn into_merged_head(self) -> Option<String> {
+        self.merged_at.map(|_| self.head.sha)
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct ReviewJson {
+    id: u64,
+    user: Option<UserJson>,
+    state: String,
+    commit_id: Option<String>,
+    body: Option<String>,
+}
+
+impl ReviewJson {
+    /// `None` for a review that only comments, is pending or was dismissed.
+    pub(super) fn into_review(self) -> Option<Review> {
+        let approves = self.state == "APPROVED";
+        (approves || self.state == "CHANGES_REQUESTED").then(|| Review {
+            id: self.id,
+            author: account(self.user),
+            commit: self.commit_id.unwrap_or_default(),
+            approves,
+            body: self.body.unwrap_or_default(),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct CommentJson {
+    id: u64,
+    user: Option<UserJson>,
+    body: Option<String>,
+    created_at: String,
+    updated_at: String,
+    performed_via_github_app: Option<IgnoredAny>,
+}
+
+impl From<CommentJson> for Comment {
+    fn from(json: CommentJson) -> Self {
+        Self {
+            id: json.id,
+            author: account(json.user),
+            body: json.body.unwrap_or_default(),
+            edited: json.updated_at != json.created_at,
+            through_an_app: json.performed_via_github_app.is_some(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct PermissionJson {
+    permission: String,
+    role_name: Option<String>,
+}
+
+impl From<PermissionJson> for Role {
+    /// `permission` shows a maintainer as a writer.
+    fn from(json: PermissionJson) -> Self {
+        match (json.permission.as_str(), json.role_name.as_deref()) {
+            ("admin", _) => Self::Admin,
+            ("write", Some("maintain")) => Self::Maintain,
+            ("write", _) => Self::Write,
+            _ => Self::None,
+        }
+    }
+}
+
+pub(super) fn checked_commit(id: String) -> Result<String, GitHubError> {
+    if is_commit_id(&id) { Ok(id) } else { Err(unexpected("a commit id is not 40 hex digits")) }
+}
+
+pub(super) fn unexpected(what: &str) -> GitHubError {
+    GitHubError::Unavailable(format!("unexpected reply: {what}"))
+}

@@ -1,0 +1,80 @@
+//! What a pass does once the checks are in order: answers, closed claims and missed due dates.
+
+use mergegate_policy::digest;
+
+use super::fetcher::Fetcher;
+use super::subject::Snapshot;
+use super::{Parts, Trouble};
+use crate::board::read_board;
+use crate::check::markdown::{code, inline};
+use crate::github::{RepoRef, Thread};
+use crate::store::DecisionKind;
+
+/// Anyone can comment on a public repository, and each answer costs quota.
+const MOST_ANSWERS_A_PULL: usize = 30;
+
+pub(super) struct Chores<'a> {
+    pub(super) parts: &'a Parts,
+    pub(super) repo: &'a RepoRef,
+    pub(super) snapshot: &'a Snapshot,
+}
+
+impl Chores<'_> {
+    pub(super) async fn answer_refused_commands(&self) -> Result<(), Trouble> {
+        for member in self.snapshot.members().filter(|member| !member.hearing.signals.is_empty()) {
+            let pull = member.own.number;
+            let decisions =
+                self.parts.store.decisions_on(self.repo.id, pull, member.own.head.clone()).await?;
+            for refusal in decisions
+                .iter()
+                .filter(|decision| decision.kind == DecisionKind::Refusal)
+                .take(MOST_ANSWERS_A_PULL)
+            {
+                let text =
+                    format!("The command from {} was refused: {}.", code(&refusal.who), inline(&refusal.why));
+                self.post_once(Thread::Pull(pull), &refusal.source, &text).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn close_claims(&self) -> Result<(), Trouble> {
+        for pull in self.parts.store.pulls_with_open_claims(self.repo.id).await? {
+            if !self.snapshot.members().any(|member| member.own.number == pull) {
+                let merged_head = self.parts.github.merged_head(self.repo, pull).await?;
+                self.parts.store.close_claims(self.repo.id, pull, merged_head).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn chase_overdue_tasks(&self, fetcher: &mut Fetcher<'_>) -> Result<(), Trouble> {
+        // An empty repository has no tasks, and a failed fetch is tried again by the next sweep.
+        let Ok(Some(exam)) = fetcher.exam(&self.snapshot.trusted).await else { return Ok(()) };
+        let mut outcome = Ok(());
+        for task in read_board(&self.parts.store, self.repo.id, &exam, self.parts.clock.now()).await? {
+            let (true, Some(issue), Some(due)) = (task.overdue, task.issue, task.due) else { continue };
+            let text = format!(
+                "The task {} was due on {due}, and is not verified yet: it is {}.",
+                code(&task.id),
+                task.state
+            );
+            outcome = outcome
+                .and(self.post_once(Thread::Issue(issue), &format!("due {} {due}", task.id), &text).await);
+        }
+        outcome
+    }
+
+    /// A hidden mark in the comment tells, after a crash or a lost answer, that it is there already.
+    async fn post_once(&self, thread: Thread, key: &str, text: &str) -> Result<(), Trouble> {
+        if self.parts.store.has_notice(self.repo.id, key.to_owned()).await? {
+            return Ok(());
+        }
+        let mark = format!("<!-- mergegate {} -->", &digest(&key)[..16]);
+        let comments = self.parts.github.comments(self.repo, thread).await?;
+        if !comments.iter().any(|comment| comment.author.is_bot && comment.body.contains(&mark)) {
+            self.parts.github.post_comment(self.repo, thread, &format!("{text}\n\n{mark}")).await?;
+        }
+        Ok(self.parts.store.add_notice(self.repo.id, key.to_owned()).await?)
+    }
+}

@@ -1,0 +1,153 @@
+//! Reads what people have said on a pull request, as rarely as is safe.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use mergegate_policy::Account;
+
+use super::{Parts, Trouble};
+use crate::command::{Command, commands_in, may_hold_commands};
+use crate::decisions::{Hearing, Signal};
+use crate::github::{Pull, RepoRef, Review, Role, Thread};
+use crate::store::{Decision, DecisionKind, Via};
+
+/// Covers a lost webhook for a comment that left the pull request's own date as it was.
+const TRUSTED_FOR: Duration = Duration::from_secs(15 * 60);
+
+/// The last read of each open pull request. Reading all of them in every pass would use up the quota.
+#[derive(Default)]
+pub(super) struct Conversations(BTreeMap<u64, Conversation>);
+
+#[derive(Clone)]
+struct Conversation {
+    updated_at: String,
+    stale_at: Timestamp,
+    author_role: Role,
+    signals: Vec<Signal>,
+}
+
+impl Conversations {
+    pub(super) fn forget(&mut self, pull: u64) {
+        self.0.remove(&pull);
+    }
+
+    pub(super) fn keep_only(&mut self, open: &[Pull]) {
+        let open: BTreeSet<u64> = open.iter().map(|pull| pull.number).collect();
+        self.0.retain(|number, _| open.contains(number));
+    }
+
+    pub(super) async fn hearing(
+        &mut self,
+        parts: &Parts,
+        repo: &RepoRef,
+        pull: &Pull,
+    ) -> Result<Hearing, Trouble> {
+        let recorded = parts.store.decisions_on(repo.id, pull.number, pull.head.clone()).await?;
+        // A decision that a verdict may rest on is read afresh every time, since it can be taken back.
+        let is_relied_on = |decision: &Decision| {
+            decision.via != Via::AdminToken
+                && (decision.kind == DecisionKind::Waiver || !decision.items.is_empty())
+        };
+        let is_current =
+            |known: &Conversation| known.updated_at == pull.updated_at && parts.clock.now() < known.stale_at;
+        let conversation = match self.0.remove(&pull.number).filter(is_current) {
+            Some(known) if !recorded.iter().any(is_relied_on) => known,
+            _ => read(parts, repo, pull).await?,
+        };
+        self.0.insert(pull.number, conversation.clone());
+
+        let mut held = BTreeMap::new();
+        for signal in conversation
+            .signals
+            .iter()
+            .filter(|signal| !recorded.iter().any(|decision| decision.source == signal.source))
+        {
+            let Ok(Command::Approve { head }) = &signal.command else { continue };
+            let judged = parts
+                .store
+                .held_on(repo.id, head.clone())
+                .await?
+                .into_iter()
+                .find(|(number, _)| *number == pull.number);
+            held.extend(
+                judged.map(|(_, items)| (head.clone(), items.into_iter().map(|item| item.key).collect())),
+            );
+        }
+        let Conversation { author_role, signals, .. } = conversation;
+        Ok(Hearing {
+            pull: pull.number,
+            head: pull.head.clone(),
+            author: pull.author.clone(),
+            author_role,
+            signals,
+            recorded,
+            held,
+        })
+    }
+}
+
+async fn read(parts: &Parts, repo: &RepoRef, pull: &Pull) -> Result<Conversation, Trouble> {
+    let mut signals = standing_approvals(parts.github.reviews(repo, pull.number).await?);
+    let comments = parts.github.comments(repo, Thread::Pull(pull.number)).await?;
+    for comment in comments.into_iter().filter(|comment| may_hold_commands(&comment.body)) {
+        let flaw = if comment.edited || parts.store.was_edited(comment.id).await? {
+            Some("the comment was edited, and anyone with write access can edit it; post a new one")
+        } else {
+            (comment.through_an_app && !comment.author.is_bot)
+                .then_some("an app posted the comment in this person's name")
+        };
+        for (line, (command, why)) in commands_in(&comment.body).into_iter().enumerate() {
+            let (source, command) =
+                (format!("comment {}.{line}", comment.id), flaw.map_or(command, |flaw| Err(flaw.to_owned())));
+            signals.push(Signal {
+                source,
+                via: Via::Comment,
+                who: comment.author.clone(),
+                role: Role::None,
+                command,
+                why,
+            });
+        }
+    }
+
+    let mut roles: BTreeMap<String, Role> = BTreeMap::new();
+    let speakers = signals.iter().filter(|signal| signal.command.is_ok()).map(|signal| &signal.who);
+    let people: Vec<Account> = speakers.chain([&pull.author]).filter(|who| !who.is_bot).cloned().collect();
+    for who in people {
+        if !roles.contains_key(&who.login) {
+            roles.insert(who.login.clone(), parts.github.role(repo, &who.login).await?);
+        }
+    }
+    let role_of = |who: &Account| roles.get(&who.login).copied().unwrap_or(Role::None);
+    signals.iter_mut().for_each(|signal| signal.role = role_of(&signal.who));
+    Ok(Conversation {
+        updated_at: pull.updated_at.clone(),
+        stale_at: parts.clock.after(TRUSTED_FOR),
+        author_role: role_of(&pull.author),
+        signals,
+    })
+}
+
+/// People's approving reviews, less those that they have since taken back by asking for changes.
+fn standing_approvals(reviews: Vec<Review>) -> Vec<Signal> {
+    let mut signals: Vec<Signal> = Vec::new();
+    for Review { id, author, commit, approves, body } in
+        reviews.into_iter().filter(|review| !review.author.is_bot)
+    {
+        if approves {
+            let command = Ok(Command::Approve { head: commit });
+            signals.push(Signal {
+                source: format!("review {id}"),
+                via: Via::Review,
+                who: author,
+                role: Role::None,
+                command,
+                why: body,
+            });
+        } else {
+            signals.retain(|signal| !signal.who.is(&author));
+        }
+    }
+    signals
+}

@@ -1,0 +1,105 @@
+//! Brings the commits that GitHub's API names into the mirror.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use mergegate_oracles::git::{Mirror, Source, Wanted};
+use mergegate_oracles::{PrepareError, exam_at};
+use mergegate_policy::Exam;
+
+use super::Parts;
+use super::subject::{Branch, Claimant};
+use crate::github::RepoRef;
+
+/// `None` where the branch has no valid policy.
+pub(super) type TrustedExam = Option<Arc<Exam>>;
+
+/// The exam of the last trusted tip that was read.
+#[derive(Clone, Default)]
+pub(super) struct ExamCache(Arc<Mutex<Option<(String, TrustedExam)>>>);
+
+/// Fetches each commit at most once, whether or not that works. Its errors are the reasons of verdicts.
+pub(super) struct Fetcher<'a> {
+    pub(super) parts: &'a Parts,
+    pub(super) repo: RepoRef,
+    clone_url: &'a str,
+    mirror: Mirror,
+    exams: ExamCache,
+    tried: BTreeMap<String, Result<(), String>>,
+}
+
+impl<'a> Fetcher<'a> {
+    pub(super) fn new(parts: &'a Parts, repo: &RepoRef, clone_url: &'a str, exams: ExamCache) -> Self {
+        Self {
+            parts,
+            repo: repo.clone(),
+            clone_url,
+            mirror: Mirror::new(&parts.data_dir, repo.id),
+            exams,
+            tried: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn source(&self) -> Source {
+        self.mirror.source().clone()
+    }
+
+    pub(super) async fn tip(&mut self, branch: &Branch) -> Result<String, String> {
+        let tip = branch.tip.clone().ok_or_else(|| format!("GitHub knows no branch `{}`", branch.name))?;
+        self.fetch(&tip, format!("refs/heads/{}", branch.name)).await?;
+        Ok(tip)
+    }
+
+    pub(super) async fn head(&mut self, pull: &Claimant) -> Result<String, String> {
+        self.fetch(&pull.head, format!("refs/pull/{}/head", pull.number)).await?;
+        Ok(pull.head.clone())
+    }
+
+    pub(super) async fn exam(&mut self, trusted: &Branch) -> Result<TrustedExam, String> {
+        let tip = self.tip(trusted).await?;
+        let (source, cache) = (self.source(), self.exams.clone());
+        off_thread(move || {
+            let mut cache = cache.0.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Some((_, exam)) = cache.as_ref().filter(|(cached, _)| *cached == tip) {
+                return Ok(exam.clone());
+            }
+            let exam = match exam_at(&source, &tip) {
+                Err(PrepareError::Git(error)) => return Err(error.to_string()),
+                exam => exam.ok().map(Arc::new),
+            };
+            *cache = Some((tip, exam.clone()));
+            Ok(exam)
+        })
+        .await?
+    }
+
+    async fn fetch(&mut self, commit: &str, reference: String) -> Result<(), String> {
+        if let Some(result) = self.tried.get(commit) {
+            return result.clone();
+        }
+        let result = self.fetch_if_missing(Wanted { commit: commit.to_owned(), reference }).await;
+        self.tried.insert(commit.to_owned(), result.clone());
+        result
+    }
+
+    async fn fetch_if_missing(&self, wanted: Wanted) -> Result<(), String> {
+        let (mirror, commit) = (self.mirror.clone(), wanted.commit.clone());
+        if off_thread(move || mirror.has(&commit)).await? {
+            return Ok(());
+        }
+        let remote = self
+            .parts
+            .github
+            .git_remote(&self.repo, self.clone_url)
+            .await
+            .map_err(|error| error.to_string())?;
+        let mirror = self.mirror.clone();
+        off_thread(move || mirror.fetch(&remote, &wanted)).await?.map_err(|error| error.to_string())
+    }
+}
+
+pub(super) async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, String> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| format!("the gate failed inside: {error}"))
+}

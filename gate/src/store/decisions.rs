@@ -1,0 +1,177 @@
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use mergegate_oracles::HeldRecord;
+use rusqlite::{Params, Transaction, params};
+use serde::{Deserialize, Serialize};
+
+use super::{Store, StoreError};
+
+const LONGEST_WHY: usize = 500;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Decision {
+    pub(crate) kind: DecisionKind,
+    pub(crate) via: Via,
+    /// Names the review, comment or request that it came from.
+    pub(crate) source: String,
+    pub(crate) who: String,
+    /// For a refusal, the gate's reason.
+    pub(crate) why: String,
+    pub(crate) pull: Option<u64>,
+    pub(crate) head: Option<String>,
+    pub(crate) oracle: Option<String>,
+    /// The keys of the held items that an approval accepts.
+    pub(crate) items: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DecisionKind {
+    Approval,
+    Waiver,
+    Refusal,
+    Stop,
+    Resume,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Via {
+    Review,
+    Comment,
+    AdminToken,
+}
+
+#[derive(Serialize)]
+pub(crate) struct DatedDecision {
+    pub(crate) decided_at: Timestamp,
+    #[serde(flatten)]
+    pub(crate) decision: Decision,
+}
+
+impl Decision {
+    pub(crate) fn new(kind: DecisionKind, via: Via, who: &str, why: &str) -> Self {
+        let (who, why) = (who.to_owned(), why.chars().take(LONGEST_WHY).collect());
+        Self {
+            kind,
+            via,
+            source: format!("request {}", uuid::Uuid::new_v4()),
+            who,
+            why,
+            pull: None,
+            head: None,
+            oracle: None,
+            items: BTreeSet::new(),
+        }
+    }
+}
+
+fn select(
+    db: &Transaction<'_>,
+    condition: &str,
+    values: impl Params,
+) -> Result<Vec<DatedDecision>, StoreError> {
+    let mut query =
+        db.prepare_cached(&format!("SELECT decided_at, decision FROM decisions WHERE {condition}"))?;
+    let rows = query.query_and_then(values, |row| {
+        let decided_at = Timestamp::from_second(row.get(0)?).unwrap_or_default();
+        Ok(DatedDecision { decided_at, decision: serde_json::from_str(&row.get::<_, String>(1)?)? })
+    });
+    rows?.collect()
+}
+
+impl Store {
+    /// Recording the same source twice changes nothing.
+    pub(crate) async fn add_decisions(
+        &self,
+        repository_id: Option<u64>,
+        decisions: Vec<Decision>,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        self.transact(move |db| {
+            for decision in decisions {
+                let (kind, json) = (serde_json::to_value(decision.kind)?, serde_json::to_string(&decision)?);
+                let values = params![
+                    repository_id,
+                    kind.as_str(),
+                    decision.source,
+                    decision.pull,
+                    decision.head,
+                    now.as_second(),
+                    json
+                ];
+                db.execute("INSERT OR IGNORE INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Those on the pull request, and those on its head that name no pull request.
+    pub(crate) async fn decisions_on(
+        &self,
+        repository_id: u64,
+        pull: u64,
+        head: String,
+    ) -> Result<Vec<Decision>, StoreError> {
+        let condition = "repository_id = ? AND (pull = ? OR (pull IS NULL AND head = ?)) ORDER BY id";
+        let found =
+            self.transact(move |db| select(db, condition, params![repository_id, pull, head])).await?;
+        Ok(found.into_iter().map(|dated| dated.decision).collect())
+    }
+
+    /// The newest thousand that bear on a repository, newest first.
+    pub(crate) async fn decisions(&self, repository_id: u64) -> Result<Vec<DatedDecision>, StoreError> {
+        self.transact(move |db| {
+            select(
+                db,
+                "repository_id = ? OR repository_id IS NULL ORDER BY id DESC LIMIT 1000",
+                [repository_id],
+            )
+        })
+        .await
+    }
+
+    /// The stop that is in force on a repository, or with `None` on all. Each is lifted by its own resume.
+    pub(crate) async fn stop_of(&self, repository_id: Option<u64>) -> Result<Option<Decision>, StoreError> {
+        let condition = "kind IN ('stop', 'resume') AND repository_id IS ? ORDER BY id DESC LIMIT 1";
+        let latest = self.transact(move |db| select(db, condition, [repository_id])).await?.pop();
+        Ok(latest.map(|dated| dated.decision).filter(|decision| decision.kind == DecisionKind::Stop))
+    }
+
+    /// For each pull request that has been judged on `head`, what it held.
+    pub(crate) async fn held_on(
+        &self,
+        repository_id: u64,
+        head: String,
+    ) -> Result<Vec<(u64, Vec<HeldRecord>)>, StoreError> {
+        self.transact(move |db| {
+            let mut query =
+                db.prepare_cached("SELECT pull, items FROM held WHERE repository_id = ? AND head = ?")?;
+            let rows = query.query_and_then(params![repository_id, head], |row| {
+                Ok((row.get(0)?, serde_json::from_str(&row.get::<_, String>(1)?)?))
+            });
+            rows?.collect()
+        })
+        .await
+    }
+
+    pub(crate) async fn has_notice(&self, repository_id: u64, key: String) -> Result<bool, StoreError> {
+        self.transact(move |db| {
+            Ok(db
+                .prepare_cached("SELECT 1 FROM notices WHERE repository_id = ? AND key = ?")?
+                .exists(params![repository_id, key])?)
+        })
+        .await
+    }
+
+    pub(crate) async fn add_notice(&self, repository_id: u64, key: String) -> Result<(), StoreError> {
+        self.transact(move |db| {
+            Ok(db
+                .execute("INSERT OR IGNORE INTO notices VALUES (?, ?)", params![repository_id, key])
+                .map(drop)?)
+        })
+        .await
+    }
+}

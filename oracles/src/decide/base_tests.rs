@@ -1,0 +1,260 @@
+//! Whether the base's tests still hold on the head's code.
+
+use std::collections::HashMap;
+
+use mergegate_policy::words::{count, some_of};
+use mergegate_policy::{BaseTests, HeldItem, JobId, Report};
+
+use super::{Draft, Facts, is_met};
+use crate::evidence::{Ending, Evidence};
+use crate::record::{ResultRecord, Status};
+use crate::report::{Outcome, Tests};
+
+/// `None` unless the oracle itself passed, since nothing else was run then.
+pub(super) fn judge(facts: &Facts<'_>, step: &BaseTests) -> Option<Draft> {
+    let head_job = JobId::Oracle(step.oracle.clone());
+    let head = facts.evidence(&head_job).filter(|evidence| evidence.passed())?;
+    let comparison = Comparison { facts, step, head };
+    let (Ok(draft) | Err(draft)) = comparison.compare();
+    Some(*draft)
+}
+
+struct Comparison<'a> {
+    facts: &'a Facts<'a>,
+    step: &'a BaseTests,
+    head: &'a Evidence,
+}
+
+/// `Err` ends the comparison early, with its result.
+type Early<T> = Result<T, Box<Draft>>;
+
+impl<'a> Comparison<'a> {
+    fn compare(&self) -> Early<Box<Draft>> {
+        // An error comes before any hold, which an approval could lift.
+        let baseline = self.job(JobId::Baseline);
+        if let (Some(_), (Status::Error, why)) =
+            (self.facts.plan.job(&baseline), self.facts.status(&baseline))
+        {
+            return Err(self.draft(Status::Error, &why, Some(&baseline)));
+        }
+        let (second, is_unguarded) = self.second_run()?;
+        let Some(base) = self.baseline()? else {
+            return Ok(self.pass("they pass on this code".into(), is_unguarded, &[]));
+        };
+        let guard = second.unwrap_or(self.head);
+        let expected = self.expected(base);
+
+        let mut missing: Vec<&str> = expected.iter().copied().filter(|id| !passes_in(guard, id)).collect();
+        let before_moves = missing.len();
+        if self.is_rust() {
+            missing = self.without_replacements(missing, base, last_segment);
+        }
+        if !missing.is_empty() {
+            return Err(self.report_missing(&missing, base, guard));
+        }
+        let is_unguarded = is_unguarded || before_moves > 0;
+
+        let dropped: Vec<&str> = expected.iter().copied().filter(|id| !passes_in(self.head, id)).collect();
+        let removed = self.without_replacements(dropped, base, without_parameters);
+        if self.step.holds_removed && !removed.is_empty() {
+            let what = format!(
+                "renames, moves, skips or removes {}: {}",
+                count(removed.len(), "test"),
+                some_of(&removed)
+            );
+            return Err(self.hold(what, &removed, None));
+        }
+        Ok(self.pass(
+            format!("the base's {} still hold", count(expected.len(), "test")),
+            is_unguarded,
+            &removed,
+        ))
+    }
+
+    /// The tests that ran on the base. One that failed there may not vanish either.
+    fn expected<'t>(&self, base: &'t Tests) -> Vec<&'t str> {
+        let ran = base.by_id.iter().filter(|(_, test)| test.outcome != Outcome::Skipped && !test.is_stand_in);
+        ran.map(|(id, _)| id.as_str()).filter(|id| !self.head.is_quarantined(id)).collect()
+    }
+
+    fn job(&self, kind: fn(String) -> JobId) -> JobId {
+        kind(self.step.oracle.clone())
+    }
+
+    /// The passing run with the base's tests, if one was planned, and whether it lacked their Rust modules.
+    fn second_run(&self) -> Early<(Option<&'a Evidence>, bool)> {
+        let (whole, files_only) = (self.job(JobId::BaseTests), self.job(JobId::BaseTestFiles));
+        if self.facts.plan.job(&whole).is_none() {
+            return Ok((None, false));
+        }
+        let fell_back = self.facts.plan.job(&files_only).is_some_and(|planned| {
+            planned.needs.iter().all(|need| is_met(need, self.facts.evidence(&need.job)))
+        });
+        let job = if fell_back { files_only } else { whole };
+        let (status, why) = self.facts.status(&job);
+        let evidence = self
+            .facts
+            .evidence(&job)
+            .filter(|_| status != Status::Error)
+            .ok_or_else(|| self.draft(Status::Error, &why, Some(&job)))?;
+        // A base with no test yet has nothing to hold.
+        let had_no_tests = evidence.deciding(Outcome::Failed).is_empty()
+            && matches!(evidence.ending, Ending::Exited(_))
+            && self.baseline_tests().is_some_and(|tests| tests.by_id.is_empty());
+        if status == Status::Pass || had_no_tests {
+            return Ok((Some(evidence), fell_back));
+        }
+        let mut ids: Vec<&str> = evidence.deciding(Outcome::Failed).into_iter().map(|(id, _)| id).collect();
+        let mut what = format!("changes what the base's tests expect; with them, {why}");
+        // Whoever accepts the failures must also see what went missing beside them.
+        let mut missing = self
+            .baseline_tests()
+            .filter(|_| !ids.is_empty())
+            .map(|base| self.expected(base))
+            .unwrap_or_default();
+        missing.retain(|id| !passes_in(evidence, id) && ids.binary_search(id).is_err());
+        if !missing.is_empty() {
+            what.push_str(&format!(", and {} did not run: {}", missing.len(), some_of(&missing)));
+            ids.extend(missing);
+        }
+        Err(self.hold(what, &ids, Some(&job)))
+    }
+
+    fn baseline_tests(&self) -> Option<&'a Tests> {
+        self.facts
+            .evidence(&self.job(JobId::Baseline))
+            .filter(|evidence| !evidence.failed_to_compile)?
+            .readable_tests()
+    }
+
+    /// `None` for an oracle with no report.
+    fn baseline(&self) -> Early<Option<&'a Tests>> {
+        let job = self.job(JobId::Baseline);
+        if self.facts.plan.job(&job).is_none() {
+            return Ok(None);
+        }
+        let shown = if self.facts.evidence(&job).is_some() { &job } else { &JobId::SetupOnBase };
+        self.baseline_tests().map(Some).ok_or_else(|| {
+            let why = self.facts.status(&job).1;
+            self.hold(
+                format!("cannot be compared with the base, whose tests are unknown ({why})"),
+                &[],
+                Some(shown),
+            )
+        })
+    }
+
+    /// Rust names a test by its file, so moving code renames tests that no run of the base's can follow.
+    fn is_rust(&self) -> bool {
+        let head =
+            self.facts.plan.job(&self.job(JobId::Oracle)).and_then(|planned| planned.job.command.as_ref());
+        head.is_some_and(|command| command.report == Some(Report::Libtest))
+            || self.facts.plan.job(&self.job(JobId::BaseTestFiles)).is_some()
+    }
+
+    /// Leaves out each id for which the head has a new passing test with the same `stem`, one for one.
+    fn without_replacements<'i>(
+        &self,
+        mut ids: Vec<&'i str>,
+        base: &Tests,
+        stem: fn(&str) -> &str,
+    ) -> Vec<&'i str> {
+        let mut new: HashMap<&str, usize> = HashMap::new();
+        for (id, _) in
+            self.head.deciding(Outcome::Passed).into_iter().filter(|(id, _)| !base.by_id.contains_key(*id))
+        {
+            *new.entry(stem(id)).or_default() += 1;
+        }
+        // One that is still there, but skipped, was not replaced.
+        let is_gone =
+            |id: &str| self.head.readable_tests().is_some_and(|tests| !tests.by_id.contains_key(id));
+        ids.retain(|id| {
+            new.get_mut(stem(id)).filter(|left| **left > 0 && is_gone(id)).map(|left| *left -= 1).is_none()
+        });
+        ids
+    }
+
+    fn report_missing(&self, missing: &[&str], base: &Tests, guard: &Evidence) -> Box<Draft> {
+        let (number, names) = (count(missing.len(), "test"), some_of(missing));
+        let passed_before = |id: &str| base.by_id.get(id).is_some_and(|test| test.outcome == Outcome::Passed);
+        match guard
+            .deciding(Outcome::Passed)
+            .into_iter()
+            .find(|(id, test)| test.is_stand_in && !passed_before(id))
+        {
+            Some((file, _)) => self.draft(
+                Status::Fail,
+                &format!("`{file}` exited before its tests ran, so {number} went missing: {names}"),
+                None,
+            ),
+            None => {
+                self.hold(format!("leaves {number} of the base missing or skipped: {names}"), missing, None)
+            }
+        }
+    }
+
+    fn pass(&self, mut reason: String, is_unguarded: bool, removed: &[&str]) -> Box<Draft> {
+        if is_unguarded {
+            reason.push_str("; its Rust test modules are unguarded: they no longer fit the code, so only their ids were compared");
+        }
+        if !removed.is_empty() {
+            reason.push_str(&format!("; renamed, moved, skipped or removed: {}", some_of(removed)));
+        }
+        let mut draft = self.draft(Status::Pass, &reason, None);
+        draft.result.output = list(removed);
+        draft
+    }
+
+    fn hold(&self, what: String, ids: &[&str], shown: Option<&JobId>) -> Box<Draft> {
+        // Edited tests explain a named failure. Anything else could come from any part of the change.
+        let diffs = self
+            .step
+            .test_diffs
+            .as_ref()
+            .filter(|_| shown.is_some() && !ids.is_empty())
+            .unwrap_or(&self.step.all_diffs);
+        let mut draft = self.draft(Status::Hold, &what, shown);
+        draft.result.output = draft.result.output.take().or_else(|| list(ids));
+        draft.items = vec![HeldItem::new(what, &("base tests", &self.step.oracle, ids, diffs))];
+        draft.breaches = true;
+        draft
+    }
+
+    fn draft(&self, status: Status, reason: &str, shown: Option<&JobId>) -> Box<Draft> {
+        let id = format!("{}.base_tests", self.step.oracle);
+        let mut result = ResultRecord::new(&id, &format!("oracle.{id}"), status, reason);
+        let runs = [JobId::Baseline, JobId::BaseTests, JobId::BaseTestFiles].map(|kind| self.job(kind));
+        for job in runs.iter().filter(|job| Some(*job) != shown).chain(shown) {
+            result = self.facts.with_evidence(result, job);
+        }
+        if shown.is_none() {
+            (result.output, result.failures, result.log) = (None, Vec::new(), None);
+        }
+        // Lines in the base's files mean nothing in the head's.
+        result.failures.iter_mut().for_each(|failure| failure.line = failure.line.map(|_| 1));
+        Box::new(result.into())
+    }
+}
+
+fn passes_in(run: &Evidence, id: &str) -> bool {
+    run.readable_tests()
+        .and_then(|tests| tests.by_id.get(id))
+        .is_some_and(|test| test.outcome == Outcome::Passed)
+}
+
+/// All names, where the reason has room for only some.
+fn list(ids: &[&str]) -> Option<String> {
+    const MOST: usize = 200;
+    (ids.len() > 3).then(|| {
+        ids.iter().take(MOST).copied().chain((ids.len() > MOST).then_some("…")).collect::<Vec<_>>().join("\n")
+    })
+}
+
+fn last_segment(id: &str) -> &str {
+    let name = id.rsplit(" - ").next().unwrap_or(id);
+    name.rsplit("::").next().unwrap_or(name)
+}
+
+fn without_parameters(id: &str) -> &str {
+    id.split('[').next().unwrap_or(id)
+}

@@ -1,0 +1,134 @@
+//! What a test runner says it ran.
+
+mod junit;
+mod libtest;
+mod place;
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Read;
+use std::path::Path;
+
+use mergegate_policy::Patterns;
+use mergegate_policy::words::some_of;
+use walkdir::WalkDir;
+
+pub(crate) use self::libtest::read as read_libtest;
+pub(crate) use self::place::locate_failures;
+
+/// For all of a run's report files together, or for its output.
+pub(crate) const MAX_REPORT_BYTES: u64 = 64 << 20;
+const MAX_MESSAGE_BYTES: usize = 4000;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Tests {
+    pub(crate) by_id: BTreeMap<String, Test>,
+    /// How often each id has occurred.
+    seen: HashMap<String, usize>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Test {
+    pub(crate) outcome: Outcome,
+    /// It stands for a whole file or package, such as one that could not be loaded.
+    pub(crate) is_stand_in: bool,
+    /// The runner tried it again by itself, and then it passed.
+    pub(crate) flaky: bool,
+    pub(crate) message: String,
+    /// A tracked file and a line in it.
+    pub(crate) place: Option<(String, u32)>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    #[default]
+    Passed,
+    Skipped,
+    Failed,
+}
+
+impl Tests {
+    /// Tests that share an id are numbered, so that removing one of them shows.
+    pub(crate) fn add(&mut self, id: &str, mut test: Test) {
+        // Runners put the summary first and the place last.
+        if test.message.len() > MAX_MESSAGE_BYTES {
+            let message = &test.message;
+            let (end, resume) =
+                (message.floor_char_boundary(MAX_MESSAGE_BYTES / 2), message.len() - MAX_MESSAGE_BYTES / 2);
+            test.message =
+                format!("{}\n…\n{}", &message[..end], &message[message.ceil_char_boundary(resume)..]);
+        }
+        let seen = self.seen.entry(id.to_owned()).or_default();
+        loop {
+            *seen += 1;
+            let numbered = if *seen == 1 { id.to_owned() } else { format!("{id} ({seen})") };
+            if let std::collections::btree_map::Entry::Vacant(free) = self.by_id.entry(numbered) {
+                free.insert(test);
+                return;
+            }
+        }
+    }
+
+    pub(crate) fn with(&self, outcome: Outcome) -> impl Iterator<Item = (&str, &Test)> {
+        self.by_id
+            .iter()
+            .filter(move |(_, test)| test.outcome == outcome)
+            .map(|(id, test)| (id.as_str(), test))
+    }
+
+    /// The same results, with every id and message passed through `rewrite`.
+    pub(crate) fn rewritten(self, rewrite: impl Fn(&str) -> String) -> Self {
+        let mut tests = Self::default();
+        for (id, test) in self.by_id {
+            let message = if test.message.is_empty() { String::new() } else { rewrite(&test.message) };
+            tests.add(&rewrite(&id), Test { message, ..test });
+        }
+        tests
+    }
+}
+
+/// Whether `quarantine` lists the test. An entry may leave out the id's leading parts, or be a pytest node id.
+pub(crate) fn is_quarantined(id: &str, quarantine: &[String]) -> bool {
+    let dotted = |id: &str| id.replace(".py::", ".").replace("::", ".").replace('/', ".");
+    quarantine.iter().any(|entry| dotted(id) == dotted(entry) || id.ends_with(&format!("::{entry}")))
+}
+
+/// Reads the matching regular files below `tree`. No process is left that could swap one for a link.
+pub(crate) fn read_junit(tree: &Path, files: &Patterns) -> Result<Tests, String> {
+    let mut tests = Tests::default();
+    let mut budget = MAX_REPORT_BYTES;
+    let mut found = false;
+    for entry in WalkDir::new(tree).min_depth(1).sort_by_file_name() {
+        let entry =
+            entry.map_err(|error| format!("its folders cannot be searched for the report: {error}"))?;
+        let name = entry.path().strip_prefix(tree).unwrap_or(entry.path()).to_string_lossy();
+        if entry.file_type().is_dir() || !files.matches(&name) {
+            continue;
+        }
+        if !entry.file_type().is_file() {
+            return Err(format!("the report `{name}` is not a regular file"));
+        }
+        let mut bytes = Vec::new();
+        let read =
+            std::fs::File::open(entry.path()).and_then(|file| file.take(budget + 1).read_to_end(&mut bytes));
+        let size = read.map_err(|error| format!("the report `{name}` cannot be read: {error}"))?;
+        budget = budget
+            .checked_sub(size as u64)
+            .ok_or_else(|| format!("the report `{name}` is over the limit of 64 MiB"))?;
+        junit::read(&String::from_utf8_lossy(&bytes), &mut tests)
+            .map_err(|why| format!("the report `{name}` {why}"))?;
+        found = true;
+    }
+    if found {
+        Ok(tests)
+    } else {
+        Err(format!("it wrote no report to {}", some_of(&Vec::from(files.clone()))))
+    }
+}
+
+#[cfg(test)]
+pub(crate) fn outcomes(tests: &Tests) -> Vec<String> {
+    let marks = |test: &Test| {
+        [(test.is_stand_in, " stand-in"), (test.flaky, " flaky")].map(|(is, mark)| if is { mark } else { "" })
+    };
+    tests.by_id.iter().map(|(id, test)| format!("{id}: {:?}{}", test.outcome, marks(test).concat())).collect()
+}

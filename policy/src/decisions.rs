@@ -1,0 +1,72 @@
+//! What people have decided about a change, and the items that they decide on.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::digest::digest;
+
+/// One thing that a person is asked to accept.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct HeldItem {
+    /// Equal only for the same item with the same diffs, so it is what an approval binds to.
+    pub key: String,
+    pub what: String,
+    /// How many different people have to accept it.
+    pub approvals: u32,
+}
+
+impl HeldItem {
+    pub fn new(what: impl Into<String>, identity: &impl Serialize) -> Self {
+        Self { key: digest(identity)[..32].to_owned(), what: what.into(), approvals: 1 }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Approval {
+    pub who: String,
+    pub head: String,
+    /// The keys of the items that were held on that head.
+    pub items: BTreeSet<String>,
+}
+
+/// For one oracle, on the head that is being judged.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Waiver {
+    pub who: String,
+    pub oracle: String,
+    pub why: String,
+}
+
+/// Only decisions by people who may make them belong here.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Decisions {
+    /// A local preview: as if every held item were accepted.
+    pub as_approved: bool,
+    pub approvals: Vec<Approval>,
+    pub waivers: Vec<Waiver>,
+}
+
+impl Decisions {
+    /// The people who have accepted `item`.
+    pub fn approvers_of(&self, item: &HeldItem) -> BTreeSet<&str> {
+        let approvals = self.approvals.iter().filter(|approval| approval.items.contains(&item.key));
+        approvals.map(|approval| approval.who.as_str()).collect()
+    }
+
+    pub fn accepts(&self, item: &HeldItem) -> bool {
+        self.as_approved || self.approvers_of(item).len() >= item.approvals as usize
+    }
+
+    /// Drops each approval of an earlier head unless all that it accepted is still `held`, unchanged.
+    pub fn still_valid(&self, head: &str, held: &BTreeSet<&str>) -> Self {
+        let carries_over =
+            |approval: &&Approval| approval.items.iter().all(|key| held.contains(key.as_str()));
+        let valid = self.approvals.iter().filter(|approval| approval.head == head || carries_over(approval));
+        Self { approvals: valid.cloned().collect(), ..self.clone() }
+    }
+
+    pub fn waiver_of(&self, oracle: &str) -> Option<&Waiver> {
+        self.waivers.iter().find(|waiver| waiver.oracle == oracle)
+    }
+}
