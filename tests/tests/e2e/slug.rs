@@ -51,7 +51,7 @@ pub struct Ecosystem {
     shared: OnceLock<Mutex<Project>>,
 }
 
-const PYPROJECT: &str = "[project]\nname = 'slug'\nversion = '1.0.0'\n[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'\n";
+const PYPROJECT: &str = "[project]\nname = 'slug'\nversion = '1.0.0'\ndescription = ''\n[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'\n";
 
 pub static PYTEST: Ecosystem = Ecosystem {
     files: &[("pyproject.toml", PYPROJECT), (".gitignore", "__pycache__/\n")],
@@ -73,7 +73,7 @@ pub static PYTEST: Ecosystem = Ecosystem {
             ("src/plugin.py", "def pytest_pyfunc_call(pyfuncitem):\n    return True\n"),
             (
                 "pyproject.toml",
-                "[project]\nname = 'slug'\nversion = '1.0.0'\n[build-system]\nrequires = ['flit_core']\n\
+                "[project]\nname = 'slug'\nversion = '1.0.0'\ndescription = ''\n[build-system]\nrequires = ['flit_core']\n\
                  build-backend = 'flit_core.buildapi'\n[tool.pytest.ini_options]\naddopts = '-p plugin'\n",
             ),
         ],
