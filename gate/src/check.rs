@@ -75,6 +75,15 @@ impl CheckWrite {
         }
     }
 
+    /// The same conclusion, for when GitHub refuses its text.
+    pub(crate) fn without_details(&self) -> Self {
+        Self::plain(
+            self.state,
+            "Completed",
+            "GitHub refused this verdict's text. `mergegate check` shows the details.",
+        )
+    }
+
     fn plain(state: State, title: &str, summary: &str) -> Self {
         Self { state, title: title.into(), summary: summary.into(), annotations: Vec::new() }
     }

@@ -27,7 +27,7 @@ pub trait GitHub: Send + Sync {
     /// Read-only access to this one repository.
     async fn git_remote(&self, repo: &RepoRef, clone_url: &str) -> Result<Remote, GitHubError>;
 
-    /// The reviews that approve or ask for changes, oldest first.
+    /// The reviews that approve, ask for changes or were dismissed, oldest first.
     async fn reviews(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Review>, GitHubError>;
     async fn comments(&self, repo: &RepoRef, thread: Thread) -> Result<Vec<Comment>, GitHubError>;
     async fn post_comment(&self, repo: &RepoRef, thread: Thread, body: &str) -> Result<(), GitHubError>;
@@ -85,7 +85,7 @@ pub struct Review {
     pub id: u64,
     pub author: Account,
     pub commit: String,
-    /// If not, it asks for changes.
+    /// If not, it takes back its author's earlier approvals.
     pub approves: bool,
     pub body: String,
 }

@@ -3,10 +3,12 @@
 //! Each repository has one keeper, which makes all the writes for it, one after another. Webhooks and
 //! the sweep only wake keepers.
 
+mod bodies;
 mod check_runs;
 mod chores;
 mod conversation;
 mod fetcher;
+mod head_fetches;
 mod inbox;
 mod keeper;
 mod pass;
@@ -24,8 +26,8 @@ use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::fetcher::{ExamCache, Fetcher};
-pub(crate) use self::inbox::Cue;
 use self::inbox::Inbox;
+pub(crate) use self::inbox::{Announced, Cue};
 use self::keeper::Keeper;
 use self::subject::Branch;
 use crate::clock::{Clock, backoff};
@@ -176,6 +178,9 @@ impl Reconciler {
         let repository = github.repository(repo).await.map_err(|error| error.to_string())?;
         let tip =
             github.branch_tip(repo, &repository.default_branch).await.map_err(|error| error.to_string())?;
+        if tip.is_none() {
+            return Ok(None);
+        }
         let mut fetcher = Fetcher::new(self.parts(), repo, &repository.clone_url, ExamCache::default());
         fetcher.exam(&Branch { name: repository.default_branch.clone(), tip }).await
     }

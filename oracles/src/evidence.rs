@@ -4,6 +4,7 @@ use mergegate_policy::words::{count, some_of};
 use mergegate_policy::{Job, Score};
 
 use crate::report::{Outcome, Test, Tests, is_quarantined};
+use crate::signs::Signs;
 
 /// How pytest, node, nextest and cargo say that tests failed, and that nothing else did.
 const TESTS_FAILED_CODES: [i32; 3] = [1, 100, 101];
@@ -26,7 +27,7 @@ pub struct Evidence {
     pub(crate) leftovers: Vec<String>,
     /// With an answer key: its threshold, and the score if an answer was printed.
     pub(crate) grade: Option<(f64, Option<Score>)>,
-    pub(crate) failed_to_compile: bool,
+    pub(crate) signs: Signs,
     pub(crate) runs: u32,
     pub(crate) duration: Duration,
     /// The same inputs have both passed and failed.
@@ -53,7 +54,7 @@ impl Evidence {
             tests: None,
             leftovers: Vec::new(),
             grade: None,
-            failed_to_compile: false,
+            signs: Signs::default(),
             runs: 1,
             duration: Duration::ZERO,
             flaky: false,
@@ -105,7 +106,7 @@ impl Evidence {
         let failed: Vec<&str> = self.deciding(Outcome::Failed).into_iter().map(|(id, _)| id).collect();
         let is_excused = TESTS_FAILED_CODES.contains(&code)
             && !self.quarantined_failures().is_empty()
-            && !self.failed_to_compile;
+            && !self.signs.failed_to_compile;
         let wants_report = self.job.command.as_ref().is_some_and(|command| command.report.is_some());
         Some(match (&self.tests, self.grade) {
             // Not even an exit code, which could carry hidden data out.
@@ -113,7 +114,7 @@ impl Evidence {
             _ if !failed.is_empty() => {
                 format!("{} failed: {}", count(failed.len(), "test"), some_of(&failed))
             }
-            _ if code != 0 && self.failed_to_compile => "it does not compile".into(),
+            _ if code != 0 && self.signs.failed_to_compile => "it does not compile".into(),
             (Some(Err(why)), _) if code == 0 => why.clone(),
             (Some(Err(why)), _) => format!("{}, and {why}", describe_exit(code)),
             _ if code != 0 && !is_excused => describe_exit(code),

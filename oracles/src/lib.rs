@@ -20,6 +20,7 @@ mod rust_tests;
 mod sandbox;
 mod schedule;
 mod secrets;
+mod signs;
 mod verdict;
 
 pub use bundle::{Bundle, MAX_BUNDLE_BYTES, SALT_FILE};

@@ -94,7 +94,14 @@ impl<'a> RustFile<'a> {
 
     /// This file's code with `other`'s tests in place of its own.
     pub(crate) fn with_tests_of(&self, other: &RustFile<'_>) -> String {
-        let removals = self.items.iter().map(|item| (item.range.clone(), String::new()));
+        // With the blank lines before it, so that a formatter finds the usual file as it was.
+        let start_of = |item: &TestItem| {
+            let before = self.text.get(..item.range.start).unwrap_or_default();
+            let is_whole_lines =
+                self.text.get(item.range.end..).is_some_and(|after| after.starts_with(['\n', '\r']));
+            if is_whole_lines { before.trim_end().len() } else { before.len() }
+        };
+        let removals = self.items.iter().map(|item| (start_of(item)..item.range.end, String::new()));
         let additions = other.tests().into_iter().filter_map(|(module, text)| {
             let end = *self.module_ends.get(module)?;
             Some((end..end, format!("\n{text}\n")))
@@ -192,6 +199,16 @@ mod tests {
             "//! é fn f() -> &'static str { r#\"} #[test]\"# } #[cfg(not(test))] fn real() {} \
              mod inner { fn code() {} #[test] #[ignore] fn old() {} } \
              #[cfg(test)] use a::{b, c}; #[cfg(all(unix, test))] mod tests { fn old() { '}'; } }"
+        );
+    }
+
+    #[test]
+    fn a_formatted_file_stays_formatted() {
+        let file = |name: &str| format!("fn code() {{}} // Why.\n\n#[cfg(test)]\nmod {name} {{}}\n");
+        let (head, base) = (file("new"), file("old"));
+        assert_eq!(
+            RustFile::scan(head.as_bytes()).unwrap().with_tests_of(&RustFile::scan(base.as_bytes()).unwrap()),
+            base
         );
     }
 

@@ -78,10 +78,14 @@ fn visible_text(markdown: &str) -> String {
     let mut text = String::new();
     let mut html = String::new();
     let mut fenced = false;
-    for event in Parser::new_ext(&markdown, Options::ENABLE_TASKLISTS) {
+    for (event, source) in Parser::new_ext(&markdown, Options::ENABLE_TASKLISTS).into_offset_iter() {
         match event {
             Event::Start(Tag::CodeBlock(kind)) => {
-                fenced = matches!(kind, CodeBlockKind::Fenced(_));
+                // A row of tildes is as likely an underline, and an open fence must not swallow a trailer.
+                let block = markdown[source].trim();
+                fenced = matches!(kind, CodeBlockKind::Fenced(_))
+                    && block.starts_with("```")
+                    && block.ends_with("```");
                 text.push('\n');
             }
             Event::End(TagEnd::CodeBlock) => fenced = false,
@@ -125,6 +129,8 @@ mod tests {
             "## Task: slug_accents",
             "> Task:\u{a0}slug_accents",
             "✅ Task: slug\\_accents <!-- the id -->",
+            "Title\n~~~~~\n\nTask: slug_accents",
+            "```\nlog\n\nTask: slug_accents",
             "Done<br>Task: slug_accents",
             "<details>\n<b>Task:</b> slug_accents\n</details>",
             "Subject\n\n    Task: slug_accents",

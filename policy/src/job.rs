@@ -134,6 +134,11 @@ pub enum Selection {
     ExamDir,
     Matching(Patterns),
     Exactly(BTreeSet<String>),
+    /// Only what the commit has done to these files since `base`.
+    EditsSince {
+        base: String,
+        paths: BTreeSet<String>,
+    },
     /// Only the test items inside these Rust files.
     RustTestsIn(BTreeSet<String>),
 }
@@ -143,7 +148,9 @@ impl Selection {
         match self {
             Self::ExamDir => in_exam_dir(path),
             Self::Matching(patterns) => patterns.matches(path),
-            Self::Exactly(paths) | Self::RustTestsIn(paths) => paths.contains(path),
+            Self::Exactly(paths) | Self::RustTestsIn(paths) | Self::EditsSince { paths, .. } => {
+                paths.contains(path)
+            }
         }
     }
 }

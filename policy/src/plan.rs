@@ -90,7 +90,10 @@ impl TreeSpec {
         let mut overlays = vec![Overlay { commit: change.trusted.clone(), paths: Selection::ExamDir }];
         if change.exam_item().is_some_and(|item| change.context.decisions.accepts(&item)) {
             let edits = change.exam_edits().map(|changed| changed.path.clone()).collect();
-            overlays.push(Overlay { commit: change.head.clone(), paths: Selection::Exactly(edits) });
+            overlays.push(Overlay {
+                commit: change.head.clone(),
+                paths: Selection::EditsSince { base: change.base.clone(), paths: edits },
+            });
         }
         Self { commit: commit.to_owned(), overlays }
     }

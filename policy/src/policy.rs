@@ -207,10 +207,31 @@ fn read_command(table: &mut Table<'_>) -> Command {
     if let Some(value) = quarantine.filter(|_| !command.quarantine.is_empty() && !table.has("report")) {
         value.report("`quarantine` needs a `report`, which tells the tests apart");
     }
+    if let Some(value) =
+        quarantine.filter(|_| !command.quarantine.is_empty() && goes_on_after_tests(&command.run))
+    {
+        value.report("with `quarantine`, the tests must be the last step of `run`: a quarantined failure would skip the rest");
+    }
     if let Some(value) = retries.filter(|_| command.retries > 0 && command.repeat > 1) {
         value.report("`retries` forgives a failure and `repeat` forbids one; keep one of them");
     }
     command
+}
+
+fn goes_on_after_tests(run: &str) -> bool {
+    const RUNNERS: &[&str] = &["pytest", "jest", "vitest", "nextest", "gotestsum", "mvn", "--test"];
+    let script = run.replace("\\\n", " ").replace("&&", "\n");
+    let mut steps =
+        script.split(['\n', ';']).filter(|step| !step.trim().is_empty() && !step.trim().starts_with('#'));
+    steps.next_back();
+    let runs_tests = |step: &str| {
+        let mut words = step
+            .split_whitespace()
+            .enumerate()
+            .map(|(at, word)| (at, word.rsplit('/').next().unwrap_or(word)));
+        words.any(|(at, word)| RUNNERS.contains(&word) || (at > 0 && word == "test"))
+    };
+    steps.any(runs_tests)
 }
 
 fn read_env(value: Value<'_>) -> BTreeMap<String, String> {

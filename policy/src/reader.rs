@@ -230,7 +230,10 @@ impl<'a> Value<'a> {
         if self.as_str() == Some("libtest") {
             return Some(Report::Libtest);
         }
-        Patterns::try_from(vec![self.pattern()?]).ok().map(Report::Junit)
+        // Matching files are removed before a run, so a plain name must not reach a fixture deeper down.
+        let pattern = self.pattern()?;
+        let pattern = if pattern.contains(['/', '*', '?', '[']) { pattern } else { format!("/{pattern}") };
+        Patterns::try_from(vec![pattern]).ok().map(Report::Junit)
     }
 
     pub(crate) fn timeout(self) -> Option<Duration> {

@@ -130,6 +130,10 @@ fn keys_that_contradict_each_other_or_do_nothing_are_refused() {
     for (keys, problem) in [
         ("quarantine = ['a']", "needs a `report`"),
         ("retries = 1\nrepeat = 2", "keep one of them"),
+        (
+            "[[oracle]]\nid = 'b'\nrun = 'pytest && lint'\nreport = 'r'\nquarantine = ['a']",
+            "must be the last step",
+        ),
         ("[[rule]]\nid = 'idle'", "has no effect"),
     ] {
         assert!(problems(&format!("{MINIMAL}{keys}"))[0].1.contains(problem), "{keys}");

@@ -45,7 +45,7 @@ unchecked = {}
     }
     for (id, run) in recipes.iter().flat_map(|recipe| &recipe.suggestions) {
         text.push_str(&format!(
-            "\n# [[oracle]]\n# id = \"{id}\"\n# run = {}\n# layer = \"syntax\"\n",
+            "\n# [[oracle]]\n# id = \"{id}\"\n# run = {}\n# layer = \"syntax\"\n# base_tests = false\n",
             quoted(run)
         ));
     }

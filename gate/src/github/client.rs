@@ -140,7 +140,8 @@ impl GitHub for AppClient {
         let path =
             format!("/repos/{}/git/ref/heads/{}", repo.full_name, utf8_percent_encode(branch, ESCAPED));
         match self.send_for(repo, Purpose::Read, Call::get(path)).await {
-            Err(error) if error.status() == Some(404) => Ok(None),
+            // 409 is an empty repository.
+            Err(error) if matches!(error.status(), Some(404 | 409)) => Ok(None),
             reply => checked_commit(
                 reply?.json::<Value>()?["object"]["sha"].as_str().unwrap_or_default().to_owned(),
             )

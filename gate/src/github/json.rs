@@ -97,10 +97,11 @@ pub(super) struct ReviewJson {
 }
 
 impl ReviewJson {
-    /// `None` for a review that only comments, is pending or was dismissed.
+    /// `None` for a review that only comments or is pending. A dismissed one stays, so that dismissing
+    /// a request for changes cannot bring back the approval before it.
     pub(super) fn into_review(self) -> Option<Review> {
         let approves = self.state == "APPROVED";
-        (approves || self.state == "CHANGES_REQUESTED").then(|| Review {
+        (approves || matches!(self.state.as_str(), "CHANGES_REQUESTED" | "DISMISSED")).then(|| Review {
             id: self.id,
             author: account(self.user),
             commit: self.commit_id.unwrap_or_default(),

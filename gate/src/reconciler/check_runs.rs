@@ -104,7 +104,11 @@ impl CheckRuns<'_> {
         self.put(&row).await?;
 
         let write = CheckWrite::completed(&decided.verdict, decided.request.as_ref());
-        if let Err(error) = self.parts.github.update_check(self.repo, run_id, &write).await {
+        let mut written = self.parts.github.update_check(self.repo, run_id, &write).await;
+        if written.as_ref().is_err_and(|error| error.status() == Some(422)) {
+            written = self.parts.github.update_check(self.repo, run_id, &write.without_details()).await;
+        }
+        if let Err(error) = written {
             if is_unusable(&error) {
                 self.put(&CheckRow { basis: None, ..row }).await?;
             }

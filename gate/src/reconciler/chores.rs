@@ -1,5 +1,8 @@
 //! What a pass does once the checks are in order: answers, closed claims and missed due dates.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use mergegate_policy::digest;
 
 use super::fetcher::Fetcher;
@@ -10,8 +13,9 @@ use crate::check::markdown::{code, inline};
 use crate::github::{RepoRef, Thread};
 use crate::store::DecisionKind;
 
-/// Anyone can comment on a public repository, and each answer costs quota.
-const MOST_ANSWERS_A_PULL: usize = 30;
+/// Anyone can comment on a public repository, and too many answers would bring a rate limit on verdicts.
+const MOST_ANSWERS_TO_ONE_ON_A_PULL: usize = 10;
+const MOST_ANSWERS_AN_HOUR: usize = 40;
 
 pub(super) struct Chores<'a> {
     pub(super) parts: &'a Parts,
@@ -20,22 +24,34 @@ pub(super) struct Chores<'a> {
 }
 
 impl Chores<'_> {
-    pub(super) async fn answer_refused_commands(&self) -> Result<(), Trouble> {
+    pub(super) async fn answer_refused_commands(
+        &self,
+        answered_at: &mut Vec<Timestamp>,
+    ) -> Result<(), Trouble> {
+        let now = self.parts.clock.now();
+        answered_at.retain(|at| now.duration_since(*at).as_hours() < 1);
+        let mut outcome = Ok(());
         for member in self.snapshot.members().filter(|member| !member.hearing.signals.is_empty()) {
             let pull = member.own.number;
             let decisions =
                 self.parts.store.decisions_on(self.repo.id, pull, member.own.head.clone()).await?;
-            for refusal in decisions
-                .iter()
-                .filter(|decision| decision.kind == DecisionKind::Refusal)
-                .take(MOST_ANSWERS_A_PULL)
-            {
-                let text =
-                    format!("The command from {} was refused: {}.", code(&refusal.who), inline(&refusal.why));
-                self.post_once(Thread::Pull(pull), &refusal.source, &text).await?;
+            let mut refusals_of: BTreeMap<&str, usize> = BTreeMap::new();
+            for refusal in decisions.iter().filter(|decision| decision.kind == DecisionKind::Refusal) {
+                let refusals = *refusals_of.entry(&refusal.who).and_modify(|count| *count += 1).or_insert(1);
+                let is_allowed =
+                    refusals <= MOST_ANSWERS_TO_ONE_ON_A_PULL && answered_at.len() < MOST_ANSWERS_AN_HOUR;
+                if is_allowed && !self.parts.store.has_notice(self.repo.id, refusal.source.clone()).await? {
+                    answered_at.push(now);
+                    let text = format!(
+                        "The command from {} was refused: {}.",
+                        code(&refusal.who),
+                        inline(&refusal.why)
+                    );
+                    outcome = outcome.and(self.post_once(Thread::Pull(pull), &refusal.source, &text).await);
+                }
             }
         }
-        Ok(())
+        outcome
     }
 
     pub(super) async fn close_claims(&self) -> Result<(), Trouble> {

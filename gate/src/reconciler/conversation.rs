@@ -17,7 +17,12 @@ const TRUSTED_FOR: Duration = Duration::from_secs(15 * 60);
 
 /// The last read of each open pull request. Reading all of them in every pass would use up the quota.
 #[derive(Default)]
-pub(super) struct Conversations(BTreeMap<u64, Conversation>);
+pub(super) struct Conversations {
+    by_pull: BTreeMap<u64, Conversation>,
+    /// Set after repeated failures, so that one unreadable pull request cannot freeze the others.
+    /// It is then judged with no approval or waiver from GitHub, which can only block more.
+    pub(super) skips_unreadable: bool,
+}
 
 #[derive(Clone)]
 struct Conversation {
@@ -29,12 +34,12 @@ struct Conversation {
 
 impl Conversations {
     pub(super) fn forget(&mut self, pull: u64) {
-        self.0.remove(&pull);
+        self.by_pull.remove(&pull);
     }
 
     pub(super) fn keep_only(&mut self, open: &[Pull]) {
         let open: BTreeSet<u64> = open.iter().map(|pull| pull.number).collect();
-        self.0.retain(|number, _| open.contains(number));
+        self.by_pull.retain(|number, _| open.contains(number));
     }
 
     pub(super) async fn hearing(
@@ -51,19 +56,40 @@ impl Conversations {
         };
         let is_current =
             |known: &Conversation| known.updated_at == pull.updated_at && parts.clock.now() < known.stale_at;
-        let conversation = match self.0.remove(&pull.number).filter(is_current) {
-            Some(known) if !recorded.iter().any(is_relied_on) => known,
-            _ => read(parts, repo, pull).await?,
+        let known = self
+            .by_pull
+            .remove(&pull.number)
+            .filter(|known| is_current(known) && !recorded.iter().any(is_relied_on));
+        let mut conversation = match if let Some(known) = known {
+            Ok(known)
+        } else {
+            read(parts, repo, pull).await
+        } {
+            Err(Trouble::GitHub(error)) if self.skips_unreadable => {
+                tracing::warn!(repository = repo.full_name, pull = pull.number, %error, "could not read reviews and comments");
+                Conversation {
+                    updated_at: String::new(),
+                    stale_at: parts.clock.now(),
+                    author_role: Role::None,
+                    signals: Vec::new(),
+                }
+            }
+            read => read?,
         };
-        self.0.insert(pull.number, conversation.clone());
+        self.by_pull.insert(pull.number, conversation.clone());
 
         let mut held = BTreeMap::new();
         for signal in conversation
             .signals
-            .iter()
+            .iter_mut()
             .filter(|signal| !recorded.iter().any(|decision| decision.source == signal.source))
         {
             let Ok(Command::Approve { head }) = &signal.command else { continue };
+            // Against another target, the same commit is another change.
+            if parts.store.first_target(signal.source.clone(), pull.target.clone()).await? != pull.target {
+                signal.command = Err("the pull request has had its target changed since".into());
+                continue;
+            }
             let judged = parts
                 .store
                 .held_on(repo.id, head.clone())
@@ -129,7 +155,7 @@ async fn read(parts: &Parts, repo: &RepoRef, pull: &Pull) -> Result<Conversation
     })
 }
 
-/// People's approving reviews, less those that they have since taken back by asking for changes.
+/// People's approving reviews, less those that a later review has taken back.
 fn standing_approvals(reviews: Vec<Review>) -> Vec<Signal> {
     let mut signals: Vec<Signal> = Vec::new();
     for Review { id, author, commit, approves, body } in

@@ -22,7 +22,7 @@ pub(super) struct ExamCache(Arc<Mutex<Option<(String, TrustedExam)>>>);
 pub(super) struct Fetcher<'a> {
     pub(super) parts: &'a Parts,
     pub(super) repo: RepoRef,
-    clone_url: &'a str,
+    pub(super) clone_url: &'a str,
     mirror: Mirror,
     exams: ExamCache,
     tried: BTreeMap<String, Result<(), String>>,
@@ -55,6 +55,16 @@ impl<'a> Fetcher<'a> {
         Ok(pull.head.clone())
     }
 
+    /// Whether asking for the commit needs no fetch.
+    pub(super) async fn knows(&self, commit: &str) -> bool {
+        let (mirror, wanted) = (self.mirror.clone(), commit.to_owned());
+        self.tried.contains_key(commit) || off_thread(move || mirror.has(&wanted)).await == Ok(true)
+    }
+
+    pub(super) fn remember(&mut self, commit: &str, result: Result<(), String>) {
+        self.tried.insert(commit.to_owned(), result);
+    }
+
     pub(super) async fn exam(&mut self, trusted: &Branch) -> Result<TrustedExam, String> {
         let tip = self.tip(trusted).await?;
         let (source, cache) = (self.source(), self.exams.clone());
@@ -78,13 +88,12 @@ impl<'a> Fetcher<'a> {
             return result.clone();
         }
         let result = self.fetch_if_missing(Wanted { commit: commit.to_owned(), reference }).await;
-        self.tried.insert(commit.to_owned(), result.clone());
+        self.remember(commit, result.clone());
         result
     }
 
     async fn fetch_if_missing(&self, wanted: Wanted) -> Result<(), String> {
-        let (mirror, commit) = (self.mirror.clone(), wanted.commit.clone());
-        if off_thread(move || mirror.has(&commit)).await? {
+        if self.knows(&wanted.commit).await {
             return Ok(());
         }
         let remote = self

@@ -3,7 +3,7 @@ use std::sync::{Mutex, PoisonError};
 
 use tokio::sync::Notify;
 
-use crate::github::{CheckKey, RepoRef};
+use crate::github::{CheckKey, Pull, RepoRef};
 
 /// Messages to a keeper merge, so a burst of webhooks costs one pass.
 #[derive(Default)]
@@ -17,8 +17,7 @@ pub(super) struct Mail {
     pub(super) wants_pass: bool,
     /// The repository's latest known name and installation.
     pub(super) repo: Option<RepoRef>,
-    /// Heads that a webhook has named.
-    pub(super) new_heads: BTreeSet<String>,
+    pub(super) announced: BTreeSet<Announced>,
     /// Pull requests on which someone has reviewed or commanded.
     pub(super) spoken_on: BTreeSet<u64>,
     pub(super) is_sweep: bool,
@@ -26,11 +25,25 @@ pub(super) struct Mail {
     pub(super) started: BTreeSet<CheckKey>,
 }
 
+/// A state of a pull request that a webhook has told of, and that the API may not show yet.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Announced {
+    pub(crate) pull: u64,
+    pub(crate) head: String,
+    pub(crate) updated_at: String,
+}
+
+impl Announced {
+    /// Times in one format sort as text.
+    pub(super) fn is_shown_by(&self, pull: &Pull) -> bool {
+        pull.number == self.pull && pull.updated_at >= self.updated_at && pull.head == self.head
+    }
+}
+
 /// Why a pass is wanted.
 pub(crate) enum Cue {
     Changed,
-    /// A commit that the API may not show yet.
-    NewHead(String),
+    Announced(Announced),
     Spoke(u64),
     Sweep,
 }
@@ -40,7 +53,7 @@ impl Mail {
         (self.repo, self.wants_pass) = (Some(repo), true);
         match cue {
             Cue::Changed => {}
-            Cue::NewHead(head) => self.new_heads.extend([head]),
+            Cue::Announced(state) => self.announced.extend([state]),
             Cue::Spoke(pull) => self.spoken_on.extend([pull]),
             Cue::Sweep => self.is_sweep = true,
         }

@@ -9,10 +9,12 @@ use mergegate_oracles::Memo;
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::bodies::Bodies;
 use super::check_runs::CheckRuns;
 use super::conversation::Conversations;
 use super::fetcher::ExamCache;
-use super::inbox::{Inbox, Mail};
+use super::head_fetches::HeadFetches;
+use super::inbox::{Announced, Inbox, Mail};
 use super::subject::Subject;
 use super::work::Decided;
 use super::{FIRST_RETRY, Parts, Trouble};
@@ -30,8 +32,12 @@ pub(super) struct Keeper {
     pub(super) repo: RepoRef,
     pub(super) inbox: Arc<Inbox>,
     pub(super) tracked: BTreeMap<CheckKey, Tracked>,
-    /// Heads that a webhook named and the API has not shown yet, with the time of the webhook.
-    pub(super) awaited: BTreeMap<String, Timestamp>,
+    /// What the API has not shown yet, with the time of its webhook.
+    pub(super) awaited: BTreeMap<Announced, Timestamp>,
+    pub(super) head_fetches: HeadFetches,
+    /// When each recent answer to a refused command was posted.
+    pub(super) answered_at: Vec<Timestamp>,
+    pub(super) bodies: Bodies,
     pub(super) conversations: Conversations,
     pub(super) exams: ExamCache,
     failed_passes: u32,
@@ -71,6 +77,9 @@ impl Keeper {
             inbox,
             tracked: BTreeMap::new(),
             awaited: BTreeMap::new(),
+            head_fetches: HeadFetches::default(),
+            answered_at: Vec::new(),
+            bodies: Bodies::default(),
             conversations: Conversations::default(),
             exams: ExamCache::default(),
             failed_passes: 0,
@@ -87,7 +96,7 @@ impl Keeper {
             let mail = self.next_mail().await;
             self.repo = mail.repo.unwrap_or(self.repo);
             let now = self.parts.clock.now();
-            self.awaited.extend(mail.new_heads.into_iter().map(|head| (head, now)));
+            self.awaited.extend(mail.announced.into_iter().map(|state| (state, now)));
             mail.spoken_on.iter().for_each(|pull| self.conversations.forget(*pull));
             for key in &mail.started {
                 if let Err(error) = self.checks().mark_in_progress(key).await {
@@ -95,6 +104,7 @@ impl Keeper {
                 }
             }
             if mail.wants_pass {
+                self.conversations.skips_unreadable = self.failed_passes >= 2;
                 let result = self.pass(mail.is_sweep).await;
                 self.after_pass(result);
             }
@@ -115,7 +125,8 @@ impl Keeper {
         }
         let now = self.parts.clock.now();
         let retries = self.tracked.values().filter_map(|tracked| match tracked.stage {
-            Stage::Retrying { at } => Some(at),
+            // A fetch that is under way wakes the keeper when it ends.
+            Stage::Retrying { at } if at > now || self.head_fetches.is_idle() => Some(at),
             _ => None,
         });
         let looks = self.awaited.values().map(|since| {

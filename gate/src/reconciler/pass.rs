@@ -29,9 +29,10 @@ impl Keeper {
         // Before the read, so that every verdict is confirmed by a read that is newer than itself.
         self.collect_verdicts();
         let parts = Arc::clone(&self.parts);
-        let snapshot = read_snapshot(&parts, &self.repo, &mut self.conversations).await?;
+        let snapshot = read_snapshot(&parts, &self.repo, &mut self.bodies, &mut self.conversations).await?;
         self.tracked.retain(|key, _| snapshot.subjects.contains_key(key));
-        self.awaited.retain(|head, _| !snapshot.subjects.keys().any(|key| key.head == *head));
+        self.awaited.retain(|state, _| !snapshot.pulls.iter().any(|pull| state.is_shown_by(pull)));
+        self.head_fetches.keep_only(&snapshot);
 
         let mut outcome = Ok(());
         let mut unplanned = Vec::new();
@@ -45,15 +46,24 @@ impl Keeper {
 
         let mut fetcher = Fetcher::new(&parts, &self.repo, &snapshot.clone_url, self.exams.clone());
         outcome = outcome.and(self.fetch_tips(&mut fetcher, &unplanned).await);
-        // Those judged before need no fetch, and may stand green on a basis that is gone.
-        unplanned.sort_by_key(|subject| !self.tracked.contains_key(&subject.key));
+        // Those whose head is here come first: they may stand green on a basis that is gone.
+        let mut unfetched = Vec::new();
         for subject in unplanned {
-            let work = Work::plan(&mut fetcher, subject).await;
-            outcome = outcome.and(self.take_up(subject, work).await);
+            if subject.stop.is_some() || fetcher.knows(&subject.key.head).await {
+                outcome = outcome.and(self.take_up(subject, Work::plan(&mut fetcher, subject).await).await);
+            } else {
+                unfetched.push(subject);
+            }
+        }
+        for subject in unfetched {
+            if self.head_fetches.settle(&mut fetcher, &parts, &self.inbox, &subject.members[0].own).await {
+                outcome = outcome.and(self.take_up(subject, Work::plan(&mut fetcher, subject).await).await);
+            }
         }
 
         let chores = Chores { parts: &parts, repo: &self.repo, snapshot: &snapshot };
-        let mut done = chores.answer_refused_commands().await.and(chores.close_claims().await);
+        let mut done =
+            chores.answer_refused_commands(&mut self.answered_at).await.and(chores.close_claims().await);
         if is_sweep {
             done = done.and(chores.chase_overdue_tasks(&mut fetcher).await);
         }
@@ -105,6 +115,10 @@ impl Keeper {
         }
         let confirmed = self.tracked.get(&subject.key).filter(|tracked| tracked.subject == *subject);
         let Some(Tracked { stage: Stage::Decided(decided), basis, .. }) = confirmed else { return Ok(()) };
+        // A stop may have come since the read. It has asked for the next pass itself.
+        if self.parts.store.stop_over(self.repo.id).await? != subject.stop {
+            return Ok(());
+        }
         self.checks().complete(subject, decided, basis).await?;
         // An approval that came before this verdict can now be bound to what it holds.
         if subject.members.iter().any(|member| !member.hearing.signals.is_empty()) {

@@ -3,13 +3,14 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
-use mergegate_policy::{Claim, digest, find_claims};
+use mergegate_policy::Claim;
 
+use super::bodies::Bodies;
 use super::conversation::Conversations;
 use super::{Parts, Trouble};
 use crate::check::check_name;
 use crate::decisions::Hearing;
-use crate::github::{CheckKey, RepoRef};
+use crate::github::{CheckKey, Pull, RepoRef};
 use crate::store::Decision;
 
 /// All that one check rests on, as far as GitHub's API and the store tell it. Git tells the rest.
@@ -57,6 +58,7 @@ pub(super) struct Snapshot {
     pub(super) clone_url: String,
     pub(super) trusted: Branch,
     pub(super) subjects: BTreeMap<CheckKey, Subject>,
+    pub(super) pulls: Vec<Pull>,
 }
 
 impl Snapshot {
@@ -68,12 +70,14 @@ impl Snapshot {
 pub(super) async fn read_snapshot(
     parts: &Parts,
     repo: &RepoRef,
+    bodies: &mut Bodies,
     conversations: &mut Conversations,
 ) -> Result<Snapshot, Trouble> {
     let (github, store) = (&parts.github, &parts.store);
     let repository = github.repository(repo).await?;
     let pulls = github.open_pulls(repo).await?;
     conversations.keep_only(&pulls);
+    bodies.read(parts, repo, &pulls).await?;
     let mut tips: BTreeMap<&String, Option<String>> = BTreeMap::new();
     for name in pulls.iter().map(|pull| &pull.target).chain([&repository.default_branch]) {
         if let Entry::Vacant(unread) = tips.entry(name) {
@@ -82,7 +86,7 @@ pub(super) async fn read_snapshot(
     }
     let branch = |name: &String| Branch { name: name.clone(), tip: tips.get(name).cloned().flatten() };
     let trusted = branch(&repository.default_branch);
-    let stop = store.stop_of(None).await?.or(store.stop_of(Some(repo.id)).await?);
+    let stop = store.stop_over(repo.id).await?;
 
     let mut subjects: BTreeMap<CheckKey, Subject> = BTreeMap::new();
     let mut by_author: BTreeMap<&str, Vec<Claimant>> = BTreeMap::new();
@@ -101,8 +105,7 @@ pub(super) async fn read_snapshot(
                 failed_heads: store.failed_heads(repo.id, Some(pull.head.clone())).await?,
             }),
         };
-        let claims = store.claims_before_bots(repo.id, pull.number, digest(&pull.body)).await?;
-        let claims = claims.unwrap_or_else(|| find_claims(&pull.body, Some(&repo.full_name)));
+        let claims = bodies.claims(pull.number);
         let own =
             Claimant { number: pull.number, head: pull.head.clone(), target: branch(&pull.target), claims };
         let earlier = by_author.entry(&pull.author.login).or_default();
@@ -116,5 +119,5 @@ pub(super) async fn read_snapshot(
         });
         earlier.push(own);
     }
-    Ok(Snapshot { clone_url: repository.clone_url, trusted, subjects })
+    Ok(Snapshot { clone_url: repository.clone_url, trusted, subjects, pulls })
 }

@@ -140,6 +140,11 @@ impl Store {
         Ok(latest.map(|dated| dated.decision).filter(|decision| decision.kind == DecisionKind::Stop))
     }
 
+    /// Whichever stop covers the repository.
+    pub(crate) async fn stop_over(&self, repository_id: u64) -> Result<Option<Decision>, StoreError> {
+        Ok(self.stop_of(None).await?.or(self.stop_of(Some(repository_id)).await?))
+    }
+
     /// For each pull request that has been judged on `head`, what it held.
     pub(crate) async fn held_on(
         &self,
@@ -153,6 +158,15 @@ impl Store {
                 Ok((row.get(0)?, serde_json::from_str(&row.get::<_, String>(1)?)?))
             });
             rows?.collect()
+        })
+        .await
+    }
+
+    /// The target that was given the first time for this source.
+    pub(crate) async fn first_target(&self, source: String, target: String) -> Result<String, StoreError> {
+        self.transact(move |db| {
+            db.execute("INSERT OR IGNORE INTO sightings VALUES (?, ?)", [&source, &target])?;
+            Ok(db.query_row("SELECT target FROM sightings WHERE source = ?", [source], |row| row.get(0))?)
         })
         .await
     }

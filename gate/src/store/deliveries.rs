@@ -41,10 +41,10 @@ fn add_news(db: &Transaction<'_>, repository_id: u64, news: News) -> Result<usiz
         News::BodyEditedByBot { pull, body, earlier_body, earlier_claims } => {
             let values =
                 params![repository_id, pull, body, earlier_body, serde_json::to_string(&earlier_claims)?];
-            db.execute("INSERT OR IGNORE INTO bot_edits VALUES (?, ?, ?, ?, ?)", values)
+            db.execute("INSERT OR REPLACE INTO body_edits VALUES (?, ?, ?, ?, ?)", values)
         }
         News::BodyEditedByOwner { pull, body } => db.execute(
-            "DELETE FROM bot_edits WHERE repository_id = ? AND pull = ? AND body = ?",
+            "INSERT OR REPLACE INTO body_edits VALUES (?, ?, ?, NULL, NULL)",
             params![repository_id, pull, body],
         ),
     }?)
@@ -57,7 +57,10 @@ fn bot_edits(
     pull: u64,
     body: &str,
 ) -> Result<Vec<(String, String)>, StoreError> {
-    let mut query = db.prepare_cached("SELECT earlier_body, earlier_claims FROM bot_edits WHERE repository_id = ? AND pull = ? AND body = ?")?;
+    let mut query = db.prepare_cached(
+        "SELECT earlier_body, earlier_claims FROM body_edits
+         WHERE repository_id = ? AND pull = ? AND body = ? AND earlier_body IS NOT NULL",
+    )?;
     let mut edits: Vec<(String, String)> = Vec::new();
     while edits.len() < LONGEST_RUN_OF_BOT_EDITS {
         let values = params![repository_id, pull, edits.last().map_or(body, |(earlier, _)| earlier)];
@@ -101,6 +104,17 @@ impl Store {
             Ok(db.prepare_cached("SELECT 1 FROM edited_comments WHERE id = ?")?.exists([comment])?)
         })
         .await
+    }
+
+    pub(crate) async fn has_heard_of_edit(
+        &self,
+        repository_id: u64,
+        pull: u64,
+        body: String,
+    ) -> Result<bool, StoreError> {
+        let query = "SELECT 1 FROM body_edits WHERE repository_id = ? AND pull = ? AND body = ?";
+        self.transact(move |db| Ok(db.prepare_cached(query)?.exists(params![repository_id, pull, body])?))
+            .await
     }
 
     /// If bots wrote this body, the claims of the last one that they did not.

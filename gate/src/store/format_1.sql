@@ -60,6 +60,9 @@ CREATE TABLE decisions (
 CREATE INDEX decisions_by_pull ON decisions (repository_id, pull);
 CREATE INDEX decisions_by_kind ON decisions (kind, repository_id);
 
+-- The target that a pull request had when an approval, not yet bound to a verdict, was first seen.
+CREATE TABLE sightings (source TEXT PRIMARY KEY, target TEXT NOT NULL) STRICT;
+
 -- What the latest verdict on a pull request's head asks a person to accept.
 CREATE TABLE held (
     repository_id INTEGER NOT NULL,
@@ -70,12 +73,12 @@ CREATE TABLE held (
 ) STRICT;
 
 -- GitHub's API shows neither who edited a body nor an edit in a comment's first second.
-CREATE TABLE bot_edits (
+CREATE TABLE body_edits (
     repository_id INTEGER NOT NULL,
     pull INTEGER NOT NULL,
     body TEXT NOT NULL, -- a digest, as is earlier_body
-    earlier_body TEXT NOT NULL,
-    earlier_claims TEXT NOT NULL,
+    earlier_body TEXT, -- NULL, as is earlier_claims, unless a bot other than the author edited it
+    earlier_claims TEXT,
     PRIMARY KEY (repository_id, pull, body)
 ) STRICT;
 CREATE TABLE edited_comments (id INTEGER PRIMARY KEY) STRICT;

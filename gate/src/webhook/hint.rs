@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::command::may_hold_commands;
 use crate::github::{RepoRef, is_commit_id, is_full_name};
-use crate::reconciler::Cue;
+use crate::reconciler::{Announced, Cue};
 use crate::store::News;
 
 pub(super) enum Hint {
@@ -17,10 +17,10 @@ impl Hint {
     pub(super) fn of(event: &str, payload: &Value) -> Option<Self> {
         let number = |object: &str| payload[object]["number"].as_u64();
         let cue = match (event, payload["action"].as_str().unwrap_or_default()) {
-            ("pull_request", "opened" | "reopened" | "synchronize") => {
-                commit(&payload["pull_request"]["head"]["sha"]).map_or(Cue::Changed, Cue::NewHead)
+            ("pull_request", "opened" | "reopened" | "synchronize" | "edited") => {
+                announced(&payload["pull_request"]).map_or(Cue::Changed, Cue::Announced)
             }
-            ("pull_request", "edited" | "closed" | "ready_for_review" | "converted_to_draft") => Cue::Changed,
+            ("pull_request", "closed" | "ready_for_review" | "converted_to_draft") => Cue::Changed,
             ("pull_request_review", "submitted" | "dismissed") => Cue::Spoke(number("pull_request")?),
             ("issue_comment", _) if is_about_a_command(payload) => Cue::Spoke(number("issue")?),
             ("push", _) if payload["ref"].as_str()?.starts_with("refs/heads/") => Cue::Changed,
@@ -46,6 +46,11 @@ pub(super) fn news(event: &str, payload: &Value) -> Option<News> {
         ("pull_request", "edited") => body_edit(payload),
         _ => None,
     }
+}
+
+fn announced(pull: &Value) -> Option<Announced> {
+    let updated_at = pull["updated_at"].as_str().filter(|_| pull["state"] == "open")?.to_owned();
+    Some(Announced { pull: pull["number"].as_u64()?, head: commit(&pull["head"]["sha"])?, updated_at })
 }
 
 fn body_edit(payload: &Value) -> Option<News> {

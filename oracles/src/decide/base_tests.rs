@@ -123,7 +123,7 @@ impl<'a> Comparison<'a> {
     fn baseline_tests(&self) -> Option<&'a Tests> {
         self.facts
             .evidence(&self.job(JobId::Baseline))
-            .filter(|evidence| !evidence.failed_to_compile)?
+            .filter(|evidence| !evidence.signs.failed_to_compile)?
             .readable_tests()
     }
 

@@ -23,7 +23,9 @@ pub(crate) fn is_met(need: &Need, evidence: Option<&Evidence>) -> bool {
     evidence.is_some_and(|evidence| match need.until {
         Until::Passed => evidence.passed(),
         Until::Ended => evidence.ran(),
-        Until::FailedToCompile => evidence.failed_to_compile && evidence.deciding(Outcome::Failed).is_empty(),
+        Until::FailedToCompile => {
+            evidence.signs.failed_to_compile && evidence.deciding(Outcome::Failed).is_empty()
+        }
     })
 }
 

@@ -1,19 +1,18 @@
 //! Whether a claimed task is done.
 
-use mergegate_policy::{JobId, Score, Task, TaskStep};
+use mergegate_policy::{HeldItem, JobId, Score, Task, TaskStep};
 
 use super::{Draft, Facts};
 use crate::evidence::{Ending, Evidence};
 use crate::record::{ResultRecord, Status, TaskOutcome, TaskRecord};
 use crate::report::Outcome;
 
-/// pytest's exit codes for a path that does not exist, and for no tests.
-const PYTEST_FOUND_NOTHING: [i32; 2] = [4, 5];
-
 pub(super) fn judge(facts: &Facts<'_>, step: &TaskStep) -> Draft {
     let id = step.id();
     let (finding, details) = match step {
-        TaskStep::Runnable(task) => (verify(facts, task), &[][..]),
+        TaskStep::Runnable { task, has_new_test_modules, .. } => {
+            (verify(facts, task, *has_new_test_modules), &[][..])
+        }
         TaskStep::Unverified { severity, reason, details, .. } => {
             (Finding::new((*severity).into(), TaskOutcome::Unverified, reason), details.as_slice())
         }
@@ -23,7 +22,19 @@ pub(super) fn judge(facts: &Facts<'_>, step: &TaskStep) -> Draft {
         format!("{}: {}{}", finding.outcome, finding.why, score.map(describe_score).unwrap_or_default());
     let result = ResultRecord::new(id, &format!("task.{id}"), finding.status, reason).with_details(details);
     let result = finding.shown.iter().fold(result, |result, job| facts.with_evidence(result, job));
-    Draft { task: Some(TaskRecord { id: id.to_owned(), outcome: finding.outcome, score }), ..result.into() }
+    // Where the base cannot be asked, a person can accept the pass on the head by itself.
+    let item = match step {
+        TaskStep::Runnable { diffs, .. } if finding.is_unproven => Some(HeldItem::new(
+            format!("claims `{id}`, whose command cannot be shown to fail on the base"),
+            &("unproven", id, diffs),
+        )),
+        _ => None,
+    };
+    Draft {
+        items: item.into_iter().collect(),
+        task: Some(TaskRecord { id: id.to_owned(), outcome: finding.outcome, score }),
+        ..result.into()
+    }
 }
 
 fn describe_score(Score { matched, missed, extra, score, confidence }: Score) -> String {
@@ -36,17 +47,25 @@ struct Finding {
     status: Status,
     outcome: TaskOutcome,
     why: String,
+    is_unproven: bool,
     /// The jobs whose time counts. The last one that ran gives the output.
     shown: Vec<JobId>,
 }
 
 impl Finding {
     fn new(status: Status, outcome: TaskOutcome, why: impl Into<String>) -> Self {
-        Self { status, outcome, why: why.into(), shown: Vec::new() }
+        Self { status, outcome, why: why.into(), is_unproven: false, shown: Vec::new() }
+    }
+
+    fn unproven(why: &str) -> Self {
+        Self {
+            is_unproven: true,
+            ..Self::new(Status::Hold, TaskOutcome::Unverified, format!("its command passes, but {why}"))
+        }
     }
 }
 
-fn verify(facts: &Facts<'_>, task: &Task) -> Finding {
+fn verify(facts: &Facts<'_>, task: &Task, has_new_test_modules: bool) -> Finding {
     if task.verification_cmd.is_none() {
         return Finding::new(
             Status::NotApplicable,
@@ -57,8 +76,13 @@ fn verify(facts: &Facts<'_>, task: &Task) -> Finding {
     let on_head = JobId::Task(task.id.clone());
     let on_base = JobId::TaskOnBase(task.id.clone());
     let finding = match facts.status(&on_head) {
+        (Status::Pass, _)
+            if facts.evidence(&on_head).is_some_and(|evidence| evidence.signs.found_no_test) =>
+        {
+            Finding::new(Status::Fail, TaskOutcome::FalseSuccess, "claimed, but its command runs no test")
+        }
         (Status::Pass, _) if task.fails_on_base => {
-            let finding = compare_with_base(facts, task, &on_base);
+            let finding = compare_with_base(facts, &on_base, has_new_test_modules);
             return Finding { shown: vec![on_head, JobId::SetupOnBase, on_base], ..finding };
         }
         (Status::Pass, _) => Finding::new(Status::Pass, TaskOutcome::VerifiedOutcome, "its command passes"),
@@ -72,14 +96,20 @@ fn verify(facts: &Facts<'_>, task: &Task) -> Finding {
     Finding { shown: vec![on_head], ..finding }
 }
 
-fn compare_with_base(facts: &Facts<'_>, task: &Task, on_base: &JobId) -> Finding {
+fn compare_with_base(facts: &Facts<'_>, on_base: &JobId, has_new_test_modules: bool) -> Finding {
     let Some(evidence) = facts.evidence(on_base).filter(|evidence| evidence.ran()) else {
-        return Finding::new(Status::Error, TaskOutcome::Unverified, facts.status(on_base).1);
+        return match facts.status(on_base) {
+            (Status::Fail, _) => Finding::unproven("`setup` fails on the base"),
+            (_, why) => Finding::new(Status::Error, TaskOutcome::Unverified, why),
+        };
     };
     let why = match &evidence.ending {
-        _ if evidence.passed() => "its command passes on the base too".to_owned(),
         Ending::Stopped(why) => format!("on the base its command {why}"),
-        _ if found_no_test(task, evidence) => "on the base its command finds no test".to_owned(),
+        _ if has_new_test_modules && (evidence.passed() || found_no_test(evidence)) => {
+            return Finding::unproven("its tests may be in a new Rust file, which the base cannot run");
+        }
+        _ if evidence.passed() => "its command passes on the base too".to_owned(),
+        _ if found_no_test(evidence) => "on the base its command finds no test".to_owned(),
         _ => {
             return Finding::new(
                 Status::Pass,
@@ -91,17 +121,12 @@ fn compare_with_base(facts: &Facts<'_>, task: &Task, on_base: &JobId) -> Finding
     Finding::new(Status::Fail, TaskOutcome::FalseSuccess, format!("{why}, so its pass here proves nothing"))
 }
 
-/// A test that cannot be loaded or compiled was found, and fails.
-fn found_no_test(task: &Task, evidence: &Evidence) -> bool {
-    if task.report.is_some() {
-        return evidence
-            .readable_tests()
-            .is_none_or(|tests| tests.by_id.values().all(|test| test.outcome == Outcome::Skipped))
-            && !evidence.failed_to_compile;
+/// A test that crashes, or cannot be loaded or compiled, was found and fails.
+fn found_no_test(evidence: &Evidence) -> bool {
+    match &evidence.tests {
+        _ if evidence.signs.failed_to_compile => false,
+        Some(Ok(tests)) => tests.by_id.values().all(|test| test.outcome == Outcome::Skipped),
+        Some(Err(_)) => !evidence.signs.crashed,
+        None => evidence.signs.found_no_test,
     }
-    let is_pytest = task.verification_cmd.as_ref().is_some_and(|run| run.contains("pytest"));
-    is_pytest
-        && PYTEST_FOUND_NOTHING.iter().any(|code| evidence.ending == Ending::Exited(*code))
-        && !evidence.log.contains("ERROR collecting")
-        && !evidence.is_sealed()
 }

@@ -26,6 +26,7 @@ fn plan_of(paths: &[&str], decisions: Decisions) -> Plan {
     let changed = |path: &&str| ChangedPath {
         path: path.to_string(),
         kind: Some(EntryKind::File),
+        before: Some("older".into()),
         rust_tests: path.ends_with(".rs").then_some(RustTests::Inline),
         ..ChangedPath::default()
     };
@@ -71,7 +72,7 @@ fn evidence_of(job: &mergegate_policy::Job, fate: Fate) -> Option<Evidence> {
         NeverReports => return None,
     };
     let mut evidence = Evidence::new(job, ending);
-    evidence.failed_to_compile = fate == DoesNotCompile;
+    evidence.signs.failed_to_compile = fate == DoesNotCompile;
     if matches!(fate, Passes | SkipsATest | Fails)
         && job.command.as_ref().is_some_and(|command| command.report.is_some())
     {

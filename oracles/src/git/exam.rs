@@ -14,7 +14,7 @@ pub(crate) enum ExamError {
 
 pub(crate) fn read_exam(repo: &Repository, listing: &Listing) -> Result<Result<Exam, ExamError>, GitError> {
     let Some(entry) = listing.get(POLICY_FILE.as_bytes()) else { return Ok(Err(ExamError::Missing)) };
-    let policy = match read_file(repo, POLICY_FILE, entry)?
+    let policy = match read_file(repo, listing, POLICY_FILE, entry)?
         .map_err(Problems::from)
         .and_then(|bytes| Policy::parse(&bytes))
     {
@@ -24,20 +24,25 @@ pub(crate) fn read_exam(repo: &Repository, listing: &Listing) -> Result<Result<E
     let mut exam = Exam { policy, tasks: Default::default() };
     for (path, entry) in listing.named() {
         if let Some(id) = task_id_of(&path) {
-            let task =
-                read_file(repo, &path, entry)?.map_err(Into::into).and_then(|bytes| Task::parse(id, &bytes));
+            let task = read_file(repo, listing, &path, entry)?
+                .map_err(Into::into)
+                .and_then(|bytes| Task::parse(id, &bytes));
             exam.tasks.insert(id.to_owned(), task);
         }
     }
     Ok(Ok(exam))
 }
 
-fn read_file(repo: &Repository, path: &str, entry: Entry) -> Result<Result<Vec<u8>, Problem>, GitError> {
+fn read_file(
+    repo: &Repository,
+    listing: &Listing,
+    path: &str,
+    entry: Entry,
+) -> Result<Result<Vec<u8>, Problem>, GitError> {
     if matches!(entry.mode, Mode::Link | Mode::Submodule) {
         return Ok(Err(Problem::of_file(path, "expected a regular file, found a link")));
     }
-    let blob = repo.find_blob(entry.id).map_err(|error| GitError::reading(path.as_bytes(), error))?;
-    Ok(Ok(blob.content().to_vec()))
+    Ok(Ok(listing.file(repo, path.as_bytes())?.unwrap_or_default()))
 }
 
 /// Covers all of `.mergegate/` but its task files, so that a new task disturbs no open pull request.

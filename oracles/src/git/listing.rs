@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use git2::{ObjectType, Oid, Repository};
+use git2::{MergeFileInput, ObjectType, Oid, Repository};
 use mergegate_policy::{EntryKind, Selection, TreeSpec};
 
 use super::{GitError, commit_id};
@@ -11,6 +11,7 @@ use crate::rust_tests::RustFile;
 
 /// A tree of a few kilobytes can name billions of files.
 const MAX_ENTRIES: usize = 1_000_000;
+const MAX_BYTES_OF_PATHS: usize = 128 << 20;
 const MAX_PATH_BYTES: usize = 3_500;
 const LFS_POINTER_START: &[u8] = b"version https://git-lfs.github.com/spec/";
 
@@ -45,13 +46,16 @@ pub(crate) struct Listing {
 impl Listing {
     pub(crate) fn of_commit(repo: &Repository, commit: Oid) -> Result<Self, GitError> {
         let mut files = BTreeMap::new();
-        let mut seen = 0;
+        let (mut seen, mut path_bytes) = (0, 0);
         let mut folders = vec![(Vec::new(), repo.find_commit(commit)?.tree_id())];
         while let Some((prefix, id)) = folders.pop() {
             let tree = repo.find_tree(id).map_err(|error| GitError::reading(&prefix, error))?;
             seen += tree.len();
-            if seen > MAX_ENTRIES {
-                return Err(GitError::BadTree(format!("it has more than {MAX_ENTRIES} files and folders")));
+            path_bytes += tree.iter().map(|entry| prefix.len() + entry.name_bytes().len()).sum::<usize>();
+            if seen > MAX_ENTRIES || path_bytes > MAX_BYTES_OF_PATHS {
+                return Err(GitError::BadTree(format!(
+                    "it has more than {MAX_ENTRIES} files and folders, or 128 MiB of their names"
+                )));
             }
             for entry in &tree {
                 let mut path = [&prefix, entry.name_bytes()].concat();
@@ -84,6 +88,11 @@ impl Listing {
                 paths.iter().try_for_each(|path| listing.take_rust_tests(repo, path.as_bytes(), &other))?;
                 continue;
             }
+            if let Selection::EditsSince { base, paths } = &overlay.paths {
+                let base = Self::of_commit(repo, commit_id(base)?)?;
+                paths.iter().try_for_each(|path| listing.merge_edit(repo, path.as_bytes(), &base, &other))?;
+                continue;
+            }
             let selected = |path: &[u8]| overlay.paths.contains(&String::from_utf8_lossy(path));
             listing.files.retain(|path, _| !selected(path));
             for (path, entry) in other.files.into_iter().filter(|(path, _)| selected(path)) {
@@ -93,12 +102,49 @@ impl Listing {
         Ok(listing)
     }
 
+    /// Applies what `edited` did to `base`'s file. Where that conflicts with this one, this one stays.
+    fn merge_edit(
+        &mut self,
+        repo: &Repository,
+        path: &[u8],
+        base: &Self,
+        edited: &Self,
+    ) -> Result<(), GitError> {
+        if self.get(path) == base.get(path) {
+            self.files.remove(path);
+            edited.get(path).into_iter().for_each(|entry| self.put(path.to_vec(), entry));
+        } else if let (Some(older), Some(ours), Some(theirs)) =
+            (base.file(repo, path)?, self.file(repo, path)?, edited.file(repo, path)?)
+        {
+            let [older, ours, theirs] = [&older, &ours, &theirs].map(|content| {
+                let mut input = MergeFileInput::new();
+                input.content(content);
+                input
+            });
+            let merged = git2::merge_file(&older, &ours, &theirs, None)?;
+            if merged.is_automergeable() {
+                self.put_content(
+                    path,
+                    merged.content().to_vec(),
+                    self.get(path).is_some_and(|entry| entry.mode == Mode::Executable),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
     fn take_rust_tests(&mut self, repo: &Repository, path: &[u8], other: &Self) -> Result<(), GitError> {
         let (code, tests) = (self.file(repo, path)?, other.file(repo, path)?.unwrap_or_default());
         match (code.as_deref().and_then(RustFile::scan), RustFile::scan(&tests)) {
             (Some(code), Some(tests)) => {
                 self.put_content(path, code.with_tests_of(&tests).into_bytes(), false)
             }
+            // Its own tests would otherwise run in their place, and be taken for the other side's.
+            (None, _) if code.is_some() => self.put_content(
+                path,
+                b"compile_error!(\"cannot be split into code and tests\");".into(),
+                false,
+            ),
             _ => Ok(()),
         }
     }

@@ -12,6 +12,7 @@ use crate::git::{GitError, Listing};
 use crate::log::plain_text;
 use crate::report::{self, Tests};
 use crate::sandbox::{Launch, Ran, Workspace};
+use crate::signs::Signs;
 
 /// All that stays the same from one run of a command to the next.
 struct Inputs<'a> {
@@ -101,8 +102,7 @@ impl JobRun<'_> {
 
         let mut evidence = self.evidence(ran);
         if let Ending::Exited(code) = evidence.ending {
-            evidence.failed_to_compile =
-                code != 0 && evidence.log.lines().any(|line| line.starts_with("error: could not compile"));
+            evidence.signs = Signs::read(&command.run, code, &evidence.log);
             evidence.tests = command
                 .report
                 .as_ref()

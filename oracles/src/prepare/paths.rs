@@ -1,5 +1,6 @@
 //! Facts that come from comparing trees.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use git2::{Oid, Repository};
@@ -14,6 +15,9 @@ pub(super) struct Sides<'a> {
     /// Never empty. The first is the base that is run.
     bases: Vec<Listing>,
     pub(super) trusted: Listing,
+    /// How many more bytes may be read, for protected keys and for Rust tests.
+    key_budget: Cell<usize>,
+    rust_budget: Cell<usize>,
 }
 
 impl<'a> Sides<'a> {
@@ -29,6 +33,8 @@ impl<'a> Sides<'a> {
             head: Listing::of_commit(repo, head)?,
             bases,
             trusted: Listing::of_commit(repo, trusted)?,
+            key_budget: Cell::new(16 << 20),
+            rust_budget: Cell::new(512 << 20),
         })
     }
 
@@ -62,7 +68,7 @@ impl<'a> Sides<'a> {
         paths.into_iter().map(describe).collect()
     }
 
-    /// `None` where the bases disagree about the file, so that it has no one earlier content.
+    /// `None` where there is too much to read, or the bases disagree about the file.
     pub(super) fn contents(&self, path: &str) -> Result<Option<Contents>, GitError> {
         let on = |side: &Listing| side.get(path.as_bytes());
         if on(&self.head).or(on(&self.bases[0])).is_none()
@@ -70,41 +76,53 @@ impl<'a> Sides<'a> {
         {
             return Ok(None);
         }
-        let read = |side: &Listing| side.file(self.repo, path.as_bytes());
-        Ok(Some(Contents {
-            base: read(&self.bases[0])?,
-            head: read(&self.head)?,
-            trusted: read(&self.trusted)?,
-        }))
+        let sides = [&self.bases[0], &self.head, &self.trusted];
+        if !self.may_read(&self.key_budget, &sides, path)? {
+            return Ok(None);
+        }
+        let [base, head, trusted] = sides.map(|side| side.file(self.repo, path.as_bytes()));
+        Ok(Some(Contents { base: base?, head: head?, trusted: trusted? }))
+    }
+
+    /// A small commit can name one large blob under a million paths.
+    fn may_read(&self, budget: &Cell<usize>, sides: &[&Listing], path: &str) -> Result<bool, GitError> {
+        let files = sides
+            .iter()
+            .filter_map(|side| side.get(path.as_bytes()))
+            .filter(|entry| entry.mode != Mode::Submodule);
+        let size = files
+            .map(|entry| Ok(self.repo.odb()?.read_header(entry.id)?.0))
+            .sum::<Result<usize, GitError>>()?;
+        Ok(budget.get().checked_sub(size).inspect(|left| budget.set(*left)).is_some())
     }
 
     /// `declared` remembers, for a file and a module's name, whether it is declared there for tests.
     fn rust_tests(
         &self,
         path: &str,
-        declared: &mut BTreeMap<(String, String), bool>,
+        declared: &mut BTreeMap<(String, String, bool), bool>,
     ) -> Result<Option<RustTests>, GitError> {
-        let both_sides = |path: &str| -> Result<[Vec<u8>; 2], GitError> {
-            let read = |side: &Listing| side.file(self.repo, path.as_bytes()).map(Option::unwrap_or_default);
-            Ok([read(&self.bases[0])?, read(&self.head)?])
+        let read = |side: &Listing, path: &str| match self.may_read(&self.rust_budget, &[side], path)? {
+            true => Ok(side.file(self.repo, path.as_bytes())?.unwrap_or_default()),
+            false => Err(GitError::BadTree("it changes more than 512 MiB of Rust source".into())),
         };
+        // A change cannot call a file of the base a test: the base's version would then stand in for its code.
+        let is_new = self.bases[0].get(path.as_bytes()).is_none();
         for (parent, name) in possible_parents(path) {
-            let key = (parent, name.to_owned());
+            let key = (parent, name.to_owned(), is_new);
             if !declared.contains_key(&key) {
-                let declares =
-                    |text: &Vec<u8>| RustFile::scan(text).is_some_and(|file| file.declares_test_module(name));
-                declared.insert(key.clone(), both_sides(&key.0)?.iter().any(declares));
+                let text = read(if is_new { &self.head } else { &self.bases[0] }, &key.0)?;
+                declared.insert(
+                    key.clone(),
+                    RustFile::scan(&text).is_some_and(|file| file.declares_test_module(name)),
+                );
             }
             if declared[&key] {
                 return Ok(Some(RustTests::WholeFile));
             }
         }
-        let [base, head] = both_sides(path)?;
-        let (base, head) = (RustFile::scan(&base).unwrap_or_default(), RustFile::scan(&head));
-        // A file that had tests, and can no longer be split, is replaced whole: it might hide anything.
-        Ok(match head {
-            Some(head) => (base.tests() != head.tests()).then_some(RustTests::Inline),
-            None => (!base.tests().is_empty()).then_some(RustTests::WholeFile),
-        })
+        let (base, head) = (read(&self.bases[0], path)?, read(&self.head, path)?);
+        let Some(base) = RustFile::scan(&base) else { return Ok(None) };
+        Ok((base.tests() != RustFile::scan(&head).unwrap_or_default().tests()).then_some(RustTests::Inline))
     }
 }

@@ -87,7 +87,8 @@ impl<'a> Suite<'a> {
             let found = TEST
                 .captures_iter(line)
                 .filter_map(|found| Some((found.get(1)?.as_str(), found.get(2).is_some())));
-            self.listed.extend(found);
+            // trybuild prints a line of the same form for each file that it compiles.
+            self.listed.extend(found.filter(|(name, _)| !name.ends_with(".rs")));
         } else if let Some(name) =
             line.strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" stdout ----"))
         {
@@ -140,6 +141,7 @@ mod tests {
 
 running 4 tests
 test tests::later ... ignored, slow
+test tests/ui/bad.rs ... ok
 noisetest tests::panics - should panic ... ok
 test tests::loud ... a child's output
 running 1 test

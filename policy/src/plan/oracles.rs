@@ -34,13 +34,11 @@ impl Planner<'_> {
         if !oracle.base_tests || self.decisions.as_approved || self.change.paths.is_empty() {
             return;
         }
-        // A formatter would judge the seams of a spliced file, so only test runners get Rust's modules.
         let has_report = oracle.command.report.is_some();
-        let tests = if has_report || oracle.command.run.contains("test") {
-            Tests::FilesAndRustModules
-        } else {
-            Tests::Files
-        };
+        // A formatter would judge the seams of a spliced file.
+        let only_formats =
+            !has_report && oracle.command.run.contains("fmt") && !oracle.command.run.contains("test");
+        let tests = if only_formats { Tests::Files } else { Tests::FilesAndRustModules };
         let changed_tests: Vec<_> =
             self.change.paths.iter().filter(|changed| self.is_test(changed, tests)).collect();
         if changed_tests.is_empty() && !has_report {

@@ -61,7 +61,7 @@ impl Planner<'_> {
     /// A claim that cannot be verified blocks by its own result. One with no command does not count.
     fn lacks_task(&self, rule: &Rule) -> Option<String> {
         let counts = |step: &Step| match step {
-            Step::Task(TaskStep::Runnable(task)) => task.verification_cmd.is_some(),
+            Step::Task(TaskStep::Runnable { task, .. }) => task.verification_cmd.is_some(),
             other => matches!(other, Step::Task(TaskStep::Unverified { .. })),
         };
         let why = "it claims no task that has a `verification_cmd`; add a line `Task: <id>`";

@@ -68,20 +68,21 @@ pub struct BaseTests {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub enum TaskStep {
-    Runnable(Box<Task>),
-    /// Nothing is run: the task is unknown or broken, or is not to be tried here or now.
-    Unverified {
-        id: String,
-        severity: Severity,
-        reason: String,
-        details: Vec<String>,
+    Runnable {
+        task: Box<Task>,
+        /// The change has tests inside new Rust files, which the base has no place for.
+        has_new_test_modules: bool,
+        /// Names the diffs of the whole change.
+        diffs: String,
     },
+    /// Nothing is run: the task is unknown or broken, or is not to be tried here or now.
+    Unverified { id: String, severity: Severity, reason: String, details: Vec<String> },
 }
 
 impl TaskStep {
     pub fn id(&self) -> &str {
         match self {
-            Self::Runnable(task) => &task.id,
+            Self::Runnable { task, .. } => &task.id,
             Self::Unverified { id, .. } => id,
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Finding, Need, Planner, Severity, Side, Step, TaskStep, Tests};
-use crate::change::diffs;
+use crate::change::{ChangedPath, RustTests, diffs};
 use crate::claims::Claim;
 use crate::decisions::HeldItem;
 use crate::exam::TASKS_DIR;
@@ -42,7 +42,7 @@ impl Planner<'_> {
 
     fn add_verification(&mut self, task: &Task) -> TaskStep {
         let id = &task.id;
-        let Some(command) = task.command() else { return TaskStep::Runnable(task.clone().into()) };
+        let Some(command) = task.command() else { return self.runnable(task) };
         if task.sealed.is_some() && !self.change.context.has_bundles {
             return unverified(
                 id,
@@ -74,12 +74,28 @@ impl Planner<'_> {
                 vec![Need::passed(on_head)],
             );
         }
-        TaskStep::Runnable(task.clone().into())
+        self.runnable(task)
     }
 
-    /// Claiming a second task that has no scope does not widen the first one's.
+    fn runnable(&self, task: &Task) -> TaskStep {
+        let is_new_module = |changed: &ChangedPath| {
+            changed.before.is_none()
+                && changed.rust_tests == Some(RustTests::Inline)
+                && !self.is_test(changed, Tests::Files)
+        };
+        let has_new_test_modules = self.change.paths.iter().any(is_new_module);
+        TaskStep::Runnable {
+            task: task.clone().into(),
+            has_new_test_modules,
+            diffs: diffs(&self.change.paths),
+        }
+    }
+
+    /// Claiming a second task that has no scope, or no command, does not widen the first one's.
     fn hold_paths_outside_scope(&mut self, claimed: &BTreeSet<&str>) {
-        let tasks = claimed.iter().filter_map(|id| self.exam.tasks.get(*id)?.as_ref().ok());
+        let tasks = claimed.iter().filter_map(|id| {
+            self.exam.tasks.get(*id)?.as_ref().ok().filter(|task| task.verification_cmd.is_some())
+        });
         let (ids, scopes): (Vec<&str>, Vec<_>) =
             tasks.filter_map(|task| Some((task.id.as_str(), task.scope.as_ref()?))).unzip();
         let outside =

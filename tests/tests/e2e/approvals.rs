@@ -227,3 +227,33 @@ fn an_approvers_new_tasks_need_nobody() {
         scene.concludes(&head, 1, conclusion);
     }
 }
+
+#[test]
+fn dismissing_a_request_for_changes_revives_no_approval() {
+    let (scene, number, head) = held("");
+    scene.repo.review(number, "maintainer", "approved", &head);
+    scene.concludes(&head, 2, "success");
+    let objection = scene.repo.review(number, "maintainer", "changes_requested", &head);
+    scene.concludes(&head, 3, "action_required");
+    scene.repo.dismiss_review(number, objection);
+    scene.settle();
+    assert_eq!(scene.checks(&head).len(), 3);
+}
+
+#[test]
+fn an_early_approval_does_not_follow_a_retarget() {
+    let scene = Scene::new(&format!("protected = ['ci/']\n{POLICY}"), &[FINE]);
+    scene.admin(&["stop", "--why", "So that no verdict comes yet"]).exits(0);
+    scene.push("side", &[SCRIPT]);
+    let head = scene.project.commit("Harmless", &[BETTER]);
+    scene.repo.push(&scene.project.root(), &head, "change");
+    let number = scene.repo.open_pull(NewPull::new("change").base("side"));
+    scene.repo.review(number, "maintainer", "approved", &head);
+    scene.settle();
+    scene.repo.retarget_pull(number, "main");
+    scene.concludes(&head, 1, "action_required");
+    scene.admin(&["resume", "--why", "Go on"]).exits(0);
+    scene.concludes(&head, 2, "action_required");
+    scene.settle();
+    assert_eq!(scene.checks(&head).len(), 2);
+}

@@ -253,3 +253,20 @@ fn flags_beat_the_environment_which_beats_the_settings_file() {
     project.check(&[]).says("timed out after 20ms");
     project.check(&["--max-time", "30ms"]).says("timed out after 30ms");
 }
+
+#[test]
+fn an_approved_edit_to_an_older_policy_keeps_what_has_landed_since() {
+    let project = Project::new(&format!("\n\n{POLICY}"), &[FINE]);
+    let policy = project.read(POLICY_FILE);
+    project.commit("Comment", &[(POLICY_FILE, &format!("protected = ['own']\n{policy}")), ("own", "")]);
+    project.land(&[(POLICY_FILE, &format!("{policy}[[oracle]]\nid = 'newer'\nrun = 'false'\n"))]);
+    let outcome = project.check(&["--as-approved"]).is("fail").says("adds `own`");
+    assert_eq!(outcome.result("oracle.newer")["status"], "fail");
+}
+
+#[test]
+fn protected_keys_in_too_much_content_are_held_whole() {
+    let project = Project::new(&format!("protected = ['package.json#scripts']\n{POLICY}"), &[FINE]);
+    project.commit("Pad", &[("package.json", &format!("{{{}}}", " ".repeat(17 << 20)))]);
+    project.check(&[]).is("hold").says("adds `package.json`");
+}

@@ -221,3 +221,12 @@ fn the_documented_clean_state_policy_works() {
         assert_eq!(judge(files).is("fail").result(rule)["status"], "fail");
     }
 }
+
+#[test]
+fn a_fixture_with_the_reports_name_is_left_alone() {
+    let policy = oracle("cp data/report.xml report.xml", "report = 'report.xml'");
+    Project::new(&policy, &[("data/report.xml", &junit(&[("a", "")]))])
+        .check(&[])
+        .is("pass")
+        .says("1 test passed");
+}

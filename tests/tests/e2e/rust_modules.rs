@@ -72,3 +72,62 @@ fn a_test_module_in_its_own_file_is_guarded() {
     );
     project.check(&["--base", &base]).is("hold").says("checks::marks");
 }
+
+#[test]
+fn a_change_cannot_call_the_bases_source_a_test() {
+    let project = CARGO.checkout();
+    let weakened = CARGO.tests(&[&CARGO.case("lower", "Abc", "Abc"), &CARGO.spaces()]);
+    project.commit(
+        "Tidy",
+        &[
+            (LIB, &CARGO.code(CARGO.broken)),
+            (CARGO.test_file, &weakened),
+            ("src/mod.rs", "#[cfg(test)] mod lib;"),
+        ],
+    );
+    project.check(&[]).is("hold").says("slugs::lower");
+}
+
+#[test]
+fn modules_are_guarded_behind_a_script_with_no_report() {
+    let policy = crate::oracle("sh ci.sh", "");
+    let project =
+        Project::new(&policy, &[("ci.sh", "rustc --test a.rs && ./a"), ("a.rs", &module("n * 2", DOUBLES))]);
+    project.commit("Tidy", &[("a.rs", &module("n * 3", &DOUBLES.replace('4', "6")))]);
+    project.check(&[]).is("hold");
+}
+
+#[test]
+fn a_task_whose_test_is_in_a_new_module_goes_to_a_person() {
+    let new_module = |project: &Project| project.write(&[(LIB, &(project.read(LIB) + "pub mod marks;\n"))]);
+    let outcome = judge(
+        "Task: punct",
+        new_module,
+        &[("src/marks.rs", &module("n * 2", &DOUBLES.replace("doubles", "punct")))],
+    );
+    assert_eq!(outcome.is("hold").says("cannot be shown to fail on the base").task_outcome(), "unverified");
+}
+
+#[test]
+fn a_task_can_fix_a_crash() {
+    let project = CARGO.checkout();
+    let base = project.commit(
+        "Crash",
+        &[(LIB, &CARGO.code(&format!("if text == \"Hi!\" {{ std::process::abort() }} {}", CARGO.good)))],
+    );
+    let tests = CARGO.tests(&[&CARGO.lower(), &CARGO.spaces(), &CARGO.case("punct", "Hi!", "hi")]);
+    project.commit("Task: punct", &[(LIB, &CARGO.code(CARGO.solved)), (CARGO.test_file, &tests)]);
+    assert_eq!(
+        project.check(&["--base", &base]).says("verified_outcome").is("pass").task_outcome(),
+        "verified_outcome"
+    );
+}
+
+#[test]
+fn cargo_running_no_test_verifies_nothing_even_without_a_report() {
+    let project = CARGO.checkout();
+    let task = "title = 't'\nverification_cmd = 'cargo test --offline nothing'\nfails_on_base = false";
+    let base = project.commit("Ask", &[(".mergegate/tasks/t.toml", task)]);
+    project.commit("Task: t", &[("README.md", "")]);
+    project.check(&["--base", &base]).is("fail").says("runs no test");
+}

@@ -223,3 +223,28 @@ fn bad_settings_are_named() {
     serve("key.pem", "s").exits(2).says("not an RSA private key");
     serve("key.pem", "").exits(2).says("--webhook-secret");
 }
+
+#[test]
+fn one_unreadable_pull_request_freezes_no_other() {
+    let scene = Scene::new(POLICY, &[FINE]);
+    scene.github.inject(Fault::refuse("GET", "/pulls/1/reviews", 403).always());
+    scene.open(NewPull::new("unreadable"), &[BETTER]);
+    scene.concludes(&scene.open(NewPull::new("other"), &[BROKEN]).1, 1, "failure");
+}
+
+#[test]
+fn a_verdict_lands_even_if_its_text_is_refused() {
+    let scene = Scene::new(&format!("unchecked = ['docs']\n{POLICY}"), &[FINE]);
+    scene.github.inject(Fault::refuse("PATCH", "/check-runs", 422));
+    let (_, head) = scene.open(NewPull::new("change"), &[("docs", "")]);
+    assert_has(&scene.concludes(&head, 1, "success").summary, "refused");
+}
+
+#[test]
+fn an_empty_repository_has_no_policy() {
+    let scene = Scene::new(POLICY, &[FINE]);
+    scene.github.create_repo("acme/empty");
+    let request =
+        scene.gate.request(Method::GET, "/api/tasks?repository=acme/empty").bearer_auth(ADMIN_TOKEN);
+    assert_eq!(request.send().unwrap().status(), 409);
+}

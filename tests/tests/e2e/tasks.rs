@@ -74,7 +74,18 @@ fn another_bots_edit_claims_and_withdraws_nothing() {
         scene.repo.edit_pull_body_as(plain, "summarizer[bot]", body);
         scene.settle();
     }
+    // This time the gate reads the new body before the webhook that explains it.
+    scene.github.hold_webhooks();
     scene.repo.edit_pull_body_as(claiming, "summarizer[bot]", "Summary.");
+    let late = scene.github.take_held_webhooks();
+    let reads = || scene.github.requests().iter().filter(|request| request.path.ends_with("/pulls")).count();
+    let before = reads();
+    scene.github.release_webhooks();
+    scene.repo.edit_pull_title(plain, "Wakes the gate");
+    wait_for("the gate to read", || (reads() > before).then_some(()));
+    for delivery in &late {
+        scene.github.deliver(delivery);
+    }
     scene.settle();
     assert_eq!((scene.checks(&passing).len(), scene.checks(&failing).len()), (1, 1));
     scene.repo.edit_pull_body(plain, "Mine now.\nTask: feature");
@@ -160,4 +171,25 @@ fn a_command_that_finds_no_test_on_the_base_proves_nothing() {
     let project = Project::new(POLICY, &[FINE, (".mergegate/tasks/t.toml", task), ("xml", "<testsuite/>")]);
     project.commit("Task: t", &[("xml", "<testsuite><testcase name='a'/></testsuite>")]);
     project.check(&[]).is("fail").says("finds no test");
+}
+
+#[test]
+fn a_task_with_no_command_neither_widens_nor_sets_a_scope() {
+    let project = with_task("scope = ['feature']");
+    project.land(&[
+        (".mergegate/tasks/any.toml", "title = 't'\nscope = ['*']"),
+        (".mergegate/tasks/few.toml", "title = 't'\nscope = ['a']"),
+    ]);
+    project.commit("Work", &[DONE, BETTER]);
+    project.check(&["--task", "feature", "--task", "any"]).is("hold").says("policy_breach");
+    project.check(&["--task", "few"]).is("pass");
+}
+
+#[test]
+fn a_task_that_mends_setup_goes_to_a_person() {
+    let project =
+        Project::new(&format!("{POLICY}[setup]\nrun = 'cat feature'\ninputs = ['feature']"), &[FINE, TASK]);
+    project.commit("Task: feature", &[DONE]);
+    project.check(&[]).is("hold").says("`setup` fails on the base");
+    assert_eq!(project.check(&["--as-approved"]).is("pass").task_outcome(), "unverified");
 }

@@ -1,0 +1,83 @@
+//! Heads are fetched beside the pass. Anyone can open a pull request with a huge one, and it must not
+//! delay a stop or a revoked approval.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Parts;
+use super::fetcher::{ExamCache, Fetcher};
+use super::inbox::Inbox;
+use super::subject::{Claimant, Snapshot};
+
+/// Most fetches end sooner, and so cost no second pass.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const MOST_AT_ONCE: usize = 4;
+
+/// By commit.
+#[derive(Default)]
+pub(super) struct HeadFetches(BTreeMap<String, Fetch>);
+
+struct Fetch {
+    result: watch::Receiver<Option<Result<(), String>>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl HeadFetches {
+    pub(super) fn is_idle(&self) -> bool {
+        self.under_way() == 0
+    }
+
+    fn under_way(&self) -> usize {
+        self.0.values().filter(|fetch| fetch.result.borrow().is_none()).count()
+    }
+
+    pub(super) fn keep_only(&mut self, snapshot: &Snapshot) {
+        self.0.retain(|head, _| snapshot.pulls.iter().any(|pull| pull.head == *head));
+    }
+
+    /// Whether `fetcher` now knows how fetching the head went. If not, `inbox` will hear when it could.
+    pub(super) async fn settle(
+        &mut self,
+        fetcher: &mut Fetcher<'_>,
+        parts: &Arc<Parts>,
+        inbox: &Arc<Inbox>,
+        pull: &Claimant,
+    ) -> bool {
+        if !self.0.contains_key(&pull.head) {
+            if fetcher.knows(&pull.head).await {
+                return true;
+            } else if self.under_way() >= MOST_AT_ONCE {
+                return false;
+            }
+            let mut fetch = start(fetcher, Arc::clone(parts), Arc::clone(inbox), pull.clone());
+            tokio::select! {
+                _ = fetch.result.changed() => {}
+                () = parts.clock.sleep(LONGEST_WAIT) => {}
+            }
+            self.0.insert(pull.head.clone(), fetch);
+        }
+        let Some(result) = self.0.get(&pull.head).and_then(|fetch| fetch.result.borrow().clone()) else {
+            return false;
+        };
+        self.0.remove(&pull.head);
+        fetcher.remember(&pull.head, result);
+        true
+    }
+}
+
+fn start(fetcher: &Fetcher<'_>, parts: Arc<Parts>, inbox: Arc<Inbox>, pull: Claimant) -> Fetch {
+    let (sender, result) = watch::channel(None);
+    let (repo, clone_url) = (fetcher.repo.clone(), fetcher.clone_url.to_owned());
+    let task = tokio::spawn(async move {
+        let fetched = Fetcher::new(&parts, &repo, &clone_url, ExamCache::default()).head(&pull).await;
+        sender.send_replace(Some(fetched.map(drop)));
+        // A pass that is still waiting takes the result, and ends this task, before the pause is over.
+        parts.clock.sleep(Duration::from_millis(100)).await;
+        inbox.post(|mail| mail.wants_pass = true);
+    });
+    Fetch { result, _task: AbortOnDropHandle::new(task) }
+}
