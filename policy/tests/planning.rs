@@ -180,3 +180,12 @@ fn a_job_survives_serialization() {
         assert_eq!(copy.digest(), planned.job.digest());
     }
 }
+
+#[test]
+fn results_are_grouped_by_layer() {
+    let text = "version = 1\noracle = [{ id = 'e2e', run = 'x', layer = 'system' }, { id = 'unit', run = 'x' }, { id = 'lint', run = 'x', layer = 'syntax' }]";
+    let exam = Exam { policy: Policy::parse(text.as_bytes()).unwrap(), tasks: [].into() };
+    let jobs: Vec<String> =
+        plan(&exam, &change(&[])).jobs.iter().map(|planned| planned.job.id.to_string()).collect();
+    assert_eq!(jobs, ["lint", "unit", "e2e"]);
+}

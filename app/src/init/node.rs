@@ -25,17 +25,7 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
     let script = |name: &str| package["scripts"][name].as_str();
     let test = script("test").filter(|test| !test.contains("no test specified"))?;
 
-    let (install, more_inputs): (&str, &[&str]) = if project.has("package-lock.json")
-        || project.has("npm-shrinkwrap.json")
-    {
-        ("npm ci", &[])
-    } else if project.has("pnpm-lock.yaml") {
-        ("corepack pnpm install --frozen-lockfile", &["pnpm-lock.yaml", "pnpm-workspace.yaml", "patches/"])
-    } else if project.has("yarn.lock") {
-        ("corepack yarn install --frozen-lockfile", &["yarn.lock", ".yarnrc", ".yarnrc.yml", ".yarn/"])
-    } else {
-        ("npm install", &[])
-    };
+    let (install, more_inputs) = installer(project);
     // The package's own hooks would build from empty files, or patch from empty patches.
     let has_hooks = INSTALL_HOOKS
         .iter()
@@ -56,7 +46,7 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
     let npm_test = if ends_with_audit { "npm test --ignore-scripts" } else { "npm test" };
     let reporting = with_junit_report(test, npm_test);
     steps.push(reporting.as_deref().unwrap_or(npm_test));
-    let mut setup = strings(&[install]);
+    let mut setup = vec![install];
     if reporting.is_some() && test.starts_with("jest") && package["devDependencies"]["jest-junit"].is_null() {
         setup.push("npm install --prefix ~/reporters jest-junit".into());
     }
@@ -91,5 +81,22 @@ fn with_junit_report(script: &str, npm_test: &str) -> Option<String> {
              {npm_test} -- --reporters=default --reporters=jest-junit"
         )),
         _ => None,
+    }
+}
+
+/// The command that installs what the lock file says, and the further files that it reads.
+fn installer(project: &Project) -> (String, &'static [&'static str]) {
+    if project.has("package-lock.json") || project.has("npm-shrinkwrap.json") {
+        ("npm ci".into(), &[])
+    } else if project.has("pnpm-lock.yaml") {
+        let major = if project.text("pnpm-lock.yaml").starts_with("lockfileVersion: '6") { 8 } else { 10 };
+        (
+            format!("npx --yes pnpm@{major} install --frozen-lockfile"),
+            &["pnpm-lock.yaml", "pnpm-workspace.yaml", "patches/"],
+        )
+    } else if project.text("yarn.lock").contains("yarn lockfile v1") {
+        ("npx --yes yarn@1 install --frozen-lockfile".into(), &["yarn.lock", ".yarnrc"])
+    } else {
+        ("npm install".into(), &[])
     }
 }

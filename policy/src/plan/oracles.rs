@@ -8,7 +8,9 @@ use crate::policy::Oracle;
 impl Planner<'_> {
     pub(super) fn add_oracles(&mut self) {
         let applicable = select::applicable_oracles(self.policy, &self.change.paths);
-        for oracle in &self.policy.oracles {
+        let mut oracles: Vec<&Oracle> = self.policy.oracles.iter().collect();
+        oracles.sort_by_key(|oracle| oracle.layer);
+        for oracle in oracles {
             let applies = applicable.contains(oracle.id.as_str());
             self.plan.steps.push(Step::Oracle { id: oracle.id.clone(), layer: oracle.layer, applies });
             if applies {
