@@ -18,6 +18,8 @@ pub enum Effect {
     Refuse { status: u16, retry_after: Option<u64> },
     /// Acts, then answers as if it had not.
     ActThenFail { status: u16 },
+    /// Answers as usual, but only once the faults are cleared or 50 seconds have passed.
+    Stall,
 }
 
 impl Fault {
@@ -57,7 +59,7 @@ impl Fault {
 
 pub(super) fn apply(effect: Option<Effect>, act: impl FnOnce() -> Reply) -> Reply {
     match effect {
-        None => act(),
+        None | Some(Effect::Stall) => act(),
         Some(Effect::Refuse { status, retry_after: Some(seconds) }) => {
             Reply::error(status, "You have exceeded a secondary rate limit.")
                 .with_header("retry-after", seconds)

@@ -83,6 +83,12 @@ fn answer(world: &World, request: Request) -> Reply {
     let secret = if git_path.is_some() { auth::git_secret(&request) } else { auth::api_secret(&request) };
     let token = secret.and_then(|secret| auth::find_token(world, &secret));
     let fault = faults::strike(&mut world.state().faults, &request);
+    while matches!(fault, Some(Effect::Stall))
+        && !world.state().faults.is_empty()
+        && received_at.elapsed().as_secs() < 50
+    {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
     let reply = match git_path {
         Some(path) => faults::apply(fault, || git_http::answer(world, &request, &path, token.as_ref())),
         None => with_quota(answer_api(world, &request, token.as_ref(), fault)),

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use mergegate_tests::emulator::{Fault, GitHub, NewPull};
+use mergegate_tests::emulator::{Effect, Fault, GitHub, NewPull};
 use mergegate_tests::harness::{
     ADMIN_TOKEN, Gate, Outcome, Project, Scene, assert_has, assert_lacks, mergegate, path_with, wait_for,
 };
@@ -247,4 +247,39 @@ fn an_empty_repository_has_no_policy() {
     let request =
         scene.gate.request(Method::GET, "/api/tasks?repository=acme/empty").bearer_auth(ADMIN_TOKEN);
     assert_eq!(request.send().unwrap().status(), 409);
+}
+
+/// A green pull request, after which git stalls. The function tells how many git requests have been answered.
+fn green_then_git_stalls() -> (Scene, String, fn(&Scene) -> usize) {
+    let scene = Scene::new(POLICY, &[FINE]);
+    let (_, head) = scene.open(NewPull::new("green"), &[BETTER]);
+    scene.concludes(&head, 1, "success");
+    scene.github.inject(Fault::new("*", ".git/", Effect::Stall).always());
+    (scene, head, |scene| {
+        scene.github.requests().iter().filter(|request| request.path.contains(".git/")).count()
+    })
+}
+
+#[test]
+fn a_stalled_fetch_of_one_head_delays_no_other_check() {
+    let (scene, green, git_answers) = green_then_git_stalls();
+    let before = git_answers(&scene);
+    let (_, slow) = scene.open(NewPull::new("slow"), &[BROKEN]);
+    scene.reaches(&slow, 1, "queued");
+    scene.repo.rerequest_check_suite(&green);
+    scene.concludes(&green, 2, "success");
+    assert_eq!(git_answers(&scene), before);
+    scene.github.clear_faults();
+    scene.concludes(&slow, 1, "failure");
+}
+
+#[test]
+fn a_green_check_is_withdrawn_while_a_new_tip_cannot_be_read() {
+    let (scene, green, git_answers) = green_then_git_stalls();
+    let before = git_answers(&scene);
+    scene.land(&[("other", "")]);
+    scene.reaches(&green, 2, "queued");
+    assert_eq!(git_answers(&scene), before);
+    scene.github.clear_faults();
+    scene.concludes(&green, 2, "success");
 }
