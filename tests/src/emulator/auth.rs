@@ -1,4 +1,4 @@
-//! The App's identity, its JWTs and its installation tokens.
+//! The App's identity, its JWTs and its tokens.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -8,10 +8,12 @@ use aws_lc_rs::rsa::{KeyPair, KeySize};
 use aws_lc_rs::signature::{KeyPair as _, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::app::{Installation, random_secret};
 use super::http::{Reply, Request};
 use super::model::now;
+use super::state::{MAINTAINER, RepoState, State};
 use super::world::World;
 
 pub const APP_ID: u64 = 4242;
@@ -19,6 +21,8 @@ pub const FOREIGN_APP_ID: u64 = 9090;
 pub const INSTALLATION_ID: u64 = 7001;
 pub const APP_SLUG: &str = "mergegate";
 pub const APP_LOGIN: &str = "mergegate[bot]";
+pub const CLIENT_ID: &str = "Iv23liEmulatedClient";
+pub const USER_TOKEN_LIFETIME: SignedDuration = SignedDuration::from_hours(8);
 
 const JWT_LIFETIME_SECONDS: i64 = 600;
 const CLOCK_LEEWAY_SECONDS: i64 = 2;
@@ -29,24 +33,26 @@ static APP_KEY: LazyLock<KeyPair> =
 /// From a permission's name to `read` or `write`.
 pub type Permissions = BTreeMap<String, String>;
 
-pub fn app_permissions() -> Permissions {
-    [
-        ("checks", "write"),
-        ("contents", "read"),
-        ("issues", "write"),
-        ("merge_queues", "read"),
-        ("metadata", "read"),
-        ("pull_requests", "write"),
-    ]
-    .map(|(name, level)| (name.to_owned(), level.to_owned()))
-    .into()
+/// These permissions, and `metadata: read`, which GitHub adds unasked.
+pub fn permissions<'a>(asked: impl IntoIterator<Item = (&'a str, &'a str)>) -> Permissions {
+    let all = [("metadata", "read")].into_iter().chain(asked);
+    all.map(|(name, level)| (name.to_owned(), level.to_owned())).collect()
 }
 
 pub fn grants(permissions: &Permissions, name: &str, level: &str) -> bool {
     permissions.get(name).is_some_and(|held| held == level || (held == "write" && level == "read"))
 }
 
-/// An installation token that the App asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Holder {
+    Installation,
+    /// The App, for a person who signed in. It can do only what both of them can.
+    User(String),
+    /// The Rust API, which needs neither the App nor a role.
+    Maintainer,
+}
+
+/// A token that the App asked for.
 #[derive(Clone, Debug)]
 pub struct IssuedToken {
     pub secret: String,
@@ -55,6 +61,7 @@ pub struct IssuedToken {
     /// `None` if the token reaches every repository.
     pub repository_ids: Option<Vec<u64>>,
     pub expires_at: Timestamp,
+    pub(super) holder: Holder,
 }
 
 impl IssuedToken {
@@ -65,15 +72,41 @@ impl IssuedToken {
             BASE64_URL_SAFE_NO_PAD.encode(bytes)
         };
         let secret = format!("ghs_{APP_ID}_eyJ{}.eyJ{}.{}", random(24), random(288), random(64));
-        Self { secret, permissions, repository_ids, expires_at: now() + SignedDuration::from_hours(1) }
+        let expires_at = now() + SignedDuration::from_hours(1);
+        Self { secret, permissions, repository_ids, expires_at, holder: Holder::Installation }
     }
 
-    pub(super) fn reaches(&self, repository_id: u64) -> bool {
-        self.repository_ids.as_ref().is_none_or(|ids| ids.contains(&repository_id))
+    pub(super) fn for_user(login: String, permissions: Permissions) -> Self {
+        let (secret, expires_at) = (format!("ghu_{}", random_secret()), now() + USER_TOKEN_LIFETIME);
+        Self { secret, permissions, repository_ids: None, expires_at, holder: Holder::User(login) }
     }
 
-    pub(super) fn require(&self, name: &str, level: &str) -> Result<(), Reply> {
-        if grants(&self.permissions, name, level) {
+    /// The person whom the token acts for, if it is not the installation's.
+    pub fn user(&self) -> Option<&str> {
+        match &self.holder {
+            Holder::Installation => None,
+            Holder::User(login) => Some(login),
+            Holder::Maintainer => Some(MAINTAINER),
+        }
+    }
+
+    pub(super) fn reaches(&self, repo: &RepoState) -> bool {
+        let in_scope = self.repository_ids.as_ref().is_none_or(|ids| ids.contains(&repo.id));
+        match &self.holder {
+            Holder::Installation => in_scope && !repo.uninstalled,
+            Holder::User(login) => in_scope && !repo.uninstalled && repo.has_role(login, "read"),
+            Holder::Maintainer => true,
+        }
+    }
+
+    pub(super) fn require(&self, repo: &RepoState, name: &str, level: &str) -> Result<(), Reply> {
+        let role_suffices = match &self.holder {
+            Holder::User(login) => {
+                repo.has_role(login, if name == "administration" { "admin" } else { level })
+            }
+            _ => true,
+        };
+        if self.reaches(repo) && role_suffices && grants(&self.permissions, name, level) {
             return Ok(());
         }
         Err(Reply::error(403, "Resource not accessible by integration")
@@ -81,16 +114,27 @@ impl IssuedToken {
     }
 }
 
-/// The live token that has this secret. The maintainer's is an App's plus `contents: write`.
+/// The live token that has this secret.
 pub fn find_token(world: &World, secret: &str) -> Option<IssuedToken> {
     if secret == world.maintainer_secret {
-        let mut permissions = app_permissions();
-        permissions.insert("contents".to_owned(), "write".to_owned());
-        let secret = secret.to_owned();
-        return Some(IssuedToken { secret, permissions, repository_ids: None, expires_at: Timestamp::MAX });
+        let token = IssuedToken::for_user(MAINTAINER.to_owned(), permissions([("contents", "write")]));
+        return Some(IssuedToken { holder: Holder::Maintainer, ..token });
     }
     let state = world.state();
-    state.tokens.iter().find(|token| token.secret == secret && token.expires_at > Timestamp::now()).cloned()
+    let live = |token: &&IssuedToken| token.secret == secret && token.expires_at > Timestamp::now();
+    let mut token = state.tokens.iter().find(live)?.clone();
+    if state.app.installation != Installation::Active {
+        token.repository_ids = Some(Vec::new());
+    }
+    Some(token)
+}
+
+/// The refusal for anything that the installation does while it is suspended.
+pub fn require_unsuspended(state: &State) -> Result<(), Reply> {
+    match state.app.installation {
+        Installation::Suspended(_) => Err(Reply::error(403, "This installation has been suspended")),
+        _ => Ok(()),
+    }
 }
 
 fn credentials<'a>(request: &'a Request, wanted_scheme: &str) -> Option<&'a str> {
@@ -122,7 +166,7 @@ pub fn verify_app_jwt(request: &Request) -> Result<(), Reply> {
     let Some(claims) = credentials(request, "bearer").and_then(signed_claims) else {
         return refuse("A JSON web token could not be decoded");
     };
-    if claims["iss"] != APP_ID && claims["iss"].as_str() != Some(&APP_ID.to_string()) {
+    if ![json!(APP_ID), json!(APP_ID.to_string()), json!(CLIENT_ID)].contains(&claims["iss"]) {
         return refuse("'Issuer' claim ('iss') must be the App's id");
     }
     let now = now().as_second();

@@ -56,7 +56,12 @@ impl Operation {
         if request.json.is_null() && request.body.trim_ascii() != b"null" {
             return only("the request body is not JSON", Some(Reply::error(400, "Problems parsing JSON")));
         }
-        let mismatches = schema::mismatches(json_schema(declared), &request.json, UndeclaredKeys::Report);
+        self.check_json(&request.json)
+    }
+
+    pub fn check_json(&self, body: &Value) -> RequestCheck {
+        let mismatches =
+            schema::mismatches(json_schema(&self.0["requestBody"]), body, UndeclaredKeys::Report);
         let fatal = mismatches.iter().find(|mismatch| !mismatch.is_undeclared_key);
         RequestCheck {
             refusal: fatal.map(|fatal| Reply::error(422, format!("Invalid request {}", fatal.message))),
@@ -70,8 +75,8 @@ impl Operation {
         let Body::Json(body) = &mut reply.body else { return vec!["the reply is not JSON".to_owned()] };
         let schema = match self.0["responses"].get(status.to_string()) {
             Some(response) => json_schema(response),
-            // Most operations leave out the errors that any of them can give.
-            None if status >= 400 => &description()["components"]["schemas"]["basic-error"],
+            // Most operations leave out the redirects and errors that any of them can give.
+            None if status >= 300 => &description()["components"]["schemas"]["basic-error"],
             None => return vec![format!("reply status {status} is not declared")],
         };
         complete_and_check(schema, body, &format!("reply {status}"))

@@ -41,6 +41,11 @@ impl BareRepo {
         git
     }
 
+    /// What a command that must succeed prints, trimmed.
+    pub fn run(&self, arguments: &[&str]) -> String {
+        stdout_of(&mut self.git(arguments))
+    }
+
     fn attempt(&self, arguments: &[&str]) -> Output {
         self.git(arguments).output().expect("run git")
     }
@@ -54,11 +59,11 @@ impl BareRepo {
     }
 
     pub fn set_ref(&self, name: &str, sha: &str) {
-        stdout_of(&mut self.git(&["update-ref", name, sha]));
+        self.run(&["update-ref", name, sha]);
     }
 
     pub fn delete_ref(&self, name: &str) {
-        stdout_of(&mut self.git(&["update-ref", "-d", name]));
+        self.run(&["update-ref", "-d", name]);
     }
 
     /// Whether `sha` is the full name of a stored commit, reachable or not.
@@ -74,7 +79,20 @@ impl BareRepo {
 
     /// The tree that merging the two commits gives, or `None` if they conflict.
     pub fn merged_tree(&self, base: &str, head: &str) -> Option<String> {
-        let output = self.attempt(&["merge-tree", "--write-tree", base, head]);
+        self.merge_tree(&[base, head])
+    }
+
+    /// Copies a commit onto another, with its author and message. `None` if they conflict.
+    pub fn cherry_pick(&self, commit: &str, onto: &str) -> Option<String> {
+        let tree = self.merge_tree(&[&format!("--merge-base={commit}^"), onto, commit])?;
+        let original = self.run(&["show", "--no-patch", "--format=%an%x00%ae%x00%aI%x00%B", commit]);
+        let fields: Vec<_> = original.splitn(4, '\0').collect();
+        let author = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"].into_iter().zip(&fields);
+        Some(stdout_of(self.git(&["commit-tree", &tree, "-p", onto, "-m", fields[3]]).envs(author)))
+    }
+
+    fn merge_tree(&self, arguments: &[&str]) -> Option<String> {
+        let output = self.attempt(&[&["merge-tree", "--write-tree"], arguments].concat());
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 

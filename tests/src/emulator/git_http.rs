@@ -4,9 +4,10 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
-use super::auth::{IssuedToken, grants};
+use super::auth::{self, IssuedToken};
 use super::git;
 use super::http::{Reply, Request};
+use super::state::RepoState;
 use super::world::World;
 
 /// A path of git's smart HTTP protocol.
@@ -31,13 +32,17 @@ impl<'a> GitPath<'a> {
 
 pub fn answer(world: &World, request: &Request, path: &GitPath, token: Option<&IssuedToken>) -> Reply {
     let mut state = world.state();
+    if token.is_some() && auth::require_unsuspended(&state).is_err() {
+        return Reply::raw(403, "This installation has been suspended");
+    }
     let repo = state.find_repo(path.owner, path.name);
     if repo.as_ref().is_some_and(|repo| repo.git_unavailable) {
         return Reply::raw(503, "Service unavailable");
     }
-    let may_read =
-        |id| token.is_some_and(|token| token.reaches(id) && grants(&token.permissions, "contents", "read"));
-    let Some(repo) = repo.filter(|repo| may_read(repo.id)) else {
+    let bad_credentials = token.is_none() && request.header("authorization").is_some();
+    let permitted =
+        |repo: &RepoState| token.is_some_and(|token| token.require(repo, "contents", "read").is_ok());
+    let Some(repo) = repo.filter(|repo| permitted(repo) || (repo.public && !bad_credentials)) else {
         return Reply::raw(401, "Authentication failed")
             .with_header("www-authenticate", "Basic realm=\"GitHub\"");
     };

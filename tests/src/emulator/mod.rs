@@ -3,32 +3,45 @@
 //! Requests, replies and webhook payloads are checked against GitHub's OpenAPI description; see
 //! [`GitHub::violations`]. The Rust API is synchronous and panics on misuse.
 
+mod app;
 mod auth;
+mod changes;
 mod contract;
+mod diff;
 mod faults;
 mod git;
 mod git_http;
 mod http;
+mod merging;
 mod model;
+mod queue;
+mod quota;
 mod render;
 mod repo;
 mod routes;
+mod rules;
+mod rulesets;
 mod schema;
 mod server;
+mod settings;
 mod state;
+mod web;
 mod webhooks;
 mod world;
 
 use std::net::TcpListener;
 use std::sync::Arc;
+use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio::runtime::Runtime;
 
-pub use auth::{IssuedToken, Permissions};
+use auth::Holder;
+pub use auth::{APP_LOGIN, FOREIGN_APP_ID, IssuedToken, Permissions};
 pub use faults::{Effect, Fault};
-pub use model::{CheckRun, Comment, MergeGroup};
+pub use merging::MergeMethod;
+pub use model::{CheckRun, Comment, MergeGroup, Review, ReviewComment};
 pub use repo::{NewPull, Repo};
+pub use rules::Rules;
 pub use server::LoggedRequest;
 pub use webhooks::{Delivery, sign};
 use world::World;
@@ -42,6 +55,15 @@ pub struct GitHub {
 impl GitHub {
     /// Starts serving on a free loopback port.
     pub fn start() -> Self {
+        Self::start_with_api_at("")
+    }
+
+    /// Starts as Enterprise Server: the API is under `/api/v3`, and has no rate limit unless one is set.
+    pub fn start_enterprise() -> Self {
+        Self::start_with_api_at("/api/v3")
+    }
+
+    fn start_with_api_at(api_root: &str) -> Self {
         // Loaded here so that missing fixtures fail the test, and not a request in the background.
         schema::description();
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -52,13 +74,18 @@ impl GitHub {
             .expect("start a runtime");
         let listener = TcpListener::bind("127.0.0.1:0").expect("bind a loopback port");
         let url = format!("http://{}", listener.local_addr().expect("a bound listener has an address"));
-        let world = Arc::new(World::new(url, runtime.handle().clone()));
+        let world = Arc::new(World::new(url, api_root, runtime.handle().clone()));
         runtime.spawn(server::serve(listener, world.clone()));
         Self { world, runtime: Some(runtime) }
     }
 
-    /// The root of both the API and the clone URLs, with no trailing slash.
+    /// The root of the API, with no trailing slash.
     pub fn api_url(&self) -> String {
+        self.world.api_url.clone()
+    }
+
+    /// The root of the pages and the clone URLs, with no trailing slash.
+    pub fn web_url(&self) -> String {
         self.world.url.clone()
     }
 
@@ -75,17 +102,9 @@ impl GitHub {
         auth::private_key_pem()
     }
 
-    pub fn webhook_secret(&self) -> String {
-        self.world.webhook_secret.clone()
-    }
-
     /// Creates a private, empty repository from `owner/name`. Its default branch is `main`.
     pub fn create_repo(&self, full_name: &str) -> Repo {
         Repo::create(self.world.clone(), full_name)
-    }
-
-    pub fn set_webhook_url(&self, url: &str) {
-        self.world.state().webhook_url = Some(url.to_owned());
     }
 
     /// Queues webhooks instead of sending them.
@@ -116,15 +135,26 @@ impl GitHub {
         self.world.state().requests.clone()
     }
 
+    /// Every installation token, oldest first.
     pub fn issued_tokens(&self) -> Vec<IssuedToken> {
-        self.world.state().tokens.clone()
+        self.world.state().tokens.iter().filter(|token| token.user().is_none()).cloned().collect()
     }
 
     /// Ends every installation token now, as if its hour had passed.
     pub fn expire_tokens(&self) {
-        for token in &mut self.world.state().tokens {
-            token.expires_at = Timestamp::now();
-        }
+        self.world.state().end_tokens(|holder| *holder == Holder::Installation);
+    }
+
+    /// Leaves the installation this many requests until the reset. After it, the quota never runs out.
+    pub fn set_quota(&self, remaining: u64, reset_in: Duration) {
+        // The header holds whole seconds, and a client that waits until then must get through.
+        let reset = model::now() + Duration::from_secs(reset_in.as_secs() + 1);
+        self.world.state().quota.window = Some(quota::Window { remaining, reset });
+    }
+
+    /// How many requests have counted against the installation's quota.
+    pub fn quota_spent(&self) -> u64 {
+        self.world.state().quota.spent
     }
 
     /// Every way in which a request, reply or webhook departed from GitHub's OpenAPI description.

@@ -80,18 +80,75 @@ pub struct Pull {
     /// Never refreshed: GitHub's may be neither the base's tip nor the merge base.
     pub base_sha: String,
     pub draft: bool,
-    pub merge_commit: Option<String>,
+    pub merge: Option<Merge>,
+    pub stack: Option<Stack>,
     pub ref_frozen: bool,
     pub reviews: Vec<Review>,
+}
+
+impl Pull {
+    pub fn submitted_reviews(&self) -> impl Iterator<Item = &Review> {
+        self.reviews.iter().filter(|review| review.state != "PENDING")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Merge {
+    pub sha: String,
+    pub by: String,
+    pub at: Timestamp,
+}
+
+/// A pull request's place in a stack.
+#[derive(Clone, Debug)]
+pub struct Stack {
+    pub id: u64,
+    pub number: u64,
+    /// The base of the bottom pull request.
+    pub base: String,
+    pub size: usize,
+    /// From 1, at the bottom.
+    pub position: usize,
 }
 
 #[derive(Clone, Debug)]
 pub struct Review {
     pub id: u64,
     pub author: String,
+    /// In upper case, as the REST API spells it.
     pub state: String,
+    pub body: String,
     pub commit_sha: String,
     pub submitted_at: Timestamp,
+    pub comments: Vec<ReviewComment>,
+}
+
+impl Review {
+    pub(super) fn new(author: &str, state: &str, commit_sha: &str, body: &str) -> Self {
+        Self {
+            id: next_id(),
+            author: author.to_owned(),
+            state: state.to_owned(),
+            body: body.to_owned(),
+            commit_sha: commit_sha.to_owned(),
+            submitted_at: now(),
+            comments: Vec::new(),
+        }
+    }
+}
+
+/// An inline comment, which opens a thread. Its lines are those of the review's commit.
+#[derive(Clone, Debug)]
+pub struct ReviewComment {
+    pub id: u64,
+    pub path: String,
+    pub body: String,
+    pub line: u64,
+    pub side: String,
+    pub start_line: Option<u64>,
+    pub start_side: Option<String>,
+    pub diff_hunk: String,
+    pub resolved: bool,
 }
 
 /// A comment on an issue or on a pull request's conversation.
@@ -160,17 +217,11 @@ pub struct CommitStatus {
     pub state: String,
 }
 
-pub struct RequiredCheck {
-    pub branch: String,
-    pub name: String,
-    /// Without one, any source satisfies the check.
-    pub app_id: Option<u64>,
-}
-
 /// An entry of the merge queue. Refs are in full, as in the webhook.
 #[derive(Clone, Debug)]
 pub struct MergeGroup {
     pub pull_number: u64,
+    pub pull_head_sha: String,
     pub head_sha: String,
     pub head_ref: String,
     /// The entry ahead of this one, or the base's tip if there is none.

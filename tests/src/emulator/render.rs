@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::auth::{APP_ID, APP_LOGIN, APP_SLUG};
-use super::model::{CheckRun, Comment, Issue, Pull, Review};
-use super::state::{DEFAULT_BRANCH, RepoState};
+use super::model::{Branch, CheckRun, Comment, Issue, Pull, Review, ReviewComment};
+use super::state::RepoState;
 
 const FORK_OWNER: &str = "fork-owner";
 
@@ -29,19 +29,24 @@ fn app(app_id: u64) -> Value {
 }
 
 fn api_url(repo: &RepoState) -> String {
-    format!("{}/repos/{}", repo.server_url, repo.full_name())
+    format!("{}/repos/{}", repo.api_url, repo.full_name())
 }
 
 fn html_url(repo: &RepoState) -> String {
     format!("{}/{}", repo.server_url, repo.full_name())
 }
 
-fn unless_empty(text: &str) -> Option<&str> {
+pub fn unless_empty(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
 }
 
 pub fn repository(repo: &RepoState) -> Value {
     repository_or_fork(repo, false)
+}
+
+/// As the installation's webhooks list a repository.
+pub fn repository_summary(repo: &RepoState) -> Value {
+    json!({ "id": repo.id, "name": repo.name, "full_name": repo.full_name(), "private": !repo.public })
 }
 
 fn repository_or_fork(repo: &RepoState, fork: bool) -> Value {
@@ -52,11 +57,11 @@ fn repository_or_fork(repo: &RepoState, fork: bool) -> Value {
         "name": repo.name,
         "full_name": full_name,
         "owner": user(owner),
-        "private": true,
-        "visibility": "private",
+        "private": !repo.public,
+        "visibility": if repo.public { "public" } else { "private" },
         "fork": fork,
-        "default_branch": DEFAULT_BRANCH,
-        "url": format!("{}/repos/{full_name}", repo.server_url),
+        "default_branch": repo.default_branch,
+        "url": format!("{}/repos/{full_name}", repo.api_url),
         "html_url": format!("{}/{full_name}", repo.server_url),
         "clone_url": format!("{}/{full_name}.git", repo.server_url),
     })
@@ -112,9 +117,21 @@ pub fn pull(repo: &RepoState, pull: &Pull) -> Value {
     rendered["head"] = side(&pull.head.name, &pull.head_sha, pull.head.in_fork);
     rendered["base"] = side(&pull.base, &pull.base_sha, false);
     rendered["draft"] = json!(pull.draft);
-    rendered["merged"] = json!(pull.merge_commit.is_some());
-    rendered["merged_at"] = json!(pull.merge_commit.as_ref().map(|_| pull.issue.updated_at.to_string()));
-    rendered["merge_commit_sha"] = json!(pull.merge_commit);
+    let merge = pull.merge.as_ref();
+    rendered["merged"] = json!(merge.is_some());
+    rendered["merged_at"] = json!(merge.map(|merge| merge.at.to_string()));
+    rendered["merged_by"] = json!(merge.map(|merge| user(&merge.by)));
+    rendered["merge_commit_sha"] = json!(merge.map(|merge| &merge.sha));
+    if let Some(stack) = &pull.stack {
+        let tip = repo.branches.get(&Branch::own(&stack.base)).unwrap_or(&pull.base_sha);
+        rendered["stack"] = json!({
+            "id": stack.id,
+            "number": stack.number,
+            "base": { "ref": stack.base, "sha": tip },
+            "size": stack.size,
+            "position": stack.position,
+        });
+    }
     rendered["mergeable_state"] = json!("unknown");
     rendered
 }
@@ -124,9 +141,32 @@ pub fn review(repo: &RepoState, review: &Review) -> Value {
         "id": review.id,
         "user": user(&review.author),
         "state": review.state,
+        "body": review.body,
         "commit_id": review.commit_sha,
         "submitted_at": review.submitted_at.to_string(),
         "author_association": association(repo, &review.author),
+    })
+}
+
+pub fn review_comment(repo: &RepoState, review: &Review, comment: &ReviewComment) -> Value {
+    json!({
+        "id": comment.id,
+        "pull_request_review_id": review.id,
+        "user": user(&review.author),
+        "author_association": association(repo, &review.author),
+        "body": comment.body,
+        "path": comment.path,
+        "diff_hunk": comment.diff_hunk,
+        "commit_id": review.commit_sha,
+        "original_commit_id": review.commit_sha,
+        "line": comment.line,
+        "original_line": comment.line,
+        "side": comment.side,
+        "start_line": comment.start_line,
+        "original_start_line": comment.start_line,
+        "start_side": comment.start_side,
+        "created_at": review.submitted_at.to_string(),
+        "updated_at": review.submitted_at.to_string(),
     })
 }
 

@@ -11,14 +11,14 @@ use axum::http::request::Parts;
 use axum::response::Response;
 use serde_json::Value;
 
-use super::auth::{self, IssuedToken, Permissions};
+use super::auth::{self, Holder, IssuedToken, Permissions};
 use super::contract::Operation;
 use super::faults::{self, Effect};
 use super::git_http::{self, GitPath};
 use super::http::{Body, Reply, Request};
-use super::model::now;
+use super::state::RepoState;
 use super::world::World;
-use super::{routes, webhooks};
+use super::{quota, routes, web, webhooks};
 
 const MAX_BODY_BYTES: usize = 32 << 20;
 
@@ -32,6 +32,7 @@ pub struct LoggedRequest {
     pub query: String,
     /// Null if there was none, or it was not JSON.
     pub body: Value,
+    pub if_none_match: Option<String>,
     pub status: u16,
     /// Those of the token used; `None` for the App's JWT and for missing or dead credentials.
     pub permissions: Option<Permissions>,
@@ -49,6 +50,7 @@ pub(super) async fn serve(listener: TcpListener, world: Arc<World>) {
 async fn receive(State(world): State<Arc<World>>, parts: Parts, body: Bytes) -> Response {
     let request = Request {
         server_url: world.url.clone(),
+        api_url: world.api_url.clone(),
         method: parts.method.to_string(),
         path: parts.uri.path().to_owned(),
         query: parts.uri.query().unwrap_or_default().to_owned(),
@@ -77,7 +79,7 @@ async fn receive(State(world): State<Arc<World>>, parts: Parts, body: Bytes) -> 
     .expect("the status and headers are valid")
 }
 
-fn answer(world: &World, request: Request) -> Reply {
+fn answer(world: &Arc<World>, request: Request) -> Reply {
     let received_at = Instant::now();
     let git_path = GitPath::parse(&request.path);
     let secret = if git_path.is_some() { auth::git_secret(&request) } else { auth::api_secret(&request) };
@@ -89,11 +91,18 @@ fn answer(world: &World, request: Request) -> Reply {
     {
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
-    let reply = match git_path {
-        Some(path) => faults::apply(fault, || git_http::answer(world, &request, &path, token.as_ref())),
-        None => with_quota(answer_api(world, &request, token.as_ref(), fault)),
+    let api = || quota::conditional(&request, answer_api(world, &request, token.as_ref(), fault));
+    let reply = if let Some(path) = git_path {
+        faults::apply(fault, || git_http::answer(world, &request, &path, token.as_ref()))
+    } else if let Some(page) = web::find(&request) {
+        faults::apply(fault, || page(&mut world.state(), &request).unwrap_or_else(|refusal| refusal))
+    } else if token.as_ref().is_some_and(|token| token.holder == Holder::Installation) {
+        metered(world, api)
+    } else {
+        api()
     };
     world.state().requests.push(LoggedRequest {
+        if_none_match: request.header("if-none-match").map(str::to_owned),
         method: request.method,
         path: request.path,
         query: request.query,
@@ -105,12 +114,18 @@ fn answer(world: &World, request: Request) -> Reply {
     reply
 }
 
-fn answer_api(world: &World, request: &Request, token: Option<&IssuedToken>, fault: Option<Effect>) -> Reply {
+fn answer_api(
+    world: &Arc<World>,
+    request: &Request,
+    token: Option<&IssuedToken>,
+    fault: Option<Effect>,
+) -> Reply {
     let report = |violations: Vec<String>| {
         let located = violations.iter().map(|found| format!("{} {}: {found}", request.method, request.path));
         world.state().violations.extend(located);
     };
-    let Some(route) = routes::find(request) else {
+    let found = routes::find(&world.state(), request);
+    let Some(route) = found else {
         report(vec!["no such operation is emulated".to_owned()]);
         return faults::apply(fault, Reply::not_found);
     };
@@ -121,20 +136,24 @@ fn answer_api(world: &World, request: &Request, token: Option<&IssuedToken>, fau
         let mut state = world.state();
         let mut reply =
             route.run(&mut state, request, token, check.refusal).unwrap_or_else(|refusal| refusal);
-        let outbox = state.repos.iter_mut().flat_map(|repo| repo.outbox.drain(..)).collect();
+        let outbox = state.repos.iter_mut().flat_map(RepoState::settle).collect();
         drop(state);
         report(operation.complete_reply(&mut reply));
-        webhooks::dispatch(world, outbox);
+        if token.is_some_and(|token| token.holder == Holder::Maintainer) {
+            webhooks::dispatch(world, outbox);
+        } else {
+            webhooks::dispatch_unawaited(world, outbox);
+        }
         reply
     })
 }
 
-/// The primary quota never runs out, so an injected `retry-after` is always a secondary limit.
-fn with_quota(reply: Reply) -> Reply {
-    reply
-        .with_header("x-ratelimit-limit", 5000)
-        .with_header("x-ratelimit-remaining", 4999)
-        .with_header("x-ratelimit-used", 1)
-        .with_header("x-ratelimit-reset", now().as_second() + 3600)
-        .with_header("x-ratelimit-resource", "core")
+fn metered(world: &World, answer: impl FnOnce() -> Reply) -> Reply {
+    let paid = world.state().quota.spend();
+    let reply = paid.map_or_else(|refusal| refusal, |()| answer());
+    let quota = &mut world.state().quota;
+    if reply.status == 304 {
+        quota.refund();
+    }
+    if world.is_enterprise() && quota.window.is_none() { reply } else { quota.with_headers(reply) }
 }

@@ -14,7 +14,7 @@ const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct World {
     pub url: String,
-    pub webhook_secret: String,
+    pub api_url: String,
     pub maintainer_secret: String,
     pub storage: TempDir,
     pub client: reqwest::Client,
@@ -23,7 +23,7 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(url: String, runtime: Handle) -> Self {
+    pub fn new(url: String, api_root: &str, runtime: Handle) -> Self {
         let client = reqwest::Client::builder()
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
@@ -33,14 +33,18 @@ impl World {
             .build()
             .expect("build an HTTP client");
         Self {
+            api_url: format!("{url}{api_root}"),
             url,
-            webhook_secret: Uuid::new_v4().simple().to_string(),
             maintainer_secret: format!("ghp_{}", Uuid::new_v4().simple()),
             storage: TempDir::with_prefix("github-emulator-").expect("create a temporary directory"),
             client,
             runtime,
             state: Mutex::default(),
         }
+    }
+
+    pub fn is_enterprise(&self) -> bool {
+        self.api_url != self.url
     }
 
     /// Ignores poisoning, so that the first panic is the one a failing test shows.

@@ -1,12 +1,14 @@
 //! An emulator with one repository, a local clone to push from, and a plain HTTP client.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Output};
 
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use mergegate_tests::emulator::{GitHub, NewPull, Repo};
-use reqwest::blocking::Client;
+use mergegate_tests::emulator::{Delivery, GitHub, NewPull, Repo};
+use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::HeaderMap;
+use reqwest::redirect::Policy;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -57,15 +59,25 @@ pub fn each(list: &Value, pointer: &str) -> Vec<Value> {
     list.as_array().unwrap().iter().map(|item| item.pointer(pointer).unwrap().clone()).collect()
 }
 
+/// The query of the address that a page sends the browser to.
+pub fn redirected(response: &Response) -> BTreeMap<String, String> {
+    assert_eq!(response.status(), 302);
+    let target = url::Url::parse(response.headers()["location"].to_str().unwrap()).unwrap();
+    target.query_pairs().into_owned().collect()
+}
+
 impl Fixture {
     pub fn new() -> Self {
-        let github = GitHub::start();
+        Self::on(GitHub::start())
+    }
+
+    pub fn on(github: GitHub) -> Self {
         let repo = github.create_repo("owner/project");
         let local = TempDir::new().unwrap();
         git_stdout(local.path(), &["init"]);
         git_stdout(local.path(), &["commit", "--allow-empty", "-m", "Start"]);
         let root = repo.push(local.path(), "HEAD", "main");
-        let client = Client::builder().no_proxy().build().unwrap();
+        let client = Client::builder().no_proxy().redirect(Policy::none()).build().unwrap();
         let mut fixture = Self { github, repo, local, root, token: String::new(), client };
         fixture.token = fixture.token_for(json!({}));
         fixture
@@ -112,6 +124,21 @@ impl Fixture {
         self.ask_for_token(scope).body["token"].as_str().unwrap().to_owned()
     }
 
+    /// Widens the App, and the full token with it.
+    pub fn grant(&mut self, permission: &str, level: &str) {
+        self.github.grant_app_permission(permission, level);
+        self.token = self.token_for(json!({}));
+    }
+
+    /// A request from the server's root, with no credentials.
+    pub fn page(&self, method: &str, path: &str) -> RequestBuilder {
+        self.client.request(method.parse().unwrap(), format!("{}{path}", self.github.web_url()))
+    }
+
+    pub fn get_as_app(&self, path: &str) -> Answer {
+        self.send(&self.valid_jwt(), "GET", path, Value::Null)
+    }
+
     pub fn send(&self, secret: &str, method: &str, path: &str, body: Value) -> Answer {
         let url = format!("{}{path}", self.github.api_url());
         let request = self.client.request(method.parse().unwrap(), url).bearer_auth(secret);
@@ -146,6 +173,16 @@ impl Fixture {
         git_stdout(empty.path(), &["init"]);
         let fetched = git(empty.path(), &["fetch", &self.url_with(&self.token), wanted]).status.success();
         fetched.then(|| git_stdout(empty.path(), &["rev-parse", "FETCH_HEAD"]))
+    }
+
+    /// Asserts which webhooks are held, each as `event.action`, and returns the last one's payload.
+    #[track_caller]
+    pub fn take_webhooks(&self, expected: &[&str]) -> Value {
+        let held = self.github.take_held_webhooks();
+        let name =
+            |held: &Delivery| format!("{}.{}", held.event, held.payload["action"].as_str().unwrap_or(""));
+        assert_eq!(held.iter().map(name).collect::<Vec<_>>(), expected);
+        held.into_iter().next_back().unwrap().payload
     }
 
     pub fn assert_conforms(&self) {

@@ -7,7 +7,7 @@ use mergegate_tests::emulator::{Delivery, GitHub, NewPull, sign};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
-use crate::support::Fixture;
+use crate::support::{Fixture, each};
 
 /// Receives the emulator's webhooks for as long as the runtime lives.
 fn listen(github: &GitHub) -> (Runtime, Receiver<(HeaderMap, String)>) {
@@ -88,13 +88,7 @@ fn each_change_sends_its_webhook() {
     let fixture = Fixture::new();
     let (github, repo) = (&fixture.github, &fixture.repo);
     github.hold_webhooks();
-    let take = |expected: &[&str]| {
-        let held = github.take_held_webhooks();
-        let name =
-            |held: &Delivery| format!("{}.{}", held.event, held.payload["action"].as_str().unwrap_or(""));
-        assert_eq!(held.iter().map(name).collect::<Vec<_>>(), expected);
-        held.into_iter().next_back().unwrap().payload
-    };
+    let take = |expected: &[&str]| fixture.take_webhooks(expected);
     fixture.push("lax", "lax.txt");
     fixture.push("feature", "first.txt");
     let number = repo.open_pull(NewPull::new("feature").base("lax").title("Old").draft());
@@ -132,5 +126,43 @@ fn each_change_sends_its_webhook() {
     assert_eq!(take(&["push.", "pull_request.closed"])["pull_request"]["merged"], true);
     repo.delete_branch("feature");
     assert_eq!(take(&["push."])["deleted"], true);
+    fixture.assert_conforms();
+}
+
+#[test]
+fn a_form_is_signed_as_sent_with_the_current_secret() {
+    let fixture = Fixture::new();
+    let (_runtime, received) = listen(&fixture.github);
+    fixture.github.set_webhook_form_encoded(true);
+    fixture.github.set_webhook_secret("rotated");
+    fixture.repo.open_issue("a+b & c");
+    let (headers, body) = received.try_recv().unwrap();
+    assert_eq!(headers["content-type"], "application/x-www-form-urlencoded");
+    assert_eq!(headers["x-hub-signature-256"], sign("rotated", &body));
+    let (name, payload) = url::form_urlencoded::parse(body.as_bytes()).next().unwrap();
+    assert!(name == "payload" && payload.contains(r#""title":"a+b & c""#), "{body}");
+    assert_eq!(fixture.get_as_app("/app/hook/config").body["content_type"], "form");
+}
+
+#[test]
+fn deliveries_are_listed_newest_first_with_their_outcome() {
+    let fixture = Fixture::new();
+    let (_runtime, _received) = listen(&fixture.github);
+    let ping = Delivery::new("ping", json!({}));
+    fixture.repo.open_issue("Heard");
+    fixture.github.deliver(&ping);
+    // The emulator wants credentials here, so it serves as a receiver that refuses.
+    fixture
+        .github
+        .set_webhook_url(&format!("{}/app/installations/1/access_tokens", fixture.github.api_url()));
+    fixture.github.deliver(&ping);
+
+    let first = fixture.get_as_app("/app/hook/deliveries?per_page=2");
+    assert_eq!(each(&first.body, "/status_code"), [401, 202]);
+    assert_eq!(each(&first.body, "/redelivery"), [true, false]);
+    let link = first.headers["link"].to_str().unwrap();
+    let next = &link[link.find("/app/").unwrap()..link.find('>').unwrap()];
+    assert_eq!(each(&fixture.get_as_app(next).body, "/event"), ["issues"]);
+    assert_eq!(each(&fixture.get_as_app("/app/hook/deliveries?status=failure").body, "/guid"), [ping.id]);
     fixture.assert_conforms();
 }

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::Repo;
 use crate::emulator::model::Branch;
+use crate::emulator::state::MAINTAINER;
 
 impl Repo {
     /// Force-pushes a commit of a local repository, past any protection, and returns its SHA.
@@ -37,12 +38,8 @@ impl Repo {
     pub fn delete_branch(&self, branch: &str) {
         self.change(|repo| {
             let tip = repo.remove_branch(branch);
-            repo.emit_push(branch, Some(&tip), None);
-            let stranded: Vec<_> = (repo.pulls.iter())
-                .filter(|pull| pull.issue.open && (pull.head == Branch::own(branch) || pull.base == branch))
-                .map(|pull| pull.issue.number)
-                .collect();
-            for number in stranded {
+            repo.emit_push(branch, Some(&tip), None, MAINTAINER);
+            for number in repo.open_numbers(|pull| pull.head == Branch::own(branch) || pull.base == branch) {
                 repo.change_pull(number, json!({ "action": "closed" }), |pull| pull.issue.open = false);
             }
         });

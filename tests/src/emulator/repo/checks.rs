@@ -1,29 +1,14 @@
-//! Check runs, commit statuses and the protection that requires them.
+//! Check runs and commit statuses.
 
 use serde_json::json;
 
 use super::Repo;
 use crate::emulator::auth::{APP_ID, FOREIGN_APP_ID};
-use crate::emulator::model::{CheckRun, CommitStatus, RequiredCheck, next_id};
+use crate::emulator::model::{CheckRun, CommitStatus, next_id};
 use crate::emulator::render;
 use crate::emulator::state::MAINTAINER;
 
 impl Repo {
-    /// Requires a check, which only the App can satisfy.
-    pub fn protect(&self, branch: &str, check_name: &str) {
-        self.require(branch, check_name, Some(APP_ID));
-    }
-
-    /// Requires a check, which any App or commit status can satisfy.
-    pub fn protect_unpinned(&self, branch: &str, check_name: &str) {
-        self.require(branch, check_name, None);
-    }
-
-    fn require(&self, branch: &str, name: &str, app_id: Option<u64>) {
-        let required = RequiredCheck { branch: branch.to_owned(), name: name.to_owned(), app_id };
-        self.change(|repo| repo.required_checks.push(required));
-    }
-
     /// Every App's runs on this commit, oldest first.
     pub fn check_runs(&self, sha: &str) -> Vec<CheckRun> {
         self.read(|repo| repo.check_runs.iter().filter(|run| run.head_sha == sha).cloned().collect())
@@ -59,7 +44,19 @@ impl Repo {
 
     /// Adds another App's completed run and returns its id.
     pub fn add_foreign_check(&self, sha: &str, name: &str, conclusion: &str) -> u64 {
+        self.add_foreign_check_with_output(sha, name, conclusion, "", "")
+    }
+
+    pub fn add_foreign_check_with_output(
+        &self,
+        sha: &str,
+        name: &str,
+        conclusion: &str,
+        title: &str,
+        summary: &str,
+    ) -> u64 {
         let mut run = CheckRun::new(FOREIGN_APP_ID, name, sha);
+        (run.title, run.summary) = (title.to_owned(), summary.to_owned());
         run.conclude(conclusion);
         run.record_history();
         self.change(|repo| {

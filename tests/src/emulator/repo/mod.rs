@@ -4,7 +4,9 @@ mod branches;
 mod checks;
 mod merge_queue;
 mod people;
+mod protection;
 mod pulls;
+mod settings;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,7 +15,7 @@ pub use pulls::NewPull;
 
 use super::git::BareRepo;
 use super::model::next_id;
-use super::state::RepoState;
+use super::state::{DEFAULT_BRANCH, RepoState};
 use super::webhooks;
 use super::world::World;
 
@@ -30,7 +32,10 @@ impl Repo {
         let id = next_id();
         let git = BareRepo::init(world.storage.path().join(format!("{id}.git")));
         let mut state = world.state();
-        assert!(state.find_repo(owner, name).is_none(), "{full_name} already exists");
+        assert!(
+            state.find_repo(owner, name).is_none_or(|repo| !repo.name.eq_ignore_ascii_case(name)),
+            "{full_name} already exists"
+        );
         let index = state.repos.len();
         state.repos.push(RepoState {
             id,
@@ -38,6 +43,8 @@ impl Repo {
             owner: owner.to_owned(),
             name: name.to_owned(),
             server_url: world.url.clone(),
+            api_url: world.api_url.clone(),
+            default_branch: DEFAULT_BRANCH.to_owned(),
             git,
             ..RepoState::default()
         });
@@ -70,7 +77,7 @@ impl Repo {
         let mut state = self.world.state();
         let repo = &mut state.repos[self.index];
         let result = change(repo);
-        let outbox = std::mem::take(&mut repo.outbox);
+        let outbox = repo.settle();
         drop(state);
         webhooks::dispatch(&self.world, outbox);
         result

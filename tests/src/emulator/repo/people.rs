@@ -4,33 +4,49 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::Repo;
-use crate::emulator::model::{Comment, Issue, Review, next_id, now};
+use crate::emulator::model::{Comment, Issue, Review, now};
 use crate::emulator::render;
-use crate::emulator::state::{MAINTAINER, RepoState};
+use crate::emulator::state::{MAINTAINER, ROLES};
 
 impl Repo {
     /// Everyone starts with the role `none`.
     pub fn set_role(&self, login: &str, role: &str) {
-        assert!(["admin", "maintain", "write", "triage", "read", "none"].contains(&role), "no role {role}");
+        assert!(ROLES.contains(&role), "no role {role}");
         self.change(|repo| repo.roles.insert(login.to_lowercase(), role.to_owned()));
     }
 
     /// Submits a review and returns its id. `state` is `approved`, `changes_requested` or `commented`.
     pub fn review(&self, number: u64, login: &str, state: &str, commit_sha: &str) -> u64 {
+        self.review_with_body(number, login, state, commit_sha, "")
+    }
+
+    pub fn review_with_body(
+        &self,
+        number: u64,
+        login: &str,
+        state: &str,
+        commit_sha: &str,
+        body: &str,
+    ) -> u64 {
         let state = state.to_uppercase();
         assert!(["APPROVED", "CHANGES_REQUESTED", "COMMENTED"].contains(&&*state), "no review state {state}");
-        let review = Review {
-            id: next_id(),
-            author: login.to_owned(),
-            state,
-            commit_sha: commit_sha.to_owned(),
-            submitted_at: now(),
-        };
-        self.change(|repo| {
-            repo.pull_mut(number).reviews.push(review.clone());
-            announce_review(repo, number, &review, "submitted", login);
-        });
+        let review = Review::new(login, &state, commit_sha, body);
+        self.change(|repo| repo.add_review(number, &review));
         review.id
+    }
+
+    /// Everyone's reviews with their inline comments, oldest first.
+    pub fn reviews(&self, number: u64) -> Vec<Review> {
+        self.read(|repo| repo.pull(number).reviews.clone())
+    }
+
+    /// Marks every review thread of the pull request as resolved.
+    pub fn resolve_threads(&self, number: u64) {
+        self.change(|repo| {
+            for comment in repo.pull_mut(number).reviews.iter_mut().flat_map(|review| &mut review.comments) {
+                comment.resolved = true;
+            }
+        });
     }
 
     pub fn dismiss_review(&self, number: u64, id: u64) {
@@ -39,7 +55,7 @@ impl Repo {
             let review = review.unwrap_or_else(|| panic!("no review {id}"));
             review.state = "DISMISSED".to_owned();
             let review = review.clone();
-            announce_review(repo, number, &review, "dismissed", MAINTAINER);
+            repo.emit_review(number, &review, "dismissed", MAINTAINER);
         });
     }
 
@@ -81,17 +97,4 @@ impl Repo {
             number
         })
     }
-}
-
-fn announce_review(repo: &mut RepoState, number: u64, review: &Review, action: &str, sender: &str) {
-    repo.pull_mut(number).issue.touch();
-    let mut rendered = render::review(repo, review);
-    // Webhooks spell the state in lower case, and the REST API in upper.
-    rendered["state"] = json!(review.state.to_lowercase());
-    let pull = render::pull(repo, repo.pull(number));
-    repo.emit(
-        "pull_request_review",
-        sender,
-        json!({ "action": action, "review": rendered, "pull_request": pull }),
-    );
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Repo;
-use crate::emulator::model::{Branch, Issue, Pull};
+use crate::emulator::model::{Branch, Issue, Pull, Stack, next_id};
 use crate::emulator::render;
 use crate::emulator::state::DEFAULT_BRANCH;
 
@@ -77,7 +77,8 @@ impl Repo {
                 base_sha: repo.tip(&Branch::own(&new.base)),
                 base: new.base,
                 draft: new.draft,
-                merge_commit: None,
+                merge: None,
+                stack: None,
                 ref_frozen: false,
                 reviews: Vec::new(),
             };
@@ -110,11 +111,24 @@ impl Repo {
     }
 
     pub fn retarget_pull(&self, number: u64, base: &str) {
+        self.change(|repo| repo.retarget_pull(number, base));
+    }
+
+    /// Makes a stack of pull requests, bottom first. Each must be based on the head of the one before.
+    pub fn stack(&self, numbers: &[u64]) {
         self.change(|repo| {
-            assert!(repo.branches.contains_key(&Branch::own(base)), "no branch {base}");
-            let old = repo.pull(number);
-            let changes = json!({ "base": { "ref": { "from": old.base }, "sha": { "from": old.base_sha } } });
-            repo.change_pull(number, edited(changes), |pull| pull.base = base.to_owned());
+            let chained = |pair: &[u64]| repo.pull(pair[0]).head == Branch::own(&repo.pull(pair[1]).base);
+            assert!(numbers.windows(2).all(chained), "{numbers:?} do not build on each other");
+            let last = repo.pulls.iter().flat_map(|pull| &pull.stack).map(|stack| stack.number).max();
+            let (id, base) = (next_id(), repo.pull(numbers[0]).base.clone());
+            for (&number, position) in numbers.iter().zip(1..) {
+                let pull = repo.pull_mut(number);
+                let size = numbers.len();
+                pull.stack =
+                    Some(Stack { id, number: last.unwrap_or(0) + 1, base: base.clone(), size, position });
+                let stack = render::pull(repo, repo.pull(number))["stack"].take();
+                repo.change_pull(number, json!({ "action": "stacked", "stack": stack }), |_| {});
+            }
         });
     }
 
@@ -130,7 +144,7 @@ impl Repo {
     pub fn reopen_pull(&self, number: u64) {
         self.change(|repo| {
             let closed = repo.pull(number);
-            assert!(closed.merge_commit.is_none(), "pull request {number} is merged");
+            assert!(closed.merge.is_none(), "pull request {number} is merged");
             let tip = repo.tip(&closed.head);
             repo.change_pull(number, json!({ "action": "reopened" }), |pull| {
                 pull.issue.open = true;
@@ -143,18 +157,6 @@ impl Repo {
     pub fn add_label(&self, number: u64, label: &str) {
         let details = json!({ "action": "labeled", "label": render::label(label) });
         self.change_pull(number, details, |pull| pull.issue.labels.push(label.to_owned()));
-    }
-
-    /// Merges through the REST API as a maintainer. Returns the merge commit, or GitHub's refusal.
-    pub fn merge(&self, number: u64) -> Result<String, String> {
-        let url = format!("{}/repos/{}/pulls/{number}/merge", self.world.url, self.full_name());
-        let request = self.world.client.put(url).bearer_auth(&self.world.maintainer_secret);
-        // The reply waits for webhooks, each of which may use up the client's own timeout.
-        let request = request.timeout(std::time::Duration::from_secs(120));
-        let reply = self.world.wait_for(async move { request.send().await?.json::<Value>().await });
-        let reply = reply.expect("the emulator is running").expect("the emulator answers with JSON");
-        let field = |name: &str| reply[name].as_str().map(str::to_owned);
-        field("sha").ok_or_else(|| field("message").unwrap_or_default())
     }
 
     fn change_pull(&self, number: u64, details: Value, change: impl FnOnce(&mut Pull)) {

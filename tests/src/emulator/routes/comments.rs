@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 
 use super::{Call, Outcome};
-use crate::emulator::auth::APP_LOGIN;
 use crate::emulator::http::Reply;
 use crate::emulator::render;
 use crate::emulator::state::RepoState;
@@ -23,15 +22,17 @@ pub fn list(repo: &mut RepoState, call: &Call) -> Outcome {
 
 pub fn create(repo: &mut RepoState, call: &Call) -> Outcome {
     let body = call.request.json["body"].as_str().unwrap_or_default();
+    check_body(body).map_err(|reason| Reply::error(422, reason))?;
+    let comment = repo.add_comment(call.number("issue_number")?, call.login(), body);
+    Ok(Reply::json(201, render::comment(repo, &comment)))
+}
+
+pub fn check_body(body: &str) -> Result<(), String> {
     if body.trim().is_empty() {
-        return Err(Reply::error(422, "Body cannot be blank"));
+        return Err("Body cannot be blank".to_owned());
     }
     if body.chars().count() > MAX_BODY_CHARACTERS {
-        return Err(Reply::error(
-            422,
-            format!("Body is too long (maximum is {MAX_BODY_CHARACTERS} characters)"),
-        ));
+        return Err(format!("Body is too long (maximum is {MAX_BODY_CHARACTERS} characters)"));
     }
-    let comment = repo.add_comment(call.number("issue_number")?, APP_LOGIN, body);
-    Ok(Reply::json(201, render::comment(repo, &comment)))
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Reading pull requests and their reviews.
+//! Reading pull requests.
 
 use super::{Call, Outcome};
 use crate::emulator::http::Reply;
@@ -36,7 +36,7 @@ pub fn list(repo: &mut RepoState, call: &Call) -> Outcome {
         let mut rendered = render::pull(repo, pull);
         // A list leaves these out, so a client must not count on them.
         let fields = rendered.as_object_mut().expect("a pull request is an object");
-        fields.retain(|name, _| name != "merged" && name != "mergeable_state");
+        fields.retain(|name, _| !["merged", "merged_by", "mergeable_state"].contains(&name.as_str()));
         rendered
     };
     Ok(call.request.page(&pulls, |page| page.iter().map(summary).collect()))
@@ -44,9 +44,4 @@ pub fn list(repo: &mut RepoState, call: &Call) -> Outcome {
 
 pub fn get(repo: &mut RepoState, call: &Call) -> Outcome {
     Ok(Reply::json(200, render::pull(repo, in_path(repo, call)?)))
-}
-
-pub fn list_reviews(repo: &mut RepoState, call: &Call) -> Outcome {
-    let reviews = &in_path(repo, call)?.reviews;
-    Ok(call.request.page(reviews, |page| page.iter().map(|review| render::review(repo, review)).collect()))
 }

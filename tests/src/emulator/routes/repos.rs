@@ -3,19 +3,41 @@
 use serde_json::json;
 
 use super::{Call, Outcome};
+use crate::emulator::auth::IssuedToken;
 use crate::emulator::http::Reply;
 use crate::emulator::model::Branch;
 use crate::emulator::render;
 use crate::emulator::state::RepoState;
 
-pub fn get(repo: &mut RepoState, _: &Call) -> Outcome {
-    Ok(Reply::json(200, render::repository(repo)))
+pub fn get(repo: &mut RepoState, call: &Call) -> Outcome {
+    let mut rendered = render::repository(repo);
+    if let Some(login) = call.token.and_then(IssuedToken::user) {
+        let has = |role| repo.has_role(login, role);
+        rendered["permissions"] = json!({
+            "admin": has("admin"),
+            "maintain": has("maintain"),
+            "push": has("write"),
+            "triage": has("triage"),
+            "pull": repo.public || has("read"),
+        });
+    }
+    Ok(Reply::json(200, rendered))
+}
+
+fn require_commits(repo: &RepoState) -> Result<(), Reply> {
+    if repo.branches.is_empty() { Err(Reply::error(409, "Git Repository is empty.")) } else { Ok(()) }
+}
+
+pub fn list_matching_refs(repo: &mut RepoState, call: &Call) -> Outcome {
+    require_commits(repo)?;
+    let matching = (repo.branches.iter()).filter(|(branch, _)| {
+        !branch.in_fork && format!("heads/{}", branch.name).starts_with(&call.path["ref"])
+    });
+    Ok(Reply::json(200, matching.map(|(branch, sha)| render::branch_ref(repo, &branch.name, sha)).collect()))
 }
 
 pub fn get_ref(repo: &mut RepoState, call: &Call) -> Outcome {
-    if repo.branches.is_empty() {
-        return Err(Reply::error(409, "Git Repository is empty."));
-    }
+    require_commits(repo)?;
     let branch = call.path["ref"].strip_prefix("heads/").ok_or_else(Reply::not_found)?;
     let sha = repo.branches.get(&Branch::own(branch)).ok_or_else(Reply::not_found)?;
     Ok(Reply::json(200, render::branch_ref(repo, branch, sha)))
