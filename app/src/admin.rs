@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use mergegate_oracles::git::LocalRepo;
 use reqwest::{Method, RequestBuilder};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::exit::Failure;
@@ -30,6 +31,15 @@ pub struct AdminArgs {
 }
 
 impl AdminArgs {
+    /// Whether anything says that the gate is meant.
+    pub fn is_given(&self) -> bool {
+        self.repository.is_some() || self.url.is_some() || self.admin_token.is_some()
+    }
+
+    pub fn named_repository(&self) -> Option<&str> {
+        self.repository.as_deref()
+    }
+
     pub fn repository(&self, dir: &Path) -> Result<String, Failure> {
         let named = self.repository.clone().or_else(|| LocalRepo::discover(dir).ok()?.origin_name());
         named.ok_or_else(|| Failure::usage("name the repository with --repository OWNER/NAME"))
@@ -73,4 +83,11 @@ impl AdminArgs {
             ))),
         }
     }
+}
+
+/// A part of the gate's answer.
+pub fn field<T: DeserializeOwned>(answer: &Value, name: &str) -> Result<T, Failure> {
+    T::deserialize(&answer[name]).map_err(|error| {
+        Failure::error(format!("cannot read `{name}` in the gate's answer; is it a newer version? {error}"))
+    })
 }

@@ -10,6 +10,7 @@ use self::progress::Progress;
 use self::run::{Question, Run};
 use crate::exit::{self, Failure};
 use crate::local::{Local, LocalArgs};
+use crate::telemetry::Telemetry;
 use crate::terminal::show;
 
 #[derive(clap::Args)]
@@ -24,7 +25,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode, Failure> {
-    let run = Run::prepare(&Local::open(&args.local)?, &args.question)?;
+    let local = Local::open(&args.local)?;
+    let _telemetry = Telemetry::for_local(&local.data_dir);
+    let run = Run::prepare(&local, &args.question)?;
     let progress = Progress::new(run.jobs());
     let observer = |event: mergegate_oracles::Event<'_>| progress.show(event);
     let (record, logs) = tokio::select! {

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use mergegate_oracles::git::LocalRepo;
-use mergegate_oracles::{LocalExecutor, Sandbox};
+use mergegate_oracles::git::{LocalRepo, read_file};
+use mergegate_oracles::{LocalExecutor, Sandbox, SavedRun, saved_runs};
+use mergegate_policy::POLICY_FILE;
 
 use crate::exit::Failure;
 use crate::settings::{RunSettings, secrets_in_environment};
@@ -41,6 +42,25 @@ impl Local {
 
     pub fn base(&self) -> Result<String, mergegate_oracles::git::GitError> {
         self.args.base.clone().map_or_else(|| self.repo.default_branch(), Ok)
+    }
+
+    /// `owner/name` where `origin` gives one, or else the folder's name.
+    pub fn name(&self) -> String {
+        let folder = || Some(self.repo.root().file_name()?.to_string_lossy().into_owned());
+        self.repo.origin_name().or_else(folder).unwrap_or_default()
+    }
+
+    /// This repository's, newest first.
+    pub fn runs(&self) -> Vec<SavedRun> {
+        let (mut runs, identity) = (saved_runs(&self.runs_dir()), self.repo.source().identity);
+        runs.retain(|run| run.about.identity == identity);
+        runs
+    }
+
+    /// The policy file on the base, valid or not.
+    pub fn policy(&self) -> Result<Option<Vec<u8>>, Failure> {
+        let tip = self.repo.resolve(&self.base()?)?;
+        Ok(read_file(&self.repo.source(), &tip, POLICY_FILE)?.and_then(Result::ok))
     }
 
     pub fn runs_dir(&self) -> PathBuf {

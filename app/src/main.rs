@@ -1,19 +1,26 @@
 //! The `mergegate` binary: commands and wiring. It makes no decision of its own.
 
 mod admin;
+mod advice;
+mod brief;
 mod check;
 mod config_file;
 mod decide;
 mod exit;
 mod init;
+mod ledger;
 mod local;
+mod logging;
 mod mcp;
+mod replay;
 mod seal;
 mod serve;
 mod settings;
 mod task;
+mod telemetry;
 mod terminal;
 mod validate;
+mod web;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -48,8 +55,21 @@ enum Command {
     Task(task::Command),
     /// Serve tasks and verification to a coding agent, over MCP on stdio
     Mcp(mcp::Args),
+    /// Get the judges' advice on a local change. Findings never change the exit code
+    Review(advice::ReviewArgs),
+    /// Grade a judge against answer keys that it is never shown
+    #[command(subcommand)]
+    Judge(advice::JudgeCommand),
+    /// Browse local runs and traces
+    Ui(web::UiArgs),
+    /// Show which verdicts a draft policy would change
+    Replay(replay::Args),
     /// Run the GitHub App
     Serve(serve::Args),
+    /// Show what needs a person, what was verified, and what is only claimed
+    Brief(brief::Args),
+    /// Export the gate's verdicts, decisions and outcomes as JSON Lines
+    Ledger(ledger::Args),
     /// Accept what the gate holds on a commit
     Approve(decide::ApproveArgs),
     /// Let one failed oracle pass on one commit
@@ -81,6 +101,12 @@ async fn run() -> Result<ExitCode, Failure> {
         Command::Validate(args) => validate::run(&args),
         Command::Task(command) => task::run(command).await,
         Command::Mcp(args) => mcp::run(args).await,
+        Command::Review(args) => advice::review(args).await,
+        Command::Judge(command) => advice::judge(command).await,
+        Command::Ui(args) => web::ui(args).await,
+        Command::Replay(args) => replay::run(&args).await,
+        Command::Brief(args) => brief::run(&args).await,
+        Command::Ledger(args) => ledger::run(&args).await,
         Command::Serve(args) => serve::run(args, config).await,
         Command::Approve(args) => decide::approve(&args).await,
         Command::Waive(args) => decide::waive(&args).await,

@@ -18,6 +18,7 @@ use crate::check::run::{Question, Run};
 use crate::exit::Failure;
 use crate::local::{Local, LocalArgs};
 use crate::task::board;
+use crate::telemetry::Telemetry;
 
 const PAGE_BYTES: usize = 4000;
 const INSTRUCTIONS: &str = "mergegate decides whether a change may merge. Read your task with get_task, do the work, and \
@@ -34,6 +35,8 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode, Failure> {
     console::set_colors_enabled(false);
+    // Without a repository each tool says so itself.
+    let _telemetry = Local::open(&args.local).ok().map(|local| Telemetry::for_local(&local.data_dir));
     let server = Server { args, last_verdict: Arc::default(), tools: Server::tools() };
     server
         .serve(rmcp::transport::stdio())

@@ -1,6 +1,5 @@
 //! `mergegate serve`: wires the gate to GitHub, the sandbox and a socket.
 
-use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -9,14 +8,19 @@ use std::time::Duration;
 use axum::Router;
 use axum::routing::get;
 use clap::builder::NonEmptyStringValueParser;
-use mergegate_gate::github::{AppClient, AppSettings};
-use mergegate_gate::{Parts, Reconciler, Store, SystemClock, admin_routes, webhook_route};
+use mergegate_gate::github::{AppClient, AppSettings, Remarks};
+use mergegate_gate::{Desk, Parts, Reconciler, Store, SystemClock, admin_routes, webhook_route};
 use mergegate_oracles::Sandbox;
 use tokio::net::TcpListener;
-use tracing_subscriber::EnvFilter;
 
+use crate::advice::{self, Advice};
 use crate::exit::{self, Failure};
 use crate::settings::{RunSettings, duration, http_url, secrets_in_environment};
+use crate::telemetry::{self, Telemetry};
+use crate::{logging, web};
+
+/// Beside the oracles' slots, never among them.
+const TOOL_JUDGES_AT_ONCE: usize = 1;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,6 +39,15 @@ pub struct Args {
     /// The address to listen on
     #[arg(long, env = "MERGEGATE_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
     listen: String,
+    /// The address that people and GitHub reach the gate at, for Details links and signing in
+    #[arg(long, env = "MERGEGATE_PUBLIC_URL", value_name = "URL", value_parser = http_url)]
+    public_url: Option<String>,
+    /// How long a merge has to last for the ledger to say that it held
+    #[arg(long, env = "MERGEGATE_MATURES_AFTER", value_name = "DURATION", default_value = "7days", value_parser = duration)]
+    matures_after: Duration,
+    /// The form of the log on standard error
+    #[arg(long, env = "MERGEGATE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: logging::Format,
     /// How often to look for work that no webhook announced
     #[arg(long, env = "MERGEGATE_SWEEP_INTERVAL", value_name = "DURATION", default_value = "60s", value_parser = duration)]
     sweep_interval: Duration,
@@ -43,11 +56,19 @@ pub struct Args {
     admin_token: Option<String>,
     #[command(flatten)]
     settings: RunSettings,
+    #[command(flatten)]
+    advice: advice::Settings,
+    #[command(flatten)]
+    telemetry: telemetry::Settings,
+    #[command(flatten)]
+    web: web::Settings,
 }
 
 pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, Failure> {
-    start_logging();
     let data_dir = args.settings.data_dir()?;
+    // First, so that a second server touches nothing.
+    let store = Store::open(&data_dir).map_err(Failure::error)?;
+    let telemetry = Telemetry::for_server(&args.telemetry, &data_dir, logging::logs(args.log_format));
     let private_key_pem = std::fs::read_to_string(&args.private_key_file).map_err(|error| {
         Failure::usage(format!(
             "cannot read the private key file that MERGEGATE_PRIVATE_KEY_FILE names: {error}"
@@ -60,25 +81,48 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         .into_iter()
         .chain(&admin_token)
         .for_each(|secret| secrets.add(secret));
+    args.advice.add_secrets(&mut secrets);
+    args.telemetry.add_secrets(&mut secrets);
+    args.web.add_secrets(&mut secrets);
     let hidden: Vec<PathBuf> = config_file.into_iter().chain([args.private_key_file]).collect();
-    let app = AppSettings { api_url: args.github_api_url, app_id: args.app_id, private_key_pem };
-    let github = AppClient::new(&app).map_err(Failure::usage)?;
-    let store = Store::open(&data_dir).map_err(Failure::error)?;
+    let app = AppSettings { api_url: args.github_api_url.clone(), app_id: args.app_id, private_key_pem };
+    let github = Arc::new(AppClient::new(&app).map_err(Failure::usage)?);
     let sandbox =
         Sandbox::start(&data_dir, &hidden, args.settings.limits(), secrets).map_err(Failure::error)?;
 
+    let executor = args.settings.executor(sandbox, &data_dir);
+    let toolbox = executor.toolbox(TOOL_JUDGES_AT_ONCE);
+    let public_url = args.public_url.map(|url| url.trim_end_matches('/').to_owned());
+
     let reconciler = Reconciler::new(Parts {
-        github: Arc::new(github),
-        executor: Arc::new(args.settings.executor(sandbox, &data_dir)),
+        github: github.clone(),
+        executor: Arc::new(executor),
         clock: Arc::new(SystemClock),
         store,
-        data_dir,
+        data_dir: data_dir.clone(),
         sweep_interval: args.sweep_interval,
+        matures_after: args.matures_after,
+        public_url: public_url.clone(),
     });
+    let (github, bulletins) = (Remarks::new(github), reconciler.bulletins());
+    let advice = Advice::start(
+        args.advice,
+        advice::Wiring { data_dir, github, toolbox, bulletins, public_url: public_url.clone() },
+    );
+    let pages = web::Wiring {
+        desk: Desk::new(&reconciler),
+        advice: &advice,
+        telemetry: &telemetry,
+        admin_token: admin_token.clone(),
+        github_api_url: args.github_api_url,
+        public_url,
+    };
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .merge(webhook_route(args.webhook_secret, reconciler.clone()))
-        .merge(admin_routes(admin_token, reconciler.clone()));
+        .merge(admin_routes(admin_token, reconciler.clone(), telemetry.api_routes()))
+        .merge(telemetry.ingest_routes())
+        .merge(web::routes(args.web, pages)?);
     let listener = TcpListener::bind(&args.listen).await;
     let listener =
         listener.map_err(|error| Failure::usage(format!("cannot listen on {}: {error}", args.listen)))?;
@@ -91,10 +135,4 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         () = exit::interrupted() => tracing::info!("stopping"),
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn start_logging() {
-    let filter = EnvFilter::try_from_env("MERGEGATE_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
 }

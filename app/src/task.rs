@@ -10,7 +10,7 @@ use mergegate_gate::TaskStatus;
 use reqwest::Method;
 use serde_json::json;
 
-use crate::admin::AdminArgs;
+use crate::admin::{AdminArgs, field};
 use crate::exit::Failure;
 use crate::local::{Local, LocalArgs};
 use crate::terminal::show;
@@ -52,11 +52,11 @@ impl ViewArgs {
             return board::read(&Local::open(&self.local)?);
         }
         let repository = self.admin.repository(&self.local.repo)?;
-        let mut answer = self
+        let answer = self
             .admin
             .call(Method::GET, "tasks", |request| request.query(&[("repository", repository)]))
             .await?;
-        serde_json::from_value(answer["tasks"].take()).map_err(Failure::error)
+        field(&answer, "tasks")
     }
 }
 

@@ -1,11 +1,12 @@
 //! The admin API, under `/api/`.
 
 mod decide;
+mod read;
 
 use std::sync::Arc;
 
 use axum::body::Bytes;
-use axum::extract::rejection::JsonRejection;
+use axum::extract::rejection::{JsonRejection, QueryRejection};
 use axum::extract::{DefaultBodyLimit, Query, Request, State};
 use axum::http::StatusCode;
 use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
@@ -13,6 +14,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use jiff::Timestamp;
 use mergegate_oracles::git::Mirror;
 use mergegate_oracles::{Bundle, MAX_BUNDLE_BYTES};
 use serde::Deserialize;
@@ -20,39 +22,43 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::board::read_board;
+use crate::desk::DeskError;
 use crate::github::{RepoRef, is_commit_id, is_full_name};
 use crate::reconciler::Reconciler;
 use crate::store::StoreError;
 
 type Answer = Result<Json<Value>, Refusal>;
+type Asked = Result<Query<Filter>, QueryRejection>;
 type Body<T> = Result<Json<T>, JsonRejection>;
 
-/// Without a token, every route is closed.
-pub fn admin_routes(token: Option<String>, reconciler: Reconciler) -> Router {
+/// Without a token, every route is closed. `more` are the caller's own routes below `/api/`.
+pub fn admin_routes(token: Option<String>, reconciler: Reconciler, more: Router) -> Router {
     let routes = Router::new()
-        .route("/api/runs", get(runs))
-        .route("/api/tasks", get(tasks))
-        .route("/api/decisions", get(decisions))
+        .route("/api/runs", get(read::runs))
+        .route("/api/tasks", get(read::tasks))
+        .route("/api/decisions", get(read::decisions))
+        .route("/api/ledger", get(read::ledger))
+        .route("/api/brief", get(read::brief))
+        .route("/api/replay", post(read::replay))
         .route("/api/approve", post(decide::approve))
         .route("/api/waive", post(decide::waive))
         .route("/api/stop", post(decide::stop))
         .route("/api/resume", post(decide::resume))
         .route("/api/bundles", post(store_bundle).layer(DefaultBodyLimit::max(MAX_BUNDLE_BYTES)))
         .with_state(reconciler);
-    routes.route_layer(from_fn_with_state(Arc::new(token), require_token))
+    routes.merge(more).route_layer(from_fn_with_state(Arc::new(token), require_token))
+}
+
+/// Compares digests, so that not even the token's length shows in the time taken.
+pub fn is_same_token(token: &str, offered: &str) -> bool {
+    Sha256::digest(token)[..].ct_eq(&Sha256::digest(offered)[..]).into()
 }
 
 async fn require_token(State(token): State<Arc<Option<String>>>, request: Request, next: Next) -> Response {
     let offered =
         request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     let why = match (token.as_deref(), offered) {
-        // Digests, so that not even the token's length shows in the time taken.
-        (Some(token), Some(offered))
-            if Sha256::digest(token)[..].ct_eq(&Sha256::digest(offered)[..]).into() =>
-        {
-            return next.run(request).await;
-        }
+        (Some(token), Some(offered)) if is_same_token(token, offered) => return next.run(request).await,
         (Some(_), _) => "send the admin token as `Authorization: Bearer TOKEN`",
         (None, _) => "the admin API is closed, because MERGEGATE_ADMIN_TOKEN is not set",
     };
@@ -89,6 +95,21 @@ impl From<JsonRejection> for Refusal {
     }
 }
 
+impl From<QueryRejection> for Refusal {
+    fn from(rejection: QueryRejection) -> Self {
+        Self(rejection.status(), rejection.body_text())
+    }
+}
+
+impl From<DeskError> for Refusal {
+    fn from(error: DeskError) -> Self {
+        match error {
+            DeskError::Refused(why) => Self(StatusCode::CONFLICT, why),
+            DeskError::Unavailable(why) => Self::unavailable(why),
+        }
+    }
+}
+
 fn full_commit(head: &str) -> Result<String, Refusal> {
     Some(head.to_ascii_lowercase())
         .filter(|head| is_commit_id(head))
@@ -105,36 +126,19 @@ async fn find_repository(reconciler: &Reconciler, full_name: &str) -> Result<Rep
 
 #[derive(Deserialize)]
 struct Filter {
-    head: Option<String>,
     #[serde(default)]
     repository: String,
-}
-
-async fn runs(State(reconciler): State<Reconciler>, Query(filter): Query<Filter>) -> Answer {
-    let head = filter.head.as_deref().map(full_commit).transpose()?;
-    Ok(Json(json!({ "runs": reconciler.parts().store.runs(head).await? })))
-}
-
-async fn tasks(State(reconciler): State<Reconciler>, Query(filter): Query<Filter>) -> Answer {
-    let (parts, repo) = (reconciler.parts(), find_repository(&reconciler, &filter.repository).await?);
-    let exam = reconciler.trusted_exam(&repo).await.map_err(Refusal::unavailable)?;
-    let exam =
-        exam.ok_or_else(|| Refusal(StatusCode::CONFLICT, "the default branch has no valid policy".into()))?;
-    Ok(Json(json!({ "tasks": read_board(&parts.store, repo.id, &exam, parts.clock.now()).await? })))
-}
-
-async fn decisions(State(reconciler): State<Reconciler>, Query(filter): Query<Filter>) -> Answer {
-    let repo = find_repository(&reconciler, &filter.repository).await?;
-    Ok(Json(json!({ "decisions": reconciler.parts().store.decisions(repo.id).await? })))
+    head: Option<String>,
+    #[serde(default)]
+    after: u64,
+    since: Option<Timestamp>,
+    days: Option<u16>,
+    last: Option<u32>,
 }
 
 /// No route gives a bundle back, and only its own repository's tasks can name it.
-async fn store_bundle(
-    State(reconciler): State<Reconciler>,
-    Query(filter): Query<Filter>,
-    bytes: Bytes,
-) -> Answer {
-    let repo = find_repository(&reconciler, &filter.repository).await?;
+async fn store_bundle(State(reconciler): State<Reconciler>, filter: Asked, bytes: Bytes) -> Answer {
+    let repo = find_repository(&reconciler, &filter?.repository).await?;
     let bundles_dir =
         Mirror::new(&reconciler.parts().data_dir, repo.id).source().bundles_dir.clone().unwrap_or_default();
     let stored = tokio::task::spawn_blocking(move || Bundle::store(&bundles_dir, &bytes))

@@ -1,11 +1,14 @@
 //! What may be written to the required check.
 
 mod annotations;
-pub(crate) mod markdown;
 mod summary;
 
 use mergegate_oracles::{Request, Status, Verdict};
 use serde_json::{Value, json};
+
+use crate::github::CheckKey;
+
+pub(crate) const SHADOW_CHECK: &str = "mergegate shadow";
 
 /// The name carries the target, so that a pass against one branch satisfies no other branch's rule.
 pub(crate) fn check_name(target: &str, default_branch: &str) -> String {
@@ -30,6 +33,7 @@ pub struct CheckWrite {
     title: String,
     summary: String,
     annotations: Vec<Value>,
+    in_shadow: bool,
 }
 
 /// There is no `neutral` and no `skipped`: GitHub reads both as a pass.
@@ -60,6 +64,20 @@ impl CheckWrite {
         )
     }
 
+    pub(crate) fn retired() -> Self {
+        let summary = "The policy is now in shadow mode, so the verdict is on `mergegate shadow`. Do not require this check meanwhile.";
+        Self::plain(State::Cancelled, "In shadow mode", summary)
+    }
+
+    /// The only way to `neutral`, and it is open to the shadow check alone.
+    pub(crate) fn for_check(self, key: &CheckKey) -> Self {
+        if key.name != SHADOW_CHECK {
+            return self;
+        }
+        let summary = format!("Shadow mode: this blocks nothing.\n\n{}", self.summary);
+        Self { in_shadow: true, title: format!("Shadow · {}", self.title), summary, ..self }
+    }
+
     /// `request` is what was judged, for the command that reproduces it.
     pub(crate) fn completed(verdict: &Verdict, request: Option<&Request>) -> Self {
         let state = match verdict.status() {
@@ -72,6 +90,7 @@ impl CheckWrite {
             title: summary::title(verdict.record()),
             summary: summary::summary(verdict.record(), request),
             annotations: Vec::new(),
+            in_shadow: false,
         }
     }
 
@@ -85,7 +104,13 @@ impl CheckWrite {
     }
 
     fn plain(state: State, title: &str, summary: &str) -> Self {
-        Self { state, title: title.into(), summary: summary.into(), annotations: Vec::new() }
+        Self {
+            state,
+            title: title.into(),
+            summary: summary.into(),
+            annotations: Vec::new(),
+            in_shadow: false,
+        }
     }
 
     /// Writes of their own, so that a verdict lands even if GitHub refuses them.
@@ -117,7 +142,7 @@ impl CheckWrite {
             body["output"]["annotations"] = json!(self.annotations);
         }
         if let Some(conclusion) = conclusion {
-            body["conclusion"] = conclusion.into();
+            body["conclusion"] = if self.in_shadow { "neutral" } else { conclusion }.into();
         }
         body
     }

@@ -9,8 +9,15 @@ const MOST_IN_A_COMMENT: usize = 5;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Command {
-    Approve { head: String },
-    Waive { oracle: String, head: String },
+    Approve {
+        head: String,
+    },
+    Waive {
+        oracle: String,
+        head: String,
+    },
+    /// Asks for advice, and decides nothing.
+    Review,
 }
 
 /// A command or why it is refused, and the reason that its author gave.
@@ -69,8 +76,10 @@ fn read(line: &str, prose: &str) -> Typed {
         ("waive", [oracle, commit, rest @ ..]) if !why(rest).is_empty() => {
             (head(commit).map(|head| Command::Waive { oracle: (*oracle).to_owned(), head }), why(rest))
         }
+        ("review" | "review.", _) => (Ok(Command::Review), String::new()),
         _ => {
-            let usage = "the commands are `/mergegate approve <full sha>` and `/mergegate waive <oracle> <full sha> <why>`";
+            let usage = "the commands are `/mergegate approve <full sha>`, `/mergegate waive <oracle> <full sha> <why>` \
+                         and `/mergegate review`";
             (Err(usage.into()), String::new())
         }
     }

@@ -59,8 +59,12 @@ pub(crate) fn check_waiver(policy: Option<&Policy>, who: &Account, oracle: &str)
 impl Hearing {
     /// `policy` is the trusted one, whatever the change does to it.
     pub(crate) fn rule(&self, policy: Option<&Policy>) -> Ruling {
-        let mut standing: Vec<Decision> =
-            self.recorded.iter().filter(|decision| decision.via == Via::AdminToken).cloned().collect();
+        // A button's presser had the rights at the time. A list of approvers can have dropped them since.
+        let stands = |decision: &&Decision| match decision.via {
+            Via::Button => may_approve(policy, &Account::named(&decision.who), Role::Admin),
+            via => !via.is_on_github(),
+        };
+        let mut standing: Vec<Decision> = self.recorded.iter().filter(stands).cloned().collect();
         let mut to_record = Vec::new();
         for signal in &self.signals {
             let recorded = |refused: bool| {
@@ -99,6 +103,7 @@ impl Hearing {
         let who = &signal.who;
         match command {
             _ if who.is_bot => return Err("a bot can decide nothing".into()),
+            Command::Review => return Err("only a person with write access can ask for a review".into()),
             _ if who.is(&self.author) => {
                 return Err(
                     "the author cannot decide on their own change, since an agent may hold their token; \
@@ -132,6 +137,7 @@ impl Hearing {
                 None if *head == self.head => Ok(None),
                 None => not_the_head(),
             },
+            Command::Review => Ok(None),
             Command::Waive { head, .. } if *head != self.head => not_the_head(),
             Command::Waive { oracle, head } => Ok(Some(Decision {
                 head: Some(head.clone()),

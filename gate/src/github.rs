@@ -4,16 +4,20 @@
 
 mod client;
 mod json;
+mod remarks;
+mod revalidation;
 mod tokens;
 mod transport;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use mergegate_oracles::git::Remote;
 use mergegate_policy::Account;
 
 pub use self::client::{AppClient, AppSettings};
+pub use self::remarks::{AdvisoryOutput, AdvisoryRun, Annotation, InlineComment, Remarks};
 use crate::check::CheckWrite;
 
 #[async_trait]
@@ -32,8 +36,10 @@ pub trait GitHub: Send + Sync {
     async fn comments(&self, repo: &RepoRef, thread: Thread) -> Result<Vec<Comment>, GitHubError>;
     async fn post_comment(&self, repo: &RepoRef, thread: Thread, body: &str) -> Result<(), GitHubError>;
     async fn role(&self, repo: &RepoRef, login: &str) -> Result<Role, GitHubError>;
-    /// The head that a closed pull request was merged with, if it was.
-    async fn merged_head(&self, repo: &RepoRef, pull: u64) -> Result<Option<String>, GitHubError>;
+    /// The pull requests that are merged and have changed since then, newest first.
+    async fn merged_pulls(&self, repo: &RepoRef, since: Timestamp) -> Result<Vec<MergedPull>, GitHubError>;
+    /// `None` unless the pull request was merged.
+    async fn merged_pull(&self, repo: &RepoRef, pull: u64) -> Result<Option<MergedPull>, GitHubError>;
 
     /// Finds a run that the gate created, when it cannot tell whether a write arrived.
     async fn find_own_check(
@@ -48,6 +54,7 @@ pub trait GitHub: Send + Sync {
         repo: &RepoRef,
         key: &CheckKey,
         external_id: &str,
+        details_url: Option<&str>,
     ) -> Result<u64, GitHubError>;
     async fn update_check(&self, repo: &RepoRef, run_id: u64, write: &CheckWrite) -> Result<(), GitHubError>;
 }
@@ -62,17 +69,31 @@ pub struct RepoRef {
 
 #[derive(Debug, Clone)]
 pub struct Repository {
+    /// Its name now, which may not be the one that was asked for.
+    pub full_name: String,
+    pub private: bool,
     pub default_branch: String,
     pub clone_url: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct MergedPull {
+    pub pull: Pull,
+    /// The target's tip just after the merge.
+    pub commit: Option<String>,
+    pub merged_at: Timestamp,
+    /// A list leaves this out.
+    pub merged_by: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pull {
     pub number: u64,
     pub head: String,
-    /// The branch that it would merge into.
+    /// The branch that it would merge into; in a stack, the one that the whole stack would.
     pub target: String,
     pub from_fork: bool,
+    pub title: String,
     pub body: String,
     pub author: Account,
     pub draft: bool,

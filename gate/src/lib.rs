@@ -5,19 +5,26 @@
 
 mod api;
 mod board;
+mod brief;
+mod bulletin;
 mod check;
 mod clock;
 mod command;
 mod decisions;
+mod desk;
 pub mod github;
+pub mod ledger;
 mod reconciler;
 mod store;
 mod webhook;
 
-pub use api::admin_routes;
+pub use api::{admin_routes, is_same_token};
 pub use board::{TaskState, TaskStatus};
+pub use brief::{Brief, BriefFacts, Day, LONGEST_BRIEF_DAYS, Line, Proposal, Topic};
+pub use bulletin::{BotWord, BotWordKind, Bulletin, PullStanding, Standing};
 pub use check::CheckWrite;
 pub use clock::{Clock, SystemClock};
+pub use desk::{Desk, DeskError};
 pub use reconciler::{Parts, Reconciler};
-pub use store::{Store, StoreError};
+pub use store::{KnownRepository, RunFilter, Store, StoreError, Via};
 pub use webhook::webhook_route;

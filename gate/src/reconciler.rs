@@ -11,25 +11,32 @@ mod fetcher;
 mod head_fetches;
 mod inbox;
 mod keeper;
+mod merges;
+mod modes;
+mod outcomes;
+mod outlets;
 mod pass;
+mod publishing;
 mod subject;
 mod work;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use mergegate_oracles::Executor;
 use mergegate_policy::Exam;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, broadcast};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::fetcher::{ExamCache, Fetcher};
 use self::inbox::Inbox;
 pub(crate) use self::inbox::{Announced, Cue};
 use self::keeper::Keeper;
+pub(crate) use self::outlets::Outlets;
 use self::subject::Branch;
+use crate::bulletin::Bulletin;
 use crate::clock::{Clock, backoff};
 use crate::github::{GitHub, GitHubError, RepoRef};
 use crate::store::{Store, StoreError};
@@ -46,6 +53,20 @@ pub struct Parts {
     pub store: Store,
     pub data_dir: PathBuf,
     pub sweep_interval: Duration,
+    /// How long a merge has to last for its outcome to be `held`.
+    pub matures_after: Duration,
+    /// Where people reach the pages, for each check's Details link. It has no trailing slash.
+    pub public_url: Option<String>,
+}
+
+impl Parts {
+    pub(crate) fn run_url(&self, run: &str) -> Option<String> {
+        self.public_url.as_ref().map(|url| format!("{url}/runs/{run}"))
+    }
+
+    pub(crate) fn runs_dir(&self) -> PathBuf {
+        self.data_dir.join("runs")
+    }
 }
 
 #[derive(Clone)]
@@ -53,6 +74,7 @@ pub struct Reconciler(Arc<Shared>);
 
 struct Shared {
     parts: Arc<Parts>,
+    outlets: Arc<Outlets>,
     keepers: Mutex<HashMap<u64, RunningKeeper>>,
     sweep_now: Notify,
 }
@@ -73,11 +95,24 @@ enum Trouble {
 
 impl Reconciler {
     pub fn new(parts: Parts) -> Self {
-        Self(Arc::new(Shared { parts: Arc::new(parts), keepers: Mutex::default(), sweep_now: Notify::new() }))
+        Self(Arc::new(Shared {
+            parts: Arc::new(parts),
+            outlets: Arc::default(),
+            keepers: Mutex::default(),
+            sweep_now: Notify::new(),
+        }))
     }
 
     pub(crate) fn parts(&self) -> &Parts {
         &self.0.parts
+    }
+
+    pub(crate) fn outlets(&self) -> &Outlets {
+        &self.0.outlets
+    }
+
+    pub fn bulletins(&self) -> broadcast::Receiver<Bulletin> {
+        self.0.outlets.listen()
     }
 
     /// Sweeps at once, which also resumes what a crash broke off, and then at every interval.
@@ -105,12 +140,26 @@ impl Reconciler {
 
     async fn sweep(&self) -> Result<(), Trouble> {
         let parts = self.parts();
+        let mut unlisted: HashMap<u64, u64> =
+            self.keepers().iter().map(|(id, keeper)| (*id, keeper.repo.installation)).collect();
+        let mut listed = HashSet::new();
         for installation in parts.github.installations().await? {
             match parts.github.repositories(installation).await {
-                Ok(repos) => repos.into_iter().for_each(|repo| self.look_at(repo, Cue::Sweep)),
-                Err(error) => tracing::warn!(installation, %error, "the sweep skips an installation"),
+                Ok(repos) => {
+                    listed.extend(repos.iter().map(|repo| repo.id));
+                    repos.into_iter().for_each(|repo| self.look_at(repo, Cue::Sweep));
+                }
+                Err(error) => {
+                    tracing::warn!(installation, %error, "the sweep skips an installation");
+                    unlisted.retain(|_, of| *of != installation);
+                }
             }
         }
+        // Suspended, removed or archived: its jobs stop. If it comes back, so does a keeper, as after a crash.
+        unlisted.retain(|id, _| !listed.contains(id));
+        self.keepers().retain(|id, _| !unlisted.contains_key(id));
+        unlisted.into_keys().for_each(|id| self.outlets().forget(id));
+        parts.store.hide_all_but(listed.into_iter().collect()).await?;
         let oldest = parts.clock.now().checked_sub(DELIVERIES_KEPT_FOR).unwrap_or_default();
         Ok(parts.store.forget_deliveries_before(oldest).await?)
     }
@@ -132,7 +181,12 @@ impl Reconciler {
         }
         let keeper = keepers.entry(repo.id).or_insert_with(|| {
             let inbox = Arc::new(Inbox::default());
-            let keeper = Keeper::new(Arc::clone(&self.0.parts), repo.clone(), Arc::clone(&inbox));
+            let keeper = Keeper::new(
+                Arc::clone(&self.0.parts),
+                Arc::clone(&self.0.outlets),
+                repo.clone(),
+                Arc::clone(&inbox),
+            );
             RunningKeeper {
                 repo: repo.clone(),
                 inbox,
@@ -172,16 +226,32 @@ impl Reconciler {
         Ok(None)
     }
 
-    /// The live exam of the default branch; `None` if it has no valid policy.
-    pub(crate) async fn trusted_exam(&self, repo: &RepoRef) -> Result<Option<Arc<Exam>>, String> {
+    /// The live exam that judges changes to `target`, or else to the default branch.
+    pub(crate) async fn trusted_exam(
+        &self,
+        repo: &RepoRef,
+        target: Option<&str>,
+    ) -> Result<Option<Trusted>, String> {
         let github = &self.parts().github;
         let repository = github.repository(repo).await.map_err(|error| error.to_string())?;
-        let tip =
-            github.branch_tip(repo, &repository.default_branch).await.map_err(|error| error.to_string())?;
-        if tip.is_none() {
+        let branch = async |name: &str| {
+            let tip = github.branch_tip(repo, name).await.map_err(|error| error.to_string())?;
+            Ok::<_, String>(Branch { name: name.to_owned(), tip })
+        };
+        let mut trusted = branch(&repository.default_branch).await?;
+        if trusted.tip.is_none() {
             return Ok(None);
         }
         let mut fetcher = Fetcher::new(self.parts(), repo, &repository.clone_url, ExamCache::default());
-        fetcher.exam(&Branch { name: repository.default_branch.clone(), tip }).await
+        if let Some(target) = target.filter(|target| !target.is_empty() && *target != trusted.name) {
+            trusted = fetcher.trusted_for(&trusted, &branch(target).await?).await?.clone();
+        }
+        Ok(fetcher.exam(&trusted).await?.zip(trusted.tip).map(|(exam, tip)| Trusted { tip, exam }))
     }
+}
+
+/// A branch's tip that has a valid policy.
+pub(crate) struct Trusted {
+    pub(crate) tip: String,
+    pub(crate) exam: Arc<Exam>,
 }

@@ -3,6 +3,8 @@
 mod checks;
 mod decisions;
 mod deliveries;
+mod ledger;
+mod repositories;
 mod runs;
 mod tasks;
 
@@ -10,16 +12,29 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use jiff::Timestamp;
 use rusqlite::{Connection, Transaction};
 
 pub(crate) use self::checks::{CheckRow, Phase};
-pub(crate) use self::decisions::{Decision, DecisionKind, Via};
+pub use self::decisions::Via;
+pub(crate) use self::decisions::{Decision, DecisionKind};
 pub(crate) use self::deliveries::{Delivery, News};
-pub(crate) use self::runs::RunRow;
+pub(crate) use self::ledger::Maturing;
+pub use self::repositories::KnownRepository;
+pub use self::runs::RunFilter;
 pub(crate) use self::tasks::PullResult;
 
 /// The file's format is the number of these that it has had. Never edit one that was released.
-const MIGRATIONS: &[&str] = &[include_str!("store/format_1.sql")];
+const MIGRATIONS: &[Migration] = &[
+    |db| Ok(db.execute_batch(include_str!("store/format_1.sql"))?),
+    |db| {
+        db.execute_batch(include_str!("store/format_2.sql"))
+            .map_err(Into::into)
+            .and_then(|()| ledger::fill(db))
+    },
+];
+
+type Migration = fn(&Transaction<'_>) -> Result<(), StoreError>;
 
 #[derive(Clone)]
 pub struct Store {
@@ -69,11 +84,15 @@ impl Store {
     }
 }
 
+fn time(second: i64) -> Timestamp {
+    Timestamp::from_second(second).unwrap_or_default()
+}
+
 fn migrate(connection: &mut Connection) -> Result<(), StoreError> {
     let transaction = connection.transaction()?;
     let format: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
     for migration in MIGRATIONS.get(format as usize..).ok_or(StoreError::TooNew(format))? {
-        transaction.execute_batch(migration)?;
+        migration(&transaction)?;
     }
     transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
     Ok(transaction.commit()?)

@@ -16,6 +16,7 @@ use serde_json::Value;
 use sha2::Sha256;
 
 use self::hint::Hint;
+use crate::bulletin::Bulletin;
 use crate::reconciler::Reconciler;
 use crate::store::Delivery;
 
@@ -50,6 +51,22 @@ async fn receive(
     let payload = parse(&body).ok_or((StatusCode::BAD_REQUEST, "the body is not a JSON object\n"))?;
     let event = header("x-github-event").ok_or((StatusCode::BAD_REQUEST, "X-GitHub-Event is missing\n"))?;
     let hint = Hint::of(event, &payload);
+    let repo = hint::repo(&payload);
+    // Most deliveries ask for nothing, and would only crowd out the spans that matter.
+    let _span = hint.is_some().then(|| {
+        tracing::info_span!(
+            target: "spans",
+            parent: None,
+            "delivery",
+            otel.name = format!("delivery {event}"),
+            otel.kind = "server",
+            mergegate.delivery.id = header("x-github-delivery"),
+            mergegate.delivery.action = payload["action"].as_str(),
+            mergegate.repository = repo.as_ref().map(|repo| repo.full_name.as_str()),
+            mergegate.repository.id = repo.as_ref().map(|repo| repo.id.cast_signed()),
+            "vcs.ref.head.revision" = hint::head(event, &payload),
+        )
+    });
 
     let parts = receiver.reconciler.parts();
     let delivery = Delivery {
@@ -65,6 +82,9 @@ async fn receive(
         (StatusCode::SERVICE_UNAVAILABLE, "the delivery could not be stored\n")
     })?;
 
+    if let Some(word) = hint::bot_word(event, &payload) {
+        receiver.reconciler.outlets().tell(Bulletin::BotSpoke(word.into()));
+    }
     match hint {
         Some(Hint::Look(repo, cue)) => receiver.reconciler.look_at(repo, cue),
         Some(Hint::Installed) => receiver.reconciler.sweep_now(),

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mergegate_policy::{Decisions, Finding, HeldItem, JobId, Plan, Step};
 
 use self::facts::Facts;
-pub(crate) use self::facts::is_met;
+pub(crate) use self::facts::{is_met, log_name};
 use crate::evidence::Evidence;
 use crate::record::{HeldRecord, Record, ResultRecord, Status, TaskOutcome, TaskRecord};
 use crate::verdict::Verdict;
@@ -51,10 +51,7 @@ pub(crate) fn decide(plan: &Plan, evidence: &BTreeMap<JobId, Evidence>) -> Verdi
             record.notes.push(note.clone());
         }
     }
-    Verdict::of(
-        record,
-        evidence.iter().map(|(id, evidence)| (facts::log_name(id), evidence.log.clone())).collect(),
-    )
+    Verdict::of(record, evidence.iter().map(|(id, evidence)| (log_name(id), evidence.log.clone())).collect())
 }
 
 fn draft(facts: &Facts<'_>, step: &Step) -> Option<Draft> {

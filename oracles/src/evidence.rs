@@ -3,6 +3,7 @@ use std::time::Duration;
 use mergegate_policy::words::{count, some_of};
 use mergegate_policy::{Job, Score};
 
+use crate::log::Log;
 use crate::report::{Outcome, Test, Tests, is_quarantined};
 use crate::signs::Signs;
 
@@ -19,7 +20,7 @@ pub struct Evidence {
     job: Box<Job>,
     /// With `retries` or `repeat`, the fields describe the last run.
     pub(crate) ending: Ending,
-    pub(crate) log: String,
+    pub(crate) log: Log,
     pub(crate) notes: Vec<String>,
     /// `None` without a `report`. The error says why it could not be read.
     pub(crate) tests: Option<Result<Tests, String>>,
@@ -49,7 +50,7 @@ impl Evidence {
         Self {
             job: Box::new(job.clone()),
             ending,
-            log: String::new(),
+            log: Log::default(),
             notes: Vec::new(),
             tests: None,
             leftovers: Vec::new(),

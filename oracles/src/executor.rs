@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::evidence::Evidence;
 use crate::git::Source;
+use crate::log::LiveLog;
 
 /// Where jobs go to be run.
 #[async_trait]
@@ -22,9 +23,14 @@ pub struct Assignment {
     pub source: Source,
     pub cancel: CancellationToken,
     pub(crate) started: Arc<Notify>,
+    pub(crate) log: LiveLog,
 }
 
 impl Assignment {
+    pub(crate) fn new(job: Job, source: Source, cancel: CancellationToken) -> Self {
+        Self { job, source, cancel, started: Arc::default(), log: LiveLog::default() }
+    }
+
     /// Says that the job has left the queue. Its deadline counts from here.
     pub fn report_start(&self) {
         self.started.notify_one();

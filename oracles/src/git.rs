@@ -1,7 +1,9 @@
 //! Everything that reads or fetches git objects.
 
 mod checkout;
+mod diff;
 mod exam;
+mod landing;
 mod listing;
 mod local;
 mod mirror;
@@ -11,7 +13,9 @@ use std::path::PathBuf;
 use git2::{ErrorCode, Oid, Repository};
 
 pub(crate) use checkout::write_tree;
+pub use diff::{DiffLine, FileDiff, Hunk, Unread, diff_commits, diff_texts, read_file, unified_diff};
 pub(crate) use exam::{ExamError, exam_digest, read_exam};
+pub use landing::Landing;
 pub(crate) use listing::{Listing, Mode, folders_above, is_safe_path};
 pub use local::{LocalRepo, Snapshot};
 pub use mirror::{Mirror, Remote, Wanted};

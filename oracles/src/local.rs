@@ -4,6 +4,7 @@ mod attempt;
 mod history;
 mod layers;
 mod leftovers;
+mod toolbox;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use mergegate_policy::{Command, LayerSpec};
 use tokio::sync::Semaphore;
 
 use self::history::History;
+pub use self::toolbox::{ToolOutput, Toolbox};
 use crate::evidence::{Ending, Evidence};
 use crate::executor::{Assignment, Executor};
 use crate::folders::Scratch;
@@ -126,13 +128,11 @@ impl JobRun<'_> {
 
     fn run_setup(&self, spec: &LayerSpec, workspace: &Workspace) -> Result<Ran, GitError> {
         let (command, cancel) = (&Command::new(&spec.run, spec.timeout), &self.assignment.cancel);
-        Ok(self.machine.sandbox.run(&Launch {
-            command,
-            workspace,
-            layer: None,
+        let launch = Launch {
             network: true,
-            keeps_all_output: false,
-            cancel,
-        })?)
+            log: self.assignment.log.clone(),
+            ..Launch::new(command, workspace, cancel)
+        };
+        Ok(self.machine.sandbox.run(&launch)?)
     }
 }

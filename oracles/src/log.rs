@@ -1,9 +1,68 @@
 //! A command's output: bounded in memory, and safe to show.
 
+use std::fmt;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use regex::Regex;
+
 use crate::secrets::Secrets;
 
+static COLOUR_CODE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]{0,40}m").expect("the pattern is a valid constant"));
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Log {
+    pub(crate) plain: String,
+    /// The same with its colour codes, and no other escape sequence. `None` if it has none.
+    pub(crate) coloured: Option<String>,
+}
+
+impl From<&str> for Log {
+    fn from(plain: &str) -> Self {
+        Self { plain: plain.to_owned(), coloured: None }
+    }
+}
+
+/// A job's output while it is being written. A sealed job writes nothing here.
+#[derive(Clone, Default)]
+pub struct LiveLog(Arc<Mutex<Option<(CappedLog, Secrets)>>>);
+
+impl LiveLog {
+    fn lock(&self) -> MutexGuard<'_, Option<(CappedLog, Secrets)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn restart(&self, limit: u64, secrets: &Secrets) {
+        *self.lock() = Some((CappedLog::new(limit), secrets.clone()));
+    }
+
+    pub(crate) fn push(&self, bytes: &[u8]) {
+        self.lock().iter_mut().for_each(|(log, _)| log.push(bytes));
+    }
+
+    pub(crate) fn finish(&self) -> Log {
+        let written = self.lock().clone();
+        written.map(|(log, secrets)| log.finish(&secrets)).unwrap_or_default()
+    }
+
+    /// Masked, and with colour codes. An unfinished line is left out: it may end in a part of a secret.
+    pub fn so_far(&self) -> String {
+        let Log { plain, coloured } = self.finish();
+        let mut text = coloured.unwrap_or(plain);
+        text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
+        text
+    }
+}
+
+impl fmt::Debug for LiveLog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("LiveLog")
+    }
+}
+
 /// Keeps the start and the end of what it is given.
-pub(crate) struct CappedLog {
+#[derive(Clone)]
+struct CappedLog {
     half: usize,
     start: Vec<u8>,
     end: Vec<u8>,
@@ -11,7 +70,7 @@ pub(crate) struct CappedLog {
 }
 
 impl CappedLog {
-    pub(crate) fn new(limit: u64) -> Self {
+    fn new(limit: u64) -> Self {
         Self {
             half: usize::try_from(limit / 2).unwrap_or(usize::MAX),
             start: Vec::new(),
@@ -20,7 +79,7 @@ impl CappedLog {
         }
     }
 
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
+    fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
         let (start, rest) = bytes.split_at(bytes.len().min(self.half - self.start.len()));
         self.start.extend_from_slice(start);
@@ -30,10 +89,10 @@ impl CappedLog {
         }
     }
 
-    pub(crate) fn finish(self, secrets: &Secrets) -> String {
+    fn finish(self, secrets: &Secrets) -> Log {
         let end = &self.end[self.end.len().saturating_sub(self.half)..];
         if self.total == (self.start.len() + end.len()) as u64 {
-            return secrets.mask(&plain_text(&[&self.start, end].concat()));
+            return Log::of(&[&self.start, end].concat(), secrets);
         }
         // The cut can split a secret, which no mask would know, so the broken lines go too.
         const LONGEST_BROKEN_LINE: usize = 2048;
@@ -43,13 +102,33 @@ impl CappedLog {
         let start = &self.start[..self.start.len() - broken(&mut self.start.iter().rev())];
         let end = &end[broken(&mut end.iter())..];
         let left_out = bytesize::ByteSize(self.total - (start.len() + end.len()) as u64);
-        let (start, end) = (plain_text(start), plain_text(end));
-        secrets.mask(&format!(
-            "{}\n[{left_out} of output left out]\n{}",
-            start.trim_end(),
-            end.trim_start_matches('\n')
-        ))
+        let gap = format!("\n[{left_out} of output left out]\n");
+        Log::of(
+            &[start.trim_ascii_end(), gap.as_bytes(), end.strip_prefix(b"\n").unwrap_or(end)].concat(),
+            secrets,
+        )
     }
+}
+
+impl Log {
+    fn of(bytes: &[u8], secrets: &Secrets) -> Self {
+        let (text, plain) = (String::from_utf8_lossy(bytes), secrets.mask(&plain_text(bytes)));
+        let has_colour = COLOUR_CODE.is_match(&text) && text.lines().count() == plain.lines().count();
+        // A code can split a secret, so a line keeps its colours only if masking left it as it was.
+        let safe_line = |(raw, plain): (&str, &str)| {
+            let coloured = coloured_line(raw);
+            if COLOUR_CODE.replace_all(&coloured, "") == plain { coloured } else { plain.to_owned() }
+        };
+        let lines = text.split_inclusive('\n').zip(plain.split_inclusive('\n'));
+        Self { coloured: has_colour.then(|| lines.map(safe_line).collect()), plain }
+    }
+}
+
+fn coloured_line(line: &str) -> String {
+    let shown = line.trim_end_matches(['\n', '\r']).rsplit('\r').next().unwrap_or_default();
+    let codes = COLOUR_CODE.find_iter(shown).map(|code| code.as_str());
+    let parts = COLOUR_CODE.split(shown).zip(codes.chain([if line.ends_with('\n') { "\n" } else { "" }]));
+    parts.map(|(text, code)| plain_text(text.as_bytes()) + code).collect()
 }
 
 /// Valid text with no escape sequence, no control character and nothing that reorders text.
@@ -100,7 +179,7 @@ mod tests {
     fn a_log_within_its_limit_is_whole() {
         let mut log = CappedLog::new(8);
         log.push(b"one\ntwo\n");
-        assert_eq!(log.finish(&Secrets::default()), "one\ntwo\n");
+        assert_eq!(log.finish(&Secrets::default()).plain, "one\ntwo\n");
     }
 
     #[test]
@@ -110,7 +189,7 @@ mod tests {
         (0..100_000).for_each(|_| log.push(b"noise\n"));
         log.push(b"last\n");
         assert!(log.start.capacity() + log.end.capacity() < 4000);
-        let text = log.finish(&Secrets::default());
+        let text = log.finish(&Secrets::default()).plain;
         assert!(
             text.starts_with("first\n") && text.ends_with("last\n") && text.contains("left out"),
             "{text}"
@@ -124,8 +203,17 @@ mod tests {
         for limit in 2..80 {
             let mut log = CappedLog::new(limit);
             log.push("is QQQQQ\x1b[0mQQQQQ.\n".repeat(9).as_bytes());
-            assert!(!log.finish(&secrets).contains('Q'), "{limit}");
+            assert!(!format!("{:?}", log.finish(&secrets)).contains('Q'), "{limit}");
         }
+    }
+
+    #[test]
+    fn a_live_log_keeps_colours_and_shows_no_part_of_a_secret() {
+        let (log, mut secrets) = (LiveLog::default(), Secrets::default());
+        secrets.add("QQQQQQQQQQ");
+        log.restart(1000, &secrets);
+        log.push(b"\x1b[31mred\x1b[2K\x1b[0m\nQQQQQ\x1b[1mQQQQQ\nnext QQQQQQ");
+        assert_eq!(log.so_far(), "\x1b[31mred\x1b[0m\n***\n");
     }
 
     #[test]

@@ -10,13 +10,16 @@ use mergegate_policy::{
     Change, Claim, Context, EntryKind, Exam, HeldItem, POLICY_FILE, Plan, Problem, Problems, TreeSpec,
     digest, plan,
 };
+use serde::{Deserialize, Serialize};
 
+pub use self::history::traceparent_of;
 use self::history::{commit_claims, merge_bases};
 use self::paths::Sides;
 use crate::git::{ExamError, GitError, Listing, Source, commit_id, exam_digest, read_exam};
 
 /// What to judge. Commits are full ids.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Request {
     pub head: String,
     /// The tip of the branch that the head would merge into.
@@ -37,12 +40,23 @@ pub struct Request {
 pub struct Prepared {
     pub(crate) plan: Plan,
     pub(crate) source: Source,
+    request: Request,
     basis: String,
+    brings_enforce: bool,
 }
 
 impl Prepared {
     pub fn plan(&self) -> &Plan {
         &self.plan
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// Whether the change edits the policy, and leaves it valid and enforced.
+    pub fn brings_enforce(&self) -> bool {
+        self.brings_enforce
     }
 
     /// A digest of all that the verdict rests on. A tip that moves without touching it needs no new run.
@@ -69,12 +83,14 @@ impl From<git2::Error> for PrepareError {
 }
 
 pub fn prepare(source: &Source, request: &Request) -> Result<Prepared, PrepareError> {
-    prepare_with(source, request, plan)
+    prepare_with(source, request, None, plan)
 }
 
+/// `draft` takes the place of the trusted policy.
 pub(crate) fn prepare_with(
     source: &Source,
     request: &Request,
+    draft: Option<&[u8]>,
     planner: fn(&Exam, &Change) -> Plan,
 ) -> Result<Prepared, PrepareError> {
     let repo = source.open()?;
@@ -98,14 +114,20 @@ pub(crate) fn prepare_with(
         context: request.context.clone(),
     };
     let edits_policy = change.paths.iter().any(|changed| changed.path == POLICY_FILE);
+    let mut brings_enforce = false;
     if edits_policy {
-        change.policy_problems = read_exam(&repo, &sides.head)?.err().map(|error| match error {
+        let own_exam = read_exam(&repo, &sides.head)?;
+        brings_enforce = own_exam.as_ref().is_ok_and(|exam| !exam.policy.shadow);
+        change.policy_problems = own_exam.err().map(|error| match error {
             ExamError::Missing => Problem::of_file(POLICY_FILE, "the file is removed").into(),
             ExamError::Invalid(problems) => problems,
         });
     }
 
     let mut judged_files = Listing::assemble(&repo, &TreeSpec::under_exam(&request.head, &change))?;
+    draft
+        .iter()
+        .try_for_each(|draft| judged_files.put_content(POLICY_FILE.as_bytes(), draft.to_vec(), false))?;
     let mut exam = read_exam(&repo, &judged_files)?;
     // No approval makes a broken policy judge anything: the trusted one does, and fails the change.
     if exam.is_err() && change.policy_problems.is_some() && !change.context.decisions.as_approved {
@@ -131,7 +153,7 @@ pub(crate) fn prepare_with(
     let mut plan = planner(&exam, &change);
     plan.notes.extend(left_out_notes(&left_out));
     let basis = digest(&(&plan.head, &plan.base, exam_digest(&judged_files), &plan.steps, &plan.decisions));
-    Ok(Prepared { plan, source: source.clone(), basis })
+    Ok(Prepared { plan, source: source.clone(), request: request.clone(), basis, brings_enforce })
 }
 
 /// The exam that `commit` holds.
@@ -146,6 +168,11 @@ pub fn exam_at(source: &Source, commit: &str) -> Result<Exam, PrepareError> {
 /// All that a request claims: its own claims, and those in its commit messages.
 pub fn claims_of(source: &Source, request: &Request) -> Result<BTreeSet<Claim>, GitError> {
     Ok(&request.claims | &commit_claims(&source.open()?, request)?)
+}
+
+/// The merge base of two commits.
+pub fn base_of(source: &Source, head: &str, target: &str) -> Result<String, GitError> {
+    Ok(merge_bases(&source.open()?, commit_id(head)?, commit_id(target)?)?[0].to_string())
 }
 
 fn left_out_notes(left_out: &BTreeMap<String, EntryKind>) -> impl Iterator<Item = String> {

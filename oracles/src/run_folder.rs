@@ -1,30 +1,92 @@
-//! A finished run on disk: its record and the log of each job.
+//! A finished run on disk: its record, what it was about, and the log of each job.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 use std::{fs, io};
 
+use jiff::Timestamp;
+use mergegate_policy::is_id;
+use serde::{Deserialize, Serialize};
+
 use crate::folders::{create_private_dir, folders_by_age, remove};
+use crate::prepare::Request;
 use crate::record::Record;
 use crate::verdict::Verdict;
 
-/// Writes the run to a new folder in `runs_dir`, and removes all but the newest `keep` runs there.
-pub fn save_run(runs_dir: &Path, verdict: &Verdict, keep: usize) -> io::Result<PathBuf> {
-    create_private_dir(runs_dir)?;
-    let prefix = format!("{}-", mergegate_policy::words::short(&verdict.record().head));
-    let folder = tempfile::Builder::new().prefix(&prefix).tempdir_in(runs_dir)?.keep();
-    fs::write(folder.join("record.json"), serde_json::to_vec_pretty(verdict.record())?)?;
+/// What a run judged, beyond its record.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct About {
+    /// `owner/name`, or the name of a local folder.
+    pub repository: String,
+    /// `None` for a local run, as is `repository_url`.
+    pub repository_id: Option<u64>,
+    pub repository_url: Option<String>,
+    /// The [`Source::identity`](crate::git::Source::identity) of its repository.
+    pub identity: String,
+    /// The name of its check.
+    pub check: String,
+    /// A pull request's title, or a commit's subject.
+    pub title: String,
+    pub pull: Option<u64>,
+    /// The branch that it would merge into.
+    pub target: String,
+    /// `None` where nothing could be planned.
+    pub request: Option<Request>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedRun {
+    pub id: String,
+    pub finished_at: Timestamp,
+    pub record: Record,
+    pub about: About,
+}
+
+/// Writes the run to the folder `id` in `runs_dir`, and removes all but the newest `keep` runs there.
+pub fn save_run(
+    runs_dir: &Path,
+    id: &str,
+    verdict: &Verdict,
+    about: &About,
+    keep: usize,
+) -> io::Result<PathBuf> {
+    let folder = runs_dir.join(id);
+    create_private_dir(&folder)?;
     for (name, log) in verdict.logs() {
-        fs::write(folder.join(name), log)?;
+        fs::write(folder.join(name), &log.plain)?;
+        log.coloured
+            .iter()
+            .try_for_each(|coloured| fs::write(folder.join(format!("{name}.ansi")), coloured))?;
     }
+    fs::write(folder.join("about.json"), serde_json::to_vec(about)?)?;
+    fs::write(folder.join("record.json"), serde_json::to_vec_pretty(verdict.record())?)?;
     folders_by_age(runs_dir).iter().skip(keep).for_each(|(old, _)| remove(old));
     Ok(folder)
 }
 
-/// The records in `runs_dir` with their age, newest first.
-pub fn saved_runs(runs_dir: &Path) -> Vec<(Record, Duration)> {
-    let read = |(folder, age): (PathBuf, Duration)| {
-        Some((serde_json::from_slice(&fs::read(folder.join("record.json")).ok()?).ok()?, age))
-    };
-    folders_by_age(runs_dir).into_iter().filter_map(read).collect()
+/// Newest first.
+pub fn saved_runs(runs_dir: &Path) -> Vec<SavedRun> {
+    let folders = folders_by_age(runs_dir).into_iter();
+    folders.filter_map(|(folder, _)| read_run(runs_dir, folder.file_name()?.to_str()?)).collect()
+}
+
+/// `id` may be anyone's text.
+pub fn read_run(runs_dir: &Path, id: &str) -> Option<SavedRun> {
+    let folder = is_id(id).then(|| runs_dir.join(id))?;
+    let written = fs::metadata(folder.join("record.json")).ok()?.modified().ok()?;
+    let about = fs::read(folder.join("about.json")).ok().and_then(|json| serde_json::from_slice(&json).ok());
+    Some(SavedRun {
+        id: id.to_owned(),
+        finished_at: Timestamp::from_second(Timestamp::try_from(written).ok()?.as_second()).ok()?,
+        record: serde_json::from_slice(&fs::read(folder.join("record.json")).ok()?).ok()?,
+        about: about.unwrap_or_default(),
+    })
+}
+
+/// With its colour codes, and no other escape sequence. `id` and `name` may be anyone's text.
+pub fn read_log(runs_dir: &Path, id: &str, name: &str) -> Option<String> {
+    let folder = (is_id(id) && name.ends_with(".log") && !name.contains('/')).then(|| runs_dir.join(id))?;
+    fs::read_to_string(folder.join(format!("{name}.ansi")))
+        .or_else(|_| fs::read_to_string(folder.join(name)))
+        .ok()
 }

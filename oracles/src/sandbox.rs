@@ -22,7 +22,7 @@ use self::registries::Registries;
 use self::toolchains::Toolchains;
 use crate::evidence::Ending;
 use crate::folders::Scratch;
-use crate::log::{CappedLog, plain_text};
+use crate::log::{LiveLog, Log, plain_text};
 use crate::report::MAX_REPORT_BYTES;
 use crate::secrets::Secrets;
 
@@ -67,12 +67,32 @@ pub(crate) struct Launch<'a> {
     pub(crate) network: bool,
     /// For output that is read as a report or an answer.
     pub(crate) keeps_all_output: bool,
+    /// Takes standard output, which then stays out of the log.
+    pub(crate) stdout: Option<&'a fs::File>,
+    pub(crate) log: LiveLog,
     pub(crate) cancel: &'a CancellationToken,
+}
+
+impl<'a> Launch<'a> {
+    /// With no layer and no network, and with a log that nobody watches.
+    pub(crate) fn new(command: &'a Command, workspace: &'a Workspace, cancel: &'a CancellationToken) -> Self {
+        let log = LiveLog::default();
+        Self {
+            command,
+            workspace,
+            layer: None,
+            network: false,
+            keeps_all_output: false,
+            stdout: None,
+            log,
+            cancel,
+        }
+    }
 }
 
 pub(crate) struct Ran {
     pub(crate) ending: Ending,
-    pub(crate) log: String,
+    pub(crate) log: Log,
     /// `None` unless it was asked for, and is within the limit of a report.
     pub(crate) all_output: Option<String>,
     pub(crate) notes: Vec<String>,
@@ -80,7 +100,7 @@ pub(crate) struct Ran {
 
 impl Ran {
     pub(crate) fn silent(ending: Ending) -> Self {
-        Self { ending, log: String::new(), all_output: None, notes: Vec::new() }
+        Self { ending, log: Log::default(), all_output: None, notes: Vec::new() }
     }
 
     pub(crate) fn cancelled() -> Self {
@@ -106,10 +126,10 @@ impl Sandbox {
             sandbox.bubblewrap = Some(Bubblewrap::find(overlays, &hidden).map_err(SandboxUnavailable)?);
             match sandbox.probe(data_dir) {
                 Ok(Ran { ending: Ending::Exited(0), .. }) => return Ok(Self { limits, ..sandbox }),
-                Ok(ran) if ran.log.trim().is_empty() => {
+                Ok(ran) if ran.log.plain.trim().is_empty() => {
                     why = "bubblewrap ended without running the command".into()
                 }
-                Ok(ran) => why = ran.log.trim().to_owned(),
+                Ok(ran) => why = ran.log.plain.trim().to_owned(),
                 Err(error) => why = error.to_string(),
             }
         }
@@ -131,18 +151,15 @@ impl Sandbox {
         fs::write(layer.tree().join("probe"), "")?;
         let command = Command::new("rm probe", PROBE_TIMEOUT);
         let cancel = CancellationToken::new();
-        self.run(&Launch {
-            command: &command,
-            workspace: &workspace,
-            layer: Some(layer.root()),
-            network: false,
-            keeps_all_output: false,
-            cancel: &cancel,
-        })
+        self.run(&Launch { layer: Some(layer.root()), ..Launch::new(&command, &workspace, &cancel) })
     }
 
     pub(crate) fn isolates(&self) -> bool {
         self.bubblewrap.is_some()
+    }
+
+    pub(crate) fn tree_as_seen(&self, workspace: &Workspace) -> String {
+        if self.isolates() { bubblewrap::TREE.into() } else { workspace.tree().display().to_string() }
     }
 
     pub(crate) fn mask(&self, text: &str) -> String {
@@ -169,18 +186,18 @@ impl Sandbox {
             }
             None => (self.unconfined_command(launch)?, None),
         };
-        let mut log = CappedLog::new(self.limits.log.as_u64());
+        launch.log.restart(self.limits.log.as_u64(), &self.secrets);
         let mut all_output = launch.keeps_all_output.then(Vec::new);
         let ending = supervise::run(process, status, launch, &self.limits, &mut |bytes| {
-            log.push(bytes);
+            launch.log.push(bytes);
             all_output.take_if(|all| (all.len() + bytes.len()) as u64 > MAX_REPORT_BYTES);
             all_output.iter_mut().for_each(|all| all.extend_from_slice(bytes));
         })?;
-        let log = log.finish(&self.secrets);
+        let log = launch.log.finish();
         let ending = ending.unwrap_or_else(|| {
             Ending::NotRun(format!(
                 "the sandbox could not start: {}",
-                log.lines().last().unwrap_or("it gave no reason")
+                log.plain.lines().last().unwrap_or("it gave no reason")
             ))
         });
         Ok(Ran { ending, log, all_output: all_output.as_deref().map(plain_text), notes: Vec::new() })

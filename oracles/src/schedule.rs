@@ -6,15 +6,14 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use mergegate_policy::{Job, JobId, PlannedJob, plan_trial};
+use mergegate_policy::{Job, JobId, PlannedJob};
 use tokio_util::sync::CancellationToken;
 
 use crate::decide::{decide, is_met};
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
-use crate::git::Source;
-use crate::prepare::{PrepareError, Prepared, Request, prepare_with};
-use crate::record::Record;
+use crate::log::LiveLog;
+use crate::prepare::Prepared;
 use crate::verdict::Verdict;
 
 /// Time for an executor to write the tree and to report, beyond the job's own limits.
@@ -22,7 +21,7 @@ const GRACE: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Debug, Clone, Copy)]
 pub enum Event<'a> {
-    Started(&'a JobId),
+    Started(&'a JobId, &'a LiveLog),
     Finished(&'a JobId),
 }
 
@@ -49,16 +48,6 @@ pub async fn evaluate(
     decide(&prepared.plan, &evidence)
 }
 
-/// Runs only the claimed tasks' commands. It leaves the oracles out, so it gives a record and no verdict.
-pub async fn try_tasks(
-    source: &Source,
-    request: &Request,
-    executor: &dyn Executor,
-) -> Result<Record, PrepareError> {
-    let prepared = prepare_with(source, request, plan_trial)?;
-    Ok(evaluate(&prepared, executor, &CancellationToken::new(), &|_| {}).await.record().clone())
-}
-
 async fn run_job<'a>(
     job: &'a Job,
     prepared: &Prepared,
@@ -68,16 +57,11 @@ async fn run_job<'a>(
 ) -> (&'a Job, Option<Evidence>) {
     let cancel = cancel.child_token();
     let _stop_when_left = cancel.clone().drop_guard();
-    let started = Arc::default();
-    let assignment = Assignment {
-        job: job.clone(),
-        source: prepared.source.clone(),
-        cancel,
-        started: Arc::clone(&started),
-    };
+    let assignment = Assignment::new(job.clone(), prepared.source.clone(), cancel);
+    let (started, log) = (Arc::clone(&assignment.started), assignment.log.clone());
     let overdue = async {
         started.notified().await;
-        observer(Event::Started(&job.id));
+        observer(Event::Started(&job.id, &log));
         // Twice, because it may first wait for another run that builds the same layer.
         tokio::time::sleep(job.longest_run() * 2 + GRACE).await;
     };

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use mergegate_policy::{Decisions, HeldItem};
 
+use crate::log::Log;
 use crate::record::{HeldRecord, Record, ResultRecord, Status};
 
 const SCHEMA: u32 = 1;
@@ -37,7 +38,7 @@ const SCHEMA: u32 = 1;
 pub struct Verdict {
     record: Record,
     /// By file name.
-    logs: BTreeMap<String, String>,
+    logs: BTreeMap<String, Log>,
 }
 
 impl Verdict {
@@ -61,7 +62,7 @@ impl Verdict {
     }
 
     /// The verdict is the worst of the record's results.
-    pub(crate) fn of(mut record: Record, logs: BTreeMap<String, String>) -> Self {
+    pub(crate) fn of(mut record: Record, logs: BTreeMap<String, Log>) -> Self {
         let worst = record.results.iter().map(|result| result.status).max();
         record.verdict = worst.map_or(Status::Error, |worst| worst.max(Status::Pass));
         Self { record, logs }
@@ -75,7 +76,7 @@ impl Verdict {
         &self.record
     }
 
-    pub(crate) fn logs(&self) -> &BTreeMap<String, String> {
+    pub(crate) fn logs(&self) -> &BTreeMap<String, Log> {
         &self.logs
     }
 }

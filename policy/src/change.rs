@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::claims::Claim;
 use crate::decisions::{Decisions, HeldItem};
@@ -33,7 +33,8 @@ pub struct Change {
 }
 
 /// What git cannot tell about a change.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Context {
     pub author: Option<Account>,
     pub author_is_approver: bool,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::digest::digest;
 
@@ -22,7 +22,7 @@ impl HeldItem {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
     pub who: String,
     pub head: String,
@@ -31,7 +31,7 @@ pub struct Approval {
 }
 
 /// For one oracle, on the head that is being judged.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Waiver {
     pub who: String,
     pub oracle: String,
@@ -39,7 +39,7 @@ pub struct Waiver {
 }
 
 /// Only decisions by people who may make them belong here.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Decisions {
     /// A local preview: as if every held item were accepted.
     pub as_approved: bool,

@@ -15,7 +15,7 @@ mod plan;
 mod policy;
 mod problem;
 mod protected;
-mod reader;
+pub mod reader;
 mod rule;
 mod task;
 pub mod words;
@@ -30,7 +30,8 @@ pub use job::{Command, Job, JobId, LayerSource, LayerSpec, Overlay, Report, Sele
 pub use patterns::Patterns;
 pub use people::{Account, Logins};
 pub use plan::{
-    BaseTests, Finding, Need, Plan, PlannedJob, Severity, Step, TaskStep, Until, plan, plan_trial,
+    BaseTests, Finding, Need, Plan, PlannedJob, Severity, Step, TaskStep, Until, plan, plan_oracles,
+    plan_setup, plan_trial,
 };
 pub use policy::{Layer, Oracle, Policy, Setup};
 pub use problem::{Problem, Problems};

@@ -84,6 +84,20 @@ pub fn plan_trial(exam: &Exam, change: &Change) -> Plan {
     planner.plan
 }
 
+/// The oracles alone, to see whether a branch's tip is sound. Such a plan can gate nothing.
+pub fn plan_oracles(exam: &Exam, change: &Change) -> Plan {
+    let mut planner = Planner::new(exam, change);
+    planner.add_oracles();
+    planner.plan
+}
+
+/// Only `setup`, for a command that needs the head's dependencies. Such a plan can gate nothing.
+pub fn plan_setup(exam: &Exam, change: &Change) -> Plan {
+    let mut planner = Planner::new(exam, change);
+    planner.add_setup(Side::Head);
+    planner.plan
+}
+
 impl TreeSpec {
     /// `commit` with the `.mergegate/` that judges `change`: the trusted one, plus approved edits.
     pub fn under_exam(commit: &str, change: &Change) -> Self {

@@ -25,6 +25,10 @@ const MAX_ORACLES: usize = 200;
 pub struct Policy {
     /// A hash of the file's content.
     pub version: String,
+    /// Everything is evaluated, and nothing is enforced.
+    pub shadow: bool,
+    /// The targets that are judged by their own policy.
+    pub branches: Patterns,
     /// `None` means the people with admin or maintain rights.
     pub approvers: Option<Logins>,
     pub waivers: Logins,
@@ -85,12 +89,15 @@ impl Policy {
 }
 
 fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
-    table.refuse_unenforced(&["branches"]);
     table.require("version", "version = 1").and_then(|value| value.integer(1, 1));
-    read_default_only(table, "mode", "enforce", "shadow");
     read_default_only(table, "test", "head", "merge");
     Some(Policy {
         version: digest(&text)[..12].to_owned(),
+        shadow: table
+            .get("mode")
+            .and_then(|value| value.choice(&[("enforce", false), ("shadow", true)]))
+            .unwrap_or_default(),
+        branches: table.get("branches").and_then(read_branches).unwrap_or_default(),
         tests: table.get("tests").and_then(Value::patterns).unwrap_or_default(),
         approvers: table.get("approvers").map(Logins::read_people),
         waivers: table.get("waivers").map(Logins::read_people).unwrap_or_default(),
@@ -113,6 +120,16 @@ fn read_default_only(table: &mut Table<'_>, key: &'static str, default: &str, re
     {
         value.report(format!("`{key} = \"{reserved}\"` is not enforced by this version of mergegate"));
     }
+}
+
+/// Each is anchored, so that `stable` does not also trust a branch that someone calls `mine/stable`.
+fn read_branches(value: Value<'_>) -> Option<Patterns> {
+    let anchored = |pattern: String| match pattern.strip_prefix('!') {
+        Some(name) => format!("!/{}", name.trim_start_matches('/')),
+        None => format!("/{}", pattern.trim_start_matches('/')),
+    };
+    let names = value.items("[\"release/*\"]").into_iter().filter_map(Value::pattern);
+    Patterns::try_from(names.map(anchored).collect::<Vec<_>>()).map_or_else(|why| value.reject(why), Some)
 }
 
 fn read_setup(table: &mut Table<'_>) -> Option<Setup> {

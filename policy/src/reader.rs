@@ -18,7 +18,7 @@ const MAX_PROBLEMS: usize = 100;
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Decodes a file as editors save it. The result has no byte order mark, and LF line ends.
-pub(crate) fn decode(file: &str, bytes: &[u8]) -> Result<String, Problem> {
+pub fn decode(file: &str, bytes: &[u8]) -> Result<String, Problem> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(Problem::of_file(file, "the file is larger than the limit of 1 MiB"));
     }
@@ -33,7 +33,7 @@ pub(crate) fn decode(file: &str, bytes: &[u8]) -> Result<String, Problem> {
 }
 
 /// Parses `text` and hands its top table to `read`. Any problem makes the whole file invalid.
-pub(crate) fn read_document<T>(
+pub fn read_document<T>(
     file: &str,
     text: &str,
     read: impl FnOnce(&mut Table<'_>) -> Option<T>,
@@ -84,7 +84,7 @@ impl Source<'_> {
 }
 
 /// A table being read. Keys that nobody asked for are reported when reading ends.
-pub(crate) struct Table<'a> {
+pub struct Table<'a> {
     source: &'a Source<'a>,
     entries: &'a DeTable<'a>,
     known: Vec<&'static str>,
@@ -126,12 +126,12 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub(crate) fn get(&mut self, key: &'static str) -> Option<Value<'a>> {
+    pub fn get(&mut self, key: &'static str) -> Option<Value<'a>> {
         self.known.push(key);
         self.entries.get(key).map(|value| Value { source: self.source, key, value })
     }
 
-    pub(crate) fn require(&mut self, key: &'static str, example: &'static str) -> Option<Value<'a>> {
+    pub fn require(&mut self, key: &'static str, example: &'static str) -> Option<Value<'a>> {
         let value = self.get(key);
         if value.is_none() {
             self.missing.push((key, example));
@@ -139,35 +139,35 @@ impl<'a> Table<'a> {
         value
     }
 
-    pub(crate) fn has(&self, key: &str) -> bool {
+    pub fn has(&self, key: &str) -> bool {
         self.entries.contains_key(key)
     }
 
     /// Reserved keys. Accepting one silently would promise a protection that is not there.
-    pub(crate) fn refuse_unenforced(&mut self, keys: &'static [&'static str]) {
+    pub fn refuse_unenforced(&mut self, keys: &'static [&'static str]) {
         self.unenforced = keys;
     }
 }
 
 /// A value with its place in the file. Each conversion reports why it returned `None`.
 #[derive(Clone, Copy)]
-pub(crate) struct Value<'a> {
+pub struct Value<'a> {
     source: &'a Source<'a>,
     key: &'a str,
     value: &'a Spanned<DeValue<'a>>,
 }
 
 impl<'a> Value<'a> {
-    pub(crate) fn report(self, message: impl Into<String>) {
+    pub fn report(self, message: impl Into<String>) {
         self.source.report(self.value.span().start, message.into());
     }
 
-    pub(crate) fn reject<T>(self, message: impl Into<String>) -> Option<T> {
+    pub fn reject<T>(self, message: impl Into<String>) -> Option<T> {
         self.report(message);
         None
     }
 
-    pub(crate) fn expected<T>(self, what: &str) -> Option<T> {
+    pub fn expected<T>(self, what: &str) -> Option<T> {
         let found = match self.value.get_ref() {
             DeValue::Array(_) => "a list".to_owned(),
             DeValue::Table(_) => "a table".to_owned(),
@@ -176,7 +176,7 @@ impl<'a> Value<'a> {
         self.reject(format!("`{}`: expected {what}, found {found}", self.key))
     }
 
-    pub(crate) fn key(self) -> &'a str {
+    pub fn key(self) -> &'a str {
         self.key
     }
 
@@ -184,7 +184,7 @@ impl<'a> Value<'a> {
         self.value.get_ref().as_str()
     }
 
-    pub(crate) fn string(self) -> Option<String> {
+    pub fn string(self) -> Option<String> {
         match self.as_str() {
             Some(text) if text.contains('\0') => self.expected("text without a NUL character"),
             Some(text) => Some(text.to_owned()),
@@ -193,21 +193,21 @@ impl<'a> Value<'a> {
     }
 
     /// A string with something in it.
-    pub(crate) fn text(self) -> Option<String> {
+    pub fn text(self) -> Option<String> {
         let text = self.string()?;
         if text.trim().is_empty() { self.expected("text that is not empty") } else { Some(text) }
     }
 
-    pub(crate) fn id(self) -> Option<String> {
+    pub fn id(self) -> Option<String> {
         let id = self.string()?;
         if is_id(&id) { Some(id) } else { self.expected(ID_FORM) }
     }
 
-    pub(crate) fn boolean(self) -> Option<bool> {
+    pub fn boolean(self) -> Option<bool> {
         self.value.get_ref().as_bool().or_else(|| self.expected("true or false, without quotes"))
     }
 
-    pub(crate) fn integer(self, min: u64, max: u64) -> Option<u64> {
+    pub fn integer(self, min: u64, max: u64) -> Option<u64> {
         let number = self.value.get_ref().as_integer();
         let number = number.and_then(|number| u64::from_str_radix(number.as_str(), number.radix()).ok());
         number.filter(|number| (min..=max).contains(number)).or_else(|| match min == max {
@@ -216,17 +216,17 @@ impl<'a> Value<'a> {
         })
     }
 
-    pub(crate) fn count(self, min: u32, max: u32) -> Option<u32> {
+    pub fn count(self, min: u32, max: u32) -> Option<u32> {
         self.integer(min.into(), max.into())?.try_into().ok()
     }
 
-    pub(crate) fn date(self) -> Option<Date> {
+    pub fn date(self) -> Option<Date> {
         let bare = self.value.get_ref().as_datetime().map(ToString::to_string);
         let text = bare.as_deref().or(self.as_str()).filter(|text| text.len() == "2027-01-15".len());
         text.and_then(|text| text.parse().ok()).or_else(|| self.expected("a date such as 2027-01-15"))
     }
 
-    pub(crate) fn test_report(self) -> Option<Report> {
+    pub fn test_report(self) -> Option<Report> {
         if self.as_str() == Some("libtest") {
             return Some(Report::Libtest);
         }
@@ -236,14 +236,14 @@ impl<'a> Value<'a> {
         Patterns::try_from(vec![pattern]).ok().map(Report::Junit)
     }
 
-    pub(crate) fn timeout(self) -> Option<Duration> {
+    pub fn timeout(self) -> Option<Duration> {
         let duration = self.as_str().and_then(|text| humantime::parse_duration(text.trim()).ok());
         duration
             .filter(|duration| !duration.is_zero() && *duration <= MAX_TIMEOUT)
             .or_else(|| self.expected("a duration of up to 24 hours, such as \"90s\" or \"10m\""))
     }
 
-    pub(crate) fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Option<T> {
+    pub fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Option<T> {
         let chosen = choices.iter().find(|(name, _)| Some(*name) == self.as_str());
         chosen.map(|(_, value)| *value).or_else(|| {
             let names: Vec<String> = choices.iter().map(|(name, _)| format!("\"{name}\"")).collect();
@@ -252,14 +252,14 @@ impl<'a> Value<'a> {
     }
 
     /// The items of a list; none if this is not a list.
-    pub(crate) fn items(self, example: &str) -> Vec<Self> {
+    pub fn items(self, example: &str) -> Vec<Self> {
         match self.value.get_ref().as_array() {
             Some(items) => items.iter().map(|value| Self { value, ..self }).collect(),
             None => self.expected(&format!("a list such as {example}")).unwrap_or_default(),
         }
     }
 
-    pub(crate) fn pattern(self) -> Option<String> {
+    pub fn pattern(self) -> Option<String> {
         let pattern = self.text()?;
         match Patterns::check(&pattern) {
             Ok(()) => Some(pattern),
@@ -267,13 +267,13 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(crate) fn patterns(self) -> Option<Patterns> {
+    pub fn patterns(self) -> Option<Patterns> {
         let lines: Vec<String> = self.items("[\"src/\"]").into_iter().filter_map(Self::pattern).collect();
         Patterns::try_from(lines).map_or_else(|why| self.reject(why), Some)
     }
 
     /// Patterns that select something. An empty list could mean "everything" or "nothing".
-    pub(crate) fn selecting_patterns(self) -> Option<Patterns> {
+    pub fn selecting_patterns(self) -> Option<Patterns> {
         let excludes =
             |item: &Spanned<DeValue<'_>>| item.get_ref().as_str().is_some_and(|p| p.starts_with('!'));
         if self.value.get_ref().as_array().is_some_and(|items| items.iter().all(excludes)) {
@@ -282,7 +282,7 @@ impl<'a> Value<'a> {
         self.patterns()
     }
 
-    pub(crate) fn table<T>(self, read: impl FnOnce(&mut Table<'a>) -> Option<T>) -> Option<T> {
+    pub fn table<T>(self, read: impl FnOnce(&mut Table<'a>) -> Option<T>) -> Option<T> {
         match self.value.get_ref().as_table() {
             Some(entries) => Table::read(self.source, entries, self.value.span().start, read),
             None => self.expected(&format!("a table that starts with [{}]", self.key)),
@@ -290,7 +290,7 @@ impl<'a> Value<'a> {
     }
 
     /// The sections that each start with `[[key]]`.
-    pub(crate) fn sections(self) -> Vec<Self> {
+    pub fn sections(self) -> Vec<Self> {
         match self.value.get_ref().as_array() {
             Some(items) if !items.is_empty() => self.items(""),
             _ => self.expected(&format!("sections that start with [[{}]]", self.key)).unwrap_or_default(),
@@ -298,7 +298,7 @@ impl<'a> Value<'a> {
     }
 
     /// The values of a table whose keys are the user's own.
-    pub(crate) fn entries(self, example: &str) -> Vec<Self> {
+    pub fn entries(self, example: &str) -> Vec<Self> {
         match self.value.get_ref().as_table() {
             Some(entries) => {
                 entries.iter().map(|(key, value)| Self { key: key.get_ref(), value, ..self }).collect()

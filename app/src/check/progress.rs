@@ -25,7 +25,7 @@ impl Progress {
     pub fn show(&self, event: Event<'_>) {
         let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
         match event {
-            Event::Started(job) => {
+            Event::Started(job, _) => {
                 let line = styled(ProgressBar::new_spinner(), "{spinner:.cyan} {msg} {elapsed:.dim}");
                 let line = self.lines.insert_before(&self.total, line.with_message(job.to_string()));
                 line.enable_steady_tick(Duration::from_millis(100));

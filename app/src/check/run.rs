@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use mergegate_oracles::git::{GitError, Snapshot, Source};
 use mergegate_oracles::{
-    LocalExecutor, Observer, PrepareError, Prepared, Record, Request, Verdict, evaluate, exam_at, prepare,
-    save_run,
+    About, Event, LocalExecutor, Observer, PrepareError, Prepared, Record, Request, Verdict, Watch, Watched,
+    evaluate, exam_at, prepare, save_run,
 };
-use mergegate_policy::words::some_of;
+use mergegate_policy::words::{short, some_of};
 use mergegate_policy::{Account, Claim, Context, Decisions, POLICY_FILE};
 use tokio_util::sync::CancellationToken;
 
@@ -42,6 +42,7 @@ pub struct Question {
 pub struct Run {
     /// `Err` where the verdict is an error before anything can run.
     work: Result<(Prepared, LocalExecutor), Box<Verdict>>,
+    watch: Watch,
     runs_dir: PathBuf,
     _objects: Option<Snapshot>,
 }
@@ -57,10 +58,12 @@ impl Run {
             None => warn_of_uncommitted_changes(local, &head),
         }
         let blocked = |rule, why: String| Box::new(Verdict::error(&head, rule, &why));
-        let work = plan(local, question, &source, &head)?.map_err(|error| blocked("git", error.to_string()));
+        let watch = watch(local, &head);
+        let work = watch.step("plan").in_scope(|| plan(local, question, &source, &head))?;
+        let work = work.map_err(|error| blocked("git", error.to_string()));
         let work = work
             .and_then(|prepared| Ok((prepared, local.executor().map_err(|why| blocked("sandbox", why))?)));
-        Ok(Self { work, runs_dir: local.runs_dir(), _objects: snapshot })
+        Ok(Self { work, watch, runs_dir: local.runs_dir(), _objects: snapshot })
     }
 
     pub fn jobs(&self) -> usize {
@@ -69,18 +72,39 @@ impl Run {
 
     /// The record, and the folder of its logs. Dropping the future stops every job.
     pub async fn finish(self, observer: Observer<'_>) -> (Record, Option<PathBuf>) {
-        let verdict = match self.work {
-            Ok((prepared, executor)) => {
-                evaluate(&prepared, &executor, &CancellationToken::new(), observer).await
-            }
-            Err(verdict) => *verdict,
+        let observer = |event: Event<'_>| {
+            self.watch.observe(event);
+            observer(event);
         };
-        let saved = save_run(&self.runs_dir, &verdict, RUN_FOLDERS_KEPT);
+        let (verdict, request) = match self.work {
+            Ok((prepared, executor)) => (
+                evaluate(&prepared, &executor, &CancellationToken::new(), &observer).await,
+                Some(prepared.request().clone()),
+            ),
+            Err(verdict) => (*verdict, None),
+        };
+        self.watch.conclude(verdict.record());
+        let Watched { id, about, .. } = self.watch.run();
+        let saved =
+            save_run(&self.runs_dir, id, &verdict, &About { request, ..about.clone() }, RUN_FOLDERS_KEPT);
         (
             verdict.record().clone(),
             saved.inspect_err(|error| warn(format_args!("could not save the logs: {error}"))).ok(),
         )
     }
+}
+
+fn watch(local: &Local, head: &str) -> Watch {
+    let about = About {
+        repository: local.name(),
+        identity: local.repo.source().identity,
+        check: "mergegate check".into(),
+        title: local.repo.subject(head).unwrap_or_else(|| "Uncommitted changes".into()),
+        target: local.base().unwrap_or_default(),
+        ..About::default()
+    };
+    let id = format!("{}-{:08x}", short(head), uuid::Uuid::new_v4().as_fields().0);
+    Watch::new(Watched { id, head: head.to_owned(), url: None, about })
 }
 
 fn warn_of_uncommitted_changes(local: &Local, head: &str) {

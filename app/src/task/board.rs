@@ -3,7 +3,7 @@
 use console::{Alignment, measure_text_width, pad_str};
 use jiff::Timestamp;
 use mergegate_gate::{TaskState, TaskStatus};
-use mergegate_oracles::{PrepareError, Request, TaskOutcome, claims_of, exam_at, saved_runs};
+use mergegate_oracles::{PrepareError, Request, SavedRun, TaskOutcome, claims_of, exam_at, saved_runs};
 use mergegate_policy::words::{nearest, short};
 
 use crate::exit::Failure;
@@ -29,22 +29,21 @@ pub fn read(local: &Local) -> Result<Vec<TaskStatus>, Failure> {
     let claimed: Vec<&str> = claims.iter().flat_map(|claim| exam.claimed_ids(claim)).collect();
 
     let mut runs = saved_runs(&local.runs_dir());
-    runs.retain(|(record, _)| !record.tasks.is_empty() && record.held.iter().all(|item| !item.accepted));
-    runs.retain(|(record, _)| record.head == head || local.repo.has_landed(&record.head, &tip));
+    runs.retain(|SavedRun { record, .. }| {
+        !record.tasks.is_empty() && record.held.iter().all(|item| !item.accepted)
+    });
+    runs.retain(|SavedRun { record, .. }| record.head == head || local.repo.has_landed(&record.head, &tip));
     let now = Timestamp::now();
     let status = |(id, task): (&String, _)| {
         let mut status = TaskStatus::requested(id, task, now);
         if claimed.contains(&id.as_str()) {
             status.state = TaskState::Claimed;
         }
-        let verified = runs.iter().find(|(record, _)| {
+        let verified = runs.iter().find(|SavedRun { record, .. }| {
             record.tasks.iter().any(|task| task.id == *id && task.outcome == TaskOutcome::VerifiedOutcome)
         });
-        if let Some((record, age)) = verified {
-            status.mark_verified(
-                &record.head,
-                now.checked_sub(*age).and_then(|at| at.round(jiff::Unit::Second)).unwrap_or(now),
-            );
+        if let Some(run) = verified {
+            status.mark_verified(&run.record.head, run.finished_at);
         }
         status
     };

@@ -11,7 +11,7 @@ use super::{Answer, Body, Refusal, find_repository, full_commit};
 use crate::decisions::check_waiver;
 use crate::github::RepoRef;
 use crate::reconciler::{Cue, Reconciler};
-use crate::store::{Decision, DecisionKind, Via};
+use crate::store::{Decision, DecisionKind, RunFilter, Via};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -86,9 +86,16 @@ pub(super) async fn waive(State(reconciler): State<Reconciler>, order: Body<Orde
     let Json(order) = order?;
     let waiver = order.decision(DecisionKind::Waiver)?;
     let (repo, head) = order.commit(&reconciler).await?;
-    let exam = reconciler.trusted_exam(&repo).await.map_err(Refusal::unavailable)?;
+    let judged = RunFilter {
+        repositories: Some(vec![repo.id]),
+        head: Some(head.clone()),
+        limit: 1,
+        ..RunFilter::default()
+    };
+    let target = reconciler.parts().store.runs(judged).await?.pop().map(|run| run.about.target);
+    let trusted = reconciler.trusted_exam(&repo, target.as_deref()).await.map_err(Refusal::unavailable)?;
     let oracle = order.oracle.unwrap_or_default();
-    check_waiver(exam.as_ref().map(|exam| &exam.policy), &Account::named(&waiver.who), &oracle)
+    check_waiver(trusted.as_ref().map(|trusted| &trusted.exam.policy), &Account::named(&waiver.who), &oracle)
         .map_err(|why| Refusal(StatusCode::FORBIDDEN, why))?;
     if reconciler.parts().store.held_on(repo.id, head.clone()).await?.is_empty() {
         return Err(Refusal(StatusCode::CONFLICT, "the gate has no verdict on that commit yet".into()));

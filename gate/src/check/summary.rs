@@ -1,9 +1,8 @@
 //! The text of a completed check: what failed, under which rule, and how to see it again.
 
+use mergegate_oracles::markdown::{block, code, fit, inline, one_line};
 use mergegate_oracles::{Record, Request, ResultRecord, Status};
 use mergegate_policy::words::{count, short, some_of};
-
-use super::markdown::{block, code, inline, one_line};
 
 /// GitHub counts bytes, and refuses the whole write past 65,535.
 const MAX_BYTES: usize = 65_000;
@@ -95,20 +94,6 @@ fn output(result: &ResultRecord) -> Option<String> {
     let text = result.output.as_ref()?;
     let end = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_OUTPUT_BYTES))..];
     Some(format!("### {}\n\n{}", code(&result.rule), block("text", end)))
-}
-
-/// Joins the parts that fit whole, so that no code block is left open.
-fn fit(parts: impl IntoIterator<Item = String>, limit: usize, separator: &str, when_cut: &str) -> String {
-    let mut text = String::new();
-    let mut cut = false;
-    for part in parts {
-        if text.len() + part.len() + separator.len() + when_cut.len() > limit {
-            cut = true;
-        } else {
-            text.extend([&part, separator]);
-        }
-    }
-    text + if cut { when_cut } else { "" }
 }
 
 fn reproduction(record: &Record, request: &Request) -> String {

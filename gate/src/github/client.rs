@@ -1,6 +1,9 @@
 //! [`GitHub`] over its REST API.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
+use jiff::Timestamp;
 use mergegate_oracles::git::Remote;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
@@ -8,19 +11,21 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::json::{
-    CheckRunJson, CommentJson, Id, PermissionJson, PullJson, RepositoryJson, ReviewJson, checked_commit,
-    unexpected,
+    CheckRunJson, CommentJson, Id, InstallationJson, PermissionJson, PullJson, RepositoryJson, ReviewJson,
+    checked_commit, unexpected,
 };
+use super::revalidation::KnownReplies;
 use super::tokens::{Purpose, Scope, Tokens};
 use super::transport::{Call, Caller, Reply, Transport};
 use super::{
-    CheckKey, Comment, GitHub, GitHubError, OwnCheck, Pull, RepoRef, Repository, Review, Role, Thread,
-    is_full_name,
+    CheckKey, Comment, GitHub, GitHubError, MergedPull, OwnCheck, Pull, RepoRef, Repository, Review, Role,
+    Thread, is_full_name,
 };
 use crate::check::CheckWrite;
 
 const MAX_PAGES: usize = 200;
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
+const PAGE_SIZE: usize = 100;
+pub(super) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
 
 /// It has no `Debug`, so the key cannot slip into a log.
 pub struct AppSettings {
@@ -30,19 +35,29 @@ pub struct AppSettings {
 }
 
 pub struct AppClient {
-    app_id: u64,
-    transport: Transport,
+    pub(super) app_id: u64,
+    pub(super) transport: Transport,
     tokens: Tokens,
+    known: KnownReplies,
 }
 
 impl AppClient {
     /// Sends nothing, so it works while GitHub is down.
     pub fn new(settings: &AppSettings) -> Result<Self, String> {
-        Ok(Self { app_id: settings.app_id, transport: Transport::new(settings)?, tokens: Tokens::default() })
+        Ok(Self {
+            app_id: settings.app_id,
+            transport: Transport::new(settings)?,
+            tokens: Tokens::default(),
+            known: KnownReplies::default(),
+        })
     }
 
     /// Without a scope, the call is the App's own.
-    async fn send(&self, scope: Option<Scope>, call: &Call) -> Result<Reply, GitHubError> {
+    pub(super) async fn send(&self, scope: Option<Scope>, call: Call) -> Result<Arc<Reply>, GitHubError> {
+        self.known.revalidate(scope, call, async |call| self.send_as(scope, &call).await).await
+    }
+
+    async fn send_as(&self, scope: Option<Scope>, call: &Call) -> Result<Reply, GitHubError> {
         let Some(scope) = scope else { return self.transport.send(Caller::App, call).await };
         let send = async || {
             let token = self.tokens.get(&self.transport, scope).await?;
@@ -57,33 +72,59 @@ impl AppClient {
         }
     }
 
-    async fn send_for(&self, repo: &RepoRef, purpose: Purpose, call: Call) -> Result<Reply, GitHubError> {
-        self.send(Some(Scope::of(repo, purpose)), &call).await
+    pub(super) async fn send_for(
+        &self,
+        repo: &RepoRef,
+        purpose: Purpose,
+        call: Call,
+    ) -> Result<Arc<Reply>, GitHubError> {
+        self.send(Some(Scope::of(repo, purpose)), call).await
     }
 
     /// Every item of a list, which is the whole reply or its `field`. Pages are counted here, so that no
     /// URL in a reply is ever sent a token.
-    async fn list<T: DeserializeOwned>(
+    pub(super) async fn list<T: DeserializeOwned>(
         &self,
         scope: Option<Scope>,
         path: &str,
         field: Option<&str>,
     ) -> Result<Vec<T>, GitHubError> {
+        self.list_until(scope, path, field, |_| false).await
+    }
+
+    /// Asks for no page after one that ends in an item that `is_enough`.
+    async fn list_until<T: DeserializeOwned>(
+        &self,
+        scope: Option<Scope>,
+        path: &str,
+        field: Option<&str>,
+        is_enough: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>, GitHubError> {
         let separator = if path.contains('?') { '&' } else { '?' };
         let mut items = Vec::new();
         for page in 1..=MAX_PAGES {
-            let reply =
-                self.send(scope, &Call::get(format!("{path}{separator}per_page=100&page={page}"))).await?;
+            let reply = self
+                .send(scope, Call::get(format!("{path}{separator}per_page={PAGE_SIZE}&page={page}")))
+                .await?;
             let body: Value = reply.json()?;
             let list = field.map_or(Some(&body), |field| body.get(field)).unwrap_or(&Value::Null);
-            items.extend(
-                Vec::<T>::deserialize(list).map_err(|error| unexpected(&format!("{path}: {error}")))?,
-            );
-            if !reply.has_next_page() {
+            let found =
+                Vec::<T>::deserialize(list).map_err(|error| unexpected(&format!("{path}: {error}")))?;
+            // A full page keeps its ETag when a new one starts after it, so its stored links prove nothing.
+            let has_more = found.len() == PAGE_SIZE || reply.has_next_page();
+            items.extend(found);
+            if !has_more || items.last().is_some_and(&is_enough) {
                 return Ok(items);
             }
         }
         Err(unexpected(&format!("{path} has more than {MAX_PAGES} pages")))
+    }
+
+    async fn list_repositories(&self, installation: u64) -> Result<Vec<RepositoryJson>, GitHubError> {
+        let all =
+            self.list(Some(Scope::listing(installation)), "/installation/repositories", Some("repositories"));
+        let all: Vec<RepositoryJson> = all.await?;
+        Ok(all.into_iter().filter(|repo| !repo.archived && is_full_name(&repo.full_name)).collect())
     }
 
     async fn list_open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>, GitHubError> {
@@ -96,35 +137,38 @@ impl AppClient {
 #[async_trait]
 impl GitHub for AppClient {
     async fn installations(&self) -> Result<Vec<u64>, GitHubError> {
-        let installations: Vec<Id> = self.list(None, "/app/installations", None).await?;
-        Ok(installations.into_iter().map(|installation| installation.id).collect())
+        let all: Vec<InstallationJson> = self.list(None, "/app/installations", None).await?;
+        Ok(all.into_iter().filter(|found| found.suspended_at.is_none()).map(|found| found.id).collect())
     }
 
     async fn repositories(&self, installation: u64) -> Result<Vec<RepoRef>, GitHubError> {
-        let scope = Some(Scope::listing(installation));
-        let all: Vec<RepositoryJson> =
-            self.list(scope, "/installation/repositories", Some("repositories")).await?;
-        let live = all.into_iter().filter(|repo| !repo.archived && is_full_name(&repo.full_name));
-        Ok(live.map(|repo| RepoRef { installation, id: repo.id, full_name: repo.full_name }).collect())
+        let all = self.list_repositories(installation).await?.into_iter();
+        Ok(all.map(|repo| RepoRef { installation, id: repo.id, full_name: repo.full_name }).collect())
     }
 
     async fn repository(&self, repo: &RepoRef) -> Result<Repository, GitHubError> {
-        let reply = self.send_for(repo, Purpose::Read, Call::get(format!("/repos/{}", repo.full_name))).await;
-        let found: RepositoryJson = reply?.json()?;
-        if found.id != repo.id {
-            return Err(GitHubError::NoAccess(format!(
-                "{} is now the name of another repository",
-                repo.full_name
-            )));
-        }
-        Ok(Repository { default_branch: found.default_branch, clone_url: found.clone_url })
+        let named =
+            match self.send_for(repo, Purpose::Read, Call::get(format!("/repos/{}", repo.full_name))).await {
+                Err(error) if matches!(error.status(), Some(301 | 404)) => None,
+                reply => Some(reply?.json::<RepositoryJson>()?),
+            };
+        // After a rename the old name redirects, or is another repository's.
+        let found = match named.filter(|found| found.id == repo.id && is_full_name(&found.full_name)) {
+            None => {
+                self.list_repositories(repo.installation).await?.into_iter().find(|found| found.id == repo.id)
+            }
+            found => found,
+        };
+        found
+            .map(Repository::from)
+            .ok_or_else(|| GitHubError::NoAccess(format!("{} is gone", repo.full_name)))
     }
 
     async fn open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>, GitHubError> {
         let mut pulls = self.list_open_pulls(repo).await?;
         // One that closes between two pages shifts the list, and so hides another. It then shows here as gone.
         for _ in 0..3 {
-            if pulls.len() < 100 {
+            if pulls.len() < PAGE_SIZE {
                 return Ok(pulls);
             }
             let again = self.list_open_pulls(repo).await?;
@@ -197,13 +241,24 @@ impl GitHub for AppClient {
         }
     }
 
-    async fn merged_head(&self, repo: &RepoRef, pull: u64) -> Result<Option<String>, GitHubError> {
+    async fn merged_pulls(&self, repo: &RepoRef, since: Timestamp) -> Result<Vec<MergedPull>, GitHubError> {
+        let path = format!("/repos/{}/pulls?state=closed&sort=updated&direction=desc", repo.full_name);
+        let is_older = |pull: &PullJson| pull.updated_at.parse().is_ok_and(|at: Timestamp| at < since);
+        let closed = self.list_until(Some(Scope::of(repo, Purpose::Read)), &path, None, is_older).await?;
+        closed
+            .into_iter()
+            .filter(|pull| !is_older(pull))
+            .filter_map(|pull| pull.into_merged(repo).transpose())
+            .collect()
+    }
+
+    async fn merged_pull(&self, repo: &RepoRef, pull: u64) -> Result<Option<MergedPull>, GitHubError> {
         match self
             .send_for(repo, Purpose::Read, Call::get(format!("/repos/{}/pulls/{pull}", repo.full_name)))
             .await
         {
             Err(error) if error.status() == Some(404) => Ok(None),
-            reply => Ok(reply?.json::<PullJson>()?.into_merged_head()),
+            reply => reply?.json::<PullJson>()?.into_merged(repo),
         }
     }
 
@@ -232,8 +287,10 @@ impl GitHub for AppClient {
         repo: &RepoRef,
         key: &CheckKey,
         external_id: &str,
+        details_url: Option<&str>,
     ) -> Result<u64, GitHubError> {
-        let mut body = CheckWrite::queued().to_json();
+        let mut body = CheckWrite::queued().for_check(key).to_json();
+        details_url.into_iter().for_each(|url| body["details_url"] = json!(url));
         body["name"] = json!(key.name);
         body["head_sha"] = json!(key.head);
         body["external_id"] = json!(external_id);

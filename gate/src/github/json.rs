@@ -1,10 +1,11 @@
 //! The parts of GitHub's replies that the gate reads.
 
+use jiff::Timestamp;
 use mergegate_policy::Account;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Comment, GitHubError, Pull, RepoRef, Review, Role, is_commit_id};
+use super::{Comment, GitHubError, MergedPull, Pull, RepoRef, Repository, Review, Role, is_commit_id};
 
 #[derive(Deserialize)]
 pub(super) struct Id {
@@ -19,6 +20,20 @@ pub(super) struct RepositoryJson {
     pub(super) clone_url: String,
     #[serde(default)]
     pub(super) archived: bool,
+    private: Option<bool>,
+}
+
+impl From<RepositoryJson> for Repository {
+    fn from(json: RepositoryJson) -> Self {
+        let RepositoryJson { full_name, default_branch, clone_url, private, .. } = json;
+        Self { full_name, private: private.unwrap_or(true), default_branch, clone_url }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct InstallationJson {
+    pub(super) id: u64,
+    pub(super) suspended_at: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -48,9 +63,18 @@ pub(super) struct PullJson {
     user: Option<UserJson>,
     #[serde(default)]
     draft: bool,
-    updated_at: String,
-    merged_at: Option<String>,
+    title: String,
+    pub(super) updated_at: String,
+    merged_at: Option<Timestamp>,
+    merged_by: Option<UserJson>,
+    merge_commit_sha: Option<String>,
     head: HeadJson,
+    base: BaseJson,
+    stack: Option<StackJson>,
+}
+
+#[derive(Deserialize)]
+struct StackJson {
     base: BaseJson,
 }
 
@@ -73,7 +97,8 @@ impl PullJson {
         Ok(Pull {
             number: self.number,
             head: checked_commit(self.head.sha)?,
-            target: self.base.branch,
+            target: self.stack.map_or(self.base, |stack| stack.base).branch,
+            title: self.title,
             from_fork: self.head.repo.is_none_or(|head_repo| head_repo.id != repo.id),
             body: self.body.unwrap_or_default(),
             author: account(self.user),
@@ -82,8 +107,11 @@ impl PullJson {
         })
     }
 
-    pub(super) fn into_merged_head(self) -> Option<String> {
-        self.merged_at.map(|_| self.head.sha)
+    pub(super) fn into_merged(mut self, repo: &RepoRef) -> Result<Option<MergedPull>, GitHubError> {
+        let Some(merged_at) = self.merged_at else { return Ok(None) };
+        let commit = self.merge_commit_sha.take().filter(|commit| is_commit_id(commit));
+        let merged_by = self.merged_by.take().map(|user| user.login);
+        Ok(Some(MergedPull { pull: self.into_pull(repo)?, commit, merged_at, merged_by }))
     }
 }
 

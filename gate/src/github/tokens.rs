@@ -21,6 +21,8 @@ pub(super) enum Purpose {
     Check,
     Answer,
     Chase,
+    /// Optional: an App without it cannot read classic branch protection.
+    ReadProtection,
 }
 
 impl Purpose {
@@ -31,6 +33,7 @@ impl Purpose {
             Self::Fetch => json!({ "contents": "read" }),
             Self::Check => json!({ "checks": "write" }),
             Self::Answer => json!({ "pull_requests": "write" }),
+            Self::ReadProtection => json!({ "administration": "read" }),
             Self::Chase => json!({ "issues": "write" }),
         }
     }

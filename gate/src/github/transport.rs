@@ -5,7 +5,7 @@ use std::error::Error;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use http::header::{ACCEPT, AUTHORIZATION, LINK, RETRY_AFTER};
+use http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH, LINK, RETRY_AFTER};
 use http::{HeaderMap, Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use octocrab::Octocrab;
@@ -33,24 +33,33 @@ pub(super) struct Call {
     path: String,
     body: Option<Value>,
     repeatable: bool,
+    known_etag: Option<String>,
 }
 
 impl Call {
     pub(super) fn get(path: String) -> Self {
-        Self { method: Method::GET, path, body: None, repeatable: true }
+        Self { method: Method::GET, path, body: None, repeatable: true, known_etag: None }
     }
 
     pub(super) fn patch(path: String, body: Value) -> Self {
-        Self { method: Method::PATCH, path, body: Some(body), repeatable: true }
+        Self { method: Method::PATCH, path, body: Some(body), repeatable: true, known_etag: None }
     }
 
     /// Sent once: a POST that was answered with an error may still have been carried out.
     pub(super) fn post(path: String, body: Value) -> Self {
-        Self { method: Method::POST, path, body: Some(body), repeatable: false }
+        Self { method: Method::POST, path, body: Some(body), repeatable: false, known_etag: None }
     }
 
     pub(super) fn repeatable(self, repeatable: bool) -> Self {
         Self { repeatable, ..self }
+    }
+
+    pub(super) fn path_of_read(&self) -> Option<&str> {
+        (self.method == Method::GET).then_some(&self.path)
+    }
+
+    pub(super) fn unless_still(self, etag: Option<&str>) -> Self {
+        Self { known_etag: etag.map(str::to_owned), ..self }
     }
 }
 
@@ -75,6 +84,36 @@ impl Reply {
         self.header(LINK.as_str()).is_some_and(|links| links.contains("rel=\"next\""))
     }
 
+    pub(super) fn etag(&self) -> Option<&str> {
+        self.header(ETAG.as_str())
+    }
+
+    pub(super) fn is_unchanged(&self) -> bool {
+        self.status == StatusCode::NOT_MODIFIED
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.body.len()
+    }
+
+    fn number(&self, header: &str) -> Option<u64> {
+        self.header(header)?.parse().ok()
+    }
+
+    fn until_reset(&self) -> Option<Duration> {
+        let now = jiff::Timestamp::now().as_second().unsigned_abs();
+        Some(
+            Duration::from_secs(self.number("x-ratelimit-reset")?.saturating_sub(now).saturating_add(1))
+                .min(LONGEST_PAUSE),
+        )
+    }
+
+    /// How long what is left of the quota must be saved for verdicts.
+    fn scarcity(&self) -> Option<Duration> {
+        let is_scarce = self.number("x-ratelimit-remaining")? < self.number("x-ratelimit-limit")? / 5;
+        self.until_reset().filter(|_| is_scarce)
+    }
+
     fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
@@ -88,15 +127,10 @@ impl Reply {
         if !matches!(self.status, StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS) {
             return None;
         }
-        let number = |name: &str| self.header(name)?.parse::<u64>().ok();
-        let now = jiff::Timestamp::now().as_second().unsigned_abs();
-        let until_reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
-        let asked = number(RETRY_AFTER.as_str()).or(until_reset.map(|reset| reset.saturating_sub(now) + 1));
+        let until_reset = self.until_reset().filter(|_| self.number("x-ratelimit-remaining") == Some(0));
+        let asked = self.number(RETRY_AFTER.as_str()).map(Duration::from_secs).or(until_reset);
         let is_limit = self.status == StatusCode::TOO_MANY_REQUESTS || self.message().contains("rate limit");
-        asked
-            .map(Duration::from_secs)
-            .or(is_limit.then_some(DEFAULT_PAUSE))
-            .map(|pause| pause.min(LONGEST_PAUSE))
+        asked.or(is_limit.then_some(DEFAULT_PAUSE)).map(|pause| pause.min(LONGEST_PAUSE))
     }
 }
 
@@ -107,6 +141,7 @@ pub(super) struct Transport {
     with_token: Octocrab,
     /// By installation; `None` is the App itself.
     silent_until: Mutex<HashMap<Option<u64>, Instant>>,
+    scarce_until: Mutex<HashMap<Option<u64>, Instant>>,
 }
 
 impl Transport {
@@ -126,7 +161,21 @@ impl Transport {
             as_app: as_app.build().map_err(|error| root_cause(&error))?,
             with_token: builder().map_err(bad_url)?.build().map_err(|error| root_cause(&error))?,
             silent_until: Mutex::default(),
+            scarce_until: Mutex::default(),
         })
+    }
+
+    /// Refuses while less than a fifth of the installation's quota is left.
+    pub(super) fn spare_quota(&self, installation: u64) -> Result<(), GitHubError> {
+        let until = self
+            .scarce_until
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(&Some(installation))
+            .copied();
+        until
+            .and_then(|until| until.checked_duration_since(Instant::now()))
+            .map_or(Ok(()), |pause| Err(GitHubError::RateLimited(pause)))
     }
 
     pub(super) async fn send(&self, caller: Caller<'_>, call: &Call) -> Result<Reply, GitHubError> {
@@ -152,12 +201,18 @@ impl Transport {
         let reply = reply.unwrap_or_else(|_| Err("no answer in time".into()));
         let reply =
             reply.map_err(|error| GitHubError::Unavailable(format!("{request}: {}", root_cause(&*error))))?;
+        if let Some(pause) = reply.scarcity() {
+            self.scarce_until
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .insert(account, Instant::now() + pause);
+        }
         if let Some(pause) = reply.pause() {
             pauses().insert(account, Instant::now() + pause);
             Err(GitHubError::RateLimited(pause))
         } else if reply.status.is_server_error() {
             Err(GitHubError::Unavailable(format!("{request}: {}", reply.status)))
-        } else if reply.status.is_success() {
+        } else if reply.status.is_success() || (reply.is_unchanged() && call.known_etag.is_some()) {
             Ok(reply)
         } else {
             Err(GitHubError::Refused { request, status: reply.status.as_u16(), message: reply.message() })
@@ -169,6 +224,8 @@ impl Transport {
             .method(&call.method)
             .uri(&call.path)
             .header(ACCEPT, "application/vnd.github+json");
+        let request =
+            call.known_etag.iter().fold(request, |request, etag| request.header(IF_NONE_MATCH, etag));
         let (client, request) = match caller {
             Caller::App => (&self.as_app, request),
             Caller::Installation { token, .. } => {

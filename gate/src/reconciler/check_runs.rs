@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mergegate_oracles::{Status, Verdict};
+use mergegate_oracles::{About, SavedRun, Status, Verdict};
 
 use super::subject::Subject;
 use super::work::Decided;
@@ -28,6 +28,10 @@ impl CheckRuns<'_> {
         Ok(self.parts.store.put_check(self.repo.id, row.clone()).await?)
     }
 
+    async fn write(&self, key: &CheckKey, run_id: u64, write: CheckWrite) -> Result<(), GitHubError> {
+        self.parts.github.update_check(self.repo, run_id, &write.for_check(key)).await
+    }
+
     /// Makes sure that the subject's newest run is unfinished. A completed run cannot be reopened, so
     /// a new one takes its place.
     pub(super) async fn open(&self, subject: &Subject) -> Result<CheckRow, Trouble> {
@@ -49,7 +53,13 @@ impl CheckRuns<'_> {
             row.run_id = Some(run_id);
         } else {
             self.put(&row).await?;
-            row.run_id = Some(self.parts.github.queue_check(self.repo, &row.key, &row.external_id).await?);
+            let details = self.parts.run_url(&row.external_id);
+            row.run_id = Some(
+                self.parts
+                    .github
+                    .queue_check(self.repo, &row.key, &row.external_id, details.as_deref())
+                    .await?,
+            );
         }
         row.phase = Phase::Open;
         if before.as_ref() != Some(&row) {
@@ -71,7 +81,7 @@ impl CheckRuns<'_> {
 
     pub(super) async fn mark_in_progress(&self, key: &CheckKey) -> Result<(), Trouble> {
         if let Some(CheckRow { phase: Phase::Open, run_id: Some(run_id), .. }) = self.row(key).await? {
-            self.parts.github.update_check(self.repo, run_id, &CheckWrite::in_progress()).await?;
+            self.write(key, run_id, CheckWrite::in_progress()).await?;
         }
         Ok(())
     }
@@ -81,7 +91,8 @@ impl CheckRuns<'_> {
         subject: &Subject,
         decided: &Decided,
         basis: &str,
-    ) -> Result<(), Trouble> {
+        about: About,
+    ) -> Result<SavedRun, Trouble> {
         let mut row = match self.row(&subject.key).await? {
             // This very verdict may have arrived already. Sending it again doubles nothing.
             Some(row) if row.phase == Phase::Completing && row.basis.as_deref() == Some(basis) => row,
@@ -98,15 +109,19 @@ impl CheckRuns<'_> {
                 .store
                 .add_results(self.repo.id, decided.results.clone(), self.parts.clock.now())
                 .await?;
-            self.annotate(run_id, &decided.verdict).await;
+            self.annotate(&row.key, run_id, &decided.verdict).await;
         }
+        // Before the write too, so that no crash can leave a merged pass out of the ledger.
+        let (id, finished_at) = (row.external_id.clone(), self.parts.clock.now());
+        let run = SavedRun { id, finished_at, record: decided.verdict.record().clone(), about };
+        self.parts.store.add_run(run.clone(), basis.to_owned()).await?;
         (row.phase, row.basis) = (Phase::Completing, Some(basis.to_owned()));
         self.put(&row).await?;
 
         let write = CheckWrite::completed(&decided.verdict, decided.request.as_ref());
-        let mut written = self.parts.github.update_check(self.repo, run_id, &write).await;
+        let mut written = self.write(&row.key, run_id, write.clone()).await;
         if written.as_ref().is_err_and(|error| error.status() == Some(422)) {
-            written = self.parts.github.update_check(self.repo, run_id, &write.without_details()).await;
+            written = self.write(&row.key, run_id, write.without_details()).await;
         }
         if let Err(error) = written {
             if is_unusable(&error) {
@@ -120,22 +135,23 @@ impl CheckRuns<'_> {
         } else {
             row.errors = 0;
         }
-        self.put(&CheckRow { phase: Phase::Completed, ..row }).await
+        self.put(&CheckRow { phase: Phase::Completed, ..row }).await?;
+        Ok(run)
     }
 
-    async fn annotate(&self, run_id: u64, verdict: &Verdict) {
+    async fn annotate(&self, key: &CheckKey, run_id: u64, verdict: &Verdict) {
         for write in CheckWrite::annotations(verdict) {
-            if let Err(error) = self.parts.github.update_check(self.repo, run_id, &write).await {
+            if let Err(error) = self.write(key, run_id, write).await {
                 return tracing::warn!(repository = self.repo.full_name, %error, "could not annotate failing tests");
             }
         }
     }
 
-    pub(super) async fn cancel(&self, row: CheckRow) -> Result<(), Trouble> {
+    pub(super) async fn cancel(&self, row: CheckRow, why: CheckWrite) -> Result<(), Trouble> {
         let cancelled = async {
             if let Some(run_id) = self.unfinished_run(&row).await? {
                 self.put(&CheckRow { phase: Phase::Completing, basis: None, ..row.clone() }).await?;
-                self.parts.github.update_check(self.repo, run_id, &CheckWrite::cancelled()).await?;
+                self.write(&row.key, run_id, why).await?;
             }
             Ok(())
         };

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use mergegate_policy::digest;
+use mergegate_policy::{Exam, digest};
 
-use super::fetcher::Fetcher;
 use super::subject::Snapshot;
 use super::{Parts, Trouble};
 use crate::board::read_board;
-use crate::check::markdown::{code, inline};
 use crate::github::{RepoRef, Thread};
 use crate::store::DecisionKind;
+use mergegate_oracles::markdown::{code, inline};
 
 /// Anyone can comment on a public repository, and too many answers would bring a rate limit on verdicts.
 const MOST_ANSWERS_TO_ONE_ON_A_PULL: usize = 10;
@@ -31,7 +30,10 @@ impl Chores<'_> {
         let now = self.parts.clock.now();
         answered_at.retain(|at| now.duration_since(*at).as_hours() < 1);
         let mut outcome = Ok(());
-        for member in self.snapshot.members().filter(|member| !member.hearing.signals.is_empty()) {
+        let enforced = self.snapshot.subjects.values().filter(|subject| !subject.is_shadow());
+        for member in
+            enforced.flat_map(|subject| &subject.members).filter(|member| !member.hearing.signals.is_empty())
+        {
             let pull = member.own.number;
             let decisions =
                 self.parts.store.decisions_on(self.repo.id, pull, member.own.head.clone()).await?;
@@ -57,18 +59,17 @@ impl Chores<'_> {
     pub(super) async fn close_claims(&self) -> Result<(), Trouble> {
         for pull in self.parts.store.pulls_with_open_claims(self.repo.id).await? {
             if !self.snapshot.members().any(|member| member.own.number == pull) {
-                let merged_head = self.parts.github.merged_head(self.repo, pull).await?;
+                let merged_head =
+                    self.parts.github.merged_pull(self.repo, pull).await?.map(|merged| merged.pull.head);
                 self.parts.store.close_claims(self.repo.id, pull, merged_head).await?;
             }
         }
         Ok(())
     }
 
-    pub(super) async fn chase_overdue_tasks(&self, fetcher: &mut Fetcher<'_>) -> Result<(), Trouble> {
-        // An empty repository has no tasks, and a failed fetch is tried again by the next sweep.
-        let Ok(Some(exam)) = fetcher.exam(&self.snapshot.trusted).await else { return Ok(()) };
+    pub(super) async fn chase_overdue_tasks(&self, exam: &Exam) -> Result<(), Trouble> {
         let mut outcome = Ok(());
-        for task in read_board(&self.parts.store, self.repo.id, &exam, self.parts.clock.now()).await? {
+        for task in read_board(&self.parts.store, self.repo.id, exam, self.parts.clock.now()).await? {
             let (true, Some(issue), Some(due)) = (task.overdue, task.issue, task.due) else { continue };
             let text = format!(
                 "The task {} was due on {due}, and is not verified yet: it is {}.",

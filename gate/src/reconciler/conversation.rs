@@ -30,6 +30,8 @@ struct Conversation {
     stale_at: Timestamp,
     author_role: Role,
     signals: Vec<Signal>,
+    /// Kept apart, so that no request for advice is among the facts of a verdict.
+    review_requests: Vec<String>,
 }
 
 impl Conversations {
@@ -42,6 +44,10 @@ impl Conversations {
         self.by_pull.retain(|number, _| open.contains(number));
     }
 
+    pub(super) fn review_requests(&self, pull: u64) -> Vec<String> {
+        self.by_pull.get(&pull).map(|known| known.review_requests.clone()).unwrap_or_default()
+    }
+
     pub(super) async fn hearing(
         &mut self,
         parts: &Parts,
@@ -51,7 +57,7 @@ impl Conversations {
         let recorded = parts.store.decisions_on(repo.id, pull.number, pull.head.clone()).await?;
         // A decision that a verdict may rest on is read afresh every time, since it can be taken back.
         let is_relied_on = |decision: &Decision| {
-            decision.via != Via::AdminToken
+            decision.via.is_on_github()
                 && (decision.kind == DecisionKind::Waiver || !decision.items.is_empty())
         };
         let is_current =
@@ -72,6 +78,7 @@ impl Conversations {
                     stale_at: parts.clock.now(),
                     author_role: Role::None,
                     signals: Vec::new(),
+                    review_requests: Vec::new(),
                 }
             }
             read => read?,
@@ -147,7 +154,10 @@ async fn read(parts: &Parts, repo: &RepoRef, pull: &Pull) -> Result<Conversation
     }
     let role_of = |who: &Account| roles.get(&who.login).copied().unwrap_or(Role::None);
     signals.iter_mut().for_each(|signal| signal.role = role_of(&signal.who));
+    let is_granted =
+        |signal: &mut Signal| signal.command == Ok(Command::Review) && signal.role >= Role::Write;
     Ok(Conversation {
+        review_requests: signals.extract_if(.., is_granted).map(|signal| signal.source).collect(),
         updated_at: pull.updated_at.clone(),
         stale_at: parts.clock.after(TRUSTED_FOR),
         author_role: role_of(&pull.author),

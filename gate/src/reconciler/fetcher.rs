@@ -1,6 +1,6 @@
 //! Brings the commits that GitHub's API names into the mirror.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use mergegate_oracles::git::{Mirror, Source, Wanted};
@@ -14,9 +14,11 @@ use crate::github::RepoRef;
 /// `None` where the branch has no valid policy.
 pub(super) type TrustedExam = Option<Arc<Exam>>;
 
-/// The exam of the last trusted tip that was read.
+const EXAMS_KEPT: usize = 16;
+
+/// The exams of the trusted tips that were read last, oldest first.
 #[derive(Clone, Default)]
-pub(super) struct ExamCache(Arc<Mutex<Option<(String, TrustedExam)>>>);
+pub(super) struct ExamCache(Arc<Mutex<VecDeque<(String, TrustedExam)>>>);
 
 /// Fetches each commit at most once, whether or not that works. Its errors are the reasons of verdicts.
 pub(super) struct Fetcher<'a> {
@@ -65,19 +67,33 @@ impl<'a> Fetcher<'a> {
         self.tried.insert(commit.to_owned(), result);
     }
 
+    /// The branch whose policy judges changes to `target`.
+    pub(super) async fn trusted_for<'b>(
+        &mut self,
+        default: &'b Branch,
+        target: &'b Branch,
+    ) -> Result<&'b Branch, String> {
+        let is_listed =
+            self.exam(default).await?.is_some_and(|exam| exam.policy.branches.matches(&target.name));
+        Ok(if is_listed { target } else { default })
+    }
+
     pub(super) async fn exam(&mut self, trusted: &Branch) -> Result<TrustedExam, String> {
         let tip = self.tip(trusted).await?;
         let (source, cache) = (self.source(), self.exams.clone());
         off_thread(move || {
             let mut cache = cache.0.lock().unwrap_or_else(PoisonError::into_inner);
-            if let Some((_, exam)) = cache.as_ref().filter(|(cached, _)| *cached == tip) {
+            if let Some((_, exam)) = cache.iter().find(|(cached, _)| *cached == tip) {
                 return Ok(exam.clone());
             }
             let exam = match exam_at(&source, &tip) {
                 Err(PrepareError::Git(error)) => return Err(error.to_string()),
                 exam => exam.ok().map(Arc::new),
             };
-            *cache = Some((tip, exam.clone()));
+            if cache.len() == EXAMS_KEPT {
+                cache.pop_front();
+            }
+            cache.push_back((tip, exam.clone()));
             Ok(exam)
         })
         .await?

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use mergegate_oracles::Memo;
+use mergegate_oracles::{Memo, SavedRun};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -15,9 +15,13 @@ use super::conversation::Conversations;
 use super::fetcher::ExamCache;
 use super::head_fetches::HeadFetches;
 use super::inbox::{Announced, Inbox, Mail};
+use super::merges::Merges;
+use super::modes::Modes;
+use super::outcomes::Outcomes;
+use super::publishing::Followed;
 use super::subject::Subject;
 use super::work::Decided;
-use super::{FIRST_RETRY, Parts, Trouble};
+use super::{FIRST_RETRY, Outlets, Parts, Trouble};
 use crate::clock::backoff;
 use crate::github::{CheckKey, GitHubError, RepoRef};
 
@@ -29,6 +33,7 @@ const MOST_RETRIES: u32 = 8;
 
 pub(super) struct Keeper {
     pub(super) parts: Arc<Parts>,
+    pub(super) outlets: Arc<Outlets>,
     pub(super) repo: RepoRef,
     pub(super) inbox: Arc<Inbox>,
     pub(super) tracked: BTreeMap<CheckKey, Tracked>,
@@ -40,6 +45,10 @@ pub(super) struct Keeper {
     pub(super) bodies: Bodies,
     pub(super) conversations: Conversations,
     pub(super) exams: ExamCache,
+    pub(super) modes: Modes,
+    pub(super) followed: BTreeMap<CheckKey, Followed>,
+    pub(super) merges: Merges,
+    pub(super) outcomes: Outcomes,
     failed_passes: u32,
     retry_at: Option<Timestamp>,
 }
@@ -66,13 +75,15 @@ pub(super) enum Stage {
     Retrying {
         at: Timestamp,
     },
-    Published,
+    /// With its stored run, once that has been read.
+    Published(Option<Arc<SavedRun>>),
 }
 
 impl Keeper {
-    pub(super) fn new(parts: Arc<Parts>, repo: RepoRef, inbox: Arc<Inbox>) -> Self {
+    pub(super) fn new(parts: Arc<Parts>, outlets: Arc<Outlets>, repo: RepoRef, inbox: Arc<Inbox>) -> Self {
         Self {
             parts,
+            outlets,
             repo,
             inbox,
             tracked: BTreeMap::new(),
@@ -82,6 +93,10 @@ impl Keeper {
             bodies: Bodies::default(),
             conversations: Conversations::default(),
             exams: ExamCache::default(),
+            modes: Modes::default(),
+            followed: BTreeMap::new(),
+            merges: Merges::default(),
+            outcomes: Outcomes::default(),
             failed_passes: 0,
             retry_at: None,
         }

@@ -4,24 +4,24 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use mergegate_oracles::{Event, Memo, Status, Verdict, save_run};
-use tokio::sync::oneshot::{self, error::TryRecvError};
+use mergegate_oracles::{Event, Memo, Watch, traceparent_of};
+use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Span;
 
 use super::Trouble;
 use super::chores::Chores;
-use super::fetcher::Fetcher;
+use super::fetcher::{Fetcher, off_thread};
 use super::keeper::{Keeper, Stage, Tracked};
-use super::subject::{Snapshot, Subject, read_snapshot};
+use super::publishing::ERROR_RETRIES;
+use super::subject::{Snapshot, Subject};
 use super::work::Work;
+use crate::check::CheckWrite;
 use crate::github::CheckKey;
-use crate::store::{CheckRow, Phase, RunRow};
+use crate::store::Phase;
 
-/// An `error` is published only when these retries have not cured it.
-const ERROR_RETRIES: [Duration; 3] = [Duration::from_secs(2), Duration::from_secs(4), Duration::from_secs(8)];
 /// How long a conclusion may stand while the gate cannot tell whether a moved tip has changed its basis.
 const LONGEST_DOUBT: Duration = Duration::from_secs(10);
-const RUN_FOLDERS_KEPT: usize = 2000;
 
 impl Keeper {
     /// Trouble with one check holds up no other. The first is returned, so that the pass is repeated.
@@ -29,15 +29,17 @@ impl Keeper {
         // Before the read, so that every verdict is confirmed by a read that is newer than itself.
         self.collect_verdicts();
         let parts = Arc::clone(&self.parts);
-        let snapshot = read_snapshot(&parts, &self.repo, &mut self.bodies, &mut self.conversations).await?;
+        let snapshot = self.read_snapshot().await?;
         self.tracked.retain(|key, _| snapshot.subjects.contains_key(key));
+        self.followed.retain(|key, _| snapshot.subjects.contains_key(key));
+        self.modes.keep_only(|head| snapshot.subjects.keys().any(|key| key.head == head));
         self.awaited.retain(|state, _| !snapshot.pulls.iter().any(|pull| state.is_shown_by(pull)));
         self.head_fetches.keep_only(&snapshot);
 
         let mut outcome = Ok(());
         let mut unplanned = Vec::new();
         for subject in snapshot.subjects.values() {
-            match self.announce_or_publish(subject).await {
+            match self.announce_or_publish(&snapshot, subject).await {
                 Ok(()) if self.needs_plan(subject) => unplanned.push(subject),
                 result => outcome = outcome.and(result),
             }
@@ -45,114 +47,53 @@ impl Keeper {
         outcome = outcome.and(self.cancel_superseded(&snapshot).await);
 
         let mut fetcher = Fetcher::new(&parts, &self.repo, &snapshot.clone_url, self.exams.clone());
-        outcome = outcome.and(self.fetch_tips(&mut fetcher, &unplanned).await);
+        outcome = outcome.and(self.fetch_tips(&snapshot, &mut fetcher, &unplanned).await);
         // Those whose head is here come first: they may stand green on a basis that is gone.
         let mut unfetched = Vec::new();
         for subject in unplanned {
             if subject.stop.is_some() || fetcher.knows(&subject.key.head).await {
-                outcome = outcome.and(self.take_up(subject, Work::plan(&mut fetcher, subject).await).await);
+                outcome = outcome.and(self.plan(&snapshot, &mut fetcher, subject).await);
             } else {
                 unfetched.push(subject);
             }
         }
         for subject in unfetched {
             if self.head_fetches.settle(&mut fetcher, &parts, &self.inbox, &subject.members[0].own).await {
-                outcome = outcome.and(self.take_up(subject, Work::plan(&mut fetcher, subject).await).await);
+                outcome = outcome.and(self.plan(&snapshot, &mut fetcher, subject).await);
             }
         }
 
-        let chores = Chores { parts: &parts, repo: &self.repo, snapshot: &snapshot };
-        let mut done =
-            chores.answer_refused_commands(&mut self.answered_at).await.and(chores.close_claims().await);
-        if is_sweep {
-            done = done.and(chores.chase_overdue_tasks(&mut fetcher).await);
-        }
+        outcome = outcome.and(self.tell_standing(&snapshot).await);
         // No check waits for these, so the next pass is soon enough.
-        if let Err(error) = done {
-            tracing::warn!(repository = self.repo.full_name, %error, "could not post a comment or close a claim");
+        if let Err(error) = self.do_chores(&snapshot, &mut fetcher, is_sweep).await {
+            tracing::warn!(repository = self.repo.full_name, %error, "could not post a comment or follow up a merge");
         }
         outcome
     }
 
-    fn collect_verdicts(&mut self) {
-        for (key, tracked) in &mut self.tracked {
-            let Stage::Running { result, .. } = &mut tracked.stage else { continue };
-            let decided = match result.try_recv() {
-                Ok(decided) => decided,
-                Err(TryRecvError::Empty) => continue,
-                Err(TryRecvError::Closed) => {
-                    Verdict::error(&key.head, "gate", "the run ended without a verdict").into()
-                }
-            };
-            tracked.stage = match ERROR_RETRIES.get(tracked.errors as usize) {
-                Some(pause) if decided.verdict.status() == Status::Error => {
-                    let why = decided.verdict.record().deciding().next().map(|result| result.reason.as_str());
-                    tracing::warn!(repository = self.repo.full_name, head = key.head, why, "will try again");
-                    tracked.errors += 1;
-                    Stage::Retrying { at: self.parts.clock.after(*pause) }
-                }
-                _ => Stage::Decided(Box::new(decided)),
-            };
+    async fn do_chores(
+        &mut self,
+        snapshot: &Snapshot,
+        fetcher: &mut Fetcher<'_>,
+        is_sweep: bool,
+    ) -> Result<(), Trouble> {
+        let chores = Chores { parts: &self.parts, repo: &self.repo, snapshot };
+        let mut done =
+            chores.answer_refused_commands(&mut self.answered_at).await.and(chores.close_claims().await);
+        done = done.and(self.merges.record(&self.parts, &self.repo, snapshot, &self.modes).await);
+        // What follows may fetch, and nothing slow may stand between a stop and its checks.
+        if self.parts.store.stop_over(self.repo.id).await?.is_some() {
+            return done;
         }
-    }
-
-    async fn announce_or_publish(&mut self, subject: &Subject) -> Result<(), Trouble> {
-        let row = self.checks().row(&subject.key).await?;
-        let now = self.parts.clock.now();
-        let starts_afresh = |row: CheckRow| {
-            row.phase == Phase::Cancelled
-                || row.reruns != subject.reruns
-                || row.retry_at.is_some_and(|at| at <= now)
-        };
-        let is_unconfirmed =
-            |row: &CheckRow| match self.tracked.get(&subject.key).map(|tracked| &tracked.stage) {
-                Some(Stage::Decided(_)) => false,
-                _ => matches!(row.phase, Phase::Creating | Phase::Completing),
-            };
-        if row.is_none_or(|row| is_unconfirmed(&row) || starts_afresh(row)) {
-            self.tracked.remove(&subject.key);
-            return self.checks().open(subject).await.map(drop);
+        // An empty repository has no exam, and a failed fetch is tried again by the next pass.
+        let Ok(exam) = fetcher.exam(&snapshot.default_branch).await else { return done };
+        let shadow = exam.as_ref().is_some_and(|exam| exam.policy.shadow);
+        done = done.and(self.modes.learn(&self.parts, &self.repo, None, shadow).await);
+        self.outcomes.follow(&self.parts, &self.repo, &snapshot.default_branch);
+        match exam.filter(|_| is_sweep && !shadow) {
+            Some(exam) => done.and(chores.chase_overdue_tasks(&exam).await),
+            None => done,
         }
-        let confirmed = self.tracked.get(&subject.key).filter(|tracked| tracked.subject == *subject);
-        let Some(Tracked { stage: Stage::Decided(decided), basis, .. }) = confirmed else { return Ok(()) };
-        // A stop may have come since the read. It has asked for the next pass itself.
-        if self.parts.store.stop_over(self.repo.id).await? != subject.stop {
-            return Ok(());
-        }
-        self.checks().complete(subject, decided, basis).await?;
-        // An approval that came before this verdict can now be bound to what it holds.
-        if subject.members.iter().any(|member| !member.hearing.signals.is_empty()) {
-            self.inbox.post(|mail| mail.wants_pass = true);
-        }
-        self.record_published(&subject.key).await
-    }
-
-    async fn record_published(&mut self, key: &CheckKey) -> Result<(), Trouble> {
-        let Some(tracked) = self.tracked.get_mut(key) else { return Ok(()) };
-        let Stage::Decided(decided) = std::mem::replace(&mut tracked.stage, Stage::Published) else {
-            return Ok(());
-        };
-        // No decision can follow a plain pass, so its logs need not stay in memory.
-        if !decided.verdict.status().blocks() && decided.verdict.record().held.is_empty() {
-            tracked.memo = Arc::new(Memo::new(Arc::clone(&self.parts.executor)));
-        }
-        let record = decided.verdict.record().clone();
-        tracing::info!(repository = self.repo.full_name, head = key.head, check = key.name, verdict = %record.verdict, "published");
-
-        let runs_dir = self.parts.data_dir.join("runs");
-        let saved =
-            tokio::task::spawn_blocking(move || save_run(&runs_dir, &decided.verdict, RUN_FOLDERS_KEPT))
-                .await;
-        let saved = saved
-            .map_err(std::io::Error::other)
-            .flatten()
-            .inspect_err(|error| tracing::warn!(%error, "could not save a run's logs"));
-        let folder = saved
-            .ok()
-            .and_then(|folder| Some(folder.strip_prefix(&self.parts.data_dir).ok()?.display().to_string()));
-        let (repository, check) = (self.repo.full_name.clone(), key.name.clone());
-        let run = RunRow { repository, check, finished_at: self.parts.clock.now(), folder, record };
-        Ok(self.parts.store.add_run(self.repo.id, run).await?)
     }
 
     fn needs_plan(&self, subject: &Subject) -> bool {
@@ -166,18 +107,27 @@ impl Keeper {
         let mut outcome = Ok(());
         for row in self.parts.store.unfinished_checks(self.repo.id).await? {
             if !snapshot.subjects.contains_key(&row.key) {
-                outcome = outcome.and(self.checks().cancel(row).await);
+                outcome = outcome.and(self.checks().cancel(row, CheckWrite::cancelled()).await);
             }
         }
         outcome
     }
 
     /// If this takes long, the checks that may rest on an old tip go back to queued meanwhile.
-    async fn fetch_tips(&mut self, fetcher: &mut Fetcher<'_>, subjects: &[&Subject]) -> Result<(), Trouble> {
+    async fn fetch_tips(
+        &mut self,
+        snapshot: &Snapshot,
+        fetcher: &mut Fetcher<'_>,
+        subjects: &[&Subject],
+    ) -> Result<(), Trouble> {
         let mut fetching = std::pin::pin!(async {
             for subject in subjects.iter().filter(|subject| subject.stop.is_none()) {
-                // The fetcher remembers a failure, and it becomes the subject's verdict.
-                let _ = (fetcher.tip(&subject.trusted).await, fetcher.tip(&subject.target).await);
+                for branch in
+                    subject.members.iter().map(|member| &member.own.target).chain([&subject.default_branch])
+                {
+                    // The fetcher remembers a failure, and it becomes the subject's verdict.
+                    let _ = fetcher.tip(branch).await;
+                }
             }
         });
         tokio::select! {
@@ -187,15 +137,55 @@ impl Keeper {
         let mut outcome = Ok(());
         for subject in subjects {
             self.tracked
-                .retain(|key, tracked| *key != subject.key || !matches!(tracked.stage, Stage::Published));
-            outcome = outcome.and(self.checks().open(subject).await.map(drop));
+                .retain(|key, tracked| *key != subject.key || !matches!(tracked.stage, Stage::Published(_)));
+            outcome = outcome.and(self.open(snapshot, subject).await.map(drop));
         }
         fetching.await;
         outcome
     }
 
+    async fn plan(
+        &mut self,
+        snapshot: &Snapshot,
+        fetcher: &mut Fetcher<'_>,
+        subject: &Subject,
+    ) -> Result<(), Trouble> {
+        let planning = self.followed.get_mut(&subject.key).map(|followed| {
+            followed.fetching = Span::none();
+            followed.watch.step("plan")
+        });
+        let work = Work::plan(fetcher, subject).await;
+        drop(planning);
+        if work.modes().any(|mode| mode.of_change != subject.is_shadow()) {
+            return self.change_mode(subject, &work).await;
+        }
+        self.take_up(snapshot, subject, work).await?;
+        if let Some(followed) = self.followed.get_mut(&subject.key) {
+            followed.fetching = Span::none();
+            let (source, head) = (fetcher.source(), subject.key.head.clone());
+            let traceparent = off_thread(move || traceparent_of(&source, &head)).await.ok().flatten();
+            traceparent.inspect(|traceparent| followed.watch.link_to(traceparent));
+        }
+        Ok(())
+    }
+
+    /// The next pass gives the head its other check. A real one must not stay green with nobody to keep it true.
+    async fn change_mode(&mut self, subject: &Subject, work: &Work) -> Result<(), Trouble> {
+        self.tracked.remove(&subject.key);
+        if !subject.is_shadow() {
+            self.checks().cancel(self.checks().open(subject).await?, CheckWrite::retired()).await?;
+        }
+        for mode in work.modes() {
+            let branch = Some(mode.target.as_str()).filter(|target| *target != subject.default_branch.name);
+            self.modes.learn(&self.parts, &self.repo, branch, mode.of_target).await?;
+            self.modes.confirm(&subject.key.head, &mode.target, mode.of_change);
+        }
+        self.inbox.post(|mail| mail.wants_pass = true);
+        Ok(())
+    }
+
     /// Starts the work, unless the same work is under way or its verdict stands.
-    async fn take_up(&mut self, subject: &Subject, work: Work) -> Result<(), Trouble> {
+    async fn take_up(&mut self, snapshot: &Snapshot, subject: &Subject, work: Work) -> Result<(), Trouble> {
         let basis = work.basis();
         let before = self.tracked.remove(&subject.key);
         let memo = before.as_ref().map_or_else(
@@ -216,14 +206,14 @@ impl Keeper {
             _ if row
                 .is_some_and(|row| row.phase == Phase::Completed && row.basis.as_ref() == Some(&basis)) =>
             {
-                (Stage::Published, 0)
+                (Stage::Published(None), 0)
             }
             _ => {
-                let row = self.checks().open(subject).await?;
+                let (row, watch) = self.open(snapshot, subject).await?;
                 // A retry by the sweep has its own backoff, and gets no quick ones on top.
                 let errors =
                     errors_before.unwrap_or(if row.errors > 0 { ERROR_RETRIES.len() as u32 } else { 0 });
-                (self.start(&subject.key, work, Arc::clone(&memo)), errors)
+                (self.start(&subject.key, work, Arc::clone(&memo), watch), errors)
             }
         };
         self.tracked
@@ -231,13 +221,14 @@ impl Keeper {
         Ok(())
     }
 
-    fn start(&self, key: &CheckKey, work: Work, memo: Arc<Memo>) -> Stage {
+    fn start(&self, key: &CheckKey, work: Work, memo: Arc<Memo>, watch: Arc<Watch>) -> Stage {
         let (sender, result) = oneshot::channel();
         let (inbox, key) = (Arc::clone(&self.inbox), key.clone());
         let task = tokio::spawn(async move {
             let started = AtomicBool::new(false);
             let observer = |event: Event<'_>| {
-                if matches!(event, Event::Started(_)) && !started.swap(true, Ordering::Relaxed) {
+                watch.observe(event);
+                if matches!(event, Event::Started(..)) && !started.swap(true, Ordering::Relaxed) {
                     inbox.post(|mail| mail.started.extend([key.clone()]));
                 }
             };

@@ -5,26 +5,31 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_policy::Claim;
 
-use super::bodies::Bodies;
-use super::conversation::Conversations;
-use super::{Parts, Trouble};
-use crate::check::check_name;
+use super::Trouble;
+use super::fetcher::Fetcher;
+use super::keeper::Keeper;
+use crate::check::SHADOW_CHECK;
 use crate::decisions::Hearing;
-use crate::github::{CheckKey, Pull, RepoRef};
+use crate::github::{CheckKey, Pull};
 use crate::store::Decision;
 
 /// All that one check rests on, as far as GitHub's API and the store tell it. Git tells the rest.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Subject {
     pub(super) key: CheckKey,
-    pub(super) target: Branch,
-    pub(super) trusted: Branch,
-    /// The open pull requests with this head and target. Never empty.
+    pub(super) default_branch: Branch,
+    /// The open pull requests that share this check. Never empty.
     pub(super) members: Vec<Member>,
     pub(super) reruns: u32,
     pub(super) stop: Option<Decision>,
     /// For each task, how many heads failed it before this one.
     pub(super) failed_heads: BTreeMap<String, u32>,
+}
+
+impl Subject {
+    pub(super) fn is_shadow(&self) -> bool {
+        self.key.name == SHADOW_CHECK
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -56,7 +61,7 @@ pub(super) struct Claimant {
 
 pub(super) struct Snapshot {
     pub(super) clone_url: String,
-    pub(super) trusted: Branch,
+    pub(super) default_branch: Branch,
     pub(super) subjects: BTreeMap<CheckKey, Subject>,
     pub(super) pulls: Vec<Pull>,
 }
@@ -67,57 +72,68 @@ impl Snapshot {
     }
 }
 
-pub(super) async fn read_snapshot(
-    parts: &Parts,
-    repo: &RepoRef,
-    bodies: &mut Bodies,
-    conversations: &mut Conversations,
-) -> Result<Snapshot, Trouble> {
-    let (github, store) = (&parts.github, &parts.store);
-    let repository = github.repository(repo).await?;
-    let pulls = github.open_pulls(repo).await?;
-    conversations.keep_only(&pulls);
-    bodies.read(parts, repo, &pulls).await?;
-    let mut tips: BTreeMap<&String, Option<String>> = BTreeMap::new();
-    for name in pulls.iter().map(|pull| &pull.target).chain([&repository.default_branch]) {
-        if let Entry::Vacant(unread) = tips.entry(name) {
-            unread.insert(github.branch_tip(repo, name).await?);
+impl Keeper {
+    pub(super) async fn read_snapshot(&mut self) -> Result<Snapshot, Trouble> {
+        let (parts, github, store) = (&*self.parts, &self.parts.github, &self.parts.store);
+        let repository = github.repository(&self.repo).await?;
+        self.repo.full_name.clone_from(&repository.full_name);
+        let repo = &self.repo;
+        store.put_repository(repo.clone(), repository.private, parts.clock.now()).await?;
+        let pulls = github.open_pulls(repo).await?;
+        self.conversations.keep_only(&pulls);
+        self.bodies.read(parts, repo, &pulls).await?;
+        let mut tips: BTreeMap<&String, Option<String>> = BTreeMap::new();
+        for name in pulls.iter().map(|pull| &pull.target).chain([&repository.default_branch]) {
+            if let Entry::Vacant(unread) = tips.entry(name) {
+                unread.insert(github.branch_tip(repo, name).await?);
+            }
         }
-    }
-    let branch = |name: &String| Branch { name: name.clone(), tip: tips.get(name).cloned().flatten() };
-    let trusted = branch(&repository.default_branch);
-    let stop = store.stop_over(repo.id).await?;
+        let branch = |name: &String| Branch { name: name.clone(), tip: tips.get(name).cloned().flatten() };
+        let default_branch = branch(&repository.default_branch);
+        let stop = store.stop_over(repo.id).await?;
 
-    let mut subjects: BTreeMap<CheckKey, Subject> = BTreeMap::new();
-    let mut by_author: BTreeMap<&str, Vec<Claimant>> = BTreeMap::new();
-    for pull in &pulls {
-        let key =
-            CheckKey { head: pull.head.clone(), name: check_name(&pull.target, &repository.default_branch) };
-        let subject = match subjects.entry(key.clone()) {
-            Entry::Occupied(shared) => shared.into_mut(),
-            Entry::Vacant(first) => first.insert(Subject {
-                key,
+        self.modes.load(parts, repo).await?;
+        // Nothing was ever posted here, so no check can be waiting for this fetch.
+        if self.modes.of_default_branch().is_none() && !pulls.is_empty() {
+            let mut fetcher = Fetcher::new(parts, repo, &repository.clone_url, self.exams.clone());
+            let shadow =
+                fetcher.exam(&default_branch).await.ok().flatten().is_some_and(|exam| exam.policy.shadow);
+            self.modes.learn(parts, repo, None, shadow).await?;
+        }
+
+        let mut subjects: BTreeMap<CheckKey, Subject> = BTreeMap::new();
+        let mut by_author: BTreeMap<&str, Vec<Claimant>> = BTreeMap::new();
+        for pull in &pulls {
+            let key = self.modes.key(parts, repo, pull, &repository.default_branch).await?;
+            let subject = match subjects.entry(key.clone()) {
+                Entry::Occupied(shared) => shared.into_mut(),
+                Entry::Vacant(first) => first.insert(Subject {
+                    key,
+                    default_branch: default_branch.clone(),
+                    members: Vec::new(),
+                    reruns: store.reruns(repo.id, pull.head.clone()).await?,
+                    stop: stop.clone(),
+                    failed_heads: store.failed_heads(repo.id, Some(pull.head.clone())).await?,
+                }),
+            };
+            let claims = self.bodies.claims(pull.number);
+            let own = Claimant {
+                number: pull.number,
+                head: pull.head.clone(),
                 target: branch(&pull.target),
-                trusted: trusted.clone(),
-                members: Vec::new(),
-                reruns: store.reruns(repo.id, pull.head.clone()).await?,
-                stop: stop.clone(),
-                failed_heads: store.failed_heads(repo.id, Some(pull.head.clone())).await?,
-            }),
-        };
-        let claims = bodies.claims(pull.number);
-        let own =
-            Claimant { number: pull.number, head: pull.head.clone(), target: branch(&pull.target), claims };
-        let earlier = by_author.entry(&pull.author.login).or_default();
-        subject.members.push(Member {
-            own: own.clone(),
-            earlier: earlier.clone(),
-            from_fork: pull.from_fork,
-            draft: pull.draft,
-            failed_claims: store.failed_claims(repo.id, pull.number).await?,
-            hearing: conversations.hearing(parts, repo, pull).await?,
-        });
-        earlier.push(own);
+                claims,
+            };
+            let earlier = by_author.entry(&pull.author.login).or_default();
+            subject.members.push(Member {
+                own: own.clone(),
+                earlier: earlier.clone(),
+                from_fork: pull.from_fork,
+                draft: pull.draft,
+                failed_claims: store.failed_claims(repo.id, pull.number).await?,
+                hearing: self.conversations.hearing(parts, repo, pull).await?,
+            });
+            earlier.push(own);
+        }
+        Ok(Snapshot { clone_url: repository.clone_url, default_branch, subjects, pulls })
     }
-    Ok(Snapshot { clone_url: repository.clone_url, trusted, subjects, pulls })
 }

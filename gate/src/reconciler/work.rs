@@ -16,12 +16,13 @@ use crate::store::PullResult;
 pub(super) struct Decided {
     pub(super) verdict: Verdict,
     pub(super) request: Option<Request>,
+    pub(super) pull: Option<u64>,
     pub(super) results: Vec<PullResult>,
 }
 
 impl From<Verdict> for Decided {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, request: None, results: Vec::new() }
+        Self { verdict, request: None, pull: None, results: Vec::new() }
     }
 }
 
@@ -38,6 +39,15 @@ pub(super) struct Part {
     plan: Result<Prepared, Verdict>,
     /// The claimed tasks whose failure counts against them.
     attempts: Vec<String>,
+    pub(super) mode: Mode,
+}
+
+/// What the policy says of shadow mode.
+pub(super) struct Mode {
+    pub(super) target: String,
+    pub(super) of_target: bool,
+    /// A change that restores `enforce` gets the real check, so that shadow mode cannot lock a branch.
+    pub(super) of_change: bool,
 }
 
 impl Work {
@@ -58,6 +68,11 @@ impl Work {
             }
         }
         Self::Planned(parts)
+    }
+
+    pub(super) fn modes(&self) -> impl Iterator<Item = &Mode> {
+        let parts = if let Self::Planned(parts) = self { parts.as_slice() } else { &[] };
+        parts.iter().map(|part| &part.mode)
     }
 
     /// While this stays the same, a verdict stands.
@@ -84,7 +99,7 @@ impl Work {
             Self::Planned(parts) => parts,
         };
         let (mut verdicts, mut results) = (Vec::new(), Vec::new());
-        for Part { pull, request, plan, attempts } in parts {
+        for Part { pull, request, plan, attempts, .. } in parts {
             let verdict = match plan {
                 Ok(prepared) => evaluate(&prepared, executor, &CancellationToken::new(), observer).await,
                 Err(verdict) => verdict,
@@ -102,10 +117,10 @@ impl Work {
                 held: record.held.clone(),
                 tasks,
             }));
-            verdicts.push((verdict, request));
+            verdicts.push((verdict, request, pull));
         }
-        let (verdict, request) = verdicts.into_iter().max_by_key(|(verdict, _)| verdict.status())?;
-        Some(Decided { verdict, request: Some(request), results })
+        let (verdict, request, pull) = verdicts.into_iter().max_by_key(|(verdict, ..)| verdict.status())?;
+        Some(Decided { verdict, request: Some(request), pull: Some(pull), results })
     }
 }
 
@@ -113,7 +128,8 @@ impl Part {
     /// Also records the decisions and claims that it finds.
     async fn plan(fetcher: &mut Fetcher<'_>, subject: &Subject, member: &Member) -> Result<Self, String> {
         let (parts, repository_id) = (fetcher.parts, fetcher.repo.id);
-        let exam = fetcher.exam(&subject.trusted).await?;
+        let trusted = fetcher.trusted_for(&subject.default_branch, &member.own.target).await?;
+        let exam = fetcher.exam(trusted).await?;
         let policy = exam.as_ref().map(|exam| &exam.policy);
         let hearing = &member.hearing;
         let ruling = hearing.rule(policy);
@@ -134,7 +150,7 @@ impl Part {
             failed_heads: subject.failed_heads.clone(),
             has_bundles: true,
         };
-        let (source, planned, branch) = (fetcher.source(), request.clone(), subject.trusted.name.clone());
+        let (source, planned, branch) = (fetcher.source(), request.clone(), trusted.name.clone());
         let plan =
             off_thread(move || plan_or_block(&source, &planned, &branch)).await?.map_err(|verdict| *verdict);
 
@@ -151,7 +167,10 @@ impl Part {
             .set_claims(repository_id, hearing.pull, request.head.clone(), member.draft, ids)
             .await
             .map_err(|error| error.to_string())?;
-        Ok(Self { pull: hearing.pull, request, plan, attempts })
+        let of_target = policy.is_some_and(|policy| policy.shadow);
+        let of_change = of_target && !plan.as_ref().is_ok_and(Prepared::brings_enforce);
+        let mode = Mode { target: member.own.target.name.clone(), of_target, of_change };
+        Ok(Self { pull: hearing.pull, request, plan, attempts, mode })
     }
 }
 
@@ -160,8 +179,9 @@ async fn request_for(
     subject: &Subject,
     pull: &Claimant,
 ) -> Result<Request, String> {
+    let trusted = fetcher.trusted_for(&subject.default_branch, &pull.target).await?;
     Ok(Request {
-        trusted: fetcher.tip(&subject.trusted).await?,
+        trusted: fetcher.tip(trusted).await?,
         target: fetcher.tip(&pull.target).await?,
         head: fetcher.head(pull).await?,
         claims: pull.claims.clone(),

@@ -5,7 +5,7 @@ use mergegate_oracles::HeldRecord;
 use rusqlite::{Params, Transaction, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Store, StoreError};
+use super::{Store, StoreError, ledger, time};
 
 const LONGEST_WHY: usize = 500;
 
@@ -37,10 +37,19 @@ pub(crate) enum DecisionKind {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Via {
+pub enum Via {
     Review,
     Comment,
     AdminToken,
+    /// On a run's page, signed in with GitHub.
+    Button,
+}
+
+impl Via {
+    /// Such a decision is read again before each verdict, since it can be taken back there.
+    pub(crate) fn is_on_github(self) -> bool {
+        matches!(self, Self::Review | Self::Comment)
+    }
 }
 
 #[derive(Serialize)]
@@ -75,7 +84,7 @@ fn select(
     let mut query =
         db.prepare_cached(&format!("SELECT decided_at, decision FROM decisions WHERE {condition}"))?;
     let rows = query.query_and_then(values, |row| {
-        let decided_at = Timestamp::from_second(row.get(0)?).unwrap_or_default();
+        let decided_at = time(row.get(0)?);
         Ok(DatedDecision { decided_at, decision: serde_json::from_str(&row.get::<_, String>(1)?)? })
     });
     rows?.collect()
@@ -102,6 +111,7 @@ impl Store {
                     json
                 ];
                 db.execute("INSERT OR IGNORE INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)?;
+                ledger::append_decision(db, repository_id, now, &decision)?;
             }
             Ok(())
         })

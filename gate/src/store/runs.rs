@@ -1,58 +1,100 @@
-use jiff::Timestamp;
-use mergegate_oracles::Record;
-use rusqlite::params;
-use serde::Serialize;
+use mergegate_oracles::{About, SavedRun, Status};
+use rusqlite::{Row, named_params, params};
 
-use super::{Store, StoreError};
+use super::{Store, StoreError, ledger, time};
+use crate::ledger::Event;
 
-/// A published verdict, as the admin API shows it.
-#[derive(Debug, Serialize)]
-pub(crate) struct RunRow {
-    pub(crate) repository: String,
-    pub(crate) check: String,
-    pub(crate) finished_at: Timestamp,
-    /// Where its logs are, below the data folder.
-    pub(crate) folder: Option<String>,
-    #[serde(flatten)]
-    pub(crate) record: Record,
+const MOST_AT_ONCE: u32 = 1000;
+
+/// Every field that is set must match.
+#[derive(Debug, Clone, Default)]
+pub struct RunFilter {
+    pub repositories: Option<Vec<u64>>,
+    pub id: Option<String>,
+    pub head: Option<String>,
+    pub check: Option<String>,
+    pub pull: Option<u64>,
+    pub verdict: Option<Status>,
+    /// A part of the title, the author's login or a task's id, or the start of the head.
+    pub text: Option<String>,
+    /// Only runs older than the one with this id.
+    pub before: Option<String>,
+    pub limit: u32,
+}
+
+pub(super) fn read_row(row: &Row<'_>) -> Result<SavedRun, StoreError> {
+    let about: About = serde_json::from_str(&row.get::<_, String>("about")?)?;
+    let (repository, repository_id, check) =
+        (row.get("repository")?, row.get("repository_id")?, row.get("name")?);
+    Ok(SavedRun {
+        id: row.get("run")?,
+        finished_at: time(row.get("finished_at")?),
+        record: serde_json::from_str(&row.get::<_, String>("record")?)?,
+        about: About { repository, repository_id, check, ..about },
+    })
 }
 
 impl Store {
-    pub(crate) async fn add_run(&self, repository_id: u64, run: RunRow) -> Result<(), StoreError> {
+    /// Also enters it in the ledger. A run whose verdict changed before GitHub took it is replaced.
+    pub(crate) async fn add_run(&self, run: SavedRun, basis: String) -> Result<(), StoreError> {
         self.transact(move |db| {
-            let record = serde_json::to_string(&run.record)?;
+            let SavedRun { id, finished_at, record, about } = &run;
             let values = params![
-                repository_id,
-                run.repository,
-                run.record.head,
-                run.check,
-                run.finished_at.as_second(),
-                run.folder,
-                record
+                about.repository_id,
+                about.repository,
+                record.head,
+                about.check,
+                finished_at.as_second(),
+                format!("runs/{id}"),
+                serde_json::to_string(record)?,
+                id,
+                serde_json::to_string(about)?
             ];
-            db.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)?;
-            Ok(())
+            db.execute("INSERT OR REPLACE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+            let key = format!("verdict {id} {basis} {}", record.verdict);
+            ledger::append(db, about.repository_id, &key, *finished_at, &Event::verdict(&run, Some(basis)))
         })
         .await
     }
 
-    /// The newest hundred, newest first.
-    pub(crate) async fn runs(&self, head: Option<String>) -> Result<Vec<RunRow>, StoreError> {
+    /// Newest first.
+    pub(crate) async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>, StoreError> {
         self.transact(move |db| {
-            let filter = if head.is_some() { "head = ?" } else { "? IS NULL" };
-            let mut query =
-                db.prepare(&format!("SELECT * FROM runs WHERE {filter} ORDER BY id DESC LIMIT 100"))?;
-            let runs = query.query_and_then([head], |row| {
-                Ok(RunRow {
-                    repository: row.get("repository")?,
-                    check: row.get("name")?,
-                    finished_at: Timestamp::from_second(row.get("finished_at")?).unwrap_or_default(),
-                    folder: row.get("folder")?,
-                    record: serde_json::from_str(&row.get::<_, String>("record")?)?,
-                })
-            });
-            runs?.collect()
+            let repositories = filter.repositories.as_ref().map(serde_json::to_string).transpose()?;
+            let (verdict, pull) = (filter.verdict.map(|verdict| verdict.to_string()), filter.pull.map(u64::cast_signed));
+            let has_text = "(instr(lower(concat_ws(' ', about ->> 'title', about ->> '$.request.context.author.login',
+                                (SELECT group_concat(value ->> 'id', ' ') FROM json_each(record, '$.tasks')))), lower(:text))
+                             OR instr(head, lower(:text)) = 1)";
+            // An unset field is spelled out as such, so that the others can use their indexes.
+            let conditions = [
+                (":repositories", repositories.is_some(), "repository_id IN (SELECT value FROM json_each(:repositories))"),
+                (":id", filter.id.is_some(), "run = :id"),
+                (":head", filter.head.is_some(), "head = :head"),
+                (":check", filter.check.is_some(), "name = :check"),
+                (":pull", pull.is_some(), "about ->> 'pull' = :pull"),
+                (":verdict", verdict.is_some(), "record ->> 'verdict' = :verdict"),
+                (":text", filter.text.is_some(), has_text),
+                (":before", filter.before.is_some(), "id < (SELECT id FROM runs WHERE run = :before)"),
+            ];
+            let conditions = conditions.map(|(name, is_set, sql)| if is_set { sql.into() } else { format!("{name} IS NULL") });
+            let query = format!("SELECT * FROM runs WHERE {} ORDER BY id DESC LIMIT :limit", conditions.join(" AND "));
+            let values = named_params! {
+                ":repositories": repositories, ":id": filter.id, ":head": filter.head, ":check": filter.check, ":pull": pull,
+                ":verdict": verdict, ":text": filter.text, ":before": filter.before, ":limit": filter.limit.clamp(1, MOST_AT_ONCE),
+            };
+            db.prepare_cached(&query)?.query_and_then(values, read_row)?.collect()
         })
         .await
+    }
+
+    pub(crate) async fn latest_run(
+        &self,
+        repository_id: u64,
+        head: &str,
+        check: &str,
+    ) -> Result<Option<SavedRun>, StoreError> {
+        let (repositories, head, check) =
+            (Some(vec![repository_id]), Some(head.to_owned()), Some(check.to_owned()));
+        Ok(self.runs(RunFilter { repositories, head, check, limit: 1, ..RunFilter::default() }).await?.pop())
     }
 }

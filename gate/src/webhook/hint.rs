@@ -3,6 +3,7 @@
 use mergegate_policy::{digest, find_claims};
 use serde_json::Value;
 
+use crate::bulletin::{BotWord, BotWordKind};
 use crate::command::may_hold_commands;
 use crate::github::{RepoRef, is_commit_id, is_full_name};
 use crate::reconciler::{Announced, Cue};
@@ -20,15 +21,14 @@ impl Hint {
             ("pull_request", "opened" | "reopened" | "synchronize" | "edited") => {
                 announced(&payload["pull_request"]).map_or(Cue::Changed, Cue::Announced)
             }
-            ("pull_request", "closed" | "ready_for_review" | "converted_to_draft") => Cue::Changed,
+            ("pull_request", "closed" | "ready_for_review" | "converted_to_draft" | "stacked") => {
+                Cue::Changed
+            }
             ("pull_request_review", "submitted" | "dismissed") => Cue::Spoke(number("pull_request")?),
             ("issue_comment", _) if is_about_a_command(payload) => Cue::Spoke(number("issue")?),
             ("push", _) if payload["ref"].as_str()?.starts_with("refs/heads/") => Cue::Changed,
-            ("check_run" | "check_suite", "rerequested") => Cue::Changed,
-            ("installation", "created" | "unsuspend" | "new_permissions_accepted")
-            | ("installation_repositories", "added") => {
-                return Some(Self::Installed);
-            }
+            ("check_run" | "check_suite", "rerequested") | ("merge_group" | "repository", _) => Cue::Changed,
+            ("installation" | "installation_repositories", _) => return Some(Self::Installed),
             _ => return None,
         };
         Some(Self::Look(repo(payload)?, cue))
@@ -46,6 +46,40 @@ pub(super) fn news(event: &str, payload: &Value) -> Option<News> {
         ("pull_request", "edited") => body_edit(payload),
         _ => None,
     }
+}
+
+pub(super) fn bot_word(event: &str, payload: &Value) -> Option<BotWord> {
+    let text =
+        |value: &Value| value.as_str().map(|text| text[..text.floor_char_boundary(8 << 10)].to_owned());
+    let is_by_a_bot = payload["sender"]["type"] == "Bot";
+    let (kind, word, pull) = match (event, payload["action"].as_str()?) {
+        ("pull_request_review", "submitted") if is_by_a_bot => {
+            (BotWordKind::Review, &payload["review"], &payload["pull_request"])
+        }
+        ("issue_comment", "created") if is_by_a_bot && payload["issue"]["pull_request"].is_object() => {
+            (BotWordKind::Comment, &payload["comment"], &payload["issue"])
+        }
+        ("check_run", "completed") => {
+            (BotWordKind::Check, &payload["check_run"], &payload["check_run"]["pull_requests"][0])
+        }
+        _ => return None,
+    };
+    let said = [&word["body"], &word["output"]["title"], &word["output"]["summary"]];
+    Some(BotWord {
+        repo: repo(payload)?,
+        app_id: id(&word["app"]).or(id(&word["performed_via_github_app"])),
+        bot: text(&word["user"]["login"]).or(text(&word["app"]["slug"]))?,
+        kind,
+        pull: pull["number"].as_u64(),
+        head: commit(&word["commit_id"]).or(commit(&word["head_sha"])),
+        state: text(&word["state"]).or(text(&word["conclusion"])),
+        text: said.into_iter().filter_map(text).collect::<Vec<_>>().join("\n"),
+    })
+}
+
+/// The commit that a delivery is about, for its span.
+pub(super) fn head(event: &str, payload: &Value) -> Option<String> {
+    commit(&payload["pull_request"]["head"]["sha"]).or(commit(&payload[event]["head_sha"]))
 }
 
 fn announced(pull: &Value) -> Option<Announced> {
@@ -71,7 +105,7 @@ fn is_about_a_command(payload: &Value) -> bool {
         && versions.iter().filter_map(|body| body.as_str()).any(may_hold_commands)
 }
 
-fn repo(payload: &Value) -> Option<RepoRef> {
+pub(super) fn repo(payload: &Value) -> Option<RepoRef> {
     let full_name = payload["repository"]["full_name"].as_str().filter(|name| is_full_name(name))?;
     Some(RepoRef {
         installation: id(&payload["installation"])?,

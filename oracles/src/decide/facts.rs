@@ -85,7 +85,7 @@ impl Facts<'_> {
         result.flaky |= evidence.flaky;
         (result.output, result.failures) = (None, Vec::new());
         if result.status.blocks() && !evidence.is_sealed() {
-            result.output = Some(excerpt(&evidence.log)).filter(|output| !output.is_empty());
+            result.output = Some(excerpt(&evidence.log.plain)).filter(|output| !output.is_empty());
             let failures = evidence.deciding(Outcome::Failed).into_iter().take(MOST_FAILURES_LISTED);
             result.failures = failures.map(|(id, test)| FailedTest::new(id, test)).collect();
         }
@@ -93,7 +93,7 @@ impl Facts<'_> {
     }
 }
 
-pub(super) fn log_name(job: &JobId) -> String {
+pub(crate) fn log_name(job: &JobId) -> String {
     let (kind, id) = match job {
         JobId::Setup => return "setup.log".into(),
         JobId::SetupOnBase => return "base-setup.log".into(),

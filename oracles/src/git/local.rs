@@ -72,6 +72,23 @@ impl LocalRepo {
         branch.name().ok()?.map(str::to_owned)
     }
 
+    /// The first line of a commit's message.
+    pub fn subject(&self, commit: &str) -> Option<String> {
+        let commit = self.0.find_commit(super::commit_id(commit).ok()?).ok()?;
+        Some(String::from_utf8_lossy(commit.summary_bytes()?).into_owned())
+    }
+
+    /// The newest commits on the first-parent line of `tip`, each with its parent.
+    pub fn last_commits(&self, tip: &str, most: usize) -> Result<Vec<(String, String)>, GitError> {
+        let line = std::iter::successors(Some(self.0.find_commit(super::commit_id(tip)?)?), |commit| {
+            commit.parent(0).ok()
+        });
+        let with_parent = |commit: git2::Commit<'_>| {
+            Some((commit.id().to_string(), commit.parent(0).ok()?.id().to_string()))
+        };
+        Ok(line.take(most).filter_map(with_parent).collect())
+    }
+
     /// Whether `commit` is in the history of `tip`. One that this repository lacks is not.
     pub fn has_landed(&self, commit: &str, tip: &str) -> bool {
         let ids = super::commit_id(commit).ok().zip(super::commit_id(tip).ok());

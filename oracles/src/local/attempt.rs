@@ -89,20 +89,15 @@ impl JobRun<'_> {
 
         let key = bundle.as_ref().and_then(|bundle| bundle.key.as_ref());
         let keeps_all_output = key.is_some() || command.report == Some(Report::Libtest);
-        let launch = Launch {
-            command,
-            workspace: &workspace,
-            layer: *layer,
-            network: false,
-            keeps_all_output,
-            cancel: &self.assignment.cancel,
-        };
+        let launch = Launch::new(command, &workspace, &self.assignment.cancel);
+        let log = if bundle.is_some() { launch.log } else { self.assignment.log.clone() };
+        let launch = Launch { layer: *layer, keeps_all_output, log, ..launch };
         let mut ran = self.machine.sandbox.run(&launch)?;
         let output = ran.all_output.take();
 
         let mut evidence = self.evidence(ran);
         if let Ending::Exited(code) = evidence.ending {
-            evidence.signs = Signs::read(&command.run, code, &evidence.log);
+            evidence.signs = Signs::read(&command.run, code, &evidence.log.plain);
             evidence.tests = command
                 .report
                 .as_ref()

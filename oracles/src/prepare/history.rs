@@ -6,7 +6,7 @@ use git2::{ErrorCode, Oid, Repository};
 use mergegate_policy::{Claim, find_claims};
 
 use super::Request;
-use crate::git::{GitError, commit_id};
+use crate::git::{GitError, Source, commit_id};
 
 /// Never empty. Histories that cross have several.
 pub(super) fn merge_bases(repo: &Repository, head: Oid, target: Oid) -> Result<Vec<Oid>, GitError> {
@@ -54,4 +54,14 @@ pub(super) fn commit_claims(repo: &Repository, request: &Request) -> Result<BTre
         ));
     }
     Ok(claims)
+}
+
+/// The trace that the commit's last `Traceparent:` line names. Its author wrote that, so it only links spans.
+pub fn traceparent_of(source: &Source, commit: &str) -> Option<String> {
+    let repo = source.open().ok()?;
+    let commit = repo.find_commit(commit_id(commit).ok()?).ok()?;
+    let message = String::from_utf8_lossy(commit.message_bytes()).to_ascii_lowercase();
+    let value = message.lines().rev().find_map(|line| line.trim().strip_prefix("traceparent:"))?.trim();
+    let is_hex = value.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit());
+    (is_hex && value.split('-').map(str::len).eq([2, 32, 16, 2])).then(|| value.to_owned())
 }

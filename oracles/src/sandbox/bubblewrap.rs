@@ -14,7 +14,7 @@ use super::toolchains::find_on_path;
 use super::{Launch, Sandbox};
 use crate::folders::copy_beneath;
 
-const TREE: &str = "/sandbox/tree";
+pub(super) const TREE: &str = "/sandbox/tree";
 const HOME: &str = "/sandbox/home";
 const OPTIONS_FD: i32 = 3;
 const STATUS_FD: i32 = 4;

@@ -27,7 +27,11 @@ pub(super) fn run(
     log: &mut dyn FnMut(&[u8]),
 ) -> io::Result<Option<Ending>> {
     let (pipe, writer) = io::pipe()?;
-    let child = process.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn();
+    let stdout: Stdio = match launch.stdout {
+        Some(file) => file.try_clone()?.into(),
+        None => writer.try_clone()?.into(),
+    };
+    let child = process.stdin(Stdio::null()).stdout(stdout).stderr(writer).spawn();
     // It holds the pipes' writing ends, which must close for an end of file to come.
     drop(process);
     let mut group = Group { child: child?, init: None };

@@ -1,11 +1,12 @@
 //! Puts text that others wrote into Markdown, where it stays text.
 
-use mergegate_oracles::plain_text;
+use crate::log::plain_text;
 
 const LONGEST_LINE: usize = 500;
+const WORD_JOINER: char = '\u{2060}';
 
 /// One line with no control characters, cut to `limit` characters.
-pub(crate) fn one_line(text: &str, limit: usize) -> String {
+pub fn one_line(text: &str, limit: usize) -> String {
     let line = plain_text(text.replace(['\n', '\r'], " ").as_bytes());
     match line.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &line[..end]),
@@ -14,8 +15,12 @@ pub(crate) fn one_line(text: &str, limit: usize) -> String {
 }
 
 /// Safe in a paragraph or a table cell. What stands between backticks is shown as code.
-pub(crate) fn inline(text: &str) -> String {
-    let line = one_line(text, LONGEST_LINE);
+pub fn inline(text: &str) -> String {
+    inline_up_to(text, LONGEST_LINE)
+}
+
+pub fn inline_up_to(text: &str, limit: usize) -> String {
+    let line = one_line(text, limit);
     let mut markdown = String::new();
     for (index, part) in line.split('`').enumerate().filter(|(_, part)| !part.is_empty()) {
         if index % 2 == 0 || part.contains("\\|") {
@@ -29,7 +34,7 @@ pub(crate) fn inline(text: &str) -> String {
     markdown
 }
 
-pub(crate) fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     inline(&format!("`{}`", text.replace('`', "'")))
 }
 
@@ -45,17 +50,37 @@ fn escape(text: &str) -> String {
             escaped.push('\\');
         }
         escaped.push(character);
+        // GitHub finds mentions and references in the rendered text, where an escape is already gone.
+        let names_an_issue =
+            matches!((previous, character), (_, '#') | ('H' | 'h', '-')) && next.is_ascii_digit();
+        if character == '@' || names_an_issue {
+            escaped.push(WORD_JOINER);
+        }
         previous = character;
     }
     escaped
 }
 
 /// A code block that nothing in `text` can close.
-pub(crate) fn block(language: &str, text: &str) -> String {
+pub fn block(language: &str, text: &str) -> String {
     let text = plain_text(text.as_bytes());
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}\n", text.trim_end())
+}
+
+/// Joins the parts that fit whole, so that no code block is left open.
+pub fn fit(parts: impl IntoIterator<Item = String>, limit: usize, separator: &str, when_cut: &str) -> String {
+    let mut text = String::new();
+    let mut cut = false;
+    for part in parts {
+        if text.len() + part.len() + separator.len() + when_cut.len() > limit {
+            cut = true;
+        } else {
+            text.extend([&part, separator]);
+        }
+    }
+    text + if cut { when_cut } else { "" }
 }
 
 #[cfg(test)]
@@ -80,6 +105,11 @@ mod tests {
     #[test]
     fn ordinary_reasons_stay_readable() {
         assert_eq!(inline("false_success: it needs `a_b`"), "false_success: it needs `a_b`");
+    }
+
+    #[test]
+    fn nobody_is_mentioned_and_no_issue_is_named() {
+        assert_eq!(inline("@lead #12 GH-3"), "\\@\u{2060}lead \\#\u{2060}12 GH-\u{2060}3");
     }
 
     proptest! {

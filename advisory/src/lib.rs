@@ -1,0 +1,1 @@
+//! Judges for mergegate: advice that can never gate.

@@ -1,0 +1,62 @@
+//! What the gate tells whoever listens. It never waits for them, and hears nothing back.
+
+use std::sync::Arc;
+
+use mergegate_oracles::SavedRun;
+use mergegate_oracles::git::Source;
+
+use crate::github::RepoRef;
+
+/// A listener that falls behind loses the oldest. The next pass tells the whole state again.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Bulletin {
+    Standing(Arc<Standing>),
+    BotSpoke(Arc<BotWord>),
+}
+
+/// A repository's open pull requests, after a pass over it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Standing {
+    pub repo: RepoRef,
+    pub source: Source,
+    pub pulls: Vec<PullStanding>,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct PullStanding {
+    pub number: u64,
+    pub head: String,
+    pub target: String,
+    pub draft: bool,
+    /// The published verdict that stands on this head.
+    pub judged: Option<Arc<SavedRun>>,
+    /// Names each `/mergegate review` that a writer has posted, oldest first.
+    pub review_requests: Vec<String>,
+}
+
+/// A bot's review, comment or check, as a webhook told it. The gate itself makes nothing of it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct BotWord {
+    pub repo: RepoRef,
+    /// The App behind it, where GitHub says. It may be this one.
+    pub app_id: Option<u64>,
+    pub bot: String,
+    pub kind: BotWordKind,
+    pub pull: Option<u64>,
+    pub head: Option<String>,
+    /// A review's state, or a check's conclusion.
+    pub state: Option<String>,
+    /// Its first 8 KiB.
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BotWordKind {
+    Review,
+    Comment,
+    Check,
+}

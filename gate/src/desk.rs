@@ -1,0 +1,197 @@
+//! What pages and the admin API may ask of a running gate. It checks nobody's right to read: the caller does.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use mergegate_oracles::git::{Mirror, Source, read_file};
+use mergegate_oracles::{Replayed, SavedRun, Watch, read_log};
+use mergegate_policy::{Account, POLICY_FILE};
+
+use crate::board::{TaskStatus, read_board};
+use crate::brief::{Brief, BriefFacts};
+use crate::decisions::may_approve;
+use crate::github::{GitHubError, RepoRef, Role};
+use crate::ledger::Entry;
+use crate::reconciler::{Cue, Parts, Reconciler, Trusted};
+use crate::store::{Decision, DecisionKind, KnownRepository, RunFilter, StoreError, Via};
+
+const MOST_ENTRIES_IN_A_BRIEF: u32 = 200_000;
+
+#[derive(Clone)]
+pub struct Desk(pub(crate) Reconciler);
+
+#[derive(Debug, thiserror::Error)]
+pub enum DeskError {
+    /// The text is for whoever asked.
+    #[error("{0}")]
+    Refused(String),
+    /// Worth another try. The text is for the operator.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl From<StoreError> for DeskError {
+    fn from(error: StoreError) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+impl From<GitHubError> for DeskError {
+    fn from(error: GitHubError) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+impl Desk {
+    pub fn new(reconciler: &Reconciler) -> Self {
+        Self(reconciler.clone())
+    }
+
+    fn parts(&self) -> &Parts {
+        self.0.parts()
+    }
+
+    fn source(&self, repo: &RepoRef) -> Source {
+        Mirror::new(&self.parts().data_dir, repo.id).source().clone()
+    }
+
+    /// By name. Of two with one name, the one that has it now comes first.
+    pub async fn repositories(&self) -> Result<Vec<KnownRepository>, DeskError> {
+        Ok(self.parts().store.repositories().await?)
+    }
+
+    /// Those with a verdict, newest first.
+    pub async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>, DeskError> {
+        Ok(self.parts().store.runs(filter).await?)
+    }
+
+    /// Those that are queued or under way, newest first. Holding one keeps its span open.
+    pub fn running(&self) -> Vec<Arc<Watch>> {
+        self.0.outlets().running()
+    }
+
+    /// With its colour codes. `None` once it has been cleaned up.
+    pub async fn log(&self, run: &str, name: &str) -> Option<String> {
+        let (runs_dir, run, name) = (self.parts().runs_dir(), run.to_owned(), name.to_owned());
+        tokio::task::spawn_blocking(move || read_log(&runs_dir, &run, &name)).await.ok()?
+    }
+
+    /// Asks GitHub each time.
+    pub async fn role(&self, repo: &RepoRef, login: &str) -> Result<Role, DeskError> {
+        Ok(self.parts().github.role(repo, login).await?)
+    }
+
+    async fn trusted(&self, repo: &RepoRef, target: Option<&str>) -> Result<Option<Trusted>, DeskError> {
+        self.0.trusted_exam(repo, target).await.map_err(DeskError::Unavailable)
+    }
+
+    pub async fn tasks(&self, repo: &RepoRef) -> Result<Vec<TaskStatus>, DeskError> {
+        let trusted = self.trusted(repo, None).await?;
+        self.board(repo, &trusted.ok_or(DeskError::Refused("the default branch has no valid policy".into()))?)
+            .await
+    }
+
+    async fn board(&self, repo: &RepoRef, trusted: &Trusted) -> Result<Vec<TaskStatus>, DeskError> {
+        Ok(read_board(&self.parts().store, repo.id, &trusted.exam, self.parts().clock.now()).await?)
+    }
+
+    /// Up to `limit` entries after the one numbered `after`, oldest first.
+    pub async fn ledger(
+        &self,
+        repo: Option<&RepoRef>,
+        since: Timestamp,
+        after: u64,
+        limit: u32,
+    ) -> Result<Vec<Entry>, DeskError> {
+        Ok(self.parts().store.ledger(repo.map(|repo| repo.id), since, after, limit).await?)
+    }
+
+    pub async fn brief(&self, repo: &RepoRef, days: u16) -> Result<Brief, DeskError> {
+        let (period, since) = Brief::period(self.parts().clock.now(), days);
+        let entries = self.ledger(Some(repo), since, 0, MOST_ENTRIES_IN_A_BRIEF).await?;
+        let (mut tasks, mut policy) = (Vec::new(), None);
+        if let Some(trusted) = self.trusted(repo, None).await? {
+            tasks = self.board(repo, &trusted).await?;
+            let source = self.source(repo);
+            let read =
+                move || String::from_utf8(read_file(&source, &trusted.tip, POLICY_FILE).ok()??.ok()?).ok();
+            policy = tokio::task::spawn_blocking(read).await.ok().flatten();
+        }
+        let standing = self.0.outlets().standing(repo.id);
+        let pulls = standing.iter().flat_map(|standing| &standing.pulls).filter(|pull| !pull.draft);
+        let open: Vec<SavedRun> = pulls
+            .filter_map(|pull| {
+                pull.judged.as_deref().filter(|run| run.about.pull == Some(pull.number)).cloned()
+            })
+            .collect();
+        let stop = self.parts().store.stop_over(repo.id).await?;
+        Ok(Brief::of(&BriefFacts {
+            repository: &repo.full_name,
+            period,
+            entries: &entries,
+            open: &open,
+            tasks: &tasks,
+            stop: stop.as_ref().map(|stop| (stop.who.as_str(), stop.why.as_str())),
+            policy: policy.as_deref(),
+        }))
+    }
+
+    /// The newest `last` runs, as a draft policy would have judged them.
+    pub async fn replay(
+        &self,
+        repo: &RepoRef,
+        draft: Vec<u8>,
+        last: u32,
+    ) -> Result<Vec<Replayed>, DeskError> {
+        let runs = self
+            .runs(RunFilter { repositories: Some(vec![repo.id]), limit: last, ..RunFilter::default() })
+            .await?;
+        let source = self.source(repo);
+        let replayed =
+            tokio::task::spawn_blocking(move || Replayed::forecast_all(&source, &runs, &draft)).await;
+        replayed.map_err(|error| DeskError::Unavailable(error.to_string()))
+    }
+
+    /// Whether this signed-in person could accept what the run holds. The error says why not.
+    /// The author may: unlike their token, their browser is not in an agent's hands.
+    pub async fn may_approve(&self, repo: &RepoRef, run: &SavedRun, login: &str) -> Result<(), DeskError> {
+        let refused = |why: &str| Err(DeskError::Refused(why.into()));
+        let standing = self.0.outlets().standing(repo.id);
+        let mut pulls = standing.iter().flat_map(|standing| &standing.pulls);
+        if run.about.repository_id != Some(repo.id) || run.record.held.iter().all(|item| item.accepted) {
+            return refused("nothing is held in this run");
+        } else if !pulls.any(|pull| pull.judged.as_ref().is_some_and(|judged| judged.id == run.id)) {
+            return refused("this run is no longer the verdict on an open pull request");
+        }
+        let trusted = self.trusted(repo, Some(&run.about.target)).await?;
+        match may_approve(
+            trusted.as_ref().map(|trusted| &trusted.exam.policy),
+            &Account::named(login),
+            self.role(repo, login).await?,
+        ) {
+            true => Ok(()),
+            false => refused(&format!("`{login}` is not an approver")),
+        }
+    }
+
+    /// Accepts exactly the items that the run shows as held.
+    pub async fn approve(
+        &self,
+        repo: &RepoRef,
+        run: &SavedRun,
+        login: &str,
+        why: &str,
+    ) -> Result<(), DeskError> {
+        self.may_approve(repo, run, login).await?;
+        let approval = Decision {
+            source: format!("button {} {}", run.id, login.to_ascii_lowercase()),
+            pull: run.about.pull,
+            head: Some(run.record.head.clone()),
+            items: run.record.held.iter().map(|item| item.key.clone()).collect(),
+            ..Decision::new(DecisionKind::Approval, Via::Button, login, why.trim())
+        };
+        self.parts().store.add_decisions(Some(repo.id), vec![approval], self.parts().clock.now()).await?;
+        self.0.look_at(repo.clone(), Cue::Changed);
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! What the ledger says: decisions and their outcomes, by fingerprint, with no output and no transcript.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use jiff::Timestamp;
+use mergegate_oracles::{SavedRun, Status, TaskRecord};
+use serde::{Deserialize, Serialize};
+
+use crate::store::{Decision, DecisionKind, Via};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Counts up from 1, over all repositories.
+    pub seq: u64,
+    pub at: Timestamp,
+    /// `None` for a stop or resume of every repository.
+    pub repository: Option<String>,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    Verdict(Judged),
+    Approval(Decided),
+    Waiver(Decided),
+    Stop(Decided),
+    Resume(Decided),
+    Merge(Merged),
+    /// A merge without a pass, outside shadow mode.
+    Bypass(Merged),
+    Outcome(Matured),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Judged {
+    pub run: String,
+    pub check: String,
+    pub pull: Option<u64>,
+    pub head: String,
+    pub base: Option<String>,
+    pub policy: Option<String>,
+    /// A digest of all that the verdict rests on.
+    pub basis: Option<String>,
+    pub verdict: Status,
+    pub results: Vec<RuleResult>,
+    pub tasks: Vec<TaskRecord>,
+    /// The keys of its held items, accepted or not.
+    pub held: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RuleResult {
+    pub rule: String,
+    pub status: Status,
+    pub flaky: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Decided {
+    pub who: String,
+    pub via: Via,
+    pub why: String,
+    pub pull: Option<u64>,
+    pub head: Option<String>,
+    pub oracle: Option<String>,
+    /// The keys of the held items that an approval accepts.
+    pub items: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Merged {
+    pub pull: u64,
+    pub head: String,
+    pub target: String,
+    /// The target's tip just after the merge.
+    pub commit: Option<String>,
+    pub merged_at: Timestamp,
+    pub merged_by: Option<String>,
+    /// The last verdict on its head, and that verdict's run.
+    pub verdict: Option<Status>,
+    pub run: Option<String>,
+    pub shadow: bool,
+    /// Whether a person other than its author approved that head.
+    pub reviewed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Matured {
+    pub pull: u64,
+    pub commit: Option<String>,
+    pub outcome: Outcome,
+    /// The oracles that it broke.
+    pub rules: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    Held,
+    Reverted,
+    BrokeBase,
+    /// It was not reverted, but the oracles could not be run on the base.
+    Untested,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Event {
+    pub fn verdict(run: &SavedRun, basis: Option<String>) -> Self {
+        let SavedRun { id, record, about, .. } = run;
+        let results = record.results.iter().map(|result| RuleResult {
+            rule: result.rule.clone(),
+            status: result.status,
+            flaky: result.flaky,
+        });
+        Self::Verdict(Judged {
+            run: id.clone(),
+            check: about.check.clone(),
+            pull: about.pull,
+            head: record.head.clone(),
+            base: record.base.clone(),
+            policy: record.policy.clone(),
+            basis,
+            verdict: record.verdict,
+            results: results.collect(),
+            tasks: record.tasks.clone(),
+            held: record.held.iter().map(|item| item.key.clone()).collect(),
+        })
+    }
+
+    /// `None` for a refused command, and for an approving review where nothing was held.
+    pub(crate) fn decision(decision: &Decision) -> Option<Self> {
+        let Decision { kind, via, who, why, pull, head, oracle, items, .. } = decision.clone();
+        let decided = Decided { who, via, why, pull, head, oracle, items };
+        match kind {
+            DecisionKind::Approval => (!decided.items.is_empty()).then_some(Self::Approval(decided)),
+            DecisionKind::Waiver => Some(Self::Waiver(decided)),
+            DecisionKind::Stop => Some(Self::Stop(decided)),
+            DecisionKind::Resume => Some(Self::Resume(decided)),
+            DecisionKind::Refusal => None,
+        }
+    }
+
+    pub(crate) fn merge(merged: Merged) -> Self {
+        if merged.shadow || merged.verdict == Some(Status::Pass) {
+            Self::Merge(merged)
+        } else {
+            Self::Bypass(merged)
+        }
+    }
+}

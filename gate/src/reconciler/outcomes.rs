@@ -1,0 +1,137 @@
+//! What became of merges into the default branch. It works beside the passes, on one merge at a time.
+
+use std::sync::Arc;
+
+use mergegate_oracles::git::{Landing, Mirror, Source};
+use mergegate_oracles::{PrepareError, Record, Status, try_tip};
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Parts;
+use super::fetcher::off_thread;
+use super::subject::Branch;
+use crate::github::RepoRef;
+use crate::ledger::{Matured, Outcome};
+use crate::store::{Maturing, StoreError};
+
+const MOST_ERRORS: u32 = 3;
+
+#[derive(Default)]
+pub(super) struct Outcomes(Option<(watch::Sender<String>, AbortOnDropHandle<()>)>);
+
+impl Outcomes {
+    /// The mirror must have the branch's tip.
+    pub(super) fn follow(&mut self, parts: &Arc<Parts>, repo: &RepoRef, branch: &Branch) {
+        let Some(tip) = branch.tip.clone() else { return };
+        if self.0.as_ref().is_some_and(|(tips, _)| tips.send(tip.clone()).is_ok()) {
+            return;
+        }
+        let (sender, mut tips) = watch::channel(tip);
+        let source = Mirror::new(&parts.data_dir, repo.id).source().clone();
+        let mut follower =
+            Follower { parts: Arc::clone(parts), repository_id: repo.id, source, searched: None };
+        let task = tokio::spawn(async move {
+            loop {
+                let tip = tips.borrow_and_update().clone();
+                if let Err(error) = follower.mature_all(tip).await {
+                    tracing::warn!(%error, "could not record the outcome of a merge");
+                }
+                if tips.changed().await.is_err() {
+                    return;
+                }
+            }
+        });
+        self.0 = Some((sender, AbortOnDropHandle::new(task)));
+    }
+}
+
+struct Follower {
+    parts: Arc<Parts>,
+    repository_id: u64,
+    source: Source,
+    /// The last tip that was searched for reverts.
+    searched: Option<String>,
+}
+
+impl Follower {
+    async fn mature_all(&mut self, tip: String) -> Result<(), StoreError> {
+        for maturing in self.parts.store.maturing(self.repository_id).await? {
+            let is_due = maturing
+                .merged
+                .merged_at
+                .checked_add(self.parts.matures_after)
+                .is_ok_and(|due| due <= self.parts.clock.now());
+            let is_untested = maturing.broke_base.is_none() && maturing.errors < MOST_ERRORS;
+            if is_due || is_untested || self.searched.as_ref() != Some(&tip) {
+                self.mature(maturing, &tip, is_untested, is_due).await?;
+            }
+        }
+        self.searched = Some(tip);
+        Ok(())
+    }
+
+    async fn mature(
+        &self,
+        mut maturing: Maturing,
+        tip: &str,
+        is_untested: bool,
+        is_due: bool,
+    ) -> Result<(), StoreError> {
+        let (source, merged, tip) = (self.source.clone(), maturing.merged.clone(), tip.to_owned());
+        let found = off_thread(move || {
+            let landing = Landing::of(&source, merged.commit.as_deref()?, &merged.head).ok()?;
+            Some((landing.is_reverted_at(&tip).ok()?, landing))
+        });
+        // The tip may be older than the merge, or the branch may have been rewritten.
+        let Ok(Some((is_reverted, landing))) = found.await else {
+            return if is_due { self.end(maturing, Some(Outcome::Untested)).await } else { Ok(()) };
+        };
+        if is_untested {
+            let broken = self.broken_oracles(&landing).await;
+            maturing.broke_base = broken.as_ref().map(|rules| !rules.is_empty());
+            maturing.errors += u32::from(broken.is_none());
+            let outcome = broken.filter(|rules| !rules.is_empty()).map(|rules| (Outcome::BrokeBase, rules));
+            self.note(&maturing, outcome).await?;
+        }
+        match maturing.broke_base {
+            _ if is_reverted => self.end(maturing, Some(Outcome::Reverted)).await,
+            _ if !is_due => Ok(()),
+            Some(broke_base) => self.end(maturing, (!broke_base).then_some(Outcome::Held)).await,
+            None if maturing.errors >= MOST_ERRORS => self.end(maturing, Some(Outcome::Untested)).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Those that fail after the merge and did not before it. `None` if that cannot be established.
+    async fn broken_oracles(&self, landing: &Landing) -> Option<Vec<String>> {
+        let failing = |record: &Record| -> Option<Vec<String>> {
+            let failed =
+                record.results.iter().filter(|result| result.status == Status::Fail && !result.flaky);
+            (record.verdict != Status::Error).then(|| failed.map(|result| result.rule.clone()).collect())
+        };
+        let mut broken = failing(&try_tip(&self.source, &landing.after, &*self.parts.executor).await.ok()?)?;
+        if !broken.is_empty() {
+            let before = match try_tip(&self.source, &landing.before, &*self.parts.executor).await {
+                Err(PrepareError::NoPolicy { .. } | PrepareError::InvalidPolicy { .. }) => Vec::new(),
+                before => failing(&before.ok()?)?,
+            };
+            broken.retain(|rule| !before.contains(rule));
+        }
+        Some(broken)
+    }
+
+    async fn note(
+        &self,
+        maturing: &Maturing,
+        outcome: Option<(Outcome, Vec<String>)>,
+    ) -> Result<(), StoreError> {
+        let (pull, commit) = (maturing.merged.pull, maturing.merged.commit.clone());
+        let matured = outcome.map(|(outcome, rules)| Matured { pull, commit, outcome, rules });
+        self.parts.store.mature(self.repository_id, maturing.clone(), matured, self.parts.clock.now()).await
+    }
+
+    async fn end(&self, maturing: Maturing, outcome: Option<Outcome>) -> Result<(), StoreError> {
+        self.note(&maturing, outcome.map(|outcome| (outcome, Vec::new()))).await?;
+        self.parts.store.end_maturing(self.repository_id, maturing.merged.pull).await
+    }
+}

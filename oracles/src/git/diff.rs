@@ -1,0 +1,148 @@
+//! A change as lines, for people and judges to read. No verdict rests on this.
+
+use std::path::Path;
+
+use git2::{DiffFile, DiffFindOptions, DiffOptions, ErrorCode, FileMode, Patch, Repository};
+
+use super::{GitError, Listing, Source, commit_id};
+
+const MAX_FILE_BYTES: usize = 1 << 20;
+const MAX_TOTAL_BYTES: usize = 64 << 20;
+/// Finding renames reads and compares every added file with every removed one.
+const MOST_FILES_FOR_RENAMES: usize = 400;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FileDiff {
+    /// For a removed file, the path that it had.
+    pub path: String,
+    pub renamed_from: Option<String>,
+    pub removed: bool,
+    pub hunks: Result<Vec<Hunk>, Unread>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unread {
+    Binary,
+    /// A link or a submodule.
+    NotAFile,
+    /// The file is over 1 MiB, or the files before it add up to 64 MiB.
+    TooLarge,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Hunk {
+    pub lines: Vec<DiffLine>,
+}
+
+/// An added line has no `old` number, and a removed one no `new` number.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DiffLine {
+    pub old: Option<u32>,
+    pub new: Option<u32>,
+    /// Without its line end.
+    pub text: String,
+}
+
+/// Each hunk has `context` unchanged lines around it. GitHub shows 3.
+pub fn diff_commits(
+    source: &Source,
+    base: &str,
+    head: &str,
+    context: u32,
+) -> Result<Vec<FileDiff>, GitError> {
+    let repo = source.open()?;
+    let tree = |commit: &str| -> Result<git2::Tree<'_>, GitError> {
+        // It refuses the trees that a diff would never finish.
+        Listing::of_commit(&repo, commit_id(commit)?)?;
+        Ok(repo.find_commit(commit_id(commit)?)?.tree()?)
+    };
+    let mut options = DiffOptions::new();
+    options.include_typechange(true).max_size(MAX_FILE_BYTES as i64);
+    let mut diff = repo.diff_tree_to_tree(Some(&tree(base)?), Some(&tree(head)?), Some(&mut options))?;
+    let is_small = diff.deltas().len() <= MOST_FILES_FOR_RENAMES;
+    diff.find_similar(Some(DiffFindOptions::new().renames(true).exact_match_only(!is_small)))?;
+
+    let mut budget = MAX_TOTAL_BYTES;
+    let mut files = Vec::new();
+    for delta in diff.deltas() {
+        let (old, new) = (delta.old_file(), delta.new_file());
+        let name =
+            |file: &DiffFile<'_>| String::from_utf8_lossy(file.path_bytes().unwrap_or_default()).into_owned();
+        let hunks = match (content(&repo, &old, &mut budget)?, content(&repo, &new, &mut budget)?) {
+            (Ok(before), Ok(after)) => Ok(diff_texts(&before, &after, context)?),
+            (Err(why), _) | (_, Err(why)) => Err(why),
+        };
+        let renamed_from = Some(name(&old)).filter(|old| *old != name(&new));
+        files.push(FileDiff { path: name(&new), renamed_from, removed: !new.exists(), hunks });
+    }
+    Ok(files)
+}
+
+fn content(
+    repo: &Repository,
+    file: &DiffFile<'_>,
+    budget: &mut usize,
+) -> Result<Result<Vec<u8>, Unread>, GitError> {
+    if !file.exists() {
+        return Ok(Ok(Vec::new()));
+    } else if matches!(file.mode(), FileMode::Link | FileMode::Commit) {
+        return Ok(Err(Unread::NotAFile));
+    }
+    let missing = |error| GitError::reading(file.path_bytes().unwrap_or_default(), error);
+    let (size, _) = repo.odb()?.read_header(file.id()).map_err(missing)?;
+    if size > MAX_FILE_BYTES.min(*budget) {
+        return Ok(Err(Unread::TooLarge));
+    }
+    *budget -= size;
+    let blob = repo.find_blob(file.id())?;
+    Ok(if blob.is_binary() { Err(Unread::Binary) } else { Ok(blob.content().to_vec()) })
+}
+
+pub fn diff_texts(before: &[u8], after: &[u8], context: u32) -> Result<Vec<Hunk>, GitError> {
+    let mut options = DiffOptions::new();
+    options.context_lines(context).indent_heuristic(true).force_text(true);
+    let patch = Patch::from_buffers(before, None, after, None, Some(&mut options))?;
+    let read_hunk = |hunk: usize| {
+        let mut lines = Vec::new();
+        for index in 0..patch.num_lines_in_hunk(hunk)? {
+            let line = patch.line_in_hunk(hunk, index)?;
+            // The other origins only say that a last line has no line end.
+            if matches!(line.origin(), ' ' | '+' | '-') {
+                let text = String::from_utf8_lossy(line.content()).trim_end_matches(['\n', '\r']).to_owned();
+                lines.push(DiffLine { old: line.old_lineno(), new: line.new_lineno(), text });
+            }
+        }
+        Ok(Hunk { lines })
+    };
+    (0..patch.num_hunks()).map(read_hunk).collect()
+}
+
+/// As `git diff` prints it.
+pub fn unified_diff(path: &str, before: &str, after: &str) -> Result<String, GitError> {
+    let path = Some(Path::new(path));
+    let mut patch = Patch::from_buffers(before.as_bytes(), path, after.as_bytes(), path, None)?;
+    Ok(String::from_utf8_lossy(&patch.to_buf()?).into_owned())
+}
+
+/// `Ok(None)` if the commit has nothing at `path`. A file is read whatever it holds, up to 1 MiB.
+pub fn read_file(
+    source: &Source,
+    commit: &str,
+    path: &str,
+) -> Result<Option<Result<Vec<u8>, Unread>>, GitError> {
+    let repo = source.open()?;
+    if !super::is_safe_path(path) {
+        return Ok(None);
+    }
+    let entry = match repo.find_commit(commit_id(commit)?)?.tree()?.get_path(Path::new(path)) {
+        Err(error) if error.code() == ErrorCode::NotFound => return Ok(None),
+        entry => entry?,
+    };
+    Ok(Some(if !matches!(entry.filemode(), 0o100_644 | 0o100_755) {
+        Err(Unread::NotAFile)
+    } else if repo.odb()?.read_header(entry.id())?.0 > MAX_FILE_BYTES {
+        Err(Unread::TooLarge)
+    } else {
+        Ok(repo.find_blob(entry.id())?.content().to_vec())
+    }))
+}

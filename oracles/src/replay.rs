@@ -1,0 +1,164 @@
+//! What a draft policy would make of a recorded run, with nothing run again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mergegate_policy::{Job, Plan, Step, plan};
+use serde::{Deserialize, Serialize};
+
+use crate::decide::decide;
+use crate::git::Source;
+use crate::prepare::{PrepareError, Request, prepare_with};
+use crate::record::{NOT_RUN, Record, Status, TaskOutcome};
+use crate::run_folder::SavedRun;
+use crate::watch::rule_of;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Replayed {
+    pub head: String,
+    pub pull: Option<u64>,
+    pub title: String,
+    /// `None` where there was no policy.
+    pub before: Option<Status>,
+    /// `None` where only a new run could tell.
+    pub after: Option<Status>,
+    pub changes: Vec<RuleChange>,
+    /// The rules whose commands have not run as the draft would run them.
+    pub needs_run: Vec<String>,
+    /// Why it could not be replayed at all.
+    pub problem: Option<String>,
+}
+
+/// A rule that blocks differently. A status is `None` where there is no such result.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RuleChange {
+    pub rule: String,
+    pub before: Option<Status>,
+    pub after: Option<Status>,
+    pub reason: String,
+}
+
+/// Each rule's status and reason.
+type Results = BTreeMap<String, (Status, String)>;
+
+impl Replayed {
+    /// Compares two real runs of one change.
+    pub fn between(title: &str, before: Option<&Record>, after: &Record) -> Self {
+        Self {
+            head: after.head.clone(),
+            pull: None,
+            title: title.to_owned(),
+            before: before.map(|before| before.verdict),
+            after: Some(after.verdict),
+            changes: changes(&before.map(results).unwrap_or_default(), &results(after), &[]),
+            needs_run: Vec::new(),
+            problem: None,
+        }
+    }
+
+    pub fn impossible(head: &str, title: &str, why: String) -> Self {
+        let (head, title) = (head.to_owned(), title.to_owned());
+        Self {
+            head,
+            pull: None,
+            title,
+            before: None,
+            after: None,
+            changes: Vec::new(),
+            needs_run: Vec::new(),
+            problem: Some(why),
+        }
+    }
+
+    /// Takes the newest of the runs of each head. Approvals and waivers stand as they were made.
+    pub fn forecast_all(source: &Source, newest_first: &[SavedRun], draft: &[u8]) -> Vec<Self> {
+        let mut seen = BTreeSet::new();
+        let latest = newest_first.iter().filter(|run| seen.insert((&run.record.head, &run.about.target)));
+        latest.map(|run| Self::forecast(source, run, draft)).collect()
+    }
+
+    fn forecast(source: &Source, run: &SavedRun, draft: &[u8]) -> Self {
+        let SavedRun { record, about, .. } = run;
+        let request = about.request.as_ref().ok_or_else(|| "nothing was planned for it".to_owned());
+        let forecast = request
+            .and_then(|request| forecast(source, request, record, draft).map_err(|error| error.to_string()));
+        let unknown = Self {
+            pull: about.pull,
+            before: Some(record.verdict),
+            ..Self::impossible(&record.head, &about.title, String::new())
+        };
+        let (known, needs_run) = match forecast {
+            Ok(forecast) => forecast,
+            Err(why) => return Self { problem: Some(why), ..unknown },
+        };
+        let worst = known.values().map(|(status, _)| *status).fold(Status::Pass, Status::max);
+        Self {
+            // Nothing outranks a failure.
+            after: (needs_run.is_empty() || worst == Status::Fail).then_some(worst),
+            changes: changes(&results(record), &known, &needs_run),
+            needs_run,
+            problem: None,
+            ..unknown
+        }
+    }
+}
+
+fn forecast(
+    source: &Source,
+    request: &Request,
+    record: &Record,
+    draft: &[u8],
+) -> Result<(Results, Vec<String>), PrepareError> {
+    let new = prepare_with(source, request, Some(draft), plan)?.plan;
+    let old = prepare_with(source, request, None, plan).ok().map(|prepared| prepared.plan);
+    let mut recorded = results(record);
+    // The draft's own holds say whether it is still a breach.
+    for task in record.tasks.iter().filter(|task| task.outcome == TaskOutcome::PolicyBreach) {
+        recorded.insert(format!("task.{}", task.id), (Status::Pass, "its command passes".into()));
+    }
+    let mut known = results(decide(&new, &BTreeMap::new()).record());
+    let mut needs_run = Vec::new();
+    for rule in new.jobs.iter().map(|planned| rule_of(&planned.job.id)).collect::<BTreeSet<_>>() {
+        known.remove(&rule);
+        let is_same = old.as_ref().is_some_and(|old| work_of(old, &rule) == work_of(&new, &rule));
+        match recorded
+            .remove(&rule)
+            .filter(|(status, reason)| *status != Status::Error && !reason.contains(NOT_RUN))
+        {
+            Some(result) if is_same => known.extend([(rule, result)]),
+            // A guard with nothing to say leaves no result.
+            None if is_same && rule.ends_with(".base_tests") => {}
+            _ => needs_run.push(rule),
+        }
+    }
+    Ok((known, needs_run))
+}
+
+fn work_of<'a>(plan: &'a Plan, rule: &str) -> (Vec<&'a Job>, Vec<&'a Step>) {
+    let jobs = plan.jobs.iter().map(|planned| &planned.job).filter(|job| rule_of(&job.id) == rule);
+    let is_its_guard = |step: &&Step| matches!(step, Step::BaseTests(guard) if rule == format!("oracle.{}.base_tests", guard.oracle));
+    (jobs.collect(), plan.steps.iter().filter(is_its_guard).collect())
+}
+
+/// One rule can give several results. The worst stands for it.
+fn results(record: &Record) -> Results {
+    let mut results: Vec<_> = record.results.iter().collect();
+    results.sort_by_key(|result| result.status);
+    results.into_iter().map(|result| (result.rule.clone(), (result.status, result.reason.clone()))).collect()
+}
+
+fn changes(before: &Results, after: &Results, unknown: &[String]) -> Vec<RuleChange> {
+    let rules: BTreeSet<&String> =
+        before.keys().chain(after.keys()).filter(|rule| !unknown.contains(rule)).collect();
+    let change = |rule: &String| {
+        let [was, is] = [before, after].map(|results| results.get(rule).map(|(status, _)| *status));
+        let reason = after.get(rule).map_or("the draft does not ask for it", |(_, reason)| reason).to_owned();
+        let blocking = |status: Option<Status>| status.filter(|status| status.blocks());
+        (blocking(was) != blocking(is)).then(|| RuleChange {
+            rule: rule.clone(),
+            before: was,
+            after: is,
+            reason,
+        })
+    };
+    rules.into_iter().filter_map(change).collect()
+}

@@ -1,0 +1,50 @@
+//! Runs that leave something out, or try a draft policy. They give a record and no verdict.
+
+use mergegate_policy::{Change, Exam, Plan, plan, plan_oracles, plan_trial};
+use tokio_util::sync::CancellationToken;
+
+use crate::executor::Executor;
+use crate::git::{GitError, Source};
+use crate::prepare::{PrepareError, Request, prepare_with};
+use crate::record::Record;
+use crate::schedule::evaluate;
+
+/// Runs only the claimed tasks' commands.
+pub async fn try_tasks(
+    source: &Source,
+    request: &Request,
+    executor: &dyn Executor,
+) -> Result<Record, PrepareError> {
+    run(source, request, None, plan_trial, executor).await
+}
+
+/// Runs every oracle of a landed commit on that commit.
+pub async fn try_tip(source: &Source, commit: &str, executor: &dyn Executor) -> Result<Record, PrepareError> {
+    let request =
+        Request { head: commit.into(), target: commit.into(), trusted: commit.into(), ..Request::default() };
+    run(source, &request, None, plan_oracles, executor).await
+}
+
+/// Judges a change as if `policy` were the trusted one.
+pub async fn try_policy(
+    source: &Source,
+    request: &Request,
+    policy: &[u8],
+    executor: &dyn Executor,
+) -> Result<Record, PrepareError> {
+    run(source, request, Some(policy.to_vec()), plan, executor).await
+}
+
+async fn run(
+    source: &Source,
+    request: &Request,
+    draft: Option<Vec<u8>>,
+    planner: fn(&Exam, &Change) -> Plan,
+    executor: &dyn Executor,
+) -> Result<Record, PrepareError> {
+    let (source, request) = (source.clone(), request.clone());
+    let prepared =
+        tokio::task::spawn_blocking(move || prepare_with(&source, &request, draft.as_deref(), planner));
+    let prepared = prepared.await.map_err(|error| GitError::Io(error.into()))??;
+    Ok(evaluate(&prepared, executor, &CancellationToken::new(), &|_| {}).await.record().clone())
+}

@@ -1,0 +1,216 @@
+//! Follows one run from outside, for its spans and its live page. It can change nothing in the run.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+use mergegate_policy::JobId;
+use tracing::field::Empty;
+use tracing::{Span, info_span};
+
+use crate::decide::log_name;
+use crate::log::LiveLog;
+use crate::record::{Record, Status};
+use crate::run_folder::About;
+use crate::schedule::Event;
+
+#[derive(Debug, Clone)]
+pub struct Watched {
+    pub id: String,
+    pub head: String,
+    /// Its page, if it has one.
+    pub url: Option<String>,
+    pub about: About,
+}
+
+#[derive(Debug, Clone)]
+pub struct JobProgress {
+    pub job: JobId,
+    /// The name that its log will have in the run's folder.
+    pub log_name: String,
+    pub log: LiveLog,
+    pub started_at: Timestamp,
+    pub finished: bool,
+}
+
+pub struct Watch {
+    run: Watched,
+    root: Span,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By rule.
+    verifying: BTreeMap<String, Span>,
+    jobs: Vec<(JobProgress, Span)>,
+    concluded: bool,
+}
+
+impl Watch {
+    /// The run's span ends when this is dropped.
+    pub fn new(run: Watched) -> Self {
+        let about = &run.about;
+        let root = info_span!(
+            target: "spans",
+            parent: None,
+            "run",
+            otel.name = format!("RUN {}", about.check),
+            otel.kind = "server",
+            otel.status_code = Empty,
+            "error.type" = Empty,
+            cicd.pipeline.name = about.check,
+            cicd.pipeline.action.name = "RUN",
+            cicd.pipeline.run.id = run.id,
+            cicd.pipeline.run.url.full = run.url,
+            cicd.pipeline.result = Empty,
+            vcs.repository.url.full = about.repository_url,
+            "vcs.ref.head.revision" = run.head,
+            "vcs.ref.base.name" = about.target,
+            "vcs.ref.base.revision" = Empty,
+            vcs.change.id = about.pull.map(|number| number.to_string()),
+            mergegate.repository = about.repository,
+            mergegate.repository.id = about.repository_id.map(u64::cast_signed),
+            mergegate.traceparent = Empty,
+            mergegate.verdict = Empty,
+            mergegate.rule = Empty,
+            mergegate.policy.version = Empty,
+            gate_eligible = true,
+        );
+        Self { run, root, state: Mutex::default() }
+    }
+
+    pub fn run(&self) -> &Watched {
+        &self.run
+    }
+
+    pub fn span(&self) -> &Span {
+        &self.root
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A span for a step around the jobs, such as `fetch`, `plan` or `publish`.
+    pub fn step(&self, name: &str) -> Span {
+        info_span!(target: "spans", parent: &self.root, "step", otel.name = name, otel.status_code = Empty)
+    }
+
+    pub fn link_to(&self, traceparent: &str) {
+        self.root.record("mergegate.traceparent", traceparent);
+    }
+
+    /// Those that have started, in that order.
+    pub fn jobs(&self) -> Vec<JobProgress> {
+        self.state().jobs.iter().map(|(job, _)| job.clone()).collect()
+    }
+
+    pub fn observe(&self, event: Event<'_>) {
+        let mut state = self.state();
+        match event {
+            Event::Started(job, log) => {
+                let rule = rule_of(job);
+                let verify = state.verifying.entry(rule.clone()).or_insert_with(|| self.verify_span(&rule));
+                let span =
+                    info_span!(target: "spans", parent: &*verify, "job", otel.name = format!("run {job}"));
+                let (job, log_name, log) = (job.clone(), log_name(job), log.clone());
+                state.jobs.retain(|(earlier, _)| earlier.job != job);
+                state.jobs.push((
+                    JobProgress { job, log_name, log, started_at: Timestamp::now(), finished: false },
+                    span,
+                ));
+            }
+            Event::Finished(job) => {
+                for (progress, span) in state.jobs.iter_mut().filter(|(progress, _)| progress.job == *job) {
+                    (progress.finished, *span) = (true, Span::none());
+                }
+                // A span's end is when it was last left, though it stays open for its result.
+                state.verifying.get(&rule_of(job)).inspect(|verify| verify.in_scope(|| ()));
+            }
+        }
+    }
+
+    pub fn conclude(&self, record: &Record) {
+        let mut state = self.state();
+        if std::mem::replace(&mut state.concluded, true) {
+            return;
+        }
+        for result in record.results.iter().filter(|result| result.status != Status::NotApplicable) {
+            let span = state.verifying.remove(&result.rule).unwrap_or_else(|| self.verify_span(&result.rule));
+            record_status(&span, "cicd.pipeline.task.run.result", result.status, &result.rule);
+            span.record("mergegate.status", result.status.to_string());
+            span.record("mergegate.policy.version", &record.policy);
+            span.record("mergegate.reused", result.reused);
+            span.record("mergegate.flaky", result.flaky);
+            let task = record.tasks.iter().find(|task| result.rule == format!("task.{}", task.id));
+            span.record("mergegate.task.outcome", task.map(|task| task.outcome.to_string()));
+        }
+        let rule = record.deciding().next().map(|result| result.rule.as_str());
+        record_status(&self.root, "cicd.pipeline.result", record.verdict, rule.unwrap_or_default());
+        self.root.record("mergegate.verdict", record.verdict.to_string());
+        self.root.record("mergegate.rule", rule);
+        self.root.record("mergegate.policy.version", &record.policy);
+        self.root.record("vcs.ref.base.revision", &record.base);
+    }
+
+    fn verify_span(&self, rule: &str) -> Span {
+        info_span!(
+            target: "spans",
+            parent: &self.root,
+            "verify",
+            otel.name = format!("verify {rule}"),
+            otel.status_code = Empty,
+            "error.type" = Empty,
+            cicd.pipeline.task.name = rule,
+            cicd.pipeline.task.run.id = format!("{}/{rule}", self.run.id),
+            cicd.pipeline.task.run.url.full = self.run.url,
+            cicd.pipeline.task.run.result = Empty,
+            "vcs.ref.head.revision" = self.run.head,
+            mergegate.rule = rule,
+            mergegate.status = Empty,
+            mergegate.policy.version = Empty,
+            mergegate.reused = Empty,
+            mergegate.flaky = Empty,
+            mergegate.task.outcome = Empty,
+            gate_eligible = true,
+        )
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let state = self.state();
+        for unfinished in state.verifying.values() {
+            unfinished.record("cicd.pipeline.task.run.result", "cancellation");
+        }
+        if !state.concluded {
+            self.root.record("cicd.pipeline.result", "cancellation");
+        }
+    }
+}
+
+pub(crate) fn rule_of(job: &JobId) -> String {
+    match job {
+        JobId::Setup | JobId::SetupOnBase => "setup".into(),
+        JobId::Oracle(id) => format!("oracle.{id}"),
+        JobId::Baseline(id) | JobId::BaseTests(id) | JobId::BaseTestFiles(id) => {
+            format!("oracle.{id}.base_tests")
+        }
+        JobId::Task(id) | JobId::TaskOnBase(id) => format!("task.{id}"),
+    }
+}
+
+fn record_status(span: &Span, field: &str, status: Status, rule: &str) {
+    let result = match status {
+        Status::Pass => "success",
+        Status::Fail | Status::Hold => "failure",
+        Status::Error => "error",
+        Status::NotApplicable => "skip",
+    };
+    span.record(field, result);
+    if status.blocks() {
+        span.record("otel.status_code", "error");
+        span.record("error.type", rule);
+    }
+}
