@@ -1,45 +1,120 @@
 //! Wires this process's spans to the store and to the operator's OTLP endpoint.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use axum::Router;
+use bytesize::ByteSize;
+use clap::{Args, Command, CommandFactory, FromArgMatches};
 use mergegate_oracles::Secrets;
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
+use mergegate_spans::{Content, Process, Recorder, Retention, Senders, Store, receiver_route, trace_route};
 
 use crate::logging::Logs;
+use crate::settings::duration;
+use crate::{Cli, config_file, terminal};
 
-#[derive(clap::Args)]
+#[derive(Args)]
 #[group(skip)]
-pub struct Settings {}
+#[command(next_help_heading = "Traces")]
+pub struct Settings {
+    /// The bearer token for /v1/traces. Without one, that route is closed
+    #[arg(long, env = "MERGEGATE_INGEST_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    ingest_token: Option<String>,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+/// Local commands have these too, though not as flags.
+#[derive(Args)]
+#[group(skip)]
+struct Limits {
+    /// What becomes of prompts, replies, and tools' arguments and results in spans
+    #[arg(long, env = "MERGEGATE_SPAN_CONTENT", value_name = "CHOICE", default_value = "withhold", value_parser = ["withhold", "keep"])]
+    span_content: String,
+    /// How long a trace is kept after its last span arrived
+    #[arg(long, env = "MERGEGATE_SPANS_MAX_AGE", value_name = "DURATION", default_value = "30days", value_parser = duration)]
+    spans_max_age: Duration,
+    /// The size of the span store, beyond which the oldest traces go
+    #[arg(long, env = "MERGEGATE_SPANS_MAX_SIZE", value_name = "SIZE", default_value = "1GiB")]
+    spans_max_size: ByteSize,
+    /// How long an exit may wait for the OTLP endpoint
+    #[arg(long, env = "MERGEGATE_EXPORT_WAIT", value_name = "DURATION", default_value = "500ms", value_parser = duration)]
+    export_wait: Duration,
+}
 
 impl Settings {
     /// Values that no log may show.
-    pub fn add_secrets(&self, _secrets: &mut Secrets) {}
+    pub fn add_secrets(&self, secrets: &mut Secrets) {
+        self.ingest_token.iter().for_each(|token| secrets.add(token));
+    }
+}
+
+impl Limits {
+    /// Reads the environment and the settings file as `serve` would. A bad value stops no verdict.
+    fn for_local() -> Self {
+        let own = Self::augment_args(Command::new("mergegate"));
+        let cli = config_file::apply(Cli::command()).unwrap_or_else(|_| Cli::command());
+        let with_file = cli.find_subcommand("serve").into_iter().flat_map(Command::get_arguments);
+        let with_file = with_file.filter(|arg| own.get_arguments().any(|own| own.get_id() == arg.get_id()));
+        let matches = Command::new("mergegate").args(with_file).try_get_matches_from(["mergegate"]);
+        matches.and_then(|matches| Self::from_arg_matches(&matches)).unwrap_or_else(|error| {
+            let error = error.to_string();
+            let why = error.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            terminal::warn(format_args!("the settings for spans are ignored: {why}"));
+            // The defaults could remove what the operator meant to keep.
+            Self {
+                span_content: String::new(),
+                spans_max_age: Duration::MAX,
+                spans_max_size: ByteSize(u64::MAX),
+                export_wait: Duration::from_millis(500),
+            }
+        })
+    }
+
+    fn store(&self, file: PathBuf) -> Store {
+        let content = if self.span_content == "keep" { Content::Keep } else { Content::Withhold };
+        Store::new(file, Retention { age: self.spans_max_age, bytes: self.spans_max_size.0, content })
+    }
 }
 
 /// Starting never fails. Dropping it flushes, within a bound.
-pub struct Telemetry {}
+pub struct Telemetry {
+    store: Store,
+    senders: Senders,
+    _recorder: Recorder,
+}
 
 impl Telemetry {
     /// Installs the process's subscriber, with `logs` in it.
-    pub fn for_server(_settings: &Settings, _data_dir: &Path, logs: Logs) -> Self {
-        tracing_subscriber::registry().with(logs).init();
-        Self {}
+    pub fn for_server(settings: &Settings, data_dir: &Path, logs: Logs) -> Self {
+        let store = settings.limits.store(data_dir.join("spans.sqlite"));
+        let warn = |text: &str| tracing::warn!("{text}");
+        let recorder =
+            Recorder::install(store.clone(), Process::Service, settings.limits.export_wait, warn, Some(logs));
+        let token = settings.ingest_token.clone().filter(|token| !token.is_empty());
+        Self { store, senders: Senders::WithToken(token), _recorder: recorder }
     }
 
     /// Installs the process's subscriber. Root spans continue `TRACEPARENT`.
-    pub fn for_local(_data_dir: &Path) -> Self {
-        Self {}
+    pub fn for_local(data_dir: &Path) -> Self {
+        let limits = Limits::for_local();
+        let store = limits.store(data_dir.join("local-spans.sqlite"));
+        let warn = |text: &str| terminal::warn(text);
+        let recorder = Recorder::install(store.clone(), Process::Command, limits.export_wait, warn, None);
+        Self { store, senders: Senders::Loopback, _recorder: recorder }
     }
 
-    /// `POST /v1/traces`.
+    pub fn store(&self) -> Store {
+        self.store.clone()
+    }
+
+    /// `POST /v1/traces`. A local command's needs no token, so it must listen on loopback.
     pub fn ingest_routes(&self) -> Router {
-        Router::new()
+        receiver_route(self.store(), self.senders.clone())
     }
 
     /// `GET /api/traces/{id}`, which the caller puts behind the admin token.
     pub fn api_routes(&self) -> Router {
-        Router::new()
+        trace_route(self.store())
     }
 }

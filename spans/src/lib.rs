@@ -1,1 +1,24 @@
-//! Telemetry for mergegate.
+//! Telemetry for mergegate: OpenTelemetry export, an OTLP receiver and a span store.
+//!
+//! It knows no other crate of the workspace, and nothing here can reach a verdict.
+
+mod api;
+mod dialects;
+mod otlp;
+mod own;
+mod receiver;
+mod redact;
+#[cfg(test)]
+mod samples;
+mod span;
+mod store;
+mod trace;
+mod traceparent;
+
+pub use api::trace_route;
+pub use own::{Process, Recorder, Warn};
+pub use receiver::{Senders, receiver_route};
+pub use redact::Content;
+pub use span::{Attributes, Event, Kind, Link, Origin, Span, Usage};
+pub use store::{Found, Query, Repository, Retention, Store, StoreError, Summary};
+pub use trace::{Attempt, Placement, Row, Trace};

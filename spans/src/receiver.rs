@@ -1,0 +1,273 @@
+//! `POST /v1/traces`. A 200 means that the spans are on disk.
+
+use std::io::Read;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::extract::State;
+use axum::http::header::{
+    AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE,
+};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use flate2::read::MultiGzDecoder;
+use http_body_util::BodyExt;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+
+use crate::otlp::{DecodeError, Format};
+use crate::span::Origin;
+use crate::store::Store;
+
+const LARGEST_BODY: usize = 32 << 20;
+/// Of all the bodies that are being read or are waiting.
+const BUFFERED_BYTES: usize = 64 << 20;
+const OPEN_REQUESTS: usize = 32;
+const READ_TIMEOUT: Duration = Duration::from_secs(20);
+/// Shorter than the ten seconds after which exporters give up, so that they can try again.
+const TURN_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub enum Senders {
+    /// Without a token, the route is closed.
+    WithToken(Option<String>),
+    /// Any program that can reach a loopback listener, but no web page.
+    Loopback,
+}
+
+struct Receiver {
+    store: Store,
+    senders: Senders,
+    requests: Semaphore,
+    bytes: Arc<Semaphore>,
+    /// One request is decoded at a time, which bounds memory and leaves the other cores to verdicts.
+    turn: Arc<Semaphore>,
+}
+
+#[derive(Debug)]
+struct Refusal(StatusCode, String);
+
+pub fn receiver_route(store: Store, senders: Senders) -> Router {
+    Router::new().route("/v1/traces", post(receive)).with_state(Arc::new(Receiver::new(store, senders)))
+}
+
+async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body: Body) -> Response {
+    let format = header(&headers, CONTENT_TYPE).and_then(Format::of);
+    let reply_format = format.unwrap_or(Format::Json);
+    let mut reply = match receiver.accept(&headers, format, body).await {
+        Ok(reply) => reply.into_response(),
+        Err(refusal) => refusal.reply(reply_format),
+    };
+    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(reply_format.content_type()));
+    reply
+}
+
+impl Receiver {
+    fn new(store: Store, senders: Senders) -> Self {
+        Self {
+            store,
+            senders,
+            requests: Semaphore::new(OPEN_REQUESTS),
+            bytes: Arc::new(Semaphore::new(BUFFERED_BYTES)),
+            turn: Arc::new(Semaphore::new(1)),
+        }
+    }
+
+    async fn accept(
+        &self,
+        headers: &HeaderMap,
+        format: Option<Format>,
+        body: Body,
+    ) -> Result<Vec<u8>, Refusal> {
+        self.senders.admit(headers)?;
+        let unsupported = |why: &str| Refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, why.into());
+        let format = format
+            .ok_or_else(|| unsupported("Content-Type must be application/x-protobuf or application/json"))?;
+        let gzip = match header(headers, CONTENT_ENCODING).map(str::to_ascii_lowercase).as_deref() {
+            None | Some("" | "identity") => false,
+            Some("gzip") => true,
+            Some(_) => return Err(unsupported("the only Content-Encoding is gzip")),
+        };
+        let _open = self.requests.try_acquire().map_err(Refusal::overloaded)?;
+        let slow =
+            |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 20 seconds".into());
+        let (body, room) = timeout(READ_TIMEOUT, self.read(body)).await.map_err(slow)??;
+        let turn = timeout(TURN_TIMEOUT, Arc::clone(&self.turn).acquire_owned()).await;
+        let turn = turn.map_err(Refusal::overloaded)?.map_err(Refusal::overloaded)?;
+        let store = self.store.clone();
+        let stored = tokio::task::spawn_blocking(move || {
+            // The work goes on if the sender hangs up, so it holds the permits.
+            let _permits = (room, turn);
+            let sent = format.decode(&if gzip { inflate(&body)? } else { body })?;
+            let batch = store.add(sent, Origin::Reported).map_err(Refusal::unavailable)?;
+            Ok(format.accepted(batch.rejected, batch.why))
+        });
+        stored.await.map_err(Refusal::unavailable)?
+    }
+
+    async fn read(&self, mut body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
+        let reserve = |bytes: usize| {
+            Arc::clone(&self.bytes).try_acquire_many_owned(bytes as u32).map_err(Refusal::overloaded)
+        };
+        if body.size_hint().lower() > LARGEST_BODY as u64 {
+            return Err(Refusal::too_large());
+        }
+        let (mut bytes, mut room) = (Vec::new(), reserve(0)?);
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|error| Refusal::bad(format!("the body broke off: {error}")))?;
+            let data = frame.into_data().unwrap_or_default();
+            if bytes.len() + data.len() > LARGEST_BODY {
+                return Err(Refusal::too_large());
+            }
+            room.merge(reserve(data.len())?);
+            bytes.extend_from_slice(&data);
+        }
+        Ok((bytes, room))
+    }
+}
+
+fn inflate(body: &[u8]) -> Result<Vec<u8>, Refusal> {
+    let mut inflated = Vec::new();
+    let read = MultiGzDecoder::new(body).take(LARGEST_BODY as u64 + 1).read_to_end(&mut inflated);
+    read.map_err(|error| Refusal::bad(format!("the body is not gzip: {error}")))?;
+    if inflated.len() > LARGEST_BODY { Err(Refusal::too_large()) } else { Ok(inflated) }
+}
+
+fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+impl Senders {
+    fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let (status, why) = match self {
+            Self::WithToken(Some(token)) if offers(headers, token) => return Ok(()),
+            Self::WithToken(Some(_)) => {
+                (StatusCode::UNAUTHORIZED, "send the ingest token as `Authorization: Bearer TOKEN`")
+            }
+            Self::WithToken(None) => (
+                StatusCode::UNAUTHORIZED,
+                "the receiver is closed, because MERGEGATE_INGEST_TOKEN is not set",
+            ),
+            Self::Loopback
+                if !headers.contains_key(ORIGIN) && header(headers, HOST).is_some_and(is_loopback) =>
+            {
+                return Ok(());
+            }
+            Self::Loopback => {
+                (StatusCode::FORBIDDEN, "only programs on this machine may send spans, to localhost")
+            }
+        };
+        Err(Refusal(status, why.into()))
+    }
+}
+
+/// Compares digests, so that not even the token's length shows in the time taken.
+fn offers(headers: &HeaderMap, token: &str) -> bool {
+    let offered = header(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
+    offered.is_some_and(|(scheme, offered)| {
+        scheme.eq_ignore_ascii_case("bearer")
+            && bool::from(Sha256::digest(token).ct_eq(&Sha256::digest(offered)))
+    })
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.parse::<Authority>().is_ok_and(|authority| {
+        let name = authority.host().trim_matches(['[', ']']);
+        name == "localhost" || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+    })
+}
+
+impl Refusal {
+    fn bad(why: String) -> Self {
+        Self(StatusCode::BAD_REQUEST, why)
+    }
+
+    fn too_large() -> Self {
+        Self(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "a request may have 32 MiB, after inflating; send smaller batches".into(),
+        )
+    }
+
+    fn overloaded<E>(_: E) -> Self {
+        Self(StatusCode::TOO_MANY_REQUESTS, "too many spans are arriving at once; try again".into())
+    }
+
+    fn unavailable(why: impl ToString) -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, why.to_string())
+    }
+
+    fn reply(self, format: Format) -> Response {
+        let Self(status, why) = self;
+        let (grpc_code, advice) = match status {
+            StatusCode::UNAUTHORIZED => (16, Some([(WWW_AUTHENTICATE, "Bearer")])),
+            StatusCode::FORBIDDEN => (7, None),
+            StatusCode::REQUEST_TIMEOUT => (4, None),
+            StatusCode::PAYLOAD_TOO_LARGE => (8, None),
+            StatusCode::TOO_MANY_REQUESTS => (8, Some([(RETRY_AFTER, "1")])),
+            StatusCode::SERVICE_UNAVAILABLE => (14, Some([(RETRY_AFTER, "2")])),
+            _ => (3, None),
+        };
+        (status, advice, format.refused(grpc_code, why)).into_response()
+    }
+}
+
+impl From<DecodeError> for Refusal {
+    fn from(error: DecodeError) -> Self {
+        match error {
+            DecodeError::TooManyParts => Self(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
+            _ => Self::bad(error.to_string()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::stream::{self, StreamExt};
+
+    use super::*;
+    use crate::store::tests::Fixture;
+
+    async fn status(receiver: &Receiver, headers: &[(HeaderName, &str)], body: Body) -> u16 {
+        let headers = headers.iter().map(|(name, value)| (name.clone(), value.parse().unwrap())).collect();
+        let accepted = receiver.accept(&headers, Some(Format::Json), body).await;
+        accepted.map_or_else(|refusal| refusal.0.as_u16(), |_| 200)
+    }
+
+    #[tokio::test]
+    async fn on_loopback_programs_may_send_and_web_pages_may_not() {
+        let fixture = Fixture::new();
+        let receiver = Receiver::new(fixture.store.clone(), Senders::Loopback);
+        for (headers, expected) in [
+            (&[(HOST, "localhost:4318")][..], 200),
+            (&[(HOST, "[::1]:4318")], 200),
+            (&[(HOST, "127.0.0.1"), (ORIGIN, "https://example.com")], 403),
+            (&[(HOST, "localhost.example.com")], 403),
+        ] {
+            assert_eq!(status(&receiver, headers, "{}".into()).await, expected, "{headers:?}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn bodies_that_stall_fill_the_buffer_only_until_they_time_out() {
+        let fixture = Fixture::new();
+        let receiver = Receiver::new(fixture.store.clone(), Senders::Loopback);
+        let stalling = |bytes: usize| {
+            let chunks = stream::iter([Ok::<_, std::io::Error>(vec![b' '; bytes])]).chain(stream::pending());
+            status(&receiver, &[(HOST, "localhost")], Body::from_stream(chunks))
+        };
+        assert_eq!(stalling(LARGEST_BODY + 1).await, 413);
+        assert_eq!(
+            tokio::join!(stalling(LARGEST_BODY), stalling(LARGEST_BODY), stalling(1)),
+            (408, 408, 429)
+        );
+        assert_eq!(receiver.bytes.available_permits(), BUFFERED_BYTES);
+    }
+}

@@ -1,0 +1,190 @@
+//! The spans' own SQLite file. It is opened on use, so one that is out of order fails calls, never a start.
+
+mod load;
+mod prune;
+mod search;
+#[cfg(test)]
+pub(crate) mod tests;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use opentelemetry_proto::tonic::trace::v1::ResourceSpans;
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+
+pub use self::load::{Repository, Summary};
+pub use self::search::{Found, Query};
+use crate::redact::{Batch, Content, redact};
+use crate::span::Origin;
+use crate::trace::Trace;
+
+/// The file's format is the number of these that it has had. Never edit one that was released.
+const MIGRATIONS: &[&str] = &[include_str!("store/format_1.sql")];
+/// Enough for other processes' writes, and all that a lock can add to a command's exit.
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    pub age: Duration,
+    pub bytes: u64,
+    pub content: Content,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    path: Arc<Path>,
+    retention: Retention,
+    writer: Arc<Mutex<Option<Connection>>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the span store {file} {fault}")]
+pub struct StoreError {
+    /// Not the whole path, since senders see this.
+    file: String,
+    fault: Fault,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("is locked by another process")]
+    Locked,
+    #[error("is damaged; delete it to start afresh, which loses no verdict")]
+    Damaged,
+    #[error("has format {0}, from a newer mergegate; upgrade, or delete it")]
+    TooNew(u32),
+    #[error("cannot be used: {0}")]
+    Other(String),
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error() {
+            Some(cause) => match cause.code {
+                ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => Self::Locked,
+                ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase => Self::Damaged,
+                ErrorCode::CannotOpen => Self::Other("it cannot be opened for writing".into()),
+                _ => Self::Other(error.to_string()),
+            },
+            None => Self::Other(error.to_string()),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Fault {
+    fn from(_: serde_json::Error) -> Self {
+        Self::Damaged
+    }
+}
+
+impl Store {
+    pub fn new(path: PathBuf, retention: Retention) -> Self {
+        Self { path: path.into(), retention, writer: Arc::default() }
+    }
+
+    pub async fn search(&self, query: Query) -> Result<Found, StoreError> {
+        self.read(move |db| search::search(db, &query)).await
+    }
+
+    /// The trace with all that is linked to it, whether the id is the agent's or a run's.
+    pub async fn trace(&self, trace_id: &str) -> Result<Option<Trace>, StoreError> {
+        let trace_id = trace_id.to_ascii_lowercase();
+        self.read(move |db| load::trace(db, &trace_id)).await
+    }
+
+    pub async fn trace_of_run(&self, run_id: &str) -> Result<Option<String>, StoreError> {
+        let run_id = run_id.to_owned();
+        self.read(move |db| load::trace_of_run(db, &run_id)).await
+    }
+
+    /// Blocks. What it returns tells which spans were rejected.
+    pub(crate) fn add(&self, sent: Vec<ResourceSpans>, origin: Origin) -> Result<Batch, StoreError> {
+        let batch = redact(&sent, origin, self.retention.content);
+        drop(sent);
+        self.insert(batch, origin)
+    }
+
+    fn insert(&self, mut batch: Batch, origin: Origin) -> Result<Batch, StoreError> {
+        self.write(|db| {
+            let now = now_ns();
+            // A sender is promised that its spans are on disk. The gate's own are not worth a wait.
+            db.pragma_update(
+                None,
+                "synchronous",
+                if origin == Origin::Reported { "FULL" } else { "NORMAL" },
+            )?;
+            write::insert(db, &mut batch, now)?;
+            // The spans are stored, so a failure here is for the next pruning to report.
+            let _ = prune::prune(db, self.retention, now);
+            Ok(batch)
+        })
+    }
+
+    /// Blocks.
+    pub(crate) fn prune(&self) -> Result<(), StoreError> {
+        self.write(|db| prune::prune(db, self.retention, now_ns()))
+    }
+
+    fn write<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, Fault>) -> Result<T, StoreError> {
+        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        // The connection is kept only while it works and its file has not been deleted.
+        let kept = writer.take().filter(|_| self.path.exists());
+        let done = kept.map_or_else(|| open(&self.path), Ok).and_then(|mut db| {
+            let value = work(&mut db)?;
+            *writer = Some(db);
+            Ok(value)
+        });
+        done.map_err(|fault| self.error(fault))
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Transaction<'_>) -> Result<T, Fault> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let path = Arc::clone(&self.path);
+        let done = tokio::task::spawn_blocking(move || work(&open(&path)?.transaction()?)).await;
+        done.unwrap_or_else(|error| Err(Fault::Other(error.to_string()))).map_err(|fault| self.error(fault))
+    }
+
+    fn error(&self, fault: Fault) -> StoreError {
+        StoreError { file: self.path.file_name().unwrap_or_default().to_string_lossy().into(), fault }
+    }
+}
+
+fn open(path: &Path) -> Result<Connection, Fault> {
+    let mut db = Connection::open(path)?;
+    db.busy_timeout(LOCK_PATIENCE)?;
+    db.execute_batch(
+        "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4194304",
+    )?;
+    let started = Instant::now();
+    while !missing_migrations(&db)?.is_empty() {
+        match migrate(&mut db) {
+            // SQLite does not wait when two processes turn on the write-ahead log at once.
+            Err(Fault::Locked) if started.elapsed() < LOCK_PATIENCE => {
+                std::thread::sleep(Duration::from_millis(5))
+            }
+            migrated => migrated?,
+        }
+    }
+    Ok(db)
+}
+
+fn missing_migrations(db: &Connection) -> Result<&'static [&'static str], Fault> {
+    let format: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    MIGRATIONS.get(format as usize..).ok_or(Fault::TooNew(format))
+}
+
+fn migrate(db: &mut Connection) -> Result<(), Fault> {
+    db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")?;
+    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    transaction.execute_batch(&missing_migrations(&transaction)?.concat())?;
+    transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    Ok(transaction.commit()?)
+}
+
+fn now_ns() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos().try_into().unwrap_or(i64::MAX)
+}

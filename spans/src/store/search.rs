@@ -1,0 +1,102 @@
+//! Finds traces, newest first.
+
+use rusqlite::{Connection, params_from_iter};
+use serde::Serialize;
+
+use super::Fault;
+use super::load::{Summary, summary};
+use crate::span::Origin;
+
+const DEFAULT_LIMIT: usize = 50;
+const LARGEST_LIMIT: usize = 200;
+const MOST_WORDS: usize = 16;
+
+/// An empty string matches anything.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    /// Each word is part of a name, service, model, tool or repository, or starts a trace id or a revision.
+    pub text: String,
+    pub repository: String,
+    /// A commit id, or its start.
+    pub revision: String,
+    pub run_id: String,
+    pub errors_only: bool,
+    /// The trace has spans of this origin.
+    pub origin: Option<Origin>,
+    /// Whether to list webhook deliveries too.
+    pub deliveries: bool,
+    /// `next` of the page before.
+    pub before: Option<String>,
+    /// Zero is the default.
+    pub limit: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Found {
+    pub traces: Vec<Summary>,
+    pub next: Option<String>,
+}
+
+/// SQL conditions, in which `$` stands for the value that came with it.
+#[derive(Default)]
+struct Filter {
+    conditions: Vec<String>,
+    values: Vec<String>,
+}
+
+impl Filter {
+    fn with(&mut self, condition: &str, value: &str) {
+        if !value.trim().is_empty() {
+            self.values.push(value.trim().into());
+            self.conditions.push(condition.replace('$', &format!("?{}", self.values.len())));
+        }
+    }
+
+    /// Traces that have such a mark, and the agents' traces that are linked to them.
+    fn with_mark(&mut self, mark: &str, value: &str) {
+        let marked = format!("(SELECT trace FROM marks WHERE {mark})");
+        let condition = format!(
+            "id IN {marked}
+             OR trace_id IN (SELECT value FROM marks WHERE kind = 'trailer' AND trace IN {marked})
+             OR id IN (SELECT trace FROM marks WHERE kind = 'reported_revision' AND value IN (
+                 SELECT value FROM marks WHERE kind = 'judged_revision' AND trace IN {marked}))"
+        );
+        self.with(&condition, value);
+    }
+}
+
+pub(super) fn search(db: &Connection, query: &Query) -> Result<Found, Fault> {
+    let mut filter = Filter::default();
+    for word in query.text.to_lowercase().split_whitespace().take(MOST_WORDS) {
+        let condition = "instr(trace_id, $) = 1 OR EXISTS (SELECT 1 FROM marks WHERE trace = id
+            AND (marks.kind = 'text' AND instr(value, $) OR marks.kind = 'revision' AND instr(value, $) = 1))";
+        filter.with(condition, word);
+    }
+    filter.with_mark("kind = 'repository' AND value = $ COLLATE NOCASE", &query.repository);
+    filter.with_mark("kind = 'revision' AND instr(value, $) = 1", &query.revision.to_lowercase());
+    filter.with_mark("kind = 'run' AND value = $", &query.run_id);
+    filter.with("id < CAST($ AS INTEGER)", query.before.as_deref().unwrap_or_default());
+    let flags = [
+        (query.errors_only, "errors"),
+        (query.origin == Some(Origin::Reported), "reported_spans"),
+        (query.origin == Some(Origin::Gate), "spans > reported_spans"),
+        (!query.deliveries, "kind != 'delivery'"),
+    ];
+    filter
+        .conditions
+        .extend(flags.into_iter().filter(|(set, _)| *set).map(|(_, condition)| condition.into()));
+
+    let limit = if query.limit == 0 { DEFAULT_LIMIT } else { query.limit.min(LARGEST_LIMIT) };
+    let conditions: String =
+        filter.conditions.iter().map(|condition| format!(" AND ({condition})")).collect();
+    let mut matching =
+        db.prepare(&format!("SELECT id FROM traces WHERE true{conditions} ORDER BY id DESC"))?;
+    let rows = matching.query_map(params_from_iter(&filter.values), |row| row.get(0))?;
+    let mut traces: Vec<i64> = rows.take(limit + 1).collect::<Result<_, _>>()?;
+    let has_more = traces.len() > limit;
+    traces.truncate(limit);
+    Ok(Found {
+        next: traces.last().filter(|_| has_more).map(i64::to_string),
+        traces: traces.into_iter().map(|trace| summary(db, trace)).collect::<Result<_, _>>()?,
+    })
+}

@@ -1,0 +1,176 @@
+//! A trace as rows, ready to show.
+
+mod parents;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use self::parents::Family;
+use crate::span::{CLAIMED_VERDICT, Kind, Origin, Span};
+use crate::store::Summary;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Trace {
+    pub summary: Summary,
+    /// Depth first, with siblings in order of their start.
+    pub rows: Vec<Row>,
+    pub attempts: Vec<Attempt>,
+    /// Too much is linked to it to load all.
+    pub incomplete: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    #[serde(flatten)]
+    pub span: Span,
+    pub depth: usize,
+    pub parent: Option<usize>,
+    /// So many of the next rows are below this one.
+    pub descendants: usize,
+    pub placement: Placement,
+    /// Another row has its id.
+    pub duplicate: bool,
+    /// Of a tool, the chat that asked for it.
+    pub asked_by: Option<usize>,
+    /// Of a chat, the tools that it asked for.
+    pub calls: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Placement {
+    Root,
+    Child,
+    /// Its parent has not arrived.
+    Orphan,
+    /// It was its own ancestor, and the loop is cut here.
+    Cycle,
+    ByTrailer,
+    ByRevision,
+}
+
+/// One turn of the verify loop.
+#[derive(Clone, Debug, Serialize)]
+pub struct Attempt {
+    pub row: usize,
+    pub origin: Origin,
+    pub run_id: Option<String>,
+    pub revision: Option<String>,
+    /// Only ever the gate's word.
+    pub verdict: Option<String>,
+    /// What a reported attempt says of itself.
+    pub claimed: Option<String>,
+    /// The names of its checks that failed.
+    pub failed: Vec<String>,
+}
+
+impl Trace {
+    pub(crate) fn new(summary: Summary, mut spans: Vec<Span>, incomplete: bool) -> Self {
+        spans.sort_by_key(|span| span.start_ns);
+        let mut rows = in_tree_order(spans);
+        pair_tool_calls(&mut rows);
+        Self { summary, attempts: attempts(&rows), rows, incomplete }
+    }
+}
+
+fn in_tree_order(spans: Vec<Span>) -> Vec<Row> {
+    let Family { parents, placements, duplicates } = Family::of(&spans);
+    let mut children = vec![Vec::new(); spans.len()];
+    let mut unvisited = Vec::new();
+    for (index, parent) in parents.iter().enumerate().rev() {
+        match parent {
+            Some(parent) => children[*parent].push(index),
+            None => unvisited.push((index, None, 0)),
+        }
+    }
+    let mut spans: Vec<Option<Span>> = spans.into_iter().map(Some).collect();
+    let mut rows = Vec::with_capacity(spans.len());
+    while let Some((index, parent, depth)) = unvisited.pop() {
+        unvisited.extend(children[index].iter().map(|child| (*child, Some(rows.len()), depth + 1)));
+        rows.extend(spans[index].take().map(|span| Row {
+            span,
+            depth,
+            parent,
+            descendants: 0,
+            placement: placements[index],
+            duplicate: duplicates[index],
+            asked_by: None,
+            calls: Vec::new(),
+        }));
+    }
+    for index in (0..rows.len()).rev() {
+        if let Some(parent) = rows[index].parent {
+            rows[parent].descendants += rows[index].descendants + 1;
+        }
+    }
+    rows
+}
+
+/// Some models use an id again, so a tool answers the latest chat before it that has its id.
+fn pair_tool_calls(rows: &mut [Row]) {
+    let mut by_start: Vec<usize> =
+        (0..rows.len()).filter(|row| !rows[*row].span.tool_call_ids.is_empty()).collect();
+    by_start.sort_by_key(|row| (rows[*row].span.start_ns, rows[*row].span.kind != Kind::Chat));
+    let mut askers = HashMap::new();
+    let mut pairs = Vec::new();
+    for row in by_start {
+        let span = &rows[row].span;
+        let mut calls = span.tool_call_ids.iter().map(|id| (&span.trace_id, span.origin, id));
+        match span.kind {
+            Kind::Chat => askers.extend(calls.map(|call| (call, row))),
+            Kind::Tool => pairs.extend(calls.find_map(|call| Some((*askers.get(&call)?, row)))),
+            _ => {}
+        }
+    }
+    for (chat, tool) in pairs {
+        rows[chat].calls.push(tool);
+        rows[tool].asked_by = Some(chat);
+    }
+}
+
+fn attempts(rows: &[Row]) -> Vec<Attempt> {
+    let mut attempts: Vec<Attempt> = Vec::new();
+    // Of each row, the nearest attempt that it is part of.
+    let mut within: Vec<Option<usize>> = Vec::with_capacity(rows.len());
+    for (row, Row { span, parent, .. }) in rows.iter().enumerate() {
+        let claimed = span.text(CLAIMED_VERDICT).filter(|_| span.kind == Kind::Claim);
+        let outer = parent.and_then(|parent| within[parent]);
+        if span.kind == Kind::Run || (claimed.is_some() && outer.is_none()) {
+            within.push(Some(attempts.len()));
+            attempts.push(Attempt {
+                row,
+                origin: span.origin,
+                run_id: span.run_id(),
+                revision: span.revision(),
+                verdict: span.verdict(),
+                claimed: claimed.map(str::to_owned),
+                failed: Vec::new(),
+            });
+        } else {
+            within.push(outer);
+            if let Some(attempt) =
+                outer.filter(|_| span.error && matches!(span.kind, Kind::Verify | Kind::Claim))
+            {
+                attempts[attempt].failed.push(span.name.clone());
+            }
+        }
+    }
+    attempts.sort_by_key(|attempt| rows[attempt.row].span.start_ns);
+    attempts
+}
+
+impl Placement {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Root => "root",
+            Self::Child => "child",
+            Self::Orphan => "orphan",
+            Self::Cycle => "cycle",
+            Self::ByTrailer => "by_trailer",
+            Self::ByRevision => "by_revision",
+        }
+    }
+}
