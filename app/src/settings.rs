@@ -36,11 +36,14 @@ pub struct RunSettings {
 }
 
 impl RunSettings {
+    pub fn data_path(&self) -> Result<PathBuf, Failure> {
+        let dir = self.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("mergegate")));
+        dir.ok_or_else(|| Failure::usage("this user has no home folder; set MERGEGATE_DATA_DIR"))
+    }
+
     /// Creates the folder if need be. The path is absolute.
     pub fn data_dir(&self) -> Result<PathBuf, Failure> {
-        let dir = self.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("mergegate")));
-        let dir =
-            dir.ok_or_else(|| Failure::usage("this user has no home folder; set MERGEGATE_DATA_DIR"))?;
+        let dir = self.data_path()?;
         let created = create_private_dir(&dir).and_then(|()| dir.canonicalize());
         created.map_err(|error| {
             Failure::usage(format!("{error}; set MERGEGATE_DATA_DIR to a folder that this user can write"))
@@ -83,7 +86,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     duration.ok_or_else(|| "expected a duration such as 60s or 2h".into())
 }
 
-fn size(text: &str) -> Result<ByteSize, String> {
+pub fn size(text: &str) -> Result<ByteSize, String> {
     let size = text.parse().ok().filter(|size| (ByteSize::kb(1)..ByteSize::pib(1)).contains(size));
     size.ok_or_else(|| "expected a size of at least 1KB, such as 512MiB or 8GiB".into())
 }

@@ -6,6 +6,7 @@ mod summary;
 use mergegate_oracles::{Request, Status, Verdict};
 use serde_json::{Value, json};
 
+pub use self::summary::reproduction;
 use crate::github::CheckKey;
 
 pub(crate) const SHADOW_CHECK: &str = "mergegate shadow";

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use mergegate_oracles::git::{Mirror, Source, read_file};
-use mergegate_oracles::{Replayed, SavedRun, Watch, read_log};
+use mergegate_oracles::{Replayed, SavedRun, Watch, log_names, read_log};
 use mergegate_policy::{Account, POLICY_FILE};
 
 use crate::board::{TaskStatus, read_board};
@@ -57,17 +57,22 @@ impl Desk {
 
     /// By name. Of two with one name, the one that has it now comes first.
     pub async fn repositories(&self) -> Result<Vec<KnownRepository>, DeskError> {
-        Ok(self.parts().store.repositories().await?)
+        Ok(self.parts().store.aside().repositories().await?)
     }
 
     /// Those with a verdict, newest first.
     pub async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>, DeskError> {
-        Ok(self.parts().store.runs(filter).await?)
+        Ok(self.parts().store.aside().runs(filter).await?)
     }
 
     /// Those that are queued or under way, newest first. Holding one keeps its span open.
     pub fn running(&self) -> Vec<Arc<Watch>> {
         self.0.outlets().running()
+    }
+
+    pub async fn log_names(&self, run: &str) -> Vec<String> {
+        let (runs_dir, run) = (self.parts().runs_dir(), run.to_owned());
+        tokio::task::spawn_blocking(move || log_names(&runs_dir, &run)).await.unwrap_or_default()
     }
 
     /// With its colour codes. `None` once it has been cleaned up.
@@ -92,7 +97,7 @@ impl Desk {
     }
 
     async fn board(&self, repo: &RepoRef, trusted: &Trusted) -> Result<Vec<TaskStatus>, DeskError> {
-        Ok(read_board(&self.parts().store, repo.id, &trusted.exam, self.parts().clock.now()).await?)
+        Ok(read_board(&self.parts().store.aside(), repo.id, &trusted.exam, self.parts().clock.now()).await?)
     }
 
     /// Up to `limit` entries after the one numbered `after`, oldest first.
@@ -103,7 +108,7 @@ impl Desk {
         after: u64,
         limit: u32,
     ) -> Result<Vec<Entry>, DeskError> {
-        Ok(self.parts().store.ledger(repo.map(|repo| repo.id), since, after, limit).await?)
+        Ok(self.parts().store.aside().ledger(repo.map(|repo| repo.id), since, after, limit).await?)
     }
 
     pub async fn brief(&self, repo: &RepoRef, days: u16) -> Result<Brief, DeskError> {

@@ -22,7 +22,7 @@ pub use api::{admin_routes, is_same_token};
 pub use board::{TaskState, TaskStatus};
 pub use brief::{Brief, BriefFacts, Day, LONGEST_BRIEF_DAYS, Line, Proposal, Topic};
 pub use bulletin::{BotWord, BotWordKind, Bulletin, PullStanding, Standing};
-pub use check::CheckWrite;
+pub use check::{CheckWrite, reproduction};
 pub use clock::{Clock, SystemClock};
 pub use desk::{Desk, DeskError};
 pub use reconciler::{Parts, Reconciler};

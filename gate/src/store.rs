@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Transaction};
+use rusqlite::{Connection, OpenFlags, Transaction};
 
 pub(crate) use self::checks::{CheckRow, Phase};
 pub use self::decisions::Via;
@@ -39,6 +39,7 @@ type Migration = fn(&Transaction<'_>) -> Result<(), StoreError>;
 #[derive(Clone)]
 pub struct Store {
     connection: Arc<Mutex<Connection>>,
+    reading: Arc<Mutex<Connection>>,
     _only_server: Arc<File>,
 }
 
@@ -65,7 +66,15 @@ impl Store {
         connection.pragma_update(None, "journal_mode", "WAL")?;
         connection.pragma_update(None, "synchronous", "FULL")?;
         migrate(&mut connection)?;
-        Ok(Self { connection: Arc::new(Mutex::new(connection)), _only_server: Arc::new(only_server) })
+        let reading =
+            Connection::open_with_flags(data_dir.join("gate.sqlite"), OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let [connection, reading] = [connection, reading].map(|connection| Arc::new(Mutex::new(connection)));
+        Ok(Self { connection, reading, _only_server: Arc::new(only_server) })
+    }
+
+    /// A read-only store with a connection of its own, so that no slow search holds up a verdict.
+    pub(crate) fn aside(&self) -> Self {
+        Self { connection: Arc::clone(&self.reading), ..self.clone() }
     }
 
     async fn transact<T: Send + 'static>(

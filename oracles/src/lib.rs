@@ -37,7 +37,7 @@ pub use memo::Memo;
 pub use prepare::{PrepareError, Prepared, Request, base_of, claims_of, exam_at, prepare, traceparent_of};
 pub use record::{FailedTest, HeldRecord, Record, ResultRecord, Status, TaskOutcome, TaskRecord};
 pub use replay::{Replayed, RuleChange};
-pub use run_folder::{About, SavedRun, read_log, read_run, save_run, saved_runs};
+pub use run_folder::{About, SavedRun, log_names, read_log, read_run, save_run, saved_runs};
 pub use sandbox::{Limits, Sandbox, SandboxUnavailable};
 pub use schedule::{Event, Observer, evaluate};
 pub use secrets::Secrets;

@@ -83,6 +83,16 @@ pub fn read_run(runs_dir: &Path, id: &str) -> Option<SavedRun> {
     })
 }
 
+/// Sorted. `id` may be anyone's text.
+pub fn log_names(runs_dir: &Path, id: &str) -> Vec<String> {
+    let entries =
+        is_id(id).then(|| fs::read_dir(runs_dir.join(id))).into_iter().flatten().flatten().flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    let mut logs: Vec<String> = names.filter(|name| name.ends_with(".log")).collect();
+    logs.sort();
+    logs
+}
+
 /// With its colour codes, and no other escape sequence. `id` and `name` may be anyone's text.
 pub fn read_log(runs_dir: &Path, id: &str, name: &str) -> Option<String> {
     let folder = (is_id(id) && name.ends_with(".log") && !name.contains('/')).then(|| runs_dir.join(id))?;

@@ -96,7 +96,8 @@ fn output(result: &ResultRecord) -> Option<String> {
     Some(format!("### {}\n\n{}", code(&result.rule), block("text", end)))
 }
 
-fn reproduction(record: &Record, request: &Request) -> String {
+/// The shell command that judges the same change locally.
+pub fn reproduction(record: &Record, request: &Request) -> String {
     let Request { head, target, trusted, .. } = request;
     let mut command = match trusted == target {
         true => format!("git fetch origin {head} {target} && mergegate check --head {head} --base {target}"),

@@ -35,7 +35,9 @@ static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
 /// The binary, with none of the caller's own mergegate settings.
 pub fn mergegate() -> Command {
     let mut command = Command::new(&*BINARY);
-    for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("MERGEGATE_")) {
+    let is_a_setting =
+        |name: &str| ["MERGEGATE_", "OTEL_", "TRACEPARENT"].iter().any(|start| name.starts_with(start));
+    for (name, _) in env::vars_os().filter(|(name, _)| is_a_setting(&name.to_string_lossy())) {
         command.env_remove(name);
     }
     command.env("NO_COLOR", "1");
