@@ -1,53 +1,110 @@
 //! Wires the judges to the gate's bulletins, and to the terminal.
 
+mod forge;
+mod grade;
+mod review;
+mod settings;
+
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::sync::Arc;
 
-use mergegate_gate::Bulletin;
-use mergegate_gate::github::Remarks;
-use mergegate_oracles::{Secrets, Toolbox};
-use tokio::sync::broadcast;
+use mergegate_advisory::{
+    News, Opinion, Panel, Pull, Repository, Round, Service, Store, StoreError, Subject, is_advice,
+};
+use mergegate_gate::github::{Remarks, RepoRef};
+use mergegate_gate::{BotWord, BotWordKind, Bulletin, PullStanding, Standing};
+use mergegate_oracles::Toolbox;
+use tokio::sync::broadcast::Receiver;
+use tokio::sync::broadcast::error::RecvError;
 
-use crate::exit::Failure;
+use self::forge::GitHubForge;
+pub use self::grade::{JudgeCommand, judge};
+pub use self::review::{ReviewArgs, review};
+pub use self::settings::Settings;
 
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Settings {}
-
-impl Settings {
-    /// Values that no log may show.
-    pub fn add_secrets(&self, _secrets: &mut Secrets) {}
-}
-
-#[derive(clap::Args)]
-pub struct ReviewArgs {}
-
-#[derive(clap::Subcommand)]
-pub enum JudgeCommand {}
+const DATABASE: &str = "advisory.sqlite";
+/// It holds what `review` and `judge grade` have spent today.
+const LOCAL_DATABASE: &str = "local-advisory.sqlite";
 
 pub struct Wiring {
     pub data_dir: PathBuf,
     pub github: Remarks,
     pub toolbox: Toolbox,
-    pub bulletins: broadcast::Receiver<Bulletin>,
+    pub bulletins: Receiver<Bulletin>,
     /// With no trailing slash. A run's page is at `/runs/<id>`.
     pub public_url: Option<String>,
 }
 
-/// The running judges. They stop when this is dropped.
-pub struct Advice {}
+/// The running judges.
+#[derive(Clone)]
+pub struct Advice(Service);
 
 impl Advice {
     /// Never fails: advice that cannot start is only missing.
-    pub fn start(_settings: Settings, _wiring: Wiring) -> Self {
-        Self {}
+    pub fn start(settings: Settings, wiring: Wiring) -> Self {
+        let Wiring { data_dir, github, toolbox, mut bulletins, public_url } = wiring;
+        let (settings, mistake) = settings.or_no_models();
+        if let Some(mistake) = mistake {
+            tracing::warn!("no model will be asked for advice: {mistake}");
+        }
+        let service = Service::start(Panel::new(settings, Store::at(data_dir.join(DATABASE)), Ok(toolbox)));
+        let advice = Self(service.clone());
+        tokio::spawn(async move {
+            loop {
+                match bulletins.recv().await {
+                    Ok(Bulletin::Standing(standing)) => {
+                        service.hear(news(&github, public_url.clone(), standing))
+                    }
+                    Ok(Bulletin::BotSpoke(word)) if word.app_id != Some(github.app_id()) => record(&word),
+                    Ok(_) | Err(RecvError::Lagged(_)) => {}
+                    Err(RecvError::Closed) => return,
+                }
+            }
+        });
+        advice
+    }
+
+    /// Newest first.
+    pub async fn rounds(&self, repository_id: u64, head: &str) -> Result<Vec<Round>, StoreError> {
+        self.0.rounds(repository_id, head).await
     }
 }
 
-pub async fn review(_args: ReviewArgs) -> Result<ExitCode, Failure> {
-    Err(Failure::usage("no judge is configured"))
+fn repository(repo: &RepoRef) -> Repository {
+    Repository { id: repo.id, name: repo.full_name.clone() }
 }
 
-pub async fn judge(command: JudgeCommand) -> Result<ExitCode, Failure> {
-    match command {}
+fn news(github: &Remarks, public_url: Option<String>, standing: Arc<Standing>) -> News {
+    let pull = |pull: &PullStanding| {
+        let comment_id = |name: &String| name.strip_prefix("comment ")?.split('.').next()?.parse().ok();
+        Pull {
+            number: pull.number,
+            head: pull.head.clone(),
+            target: pull.target.clone(),
+            draft: pull.draft,
+            subject: pull.judged.as_ref().and_then(|run| {
+                let (source, request) = (standing.source.clone(), run.about.request.clone()?);
+                Some(Subject { source, request, record: Some(run.record.clone()) })
+            }),
+            asked: pull.review_requests.iter().filter_map(comment_id).max().unwrap_or(0),
+        }
+    };
+    News {
+        repository: repository(&standing.repo),
+        pulls: standing.pulls.iter().map(pull).collect(),
+        forge: Arc::new(GitHubForge { github: github.clone(), public_url, standing }),
+    }
+}
+
+fn record(word: &BotWord) {
+    let kind = match word.kind {
+        // GitHub does not say which App a review is from.
+        BotWordKind::Review if is_advice(&word.text) => return,
+        BotWordKind::Review => "review",
+        BotWordKind::Comment => "comment",
+        BotWordKind::Check => "check",
+    };
+    let (head, label) = (word.head.as_deref(), word.state.as_deref());
+    Opinion { bot: &word.bot, kind, pull: word.pull, head, label, text: &word.text }
+        .record(&repository(&word.repo));
 }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use mergegate_advisory::{CONFIG_FILE, Config};
 use mergegate_oracles::git::LocalRepo;
 use mergegate_policy::words::count;
 use mergegate_policy::{MAX_FILE_BYTES, POLICY_FILE, Policy, Problem, Problems, TASKS_DIR, Task, task_id_of};
@@ -34,14 +35,21 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
     let policy = read(&root, POLICY_FILE).and_then(|bytes| Policy::parse(&bytes));
     let tasks: Vec<Result<Task, Problems>> =
         task_files(&root).iter().filter_map(|file| read_task(&root, file)).collect();
+    let has_advice = fs::symlink_metadata(root.join(CONFIG_FILE)).is_ok();
+    let advice =
+        has_advice.then(|| read(&root, CONFIG_FILE).and_then(|bytes| Config::parse(&bytes))).transpose();
 
-    let problems =
-        policy.as_ref().err().into_iter().chain(tasks.iter().filter_map(|task| task.as_ref().err()));
+    let broken_tasks = tasks.iter().filter_map(|task| task.as_ref().err());
+    let problems = policy.as_ref().err().into_iter().chain(broken_tasks).chain(advice.as_ref().err());
     let problems = Problems(problems.flat_map(|problems| problems.0.clone()).collect());
     match policy {
         Ok(policy) if problems.0.is_empty() => {
             let (oracles, tasks) = (count(policy.oracles.len(), "oracle"), count(tasks.len(), "task"));
-            show(format_args!("Valid: {oracles} and {tasks}, policy {}.", policy.version));
+            let contents = match advice.ok().flatten() {
+                Some(advice) => format!("{oracles}, {tasks} and {}", count(advice.judges.len(), "judge")),
+                None => format!("{oracles} and {tasks}"),
+            };
+            show(format_args!("Valid: {contents}, policy {}.", policy.version));
             Ok(ExitCode::SUCCESS)
         }
         _ => {

@@ -2,3 +2,4 @@
 
 pub mod emulator;
 pub mod harness;
+pub mod models;

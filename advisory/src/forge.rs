@@ -1,0 +1,71 @@
+//! All that advice can do on GitHub. It names no check, conclusion or kind of review, and sees no token.
+
+use async_trait::async_trait;
+
+/// One repository.
+#[async_trait]
+pub trait Forge: Send + Sync {
+    /// The bodies of bots' reviews, the App's own among them.
+    async fn bot_reviews(&self, pull: u64) -> Result<Vec<String>, ForgeError>;
+    /// True also where that cannot be read.
+    async fn threads_may_block(&self, branch: &str) -> bool;
+    /// Posts a `COMMENT` review, and never tries twice.
+    async fn post_review(&self, pull: u64, review: &Review) -> Result<(), ForgeError>;
+    /// Creates a run of the advisory check, completed and neutral.
+    async fn create_check(&self, head: &str, text: &CheckText) -> Result<Box<dyn Check>, ForgeError>;
+}
+
+/// A run of the advisory check.
+#[async_trait]
+pub trait Check: Send + Sync {
+    /// The text lands even if the annotations are refused. Those are added to any that the run has.
+    async fn update(&self, text: &CheckText, annotations: &[Annotation]) -> Result<(), ForgeError>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ForgeError {
+    /// GitHub did nothing, because of what the request holds.
+    #[error("{0}")]
+    Unprocessable(String),
+    /// GitHub may or may not have acted.
+    #[error("{0}")]
+    Other(String),
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Review {
+    pub head: String,
+    pub body: String,
+    pub comments: Vec<Comment>,
+}
+
+/// On lines of the head.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Comment {
+    pub path: String,
+    pub line: u32,
+    pub end_line: u32,
+    pub body: String,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct CheckText {
+    pub title: String,
+    pub summary: String,
+}
+
+/// Plain text, on lines of the head.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Annotation {
+    pub path: String,
+    pub line: u32,
+    pub end_line: u32,
+    /// Otherwise it is a notice. It is never a failure.
+    pub is_warning: bool,
+    pub title: String,
+    pub message: String,
+}

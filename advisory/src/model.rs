@@ -1,0 +1,221 @@
+//! Calls to a model. This layer alone owns their timeouts, retries and size limits.
+
+mod breaker;
+pub(crate) mod reply;
+mod wire;
+
+use std::time::{Duration, Instant};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use reqwest::header::HeaderMap;
+use reqwest::{Client, Response, StatusCode, redirect};
+use serde_json::Value;
+use tracing::{Instrument, Span};
+
+use self::breaker::Breaker;
+use self::reply::Reply;
+use self::wire::Usage;
+use crate::budget::Budget;
+use crate::failure::Failure;
+use crate::prompt::Prompt;
+use crate::settings::{Endpoint, Settings};
+use crate::telemetry;
+
+const RETRIES: usize = 2;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const MAX_REPLY_BYTES: usize = 1 << 20;
+
+pub(crate) struct Models {
+    settings: Settings,
+    /// Built at the first call, since most gates never make one.
+    http: std::sync::OnceLock<Result<Client, String>>,
+    breaker: Breaker,
+}
+
+/// A call that gave no answer.
+pub(crate) struct Miss {
+    pub(crate) failure: Failure,
+    cause: Cause,
+}
+
+#[derive(PartialEq)]
+enum Cause {
+    /// The server is in trouble, and perhaps said for how long.
+    Passing(Option<Duration>),
+    /// Any other call would end the same way.
+    Lasting,
+    ThisPrompt,
+}
+
+impl Miss {
+    fn new(cause: Cause, failure: Failure) -> Self {
+        Self { failure, cause }
+    }
+
+    pub(crate) fn other_prompts_may_work(&self) -> bool {
+        self.cause == Cause::ThisPrompt
+    }
+}
+
+/// What an attempt is known to have cost.
+enum Cost {
+    Nothing,
+    Unknown,
+    Reported(Usage),
+}
+
+impl Models {
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self { settings, http: std::sync::OnceLock::new(), breaker: Breaker::default() }
+    }
+
+    /// Adds what it spends to `tokens`.
+    pub(crate) async fn ask(
+        &self,
+        model: &str,
+        prompt: &Prompt,
+        budget: &Budget<'_>,
+        tokens: &mut u64,
+    ) -> Result<Reply, Miss> {
+        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_factor(4.0);
+        let mut pauses = backoff.with_jitter().with_max_times(RETRIES).build();
+        loop {
+            let result = self.attempt(model, prompt, budget, tokens).await;
+            let Err(Miss { cause: Cause::Passing(asked), .. }) = &result else { return result };
+            match pauses.next().map(|pause| pause.max(asked.unwrap_or_default())) {
+                Some(pause) if pause <= LONGEST_PAUSE => tokio::time::sleep(pause).await,
+                _ => return result,
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        model: &str,
+        prompt: &Prompt,
+        budget: &Budget<'_>,
+        tokens: &mut u64,
+    ) -> Result<Reply, Miss> {
+        let lasting = |failure| Miss::new(Cause::Lasting, failure);
+        let endpoint =
+            self.settings.endpoint.as_ref().map_err(|why| lasting(Failure::new("settings", why)))?;
+        if !self.breaker.allows(model, Instant::now()) {
+            return Err(lasting(Failure::new(
+                "circuit_open",
+                "calls to its model are paused after repeated failures",
+            )));
+        }
+        let body = wire::request(endpoint.api, model, prompt, self.settings.reply_tokens);
+        // Code takes three to four bytes a token, so this is a generous guess.
+        let input = body.to_string().len() as u64 / 2;
+        let reservation = budget.reserve(input + self.settings.reply_tokens).await.map_err(lasting)?;
+
+        let span = telemetry::chat(wire::provider(endpoint.api), model, self.settings.reply_tokens);
+        let mut cost = Cost::Unknown;
+        let exchange = self.exchange(endpoint, &body, &mut cost).instrument(span.clone());
+        let result = tokio::time::timeout(self.settings.timeout, exchange).await.unwrap_or_else(|_| {
+            let why = format!(
+                "its model gave no full reply in {}",
+                humantime::format_duration(self.settings.timeout)
+            );
+            Err(Miss::new(Cause::Passing(None), Failure::new("timeout", why)))
+        });
+        describe(span, &cost, result.as_ref().err());
+        let in_trouble = matches!(result, Err(Miss { cause: Cause::Passing(_), .. }));
+        self.breaker.record(model, in_trouble, Instant::now());
+
+        let spent = match cost {
+            Cost::Nothing => 0,
+            Cost::Unknown => reservation.tokens,
+            Cost::Reported(usage) => (usage.input + usage.output).min(4 * reservation.tokens),
+        };
+        *tokens += spent;
+        budget.settle(reservation, spent).await;
+        result
+    }
+
+    async fn exchange(&self, endpoint: &Endpoint, body: &Value, cost: &mut Cost) -> Result<Reply, Miss> {
+        // A redirect would take the key, and the code, to a place that the operator did not choose.
+        let build = || {
+            Client::builder().redirect(redirect::Policy::none()).build().map_err(|error| error.to_string())
+        };
+        let http = self.http.get_or_init(build).as_ref().map_err(|error| {
+            *cost = Cost::Nothing;
+            Miss::new(
+                Cause::Lasting,
+                Failure::new("settings", "the gate cannot set up TLS").with_detail(error),
+            )
+        })?;
+        let response = wire::post(http, endpoint).json(body).send().await.map_err(|error| {
+            if error.is_connect() {
+                *cost = Cost::Nothing;
+            }
+            broken(error)
+        })?;
+        let (status, pause) = (response.status(), asked_pause(response.headers()));
+        if !status.is_success() {
+            *cost = Cost::Nothing;
+            return Err(refused(status, pause, &read_json(response).await.unwrap_or_default()));
+        }
+        let json = read_json(response).await?;
+        *cost = wire::usage(endpoint.api, &json).map_or(Cost::Unknown, Cost::Reported);
+        wire::text(endpoint.api, &json)
+            .and_then(|text| Reply::parse(&text))
+            .map_err(|failure| Miss::new(Cause::ThisPrompt, failure))
+    }
+}
+
+fn describe(span: Span, cost: &Cost, miss: Option<&Miss>) {
+    if let Cost::Reported(usage) = cost {
+        span.record("gen_ai.usage.input_tokens", usage.input.cast_signed())
+            .record("gen_ai.usage.output_tokens", usage.output.cast_signed())
+            .record("gen_ai.usage.cache_read.input_tokens", usage.cached.cast_signed());
+    }
+    if let Some(miss) = miss {
+        telemetry::mark_failed(&span, miss.failure.kind);
+    }
+}
+
+async fn read_json(mut response: Response) -> Result<Value, Miss> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        if bytes.len() + chunk.len() > MAX_REPLY_BYTES {
+            return Err(Miss::new(
+                Cause::Lasting,
+                Failure::new("too_large", "its reply is larger than 1 MiB"),
+            ));
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    serde_json::from_slice(&bytes)
+        .map_err(|_| Miss::new(Cause::Lasting, Failure::malformed("not the API's JSON")))
+}
+
+fn broken(error: reqwest::Error) -> Miss {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+    let failure = Failure::new("connection", "the connection to its model's server failed");
+    Miss::new(Cause::Passing(None), failure.with_detail(cause))
+}
+
+fn refused(status: StatusCode, pause: Option<Duration>, body: &Value) -> Miss {
+    let (cause, hint) = match status.as_u16() {
+        408 | 409 | 429 | 500.. => (Cause::Passing(pause), ""),
+        300..=399 => (Cause::Lasting, ", and redirects are not followed"),
+        401 | 403 => (Cause::Lasting, "; the operator should check MERGEGATE_JUDGE_KEY"),
+        404 => (Cause::Lasting, "; check the model's name, and the operator's MERGEGATE_JUDGE_URL"),
+        _ => (Cause::ThisPrompt, ""),
+    };
+    let failure =
+        Failure::new("http_status", format!("its model's server answered {}{hint}", status.as_u16()));
+    // A server that refuses a key tends to quote a part of it, which no mask would know.
+    let message = body["error"]["message"].as_str().filter(|_| !matches!(status.as_u16(), 401 | 403));
+    Miss::new(cause, failure.with_detail(message.unwrap_or_default()))
+}
+
+fn asked_pause(headers: &HeaderMap) -> Option<Duration> {
+    let number = |name: &str| headers.get(name)?.to_str().ok()?.parse::<f64>().ok();
+    let seconds = number("retry-after-ms").map(|ms| ms / 1000.0).or_else(|| number("retry-after"))?;
+    Duration::try_from_secs_f64(seconds).ok()
+}

@@ -1,0 +1,104 @@
+//! The answer that a model is asked for. Some servers ignore the schema, so every reply is validated.
+
+use serde::Deserialize;
+use serde_json::error::Category;
+use serde_json::{Value, json};
+
+use crate::failure::Failure;
+use crate::finding::Severity;
+
+pub(crate) const CATEGORIES: [&str; 5] =
+    ["correctness", "security", "performance", "tests", "maintainability"];
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Reply {
+    pub(crate) findings: Vec<Remark>,
+    pub(crate) confidence: Option<f64>,
+}
+
+/// A finding as a model gives it, not yet checked against the code.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Remark {
+    pub(crate) path: String,
+    pub(crate) line: i64,
+    pub(crate) quote: String,
+    pub(crate) body: String,
+    pub(crate) title: String,
+    pub(crate) category: String,
+    pub(crate) severity: Severity,
+    pub(crate) suggestion: Option<String>,
+}
+
+/// Within what both APIs accept: every property required, no others, and no bounds.
+pub(super) fn schema() -> Value {
+    let text = json!({ "type": "string" });
+    let finding = json!({
+        "type": "object",
+        "properties": {
+            "path": text,
+            "line": { "type": "integer" },
+            "quote": text,
+            "body": text,
+            "title": text,
+            "category": { "type": "string", "enum": CATEGORIES },
+            "severity": { "type": "string", "enum": Severity::NAMED.map(|(name, _)| name) },
+            "suggestion": { "anyOf": [text, { "type": "null" }] },
+        },
+        "required": ["path", "line", "quote", "body", "title", "category", "severity", "suggestion"],
+        "additionalProperties": false,
+    });
+    json!({
+        "type": "object",
+        "properties": { "findings": { "type": "array", "items": finding }, "confidence": { "type": "number" } },
+        "required": ["findings", "confidence"],
+        "additionalProperties": false,
+    })
+}
+
+impl Reply {
+    pub(super) fn parse(text: &str) -> Result<Self, Failure> {
+        // A server that ignores the schema passes on the model's reasoning and its Markdown fence.
+        let text = text.trim();
+        let thought = text.strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
+        let text = thought.map_or(text, |(_, answer)| answer.trim());
+        let fenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+        let text = fenced.map_or(text, |inner| inner.trim_start_matches("json"));
+        // The parser's own message may quote the reply.
+        let mut reply: Self = serde_json::from_str(text).map_err(|error| match error.classify() {
+            Category::Data => Failure::malformed("it does not fit the schema"),
+            _ => Failure::malformed("not JSON"),
+        })?;
+        if reply.findings.iter().any(|remark| !CATEGORIES.contains(&remark.category.as_str())) {
+            return Err(Failure::malformed("it does not fit the schema"));
+        }
+        reply.confidence = reply.confidence.filter(|confidence| (0.0..=1.0).contains(confidence));
+        Ok(reply)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reasoning_and_a_fence_are_unwrapped() {
+        let reply =
+            Reply::parse("<think>{hm}</think>\n```json\n{\"findings\": [], \"confidence\": 0.5}\n```\n");
+        assert_eq!(reply.unwrap().confidence, Some(0.5));
+    }
+
+    #[test]
+    fn a_confidence_out_of_range_is_no_confidence() {
+        assert_eq!(Reply::parse(r#"{"findings": [], "confidence": 95}"#).unwrap().confidence, None);
+    }
+
+    #[test]
+    fn anything_else_is_malformed() {
+        let deep = "[".repeat(10_000);
+        for text in
+            ["", "LGTM", "{}", r#"{"findings": [{"path": "a"}]}"#, r#"{"findings": []} approve"#, &deep]
+        {
+            assert_eq!(Reply::parse(text).unwrap_err().kind, "malformed", "{text}");
+        }
+    }
+}

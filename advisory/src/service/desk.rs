@@ -1,0 +1,163 @@
+//! Works out, from a repository's latest news, which checks and rounds are missing.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio::task::{Id, JoinSet};
+
+use super::round::Errand;
+use super::{News, Pull, Shared};
+use crate::change::Subject;
+use crate::forge::{Check, CheckText};
+use crate::render::check;
+use crate::store::StoreError;
+use crate::telemetry;
+
+pub(super) struct Desk {
+    shared: Arc<Shared>,
+    news: watch::Receiver<Arc<News>>,
+    rounds: JoinSet<()>,
+    /// The pull request of each round that runs or waits.
+    busy: HashMap<Id, u64>,
+    /// Those that were attended to since the latest news. What failed is tried again on the next.
+    tried: HashSet<u64>,
+    /// The heads that are known to have the check.
+    checked: HashMap<String, Checked>,
+    /// Whether a trusted tip asks for advice.
+    has_judges: HashMap<String, bool>,
+}
+
+struct Checked {
+    /// A run that no round has taken. Annotations cannot be taken off a run, so each round has its own.
+    unused: Option<Box<dyn Check>>,
+    /// The newest request that the check has answered.
+    asked: u64,
+}
+
+impl Desk {
+    pub(super) fn new(shared: Arc<Shared>, news: watch::Receiver<Arc<News>>) -> Self {
+        let (rounds, busy, tried, checked, has_judges) = Default::default();
+        Self { shared, news, rounds, busy, tried, checked, has_judges }
+    }
+
+    pub(super) async fn run(mut self) {
+        let mut news = Arc::clone(&self.news.borrow_and_update());
+        loop {
+            self.look(&news).await;
+            tokio::select! {
+                changed = self.news.changed() => {
+                    if changed.is_err() {
+                        return;
+                    }
+                    news = Arc::clone(&self.news.borrow_and_update());
+                    self.tried.clear();
+                    self.has_judges.clear();
+                    self.checked.retain(|head, _| news.pulls.iter().any(|pull| pull.head == *head));
+                }
+                Some(ended) = self.rounds.join_next_with_id() => {
+                    self.busy.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+                }
+            }
+        }
+    }
+
+    async fn look(&mut self, news: &News) {
+        let mut pulls = Vec::new();
+        for pull in news.pulls.iter().filter(|pull| !pull.draft || pull.asked > 0) {
+            if let Some(subject) = pull.subject.as_ref().filter(|_| !self.tried.contains(&pull.number))
+                && self.has_judges(subject).await
+            {
+                pulls.push(pull);
+            }
+        }
+        if pulls.is_empty() {
+            return;
+        }
+        let served = match self.shared.panel.store.served(news.repository.id).await {
+            Ok(served) => served,
+            Err(error) => return self.do_without_database(news, &pulls, &error).await,
+        };
+        for pull in pulls {
+            let is_due = served.get(&pull.number).is_none_or(|served| pull.asked > *served);
+            // Every head gets the check before any wait, so that a branch that requires it waits for no judge.
+            let is_checked = self.ensure_check(news, pull, is_due).await;
+            if is_due && is_checked {
+                let settings = &self.shared.panel.settings;
+                let is_full = self.busy.len() >= settings.rounds + settings.queue;
+                if is_full || self.busy.values().any(|busy| *busy == pull.number) {
+                    continue;
+                }
+                self.start_round(news, pull).await;
+            }
+            self.tried.insert(pull.number);
+        }
+    }
+
+    async fn start_round(&mut self, news: &News, pull: &Pull) {
+        let unused = self.checked.insert(pull.head.clone(), Checked { unused: None, asked: pull.asked });
+        let check = match unused.and_then(|checked| checked.unused) {
+            None => create_check(news, pull, &check::awaited()).await,
+            unused => unused,
+        };
+        if let Some(check) = check {
+            let errand = Errand::new(Arc::clone(&self.shared), self.news.clone(), pull.clone(), check);
+            self.busy.insert(self.rounds.spawn(errand.run()).id(), pull.number);
+        }
+    }
+
+    /// An `advisory.toml` that is invalid asks too: its round says what is wrong.
+    async fn has_judges(&mut self, subject: &Subject) -> bool {
+        if let Some(known) = self.has_judges.get(&subject.request.trusted) {
+            return *known;
+        }
+        let config = subject.read_config().await.inspect_err(|error| tracing::warn!("advice: {error}"));
+        let has_judges =
+            config.ok().flatten().is_some_and(|config| !config.is_ok_and(|config| config.judges.is_empty()));
+        self.has_judges.insert(subject.request.trusted.clone(), has_judges);
+        has_judges
+    }
+
+    async fn ensure_check(&mut self, news: &News, pull: &Pull, is_due: bool) -> bool {
+        if self.checked.contains_key(&pull.head) {
+            return true;
+        }
+        let (store, repository) = (&self.shared.panel.store, news.repository.id);
+        let mut unused = None;
+        if !store.has_check(repository, pull.head.clone()).await.unwrap_or(false) {
+            unused =
+                create_check(news, pull, &if is_due { check::awaited() } else { check::had_its_round() })
+                    .await;
+            if unused.is_none() {
+                return false;
+            }
+            // Without the note, a restart adds another neutral run, and no more.
+            let _ = store.note_check(repository, pull.head.clone()).await;
+        }
+        self.checked.insert(pull.head.clone(), Checked { unused, asked: pull.asked });
+        true
+    }
+
+    /// Says so once for each head and request. Their rounds take place when the database is back.
+    async fn do_without_database(&mut self, news: &News, pulls: &[&Pull], error: &StoreError) {
+        for pull in pulls {
+            self.tried.insert(pull.number);
+            if self.checked.get(&pull.head).is_some_and(|checked| checked.asked >= pull.asked) {
+                continue;
+            }
+            tracing::warn!(repository = news.repository.name, pull = pull.number, "no advice: {error}");
+            telemetry::round(&news.repository, pull).in_scope(|| telemetry::failure("database"));
+            if let unused @ Some(_) = create_check(news, pull, &check::no_database()).await {
+                self.checked.insert(pull.head.clone(), Checked { unused, asked: pull.asked });
+            }
+        }
+    }
+}
+
+async fn create_check(news: &News, pull: &Pull, text: &CheckText) -> Option<Box<dyn Check>> {
+    let created = news.forge.create_check(&pull.head, text).await;
+    let repository = &news.repository.name;
+    created
+        .inspect_err(|error| tracing::warn!(repository, pull = pull.number, "no advisory check: {error}"))
+        .ok()
+}

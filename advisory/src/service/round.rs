@@ -1,0 +1,200 @@
+//! One round: wait for a turn, ask the judges, post the review, and fill in the check.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use mergegate_policy::Problems;
+use tokio::sync::watch;
+use tracing::Instrument;
+
+use super::{News, Pull, Shared};
+use crate::finding::Advice;
+use crate::forge::{Annotation, Check, CheckText, ForgeError};
+use crate::render::check;
+use crate::render::review::{Posted, review};
+use crate::store::{Begun, RoundState};
+use crate::telemetry;
+
+/// How often a round is taken up, after restarts and failures of GitHub, before it is given up.
+const MAX_ATTEMPTS: u32 = 5;
+const MAX_PROBLEMS_SHOWN: usize = 10;
+
+pub(super) struct Errand {
+    shared: Arc<Shared>,
+    latest: watch::Receiver<Arc<News>>,
+    news: Arc<News>,
+    pull: Pull,
+    check: Box<dyn Check>,
+}
+
+enum Setback {
+    Superseded,
+    /// The round is taken up again on later news.
+    GitHub(ForgeError),
+}
+
+impl Errand {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        latest: watch::Receiver<Arc<News>>,
+        pull: Pull,
+        check: Box<dyn Check>,
+    ) -> Self {
+        let news = Arc::clone(&latest.borrow());
+        Self { shared, latest, news, pull, check }
+    }
+
+    pub(super) async fn run(mut self) {
+        let shared = Arc::clone(&self.shared);
+        let Ok(_turn) = self.unless_superseded(shared.turns.acquire()).await else {
+            return self.show(&check::superseded(), &[]).await;
+        };
+        // Requests and a verdict that came during the wait are served by this round.
+        self.news = Arc::clone(&self.latest.borrow());
+        let current =
+            self.news.pull_at(self.pull.number, &self.pull.head).filter(|pull| pull.subject.is_some());
+        self.pull = current.unwrap_or(&self.pull).clone();
+        let span = telemetry::round(&self.news.repository, &self.pull);
+        self.attend().instrument(span).await;
+    }
+
+    async fn unless_superseded<T>(&self, work: impl Future<Output = T>) -> Result<T, Setback> {
+        let mut latest = self.latest.clone();
+        let is_gone = |news: &Arc<News>| news.pull_at(self.pull.number, &self.pull.head).is_none();
+        tokio::select! {
+            biased;
+            () = async { drop(latest.wait_for(is_gone).await) } => Err(Setback::Superseded),
+            value = work => Ok(value),
+        }
+    }
+
+    async fn attend(self) {
+        let Pull { number, head, asked, .. } = self.pull.clone();
+        let begun = match self.shared.panel.store.begin(self.news.repository.id, number, head, asked).await {
+            Ok(begun) => begun,
+            Err(error) => {
+                self.report("database", &error);
+                return self.show(&check::no_database(), &[]).await;
+            }
+        };
+        let id = begun.id;
+        match self.advise_and_post(begun).await {
+            Ok(Some(advice)) => {
+                self.show(&check::of_advice(&advice), &check::annotations(&advice)).await;
+                self.advance(id, RoundState::Done, Some(&advice)).await;
+            }
+            Ok(None) => {
+                self.show(&check::had_its_round(), &[]).await;
+                self.advance(id, RoundState::Done, None).await;
+            }
+            Err(Setback::Superseded) => {
+                self.advance(id, RoundState::Superseded, None).await;
+                self.show(&check::superseded(), &[]).await;
+            }
+            Err(Setback::GitHub(error)) => self.report("github", &error),
+        }
+    }
+
+    /// `None` if GitHub has the round's review, and the database has lost what it said.
+    async fn advise_and_post(&self, begun: Begun) -> Result<Option<Advice>, Setback> {
+        if begun.attempts > MAX_ATTEMPTS {
+            self.report("gave_up", &"the round failed too often");
+            let mut advice = begun.advice.unwrap_or_default();
+            advice
+                .notes
+                .push(format!("No review was posted: the round did not finish in {MAX_ATTEMPTS} attempts."));
+            return Ok(Some(advice));
+        }
+        let advice = match begun.advice {
+            Some(advice) => advice,
+            None => {
+                let posted = self.posted().await.map_err(Setback::GitHub)?;
+                if posted.answers(self.pull.asked) {
+                    return Ok(None);
+                }
+                let advice = self.unless_superseded(self.advise(&posted)).await?;
+                self.advance(begun.id, RoundState::Judged, Some(&advice)).await;
+                advice
+            }
+        };
+        if advice.has_an_answer() {
+            self.post(&advice).await?;
+        }
+        Ok(Some(advice))
+    }
+
+    async fn advise(&self, posted: &Posted) -> Advice {
+        let Some(subject) = &self.pull.subject else { return Advice::default() };
+        let advice = async {
+            match subject.read_config().await? {
+                Some(Ok(config)) => self.shared.panel.advise(subject, &config, &posted.fingerprints).await,
+                Some(Err(problems)) => Ok(invalid_config(&problems)),
+                None => Ok(Advice::default()),
+            }
+        };
+        let advice = advice.await.unwrap_or_else(|error| {
+            self.report("git", &error);
+            Advice::noting(["The change could not be read. The gate's log has the cause.".to_owned()])
+        });
+        let (repository, pull) = (&self.news.repository.name, self.pull.number);
+        advice.notes.iter().for_each(|note| tracing::warn!(repository, pull, "advice: {note}"));
+        for (judge, detail) in
+            advice.judges.iter().filter_map(|judge| Some((&judge.id, judge.detail.as_ref()?)))
+        {
+            tracing::warn!(repository, pull, "advice: `{judge}` was told: {detail}");
+        }
+        advice
+    }
+
+    async fn posted(&self) -> Result<Posted, ForgeError> {
+        Ok(Posted::of(&self.news.forge.bot_reviews(self.pull.number).await?))
+    }
+
+    /// Looks before each try, as GitHub may have acted on one whose answer was lost. A post is never cut short.
+    async fn post(&self, advice: &Advice) -> Result<(), Setback> {
+        let Pull { number, head, target, asked, .. } = &self.pull;
+        let mut threads = !self.news.forge.threads_may_block(target).await;
+        let mut pauses =
+            ExponentialBuilder::new().with_min_delay(Duration::from_secs(2)).with_max_times(2).build();
+        loop {
+            if self.posted().await.map_err(Setback::GitHub)?.answers(*asked) {
+                return Ok(());
+            }
+            self.unless_superseded(async {}).await?;
+            let review = review(advice, head, *asked, threads);
+            match self.news.forge.post_review(*number, &review).await {
+                Ok(()) => return Ok(()),
+                Err(ForgeError::Unprocessable(_)) if !review.comments.is_empty() => threads = false,
+                Err(error) => tokio::time::sleep(pauses.next().ok_or(Setback::GitHub(error))?).await,
+            }
+        }
+    }
+
+    async fn show(&self, text: &CheckText, annotations: &[Annotation]) {
+        if let Err(error) = self.check.update(text, annotations).await {
+            self.report("github", &error);
+        }
+    }
+
+    /// A failure here stops nothing: the review itself shows that the round took place.
+    async fn advance(&self, round: u64, state: RoundState, advice: Option<&Advice>) {
+        if let Err(error) = self.shared.panel.store.advance(round, state, advice).await {
+            self.report("database", &error);
+        }
+    }
+
+    fn report(&self, kind: &'static str, error: &(dyn std::fmt::Display + Sync)) {
+        tracing::warn!(repository = self.news.repository.name, pull = self.pull.number, "advice: {error}");
+        telemetry::failure(kind);
+    }
+}
+
+/// It quotes no line of the file, where someone may have put a key.
+fn invalid_config(problems: &Problems) -> Advice {
+    telemetry::failure("invalid_config");
+    let problems = problems.0.iter().take(MAX_PROBLEMS_SHOWN);
+    Advice::noting(
+        problems.map(|problem| format!("`{}:{}`: {}", problem.file, problem.line, problem.message)),
+    )
+}

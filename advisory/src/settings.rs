@@ -1,0 +1,39 @@
+//! What the operator decides. No repository can change any of it.
+
+use std::time::Duration;
+
+use mergegate_oracles::Secrets;
+use url::Url;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Api {
+    OpenAi,
+    Anthropic,
+}
+
+/// It has no `Debug`, so that it cannot be logged.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub url: Url,
+    pub api: Api,
+    pub key: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    /// The error says why no model can be called. It goes to GitHub, so it quotes no setting's value.
+    pub endpoint: Result<Endpoint, String>,
+    /// For one attempt at one call.
+    pub timeout: Duration,
+    pub review_tokens: u64,
+    pub daily_tokens: u64,
+    pub reply_tokens: u64,
+    /// The most code in one call.
+    pub part_bytes: usize,
+    /// How many rounds run at once.
+    pub rounds: usize,
+    /// How many more may wait.
+    pub queue: usize,
+    /// Masked in all that a judge says.
+    pub secrets: Secrets,
+}

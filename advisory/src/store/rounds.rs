@@ -1,0 +1,125 @@
+use std::collections::HashMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use rusqlite::OptionalExtension;
+use serde::{Deserialize, Serialize};
+
+use super::{Store, StoreError};
+use crate::finding::Advice;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RoundState {
+    Judging,
+    /// The advice is not on GitHub yet.
+    Judged,
+    Done,
+    /// Its head went first. It does not count as the pull request's round.
+    Superseded,
+}
+
+impl fmt::Display for RoundState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Round {
+    pub pull: u64,
+    pub head: String,
+    /// By `/mergegate review`.
+    pub requested: bool,
+    pub state: RoundState,
+    pub started_at: Timestamp,
+    pub advice: Advice,
+}
+
+/// A round that is new, or taken up again after a restart or a failure.
+pub(crate) struct Begun {
+    pub(crate) id: u64,
+    pub(crate) attempts: u32,
+    pub(crate) advice: Option<Advice>,
+}
+
+fn advice_of(json: Option<String>) -> Result<Option<Advice>, StoreError> {
+    Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
+}
+
+impl Store {
+    /// For each pull request that has had a round: the newest request that one answered, or 0.
+    pub(crate) async fn served(&self, repository: u64) -> Result<HashMap<u64, u64>, StoreError> {
+        self.transact(move |db| {
+            let mut served = db.prepare(
+                "SELECT pull, max(asked) FROM rounds WHERE repository = ?1 AND state = 'done' GROUP BY pull",
+            )?;
+            Ok(served.query_map([repository], |row| row.try_into())?.collect::<Result<_, _>>()?)
+        })
+        .await
+    }
+
+    pub(crate) async fn begin(
+        &self,
+        repository: u64,
+        pull: u64,
+        head: String,
+        asked: u64,
+    ) -> Result<Begun, StoreError> {
+        self.transact(move |db| {
+            const UNFINISHED: &str = "repository = ?1 AND pull = ?2 AND state IN ('judging', 'judged')";
+            let key = (repository, pull, &head, asked);
+            let supersede = format!(
+                "UPDATE rounds SET state = 'superseded' WHERE {UNFINISHED} AND (head, asked) != (?3, ?4)"
+            );
+            db.execute(&supersede, key)?;
+            let resume = format!(
+                "UPDATE rounds SET attempts = attempts + 1 WHERE {UNFINISHED} RETURNING id, attempts, advice"
+            );
+            let start = "INSERT INTO rounds (repository, pull, head, asked, state, attempts)
+                VALUES (?1, ?2, ?3, ?4, 'judging', 1) RETURNING id, attempts, advice";
+            let resumed = db.query_row(&resume, (repository, pull), |row| row.try_into()).optional()?;
+            let (id, attempts, advice) =
+                resumed.map_or_else(|| db.query_row(start, key, |row| row.try_into()), Ok)?;
+            Ok(Begun { id, attempts, advice: advice_of(advice)? })
+        })
+        .await
+    }
+
+    pub(crate) async fn advance(
+        &self,
+        round: u64,
+        state: RoundState,
+        advice: Option<&Advice>,
+    ) -> Result<(), StoreError> {
+        let values = (round, state.to_string(), advice.map(serde_json::to_string).transpose()?);
+        let set = "UPDATE rounds SET state = ?2, advice = coalesce(?3, advice) WHERE id = ?1";
+        self.transact(move |db| Ok(db.execute(set, values).map(drop)?)).await
+    }
+
+    /// Newest first.
+    pub async fn rounds(&self, repository: u64, head: &str) -> Result<Vec<Round>, StoreError> {
+        if !self.path.exists() {
+            return Ok(Vec::new());
+        }
+        let head = head.to_owned();
+        self.transact(move |db| {
+            let mut rounds = db.prepare(
+                "SELECT pull, asked > 0, state, at, advice FROM rounds
+                WHERE repository = ?1 AND head = ?2 ORDER BY id DESC LIMIT 20",
+            )?;
+            let rounds = rounds.query_and_then((repository, &head), |row| {
+                Ok(Round {
+                    pull: row.get(0)?,
+                    head: head.clone(),
+                    requested: row.get(1)?,
+                    state: serde_json::from_value(row.get::<_, String>(2)?.into())?,
+                    started_at: Timestamp::from_second(row.get(3)?).unwrap_or_default(),
+                    advice: advice_of(row.get(4)?)?.unwrap_or_default(),
+                })
+            })?;
+            rounds.collect()
+        })
+        .await
+    }
+}

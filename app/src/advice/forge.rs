@@ -1,0 +1,80 @@
+//! Advice's way to GitHub, through the client that can only remark.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use mergegate_advisory::{Annotation, Check, CheckText, Comment, Forge, ForgeError, Review};
+use mergegate_gate::Standing;
+use mergegate_gate::github::{
+    self, AdvisoryOutput, AdvisoryRun, GitHubError, InlineComment, Remarks, RepoRef,
+};
+
+pub(super) struct GitHubForge {
+    pub(super) github: Remarks,
+    pub(super) public_url: Option<String>,
+    pub(super) standing: Arc<Standing>,
+}
+
+struct GitHubCheck {
+    github: Remarks,
+    repo: RepoRef,
+    run: AdvisoryRun,
+}
+
+#[async_trait]
+impl Forge for GitHubForge {
+    async fn bot_reviews(&self, pull: u64) -> Result<Vec<String>, ForgeError> {
+        self.github.bot_reviews(&self.standing.repo, pull).await.map_err(forge_error)
+    }
+
+    async fn threads_may_block(&self, branch: &str) -> bool {
+        self.github.requires_resolved_threads(&self.standing.repo, branch).await.unwrap_or(true)
+    }
+
+    async fn post_review(&self, pull: u64, review: &Review) -> Result<(), ForgeError> {
+        let inline = |Comment { path, line, end_line, body, .. }| InlineComment {
+            path,
+            start_line: line,
+            end_line,
+            body,
+        };
+        let comments: Vec<InlineComment> = review.comments.iter().cloned().map(inline).collect();
+        let posted =
+            self.github.post_review(&self.standing.repo, pull, &review.head, &review.body, &comments).await;
+        posted.map_err(forge_error)
+    }
+
+    async fn create_check(&self, head: &str, text: &CheckText) -> Result<Box<dyn Check>, ForgeError> {
+        let Standing { repo, pulls, .. } = &*self.standing;
+        let run = pulls.iter().find(|pull| pull.head == head).and_then(|pull| pull.judged.as_ref());
+        let page = self.public_url.as_ref().zip(run).map(|(url, run)| format!("{url}/runs/{}", run.id));
+        let run = self
+            .github
+            .create_check(repo, head, page.as_deref(), &output(text))
+            .await
+            .map_err(forge_error)?;
+        Ok(Box::new(GitHubCheck { github: self.github.clone(), repo: repo.clone(), run }))
+    }
+}
+
+#[async_trait]
+impl Check for GitHubCheck {
+    async fn update(&self, text: &CheckText, annotations: &[Annotation]) -> Result<(), ForgeError> {
+        let convert = |Annotation { path, line, end_line, is_warning, title, message, .. }| {
+            github::Annotation { path, start_line: line, end_line, is_warning, title, message }
+        };
+        let annotations: Vec<github::Annotation> = annotations.iter().cloned().map(convert).collect();
+        self.github.update_check(&self.repo, self.run, &output(text), &annotations).await.map_err(forge_error)
+    }
+}
+
+fn output(text: &CheckText) -> AdvisoryOutput {
+    AdvisoryOutput { title: text.title.clone(), summary: text.summary.clone() }
+}
+
+fn forge_error(error: GitHubError) -> ForgeError {
+    match error {
+        GitHubError::Refused { status: 422, .. } => ForgeError::Unprocessable(error.to_string()),
+        _ => ForgeError::Other(error.to_string()),
+    }
+}
