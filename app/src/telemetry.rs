@@ -10,7 +10,7 @@ use mergegate_oracles::Secrets;
 use mergegate_spans::{Content, Process, Recorder, Retention, Senders, Store, receiver_route, trace_route};
 
 use crate::logging::Logs;
-use crate::settings::duration;
+use crate::settings::{duration, size};
 use crate::{Cli, config_file, terminal};
 
 #[derive(Args)]
@@ -35,7 +35,7 @@ struct Limits {
     #[arg(long, env = "MERGEGATE_SPANS_MAX_AGE", value_name = "DURATION", default_value = "30days", value_parser = duration)]
     spans_max_age: Duration,
     /// The size of the span store, beyond which the oldest traces go
-    #[arg(long, env = "MERGEGATE_SPANS_MAX_SIZE", value_name = "SIZE", default_value = "1GiB")]
+    #[arg(long, env = "MERGEGATE_SPANS_MAX_SIZE", value_name = "SIZE", default_value = "1GiB", value_parser = size)]
     spans_max_size: ByteSize,
     /// How long an exit may wait for the OTLP endpoint
     #[arg(long, env = "MERGEGATE_EXPORT_WAIT", value_name = "DURATION", default_value = "500ms", value_parser = duration)]

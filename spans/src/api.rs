@@ -16,7 +16,11 @@ pub fn trace_route(store: Store) -> Router {
 
 async fn trace(State(store): State<Store>, Path(id): Path<String>) -> Response {
     let (status, why) = match store.trace(&id).await {
-        Ok(Some(trace)) => return Json(trace).into_response(),
+        // A large trace would hold up one of the threads that publish verdicts.
+        Ok(Some(trace)) => match tokio::task::spawn_blocking(|| Json(trace).into_response()).await {
+            Ok(reply) => return reply,
+            Err(error) => (StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
+        },
         Ok(None) => (StatusCode::NOT_FOUND, "no stored trace has this id".into()),
         Err(error) => (StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
     };

@@ -45,6 +45,8 @@ pub(crate) const COST: &[&str] = &["gen_ai.usage.cost", "operation.cost", "llm.c
 
 /// Keeps every total far from overflow.
 const LARGEST_AMOUNT: f64 = 1e10;
+/// Parsed, a reply can take many times its size.
+const LONGEST_REPLY: usize = 2 << 20;
 
 pub(crate) fn kind(span: &Span) -> Kind {
     let by_operation = || match span.text(OPERATION)? {
@@ -134,6 +136,7 @@ pub(crate) fn call_ids(key: &str, value: impl FnOnce() -> Value) -> Vec<String> 
     }
     fn list<T: serde::de::DeserializeOwned>(value: Value) -> Vec<T> {
         match value {
+            Value::String(json) if json.len() > LONGEST_REPLY => Vec::new(),
             Value::String(json) => serde_json::from_str(&json).unwrap_or_default(),
             structured => serde_json::from_value(structured).unwrap_or_default(),
         }

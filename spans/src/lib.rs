@@ -17,7 +17,7 @@ mod traceparent;
 
 pub use api::trace_route;
 pub use own::{Process, Recorder, Warn};
-pub use receiver::{Senders, receiver_route};
+pub use receiver::{Senders, is_loopback, receiver_route};
 pub use redact::Content;
 pub use span::{Attributes, Event, Kind, Link, Origin, Span, Usage};
 pub use store::{Found, Query, Repository, Retention, Store, StoreError, Summary};

@@ -159,6 +159,9 @@ impl SpanProcessor for Dispatcher {
         if let Some(caller) = self.caller.as_ref().filter(|_| span.parent_span_id == SpanId::INVALID) {
             (span.parent_span_id, span.parent_span_is_remote) = (caller.span_id(), true);
         }
+        for event in &mut span.events.events {
+            event.attributes.retain(|pair| !["level", "target"].contains(&pair.key.as_str()));
+        }
         // Other viewers cannot graft a run, but they can follow a link.
         let trailer = span.attributes.iter().find(|pair| pair.key.as_str() == TRAILER);
         span.links.links.extend(

@@ -177,7 +177,8 @@ fn offers(headers: &HeaderMap, token: &str) -> bool {
     })
 }
 
-fn is_loopback(host: &str) -> bool {
+/// Whether a `Host` header names this machine.
+pub fn is_loopback(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
         name == "localhost" || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())

@@ -10,7 +10,7 @@ use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{self as otlp, ResourceSpans};
 use serde_json::Value;
 
-use self::allowlist::{is_label, is_word, shape_of};
+use self::allowlist::{EVENT_NAMES, is_label, is_word, shape_of};
 use crate::dialects;
 use crate::span::{Attributes, Event, Link, Origin, Span};
 
@@ -124,9 +124,8 @@ impl Redactor {
     }
 
     fn event(&mut self, sent: &otlp::span::Event) -> Event {
-        // Logging bridges make a log line the name of its event.
-        let name =
-            Some(sent.name.clone()).filter(|name| is_word(name)).or_else(|| self.free_text(&sent.name));
+        let is_known = EVENT_NAMES.contains(&sent.name.as_str());
+        let name = if is_known { Some(sent.name.clone()) } else { self.free_text(&sent.name) };
         Event {
             name: name.unwrap_or_else(|| "event".into()),
             time_ns: time(sent.time_unix_nano),

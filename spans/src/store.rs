@@ -7,6 +7,7 @@ mod search;
 pub(crate) mod tests;
 mod write;
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
@@ -36,7 +37,8 @@ pub struct Retention {
 pub struct Store {
     path: Arc<Path>,
     retention: Retention,
-    writer: Arc<Mutex<Option<Connection>>>,
+    /// With the inode of its file.
+    writer: Arc<Mutex<Option<(Connection, u64)>>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -129,11 +131,13 @@ impl Store {
 
     fn write<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, Fault>) -> Result<T, StoreError> {
         let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
-        // The connection is kept only while it works and its file has not been deleted.
-        let kept = writer.take().filter(|_| self.path.exists());
-        let done = kept.map_or_else(|| open(&self.path), Ok).and_then(|mut db| {
+        // The connection is kept only while it works and its file has not been deleted or replaced.
+        let inode = || self.path.metadata().ok().map(|file| file.ino());
+        let kept = writer.take().filter(|(_, opened)| inode() == Some(*opened));
+        let done = kept.map_or_else(|| open(&self.path), |(db, _)| Ok(db)).and_then(|mut db| {
+            let opened = inode();
             let value = work(&mut db)?;
-            *writer = Some(db);
+            *writer = opened.map(|opened| (db, opened));
             Ok(value)
         });
         done.map_err(|fault| self.error(fault))

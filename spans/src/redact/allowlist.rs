@@ -108,6 +108,19 @@ const WORDS: &[&str] = &[
 const LABELS: &[&str] =
     &["service.name", "gen_ai.evaluation.name", "cicd.pipeline.name", "cicd.pipeline.task.name"];
 
+/// Logging bridges make a log line the name of its event.
+pub(super) const EVENT_NAMES: &[&str] = &[
+    "exception",
+    "gen_ai.evaluation.result",
+    "gen_ai.client.inference.operation.details",
+    "gen_ai.choice",
+    "gen_ai.system.message",
+    "gen_ai.user.message",
+    "gen_ai.assistant.message",
+    "gen_ai.tool.message",
+    "tool.output",
+];
+
 static SHAPES: LazyLock<HashMap<&str, Shape>> = LazyLock::new(|| {
     let lists = [
         ([NUMBERS, INPUT_TOKENS, INPUT_PARTS, OUTPUT_TOKENS, CACHED_TOKENS, COST].concat(), Shape::Number),

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::samples::{batch, gate, pairs, reported, sent};
+use crate::samples::{batch, gate, pairs, reported, request, sent};
 
 const SECRET: &str = "please rotate the launch codes before anyone notices them";
 
@@ -26,6 +26,14 @@ fn text_is_withheld_wherever_it_sits() {
     assert!(!withheld.contains("launch"), "{withheld}");
     assert!(withheld.contains(r#""error":true"#) && withheld.contains(r#""withheld":10"#), "{withheld}");
     assert_eq!(stored(Content::Keep).matches(SECRET).count(), 10);
+}
+
+#[test]
+fn an_event_keeps_only_a_known_name() {
+    let mut span = sent("x", json!({}));
+    span["events"] = json!([{ "name": "exception" }, { "name": "hunter2" }]);
+    let events = batch(&request(&[span]), Origin::Reported, Content::Withhold).spans.remove(0).events;
+    assert_eq!([&events[0].name, &events[1].name], ["exception", "event"]);
 }
 
 #[test]
@@ -65,7 +73,7 @@ fn a_name_loses_what_looks_like_content() {
 #[test]
 fn the_gates_keys_are_the_gates_alone() {
     let words = json!({ "gate_eligible": true, "mergegate.verdict": "pass", " MergeGate.other": 1 });
-    let request = crate::samples::request(&[sent("verify", words)]);
+    let request = request(&[sent("verify", words)]);
     for (content, count) in [(Content::Withhold, 2), (Content::Keep, 3)] {
         let span = batch(&request, Origin::Reported, content).spans.remove(0);
         assert_eq!(span.attributes.keys().filter(|key| key.starts_with("reported.")).count(), count);
@@ -79,7 +87,7 @@ fn the_gates_keys_are_the_gates_alone() {
 #[test]
 fn kept_content_has_a_limit() {
     let long = "é".repeat(LONGEST_CONTENT);
-    let request = crate::samples::request(&[sent("x", json!({ "text": long, "list": [long] }))]);
+    let request = request(&[sent("x", json!({ "text": long, "list": [long] }))]);
     let span = batch(&request, Origin::Reported, Content::Keep).spans.remove(0);
     for key in ["text", "list"] {
         assert_eq!(span.text(key).unwrap().strip_suffix('…').unwrap().len(), LONGEST_CONTENT);

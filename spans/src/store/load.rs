@@ -109,9 +109,10 @@ fn sum_up(db: &Connection, traces: &[i64], linked: &[Linked]) -> Result<Summary,
          ORDER BY reported_spans = 0, start_ns LIMIT 1",
     )?;
     let (trace_id, name, service) = first.query_row([&traces], |row| row.try_into())?;
+    // The `+` keeps SQLite from reading every trace's repository.
     let mut repositories = db.prepare_cached(
         "SELECT DISTINCT repository_id, value FROM marks
-         WHERE trace IN (SELECT value FROM json_each(?)) AND kind = 'repository' ORDER BY value",
+         WHERE trace IN (SELECT value FROM json_each(?)) AND +kind = 'repository' ORDER BY value",
     )?;
     let repositories = repositories
         .query_map([list(linked.iter().map(|linked| linked.trace))], |row| {

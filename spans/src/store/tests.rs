@@ -193,6 +193,7 @@ async fn the_oldest_go_when_the_file_is_full() {
 async fn a_deleted_file_is_made_again() {
     let fixture = a_loop();
     std::fs::remove_file(&fixture.store.path).unwrap();
+    assert_eq!(fixture.find(Query::default()).await, [0; 0]);
     fixture.add([reported("x", json!({})).at(7, 1, 0)]);
     assert_eq!(fixture.find(Query::default()).await, [7]);
 }

@@ -6,13 +6,13 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_lacks};
 use serde_json::Value;
 
-use crate::collector::{Collector, attribute};
+use crate::collector::{Collector, Export, attribute};
 use crate::{BETTER, ENDPOINT, FINE, INGEST, POLICY, TRACE, changed, local_spans, rows, run_of, send, span};
 
 const CALLER: &str = "00f067aa0ba902b7";
 
 /// Answers exports until a run's root is among them.
-fn until_a_run(collector: &Collector) -> (Vec<Value>, crate::collector::Export) {
+fn until_a_run(collector: &Collector) -> (Vec<Value>, Export) {
     let mut spans = Vec::new();
     loop {
         let mut export = collector.next();
@@ -87,6 +87,10 @@ fn serve_exports_its_own_spans_again_after_a_503_and_never_an_agents() {
     for kind in ["fetch", "plan", "verify", "publish"] {
         let step = rows(&stored, kind)[0];
         assert_eq!(step["parent_span_id"], run["spanId"], "{kind}");
+        assert!(
+            step["end_ns"].as_u64() <= rows(&stored, "run")[0]["end_ns"].as_u64(),
+            "{kind} outlasts its run"
+        );
         assert!(spans.iter().any(|span| span["spanId"] == step["span_id"]), "{kind}");
     }
     assert_eq!(rows(&stored, "verify")[0]["attributes"]["gate_eligible"], true);

@@ -121,6 +121,20 @@ fn check_exits_with_its_verdict_while_the_endpoint_hangs_or_is_dead() {
 }
 
 #[test]
+fn check_takes_its_limits_from_the_settings_file_and_survives_a_bad_one() {
+    let mut project = changed(BETTER);
+    project.write(&[("../settings.toml", "spans_max_age = '1ns'")]);
+    project.set_env("MERGEGATE_CONFIG", project.beside("settings.toml"));
+    let runs = |project: &Project| local_spans(project).iter().filter(|span| span["kind"] == "run").count();
+    project.check(&[]).is("pass");
+    project.check(&[]).is("pass");
+    assert_eq!(runs(&project), 1);
+    project.set_env("MERGEGATE_SPANS_MAX_SIZE", "plenty");
+    project.check(&[]).is("pass").says("the settings for spans are ignored: invalid value 'plenty'");
+    assert_eq!(runs(&project), 2);
+}
+
+#[test]
 fn several_checks_share_a_new_store() {
     let project = changed(BETTER);
     std::thread::scope(|threads| {

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use mergegate_tests::emulator::{GitHub, NewPull};
-use mergegate_tests::harness::{Gate, Project, Scene, assert_has, wait_for};
+use mergegate_tests::harness::{ADMIN_TOKEN, Gate, Project, Scene, assert_has, wait_for};
 use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
@@ -45,7 +45,7 @@ fn each_route_opens_to_its_own_token_alone() {
     let body = request(&[span(1, 0, "root")]);
     let anonymous = |gate: &Gate| gate.request(Method::POST, "/v1/traces").json(&body);
     refused(anonymous(&open), 401, JSON, "ingest token");
-    refused(anonymous(&open).bearer_auth(mergegate_tests::harness::ADMIN_TOKEN), 401, JSON, "ingest token");
+    refused(anonymous(&open).bearer_auth(ADMIN_TOKEN), 401, JSON, "ingest token");
     refused(anonymous(&closed).bearer_auth(""), 401, JSON, "MERGEGATE_INGEST_TOKEN is not set");
     refused(post(&closed, PROTOBUF), 401, PROTOBUF, "MERGEGATE_INGEST_TOKEN is not set");
     assert_eq!(trace(&open, TRACE), None);
