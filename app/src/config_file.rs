@@ -51,7 +51,8 @@ fn read(path: &Path, keys: &BTreeSet<String>) -> Result<BTreeMap<String, String>
         }
         toml::Value::String(text) => Ok((key, text)),
         toml::Value::Integer(number) => Ok((key, number.to_string())),
-        _ => Err(format!("`{key}`: expected text in quotes, or a whole number")),
+        toml::Value::Boolean(switch) => Ok((key, switch.to_string())),
+        _ => Err(format!("`{key}`: expected text in quotes, a whole number, true or false")),
     };
     table.into_iter().map(read_entry).collect()
 }

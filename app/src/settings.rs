@@ -33,6 +33,9 @@ pub struct RunSettings {
     /// How much of a job's output is kept: half from its start, half from its end
     #[arg(long, env = "MERGEGATE_MAX_LOG", value_name = "SIZE", default_value = "1MiB", value_parser = size)]
     max_log: ByteSize,
+    /// With false, trees are copied and never mounted as overlays
+    #[arg(long, env = "MERGEGATE_OVERLAYS", value_name = "BOOL", default_value = "true", action = clap::ArgAction::Set)]
+    overlays: bool,
 }
 
 impl RunSettings {
@@ -63,6 +66,7 @@ impl RunSettings {
 
     pub fn executor(&self, sandbox: Sandbox, data_dir: &Path) -> LocalExecutor {
         let cores = || std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
+        let sandbox = if self.overlays { sandbox } else { sandbox.without_overlays() };
         LocalExecutor::new(sandbox, data_dir, self.jobs.map_or_else(cores, NonZeroUsize::get))
     }
 }

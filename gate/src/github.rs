@@ -26,6 +26,8 @@ pub trait GitHub: Send + Sync {
     async fn repositories(&self, installation: u64) -> Result<Vec<RepoRef>, GitHubError>;
     async fn repository(&self, repo: &RepoRef) -> Result<Repository, GitHubError>;
     async fn open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>, GitHubError>;
+    /// The entries of every merge queue, in no order.
+    async fn merge_groups(&self, repo: &RepoRef) -> Result<Vec<MergeGroup>, GitHubError>;
     /// `None` if there is no such branch.
     async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<String>, GitHubError>;
     /// Read-only access to this one repository.
@@ -74,6 +76,15 @@ pub struct Repository {
     pub private: bool,
     pub default_branch: String,
     pub clone_url: String,
+}
+
+/// A commit that has a pull request merged into its target, after the entries ahead of it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct MergeGroup {
+    pub head: String,
+    pub reference: String,
+    pub target: String,
+    pub pull: u64,
 }
 
 #[derive(Debug, Clone)]

@@ -8,6 +8,7 @@ mod check_runs;
 mod chores;
 mod conversation;
 mod fetcher;
+mod group;
 mod head_fetches;
 mod inbox;
 mod keeper;
@@ -18,6 +19,7 @@ mod outlets;
 mod pass;
 mod publishing;
 mod subject;
+mod submodules;
 mod work;
 
 use std::collections::{HashMap, HashSet};

@@ -1,8 +1,12 @@
+mod signed;
+
 use std::time::Duration;
 
 use mergegate_policy::words::{count, some_of};
 use mergegate_policy::{Job, Score};
+use serde::{Deserialize, Serialize};
 
+pub use self::signed::{EvidenceKey, Forged};
 use crate::log::Log;
 use crate::report::{Outcome, Test, Tests, is_quarantined};
 use crate::signs::Signs;
@@ -36,7 +40,7 @@ pub struct Evidence {
     pub(crate) reused: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Ending {
     Exited(i32),
     /// The gate stopped it for passing a limit. The text completes "it …".
@@ -61,6 +65,16 @@ impl Evidence {
             flaky: false,
             reused: false,
         }
+    }
+
+    /// Anyone can say that a job could not be run.
+    pub fn not_run(job: &Job, why: &str) -> Self {
+        Self::new(job, Ending::NotRun(why.to_owned()))
+    }
+
+    /// Whether it ran and did not pass.
+    pub fn failed(&self) -> bool {
+        self.ran() && !self.passed()
     }
 
     pub(crate) fn is_of(&self, job: &Job) -> bool {

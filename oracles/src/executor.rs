@@ -22,17 +22,33 @@ pub struct Assignment {
     pub job: Job,
     pub source: Source,
     pub cancel: CancellationToken,
-    pub(crate) started: Arc<Notify>,
-    pub(crate) log: LiveLog,
+    /// As in a [`Request`](crate::Request).
+    pub fresh: bool,
+    pub cold: bool,
+    pub log: LiveLog,
+    started: Arc<Notify>,
 }
 
 impl Assignment {
-    pub(crate) fn new(job: Job, source: Source, cancel: CancellationToken) -> Self {
-        Self { job, source, cancel, started: Arc::default(), log: LiveLog::default() }
+    pub fn new(job: Job, source: Source, cancel: CancellationToken) -> Self {
+        Self {
+            job,
+            source,
+            cancel,
+            fresh: false,
+            cold: false,
+            started: Arc::default(),
+            log: LiveLog::default(),
+        }
     }
 
     /// Says that the job has left the queue. Its deadline counts from here.
     pub fn report_start(&self) {
         self.started.notify_one();
+    }
+
+    /// For the one who gave the assignment, on a clone of it.
+    pub async fn started(&self) {
+        self.started.notified().await;
     }
 }

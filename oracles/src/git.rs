@@ -3,22 +3,30 @@
 mod checkout;
 mod diff;
 mod exam;
+mod export;
+mod folder;
 mod landing;
 mod listing;
 mod local;
+mod merge;
 mod mirror;
+mod submodules;
 
 use std::path::PathBuf;
 
 use git2::{ErrorCode, Oid, Repository};
+use mergegate_policy::words::some_of;
 
-pub(crate) use checkout::write_tree;
+pub(crate) use checkout::Checkout;
 pub use diff::{DiffLine, FileDiff, Hunk, Unread, diff_commits, diff_texts, read_file, unified_diff};
-pub(crate) use exam::{ExamError, exam_digest, read_exam};
+pub(crate) use exam::{ExamError, exam_digest, read_exam, read_policy};
+pub(crate) use export::export_git;
+pub(crate) use folder::{Entry, Mode};
 pub use landing::Landing;
-pub(crate) use listing::{Listing, Mode, folders_above, is_safe_path};
+pub(crate) use listing::{Listing, folders_above, is_safe_path};
 pub use local::{LocalRepo, Snapshot};
 pub use mirror::{Mirror, Remote, Wanted};
+pub use submodules::{Pin, declared_urls, missing_pins};
 
 /// A shallow clone usually has one branch only, so this fetches the others too.
 const UNSHALLOW: &str = "git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'";
@@ -34,6 +42,24 @@ pub struct Source {
 }
 
 impl Source {
+    /// GitHub's id of the repository, for a mirror.
+    pub fn repository_id(&self) -> Option<u64> {
+        self.identity.strip_prefix("mirror:")?.parse().ok()
+    }
+
+    /// Whether any submodule has been fetched for it.
+    pub fn has_submodules(&self) -> bool {
+        self.git_dir.join("modules").is_dir()
+    }
+
+    /// Whether `commit` is `tip` or in its history. One that this repository lacks is not.
+    pub fn has_landed(&self, commit: &str, tip: &str) -> bool {
+        let (Ok(repo), Ok(commit), Ok(tip)) = (self.open(), commit_id(commit), commit_id(tip)) else {
+            return false;
+        };
+        commit == tip || repo.graph_descendant_of(tip, commit).unwrap_or(false)
+    }
+
     pub(crate) fn open(&self) -> Result<Repository, GitError> {
         Ok(Repository::open(&self.git_dir)?)
     }
@@ -55,6 +81,8 @@ pub enum GitError {
     Shallow,
     #[error("the head and its base share no history; rebase the head onto the base")]
     Unrelated,
+    #[error("it conflicts with its target in {}; merge the target into it, or rebase it", some_of(.0))]
+    Conflict(Vec<String>),
     #[error("the commit cannot be checked out: {0}")]
     BadTree(String),
     #[error(

@@ -22,25 +22,31 @@ mod rust_tests;
 mod sandbox;
 mod schedule;
 mod secrets;
+mod shelf;
 mod signs;
+mod tidy;
 mod trial;
 mod verdict;
 mod watch;
 
 pub use bundle::{Bundle, MAX_BUNDLE_BYTES, SALT_FILE};
-pub use evidence::Evidence;
+pub use evidence::{Evidence, EvidenceKey, Forged};
 pub use executor::{Assignment, Executor};
 pub use folders::{Scratch, create_private_dir};
-pub use local::{LocalExecutor, ToolOutput, Toolbox};
+pub use local::{Load, LocalExecutor, Slot, Slots, ToolOutput, Toolbox};
 pub use log::{LiveLog, plain_text};
 pub use memo::Memo;
-pub use prepare::{PrepareError, Prepared, Request, base_of, claims_of, exam_at, prepare, traceparent_of};
+pub use prepare::{
+    PrepareError, Prepared, Queued, Request, base_of, claims_of, exam_at, prepare, prepare_group,
+    traceparent_of,
+};
 pub use record::{FailedTest, HeldRecord, Record, ResultRecord, Status, TaskOutcome, TaskRecord};
 pub use replay::{Replayed, RuleChange};
 pub use run_folder::{About, SavedRun, log_names, read_log, read_run, save_run, saved_runs};
 pub use sandbox::{Limits, Sandbox, SandboxUnavailable};
 pub use schedule::{Event, Observer, evaluate};
 pub use secrets::Secrets;
+pub use tidy::tidy;
 pub use trial::{try_policy, try_tasks, try_tip};
 pub use verdict::Verdict;
 pub use watch::{JobProgress, Watch, Watched};

@@ -4,7 +4,10 @@ mod attempt;
 mod history;
 mod layers;
 mod leftovers;
+mod slots;
 mod toolbox;
+mod trees;
+mod warm;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,14 +16,15 @@ use std::time::Instant;
 use async_trait::async_trait;
 use git2::Repository;
 use mergegate_policy::{Command, LayerSpec};
-use tokio::sync::Semaphore;
 
 use self::history::History;
+pub(crate) use self::history::forget_old_results;
+pub use self::slots::{Load, Slot, Slots};
 pub use self::toolbox::{ToolOutput, Toolbox};
 use crate::evidence::{Ending, Evidence};
 use crate::executor::{Assignment, Executor};
 use crate::folders::Scratch;
-use crate::git::{GitError, Listing, write_tree};
+use crate::git::{GitError, Listing};
 use crate::sandbox::{Launch, Ran, Sandbox, Workspace};
 
 const NO_SANDBOX_NOTE: &str =
@@ -28,7 +32,7 @@ const NO_SANDBOX_NOTE: &str =
 
 pub struct LocalExecutor {
     machine: Arc<Machine>,
-    slots: Arc<Semaphore>,
+    slots: Slots,
 }
 
 struct Machine {
@@ -38,20 +42,32 @@ struct Machine {
 }
 
 impl LocalExecutor {
-    /// Runs at most `slots` jobs at once, in the order they came.
+    /// Runs at most `slots` jobs at once, each repository's in the order they came.
     pub fn new(sandbox: Sandbox, data_dir: &Path, slots: usize) -> Self {
         Scratch::remove_abandoned(data_dir);
         let machine =
             Arc::new(Machine { sandbox, data_dir: data_dir.to_owned(), history: History::new(data_dir) });
-        Self { machine, slots: Arc::new(Semaphore::new(slots.clamp(1, 1024))) }
+        Self { machine, slots: Slots::new(slots) }
+    }
+
+    pub fn load(&self) -> Load {
+        self.slots.load()
     }
 }
 
 #[async_trait]
 impl Executor for LocalExecutor {
     async fn run(&self, assignment: Assignment) -> Option<Evidence> {
+        // What needs no run need not wait behind those that do.
+        if assignment.job.command.is_none() || !assignment.fresh {
+            let (machine, asked) = (Arc::clone(&self.machine), assignment.clone());
+            let known = tokio::task::spawn_blocking(move || JobRun::new(&machine, &asked).ok()?.known());
+            if let Some(evidence) = known.await.ok()? {
+                return Some(evidence);
+            }
+        }
         let slot =
-            assignment.cancel.run_until_cancelled(Arc::clone(&self.slots).acquire_owned()).await?.ok()?;
+            assignment.cancel.run_until_cancelled(self.slots.take(&assignment.source.identity)).await??;
         assignment.report_start();
         let machine = Arc::clone(&self.machine);
         // One thread for the whole job: the sandbox dies with the thread that started it.
@@ -67,11 +83,12 @@ impl Executor for LocalExecutor {
 impl Machine {
     fn run(&self, assignment: &Assignment) -> Evidence {
         let started = Instant::now();
-        let evidence =
-            assignment.source.open().and_then(|repo| JobRun { machine: self, assignment, repo }.run());
-        let mut evidence = evidence
-            .unwrap_or_else(|error| Evidence::new(&assignment.job, Ending::NotRun(error.to_string())));
-        evidence.duration = started.elapsed();
+        let evidence = JobRun::new(self, assignment).and_then(|job| job.run());
+        let mut evidence =
+            evidence.unwrap_or_else(|error| Evidence::not_run(&assignment.job, &error.to_string()));
+        if !evidence.reused {
+            evidence.duration = started.elapsed();
+        }
         if !self.sandbox.isolates() {
             evidence.notes.push(NO_SANDBOX_NOTE.into());
         }
@@ -83,15 +100,33 @@ struct JobRun<'a> {
     machine: &'a Machine,
     assignment: &'a Assignment,
     repo: Repository,
+    started: Instant,
 }
 
-impl JobRun<'_> {
+impl<'a> JobRun<'a> {
+    fn new(machine: &'a Machine, assignment: &'a Assignment) -> Result<Self, GitError> {
+        Ok(Self { machine, assignment, repo: assignment.source.open()?, started: Instant::now() })
+    }
+
+    /// Its evidence, if that takes no run: a layer that is built, or a pass on the same inputs.
+    fn known(&self) -> Option<Evidence> {
+        let job = self.machine.sandbox.isolates().then_some(&self.assignment.job)?;
+        let built = match &job.layer {
+            Some(spec) => Some(self.built_layer(spec).ok()??),
+            None => None,
+        };
+        match &job.command {
+            Some(command) => self.earlier_pass(command, built.as_ref().map(|(layer, _)| layer)),
+            None => built.map(|(_, ran)| self.evidence(ran)),
+        }
+    }
+
     fn run(&self) -> Result<Evidence, GitError> {
         let job = &self.assignment.job;
         let isolates = self.machine.sandbox.isolates();
         match (&job.command, &job.layer) {
             (Some(command), Some(spec)) if isolates => match self.layer(spec)? {
-                (Some(layer), _) => self.run_command(command, Some(layer.path())),
+                (Some(layer), _) => self.run_command(command, Some(&layer)),
                 (None, setup) => {
                     let ending =
                         Ending::NotRun("its `setup` layer is gone and could not be built again".into());
@@ -114,16 +149,6 @@ impl JobRun<'_> {
         let mut evidence = Evidence::new(&self.assignment.job, ran.ending);
         (evidence.log, evidence.notes) = (ran.log, ran.notes);
         evidence
-    }
-
-    fn check_out(
-        &self,
-        listing: &Listing,
-        with_content: impl Fn(&str) -> bool,
-    ) -> Result<Workspace, GitError> {
-        let workspace = Workspace::new(&self.machine.data_dir)?;
-        write_tree(&self.repo, listing, &workspace.tree(), self.machine.sandbox.limits().disk, with_content)?;
-        Ok(workspace)
     }
 
     fn run_setup(&self, spec: &LayerSpec, workspace: &Workspace) -> Result<Ran, GitError> {

@@ -4,13 +4,14 @@ use std::fmt;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::secrets::Secrets;
 
 static COLOUR_CODE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]{0,40}m").expect("the pattern is a valid constant"));
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Log {
     pub(crate) plain: String,
     /// The same with its colour codes, and no other escape sequence. `None` if it has none.
@@ -38,6 +39,12 @@ impl LiveLog {
 
     pub(crate) fn push(&self, bytes: &[u8]) {
         self.lock().iter_mut().for_each(|(log, _)| log.push(bytes));
+    }
+
+    /// Shows what another machine's log had so far.
+    pub fn replace(&self, text: &str) {
+        self.restart(text.len() as u64 + 2, &Secrets::default());
+        self.push(text.as_bytes());
     }
 
     pub(crate) fn finish(&self) -> Log {

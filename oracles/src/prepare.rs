@@ -1,5 +1,6 @@
 //! Establishes the facts of a change from git, and plans its jobs.
 
+mod group;
 mod history;
 mod paths;
 
@@ -7,15 +8,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_policy::words::some_of;
 use mergegate_policy::{
-    Change, Claim, Context, EntryKind, Exam, HeldItem, POLICY_FILE, Plan, Problem, Problems, TreeSpec,
-    digest, plan,
+    Change, Claim, Context, EntryKind, Exam, HeldItem, MERGED_INTO, POLICY_FILE, Plan, Problem, Problems,
+    TreeSpec, digest, plan,
 };
 use serde::{Deserialize, Serialize};
 
+pub use self::group::{Queued, prepare_group};
 pub use self::history::traceparent_of;
 use self::history::{commit_claims, merge_bases};
 use self::paths::Sides;
-use crate::git::{ExamError, GitError, Listing, Source, commit_id, exam_digest, read_exam};
+use crate::git::{ExamError, GitError, Listing, Source, commit_id, exam_digest, read_exam, read_policy};
 
 /// What to judge. Commits are full ids.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +35,10 @@ pub struct Request {
     /// `owner/name`, where known.
     pub repository: Option<String>,
     pub context: Context,
+    /// No earlier pass may stand in for a run.
+    pub fresh: bool,
+    /// No `cache` folder starts warm.
+    pub cold: bool,
 }
 
 /// A plan, with the repository that it was made from.
@@ -43,6 +49,8 @@ pub struct Prepared {
     request: Request,
     basis: String,
     brings_enforce: bool,
+    /// While they are held, its jobs need not read them again.
+    _trees: Vec<Listing>,
 }
 
 impl Prepared {
@@ -96,13 +104,29 @@ pub(crate) fn prepare_with(
     let repo = source.open()?;
     let (head, target, trusted) =
         (commit_id(&request.head)?, commit_id(&request.target)?, commit_id(&request.trusted)?);
-    let bases = merge_bases(&repo, head, target)?;
+    let with_draft = |mut files: Listing| {
+        draft
+            .iter()
+            .try_for_each(|draft| files.put_content(POLICY_FILE.as_bytes(), draft.to_vec(), false))
+            .map(|()| files)
+    };
+    let trusted_files = Listing::of(&repo, &request.trusted)?;
+    let mut bases = merge_bases(&repo, head, target)?;
+    // A head that has the tip already is its own merge, and one that has landed has nothing to merge.
+    let has_diverged = bases != [target] && bases != [head];
+    let merges = has_diverged
+        && read_policy(&repo, &with_draft(trusted_files.clone())?)?.is_ok_and(|policy| policy.tests_merge);
+    let merged = merges.then(|| format!("{head}{MERGED_INTO}{target}"));
+    if merges {
+        bases = vec![target];
+    }
     let base = bases[0];
-    let sides = Sides::read(&repo, head, &bases, trusted)?;
+    let sides = Sides::read(&repo, merged.as_ref().unwrap_or(&request.head), &bases, trusted_files)?;
     let left_out = sides.head.left_out(&repo)?;
 
     let mut change = Change {
         head: request.head.clone(),
+        merged,
         base: base.to_string(),
         trusted: request.trusted.clone(),
         base_is_trusted: base == trusted || repo.graph_descendant_of(trusted, base)?,
@@ -116,18 +140,16 @@ pub(crate) fn prepare_with(
     let edits_policy = change.paths.iter().any(|changed| changed.path == POLICY_FILE);
     let mut brings_enforce = false;
     if edits_policy {
-        let own_exam = read_exam(&repo, &sides.head)?;
-        brings_enforce = own_exam.as_ref().is_ok_and(|exam| !exam.policy.shadow);
-        change.policy_problems = own_exam.err().map(|error| match error {
+        let own_policy = read_policy(&repo, &sides.head)?;
+        brings_enforce = own_policy.as_ref().is_ok_and(|policy| !policy.shadow);
+        change.policy_problems = own_policy.err().map(|error| match error {
             ExamError::Missing => Problem::of_file(POLICY_FILE, "the file is removed").into(),
             ExamError::Invalid(problems) => problems,
         });
     }
 
-    let mut judged_files = Listing::assemble(&repo, &TreeSpec::under_exam(&request.head, &change))?;
-    draft
-        .iter()
-        .try_for_each(|draft| judged_files.put_content(POLICY_FILE.as_bytes(), draft.to_vec(), false))?;
+    let mut judged_files =
+        with_draft(Listing::assemble(&repo, &TreeSpec::under_exam(change.tested(), &change))?)?;
     let mut exam = read_exam(&repo, &judged_files)?;
     // No approval makes a broken policy judge anything: the trusted one does, and fails the change.
     if exam.is_err() && change.policy_problems.is_some() && !change.context.decisions.as_approved {
@@ -152,14 +174,22 @@ pub(crate) fn prepare_with(
 
     let mut plan = planner(&exam, &change);
     plan.notes.extend(left_out_notes(&left_out));
-    let basis = digest(&(&plan.head, &plan.base, exam_digest(&judged_files), &plan.steps, &plan.decisions));
-    Ok(Prepared { plan, source: source.clone(), request: request.clone(), basis, brings_enforce })
+    let basis = digest(&(
+        &plan.head,
+        &plan.base,
+        exam_digest(&judged_files),
+        &plan.steps,
+        &plan.decisions,
+        &left_out,
+    ));
+    let _trees = [sides.head, sides.trusted].into_iter().chain(sides.bases).collect();
+    Ok(Prepared { plan, source: source.clone(), request: request.clone(), basis, brings_enforce, _trees })
 }
 
 /// The exam that `commit` holds.
 pub fn exam_at(source: &Source, commit: &str) -> Result<Exam, PrepareError> {
     let repo = source.open()?;
-    read_exam(&repo, &Listing::of_commit(&repo, commit_id(commit)?)?)?.map_err(|error| match error {
+    read_exam(&repo, &Listing::of(&repo, commit)?)?.map_err(|error| match error {
         ExamError::Missing => PrepareError::NoPolicy { head_has_one: false, remedy: None },
         ExamError::Invalid(problems) => PrepareError::InvalidPolicy { problems, remedy: None },
     })
@@ -177,7 +207,10 @@ pub fn base_of(source: &Source, head: &str, target: &str) -> Result<String, GitE
 
 fn left_out_notes(left_out: &BTreeMap<String, EntryKind>) -> impl Iterator<Item = String> {
     let kinds = [
-        (EntryKind::Submodule, "Submodules are left out, and the oracles see empty folders"),
+        (
+            EntryKind::Submodule,
+            "Submodules that could not be fetched are left out, and the oracles see empty folders",
+        ),
         (EntryKind::LfsPointer, "Git LFS content is left out, and the oracles see pointer files"),
     ];
     kinds.into_iter().filter_map(|(kind, what)| {

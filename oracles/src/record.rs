@@ -101,9 +101,10 @@ impl ResultRecord {
         }
     }
 
-    /// `812 ms`, `4.2 s` or `3 min 5 s`; empty if nothing ran.
+    /// `812 ms`, `4.2 s`, `3 min 5 s` or `reused`; empty if nothing ran.
     pub fn time_taken(&self) -> String {
         match self.duration_ms {
+            _ if self.reused => "reused".into(),
             0 => String::new(),
             ms @ ..1000 => format!("{ms} ms"),
             ms @ ..60_000 => format!("{}.{} s", ms / 1000, ms % 1000 / 100),

@@ -6,10 +6,12 @@ mod place;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use mergegate_policy::Patterns;
 use mergegate_policy::words::some_of;
+use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 pub(crate) use self::libtest::read as read_libtest;
@@ -19,14 +21,15 @@ pub(crate) use self::place::locate_failures;
 pub(crate) const MAX_REPORT_BYTES: u64 = 64 << 20;
 const MAX_MESSAGE_BYTES: usize = 4000;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Tests {
     pub(crate) by_id: BTreeMap<String, Test>,
     /// How often each id has occurred.
+    #[serde(skip)]
     seen: HashMap<String, usize>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Test {
     pub(crate) outcome: Outcome,
     /// It stands for a whole file or package, such as one that could not be loaded.
@@ -38,7 +41,7 @@ pub(crate) struct Test {
     pub(crate) place: Option<(String, u32)>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Outcome {
     #[default]
     Passed,
@@ -101,7 +104,8 @@ pub(crate) fn read_junit(tree: &Path, files: &Patterns) -> Result<Tests, String>
         let entry =
             entry.map_err(|error| format!("its folders cannot be searched for the report: {error}"))?;
         let name = entry.path().strip_prefix(tree).unwrap_or(entry.path()).to_string_lossy();
-        if entry.file_type().is_dir() || !files.matches(&name) {
+        // Such a device is how an overlay notes that a file is gone.
+        if entry.file_type().is_dir() || entry.file_type().is_char_device() || !files.matches(&name) {
             continue;
         }
         if !entry.file_type().is_file() {

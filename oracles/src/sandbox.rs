@@ -21,7 +21,7 @@ use self::bubblewrap::Bubblewrap;
 use self::registries::Registries;
 use self::toolchains::Toolchains;
 use crate::evidence::Ending;
-use crate::folders::Scratch;
+use crate::folders::{Scratch, copy_beneath};
 use crate::log::{LiveLog, Log, plain_text};
 use crate::report::MAX_REPORT_BYTES;
 use crate::secrets::Secrets;
@@ -64,6 +64,10 @@ pub(crate) struct Launch<'a> {
     pub(crate) workspace: &'a Workspace,
     /// A folder whose `tree` and `home` lie beneath the workspace's.
     pub(crate) layer: Option<&'a Path>,
+    /// Folders that lie between the workspace's tree and the layer's, topmost first.
+    pub(crate) beneath: &'a [PathBuf],
+    /// A folder whose `.git` the tree gets.
+    pub(crate) git: Option<&'a Path>,
     pub(crate) network: bool,
     /// For output that is read as a report or an answer.
     pub(crate) keeps_all_output: bool,
@@ -81,6 +85,8 @@ impl<'a> Launch<'a> {
             command,
             workspace,
             layer: None,
+            beneath: &[],
+            git: None,
             network: false,
             keeps_all_output: false,
             stdout: None,
@@ -158,6 +164,16 @@ impl Sandbox {
         self.bubblewrap.is_some()
     }
 
+    pub(crate) fn has_overlays(&self) -> bool {
+        self.bubblewrap.as_ref().is_some_and(Bubblewrap::has_overlays)
+    }
+
+    /// Copies files where it would have mounted an overlay. That is slower, but gives a plain file system.
+    pub fn without_overlays(mut self) -> Self {
+        self.bubblewrap.iter_mut().for_each(Bubblewrap::forgo_overlays);
+        self
+    }
+
     pub(crate) fn tree_as_seen(&self, workspace: &Workspace) -> String {
         if self.isolates() { bubblewrap::TREE.into() } else { workspace.tree().display().to_string() }
     }
@@ -172,6 +188,10 @@ impl Sandbox {
 
     pub(crate) fn toolchain_fingerprint(&self) -> String {
         self.toolchains.fingerprint()
+    }
+
+    pub(crate) fn exact_toolchain_fingerprint(&self) -> String {
+        self.toolchains.exact_fingerprint()
     }
 
     /// Whether `path`, below the home, is where the operator's registry settings are shown to `setup`.
@@ -210,6 +230,7 @@ impl Sandbox {
             copy.parent().map_or(Ok(()), fs::create_dir_all)?;
             fs::copy(file, copy)?;
         }
+        launch.git.map_or(Ok(()), |git| copy_beneath(git, &launch.workspace.tree(), |_| false))?;
         let mut process = process::Command::new("/bin/sh");
         process.args(["-ec", &launch.command.run]).current_dir(launch.workspace.tree()).process_group(0);
         process.env_clear().envs(self.environment(launch, &home));

@@ -1,7 +1,6 @@
 //! Runs a plan's jobs side by side, each as soon as those it needs have passed.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -13,7 +12,7 @@ use crate::decide::{decide, is_met};
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
 use crate::log::LiveLog;
-use crate::prepare::Prepared;
+use crate::prepare::{Prepared, Request};
 use crate::verdict::Verdict;
 
 /// Time for an executor to write the tree and to report, beyond the job's own limits.
@@ -57,11 +56,13 @@ async fn run_job<'a>(
 ) -> (&'a Job, Option<Evidence>) {
     let cancel = cancel.child_token();
     let _stop_when_left = cancel.clone().drop_guard();
-    let assignment = Assignment::new(job.clone(), prepared.source.clone(), cancel);
-    let (started, log) = (Arc::clone(&assignment.started), assignment.log.clone());
+    let Request { fresh, cold, .. } = *prepared.request();
+    let mut assignment = Assignment::new(job.clone(), prepared.source.clone(), cancel);
+    (assignment.fresh, assignment.cold) = (fresh, cold);
+    let given = assignment.clone();
     let overdue = async {
-        started.notified().await;
-        observer(Event::Started(&job.id, &log));
+        given.started().await;
+        observer(Event::Started(&job.id, &given.log));
         // Twice, because it may first wait for another run that builds the same layer.
         tokio::time::sleep(job.longest_run() * 2 + GRACE).await;
     };

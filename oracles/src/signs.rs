@@ -1,9 +1,11 @@
 //! What the exit code and the output of well-known runners say, with or without a report.
 
+use serde::{Deserialize, Serialize};
+
 /// pytest's exit codes for a path that does not exist, and for no tests.
 const PYTEST_FOUND_NOTHING: [i32; 2] = [4, 5];
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Signs {
     pub(crate) failed_to_compile: bool,
     /// The runner died while tests were running.

@@ -1,6 +1,6 @@
 //! Runs that leave something out, or try a draft policy. They give a record and no verdict.
 
-use mergegate_policy::{Change, Exam, Plan, plan, plan_oracles, plan_trial};
+use mergegate_policy::{Change, Context, Exam, Plan, plan, plan_oracles, plan_trial};
 use tokio_util::sync::CancellationToken;
 
 use crate::executor::Executor;
@@ -18,10 +18,21 @@ pub async fn try_tasks(
     run(source, request, None, plan_trial, executor).await
 }
 
-/// Runs every oracle of a landed commit on that commit.
-pub async fn try_tip(source: &Source, commit: &str, executor: &dyn Executor) -> Result<Record, PrepareError> {
-    let request =
-        Request { head: commit.into(), target: commit.into(), trusted: commit.into(), ..Request::default() };
+/// Runs every oracle of a commit of the trusted `branch` on that commit. That fills their `cache` folders.
+pub async fn try_tip(
+    source: &Source,
+    branch: &str,
+    commit: &str,
+    executor: &dyn Executor,
+) -> Result<Record, PrepareError> {
+    let context = Context { trusted_branch: branch.into(), ..Context::default() };
+    let request = Request {
+        head: commit.into(),
+        target: commit.into(),
+        trusted: commit.into(),
+        context,
+        ..Request::default()
+    };
     run(source, &request, None, plan_oracles, executor).await
 }
 

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use mergegate_policy::{Decisions, HeldItem};
 
+use crate::git::GitError;
 use crate::log::Log;
 use crate::record::{HeldRecord, Record, ResultRecord, Status};
 
@@ -45,6 +46,26 @@ impl Verdict {
     /// A fact about `head` could not be established.
     pub fn error(head: &str, rule: &str, reason: &str) -> Self {
         Self::blocked(head, ResultRecord::new(rule, rule, Status::Error, reason))
+    }
+
+    /// A conflict is the author's to mend. Anything else is a fact that git cannot establish.
+    pub fn of_git_error(head: &str, error: &GitError) -> Self {
+        match error {
+            GitError::Conflict(_) => {
+                Self::blocked(head, ResultRecord::new("merge", "merge", Status::Fail, error.to_string()))
+            }
+            _ => Self::error(head, "git", &error.to_string()),
+        }
+    }
+
+    /// What a member's verdict on its own head means for a merge group. It never passes.
+    pub fn blocking_group(self, head: &str, pull: u64) -> Self {
+        let mut record = Record { head: head.to_owned(), held: Vec::new(), ..self.record };
+        record.results.retain(|result| result.status.blocks());
+        for result in &mut record.results {
+            result.reason = format!("on the head of pull request {pull}: {}", result.reason);
+        }
+        Self::of(record, self.logs)
     }
 
     /// `head` cannot be judged until a person acts, perhaps by accepting `item`.
@@ -113,6 +134,9 @@ mod tests {
     fn wall_2_public_constructors_only_block() {
         assert_eq!(Verdict::error("head", "git", "why").status(), Status::Error);
         assert_eq!(Verdict::hold("head", "policy", "why", &[], None).status(), Status::Hold);
+        assert_eq!(Verdict::of_git_error("head", &GitError::Conflict(Vec::new())).status(), Status::Fail);
+        let pass = Verdict::blocked("head", ResultRecord::new("unit", "oracle.unit", Status::Pass, "passed"));
+        assert_eq!(pass.blocking_group("group", 1).status(), Status::Error);
         assert_eq!(Verdict::of(Record::empty("head"), BTreeMap::new()).status(), Status::Error);
     }
 }

@@ -14,6 +14,8 @@ use crate::words::some_of;
 #[derive(Debug, Clone, Default)]
 pub struct Change {
     pub head: String,
+    /// Under `test = "merge"`, the head merged into its target's tip. That tip is then the base.
+    pub merged: Option<String>,
     /// The merge base of the head and its target.
     pub base: String,
     /// The tip that policy and tasks come from.
@@ -46,6 +48,8 @@ pub struct Context {
     pub failed_heads: BTreeMap<String, u32>,
     /// Whether sealed bundles can be had here.
     pub has_bundles: bool,
+    /// The name of the branch that policy and tasks come from.
+    pub trusted_branch: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -108,6 +112,11 @@ pub(crate) fn diffs<'a>(paths: impl IntoIterator<Item = &'a ChangedPath>) -> Str
 }
 
 impl Change {
+    /// Names the files that are judged.
+    pub fn tested(&self) -> &str {
+        self.merged.as_deref().unwrap_or(&self.head)
+    }
+
     /// The changed paths, less those where the trusted tip already has what the head has.
     pub(crate) fn unlanded(&self) -> impl Iterator<Item = &ChangedPath> {
         self.paths.iter().filter(|changed| self.differs_from_trusted.contains(&changed.path))

@@ -17,12 +17,44 @@ pub struct Job {
     pub layer: Option<LayerSpec>,
     /// `None` for a job that only builds its layer.
     pub command: Option<Command>,
+    /// Given where the command has `cache` folders.
+    pub warmth: Option<Warmth>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warmth {
+    /// The trusted branch whose runs fill the folders.
+    pub branch: String,
+    pub fills: Fills,
+}
+
+/// Only a job on a trusted commit, with nothing of a change in it, ever fills `cache` folders.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fills {
+    Never,
+    IfEmpty,
+    IfOutdated,
 }
 
 impl Job {
     /// Binds evidence to this very job.
     pub fn digest(&self) -> String {
         digest(self)
+    }
+
+    /// Every commit that it reads.
+    pub fn commits(&self) -> BTreeSet<&str> {
+        let trees =
+            self.layer.iter().flat_map(|layer| &layer.sources).map(|source| &source.tree).chain([&self.tree]);
+        let overlays = trees.clone().flat_map(|tree| &tree.overlays);
+        let bases = overlays.clone().filter_map(|overlay| match &overlay.paths {
+            Selection::EditsSince { base, .. } => Some(base),
+            _ => None,
+        });
+        let revisions =
+            trees.map(|tree| &tree.commit).chain(overlays.map(|overlay| &overlay.commit)).chain(bases);
+        revisions.flat_map(|revision| revision.split(MERGED_INTO)).collect()
     }
 
     /// The longest that the job's own limits let it run.
@@ -82,6 +114,10 @@ pub struct Command {
     pub clean: bool,
     /// The digest of a bundle of hidden files.
     pub sealed: Option<String>,
+    /// Whether the tree has a read-only `.git`.
+    pub git: bool,
+    /// Build folders that start warm.
+    pub cache: Vec<String>,
 }
 
 impl Command {
@@ -97,6 +133,8 @@ impl Command {
             repeat: 1,
             clean: false,
             sealed: None,
+            git: false,
+            cache: Vec::new(),
         }
     }
 
@@ -113,6 +151,9 @@ pub enum Report {
     /// What `cargo test` prints.
     Libtest,
 }
+
+/// Wherever a tree names a commit, `HEAD+TIP` stands for the files of one merged into the other.
+pub const MERGED_INTO: char = '+';
 
 /// The files of a commit, with parts of other commits laid over them in order.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -26,12 +26,15 @@ pub use claims::{Claim, find_claims};
 pub use decisions::{Approval, Decisions, HeldItem, Waiver};
 pub use digest::{digest, sha256};
 pub use exam::{EXAM_DIR, Exam, POLICY_FILE, TASKS_DIR, in_exam_dir, task_id_of};
-pub use job::{Command, Job, JobId, LayerSource, LayerSpec, Overlay, Report, Selection, TreeSpec};
+pub use job::{
+    Command, Fills, Job, JobId, LayerSource, LayerSpec, MERGED_INTO, Overlay, Report, Selection, TreeSpec,
+    Warmth,
+};
 pub use patterns::Patterns;
 pub use people::{Account, Logins};
 pub use plan::{
-    BaseTests, Finding, Need, Plan, PlannedJob, Severity, Step, TaskStep, Until, plan, plan_oracles,
-    plan_setup, plan_trial,
+    BaseTests, Finding, Need, Plan, PlannedJob, Severity, Step, TaskStep, Until, plan, plan_group,
+    plan_oracles, plan_setup, plan_trial,
 };
 pub use policy::{Layer, Oracle, Policy, Setup};
 pub use problem::{Problem, Problems};

@@ -14,7 +14,7 @@ pub use self::step::{BaseTests, Finding, Severity, Step, TaskStep};
 use crate::change::{Change, ChangedPath, RustTests};
 use crate::decisions::Decisions;
 use crate::exam::Exam;
-use crate::job::{Command, Job, JobId, Overlay, Selection, TreeSpec};
+use crate::job::{Command, Fills, Job, JobId, Overlay, Selection, TreeSpec, Warmth};
 use crate::policy::Policy;
 
 #[derive(Debug, Clone)]
@@ -77,6 +77,16 @@ pub fn plan(exam: &Exam, change: &Change) -> Plan {
     planner.plan
 }
 
+/// The oracles and task commands of a merge group. All else was judged on each member's own head.
+pub fn plan_group(exam: &Exam, change: &Change) -> Plan {
+    let mut exam = exam.clone();
+    exam.tasks.values_mut().flatten().for_each(|task| task.fails_on_base = false);
+    let mut plan = plan(&exam, change);
+    let is_a_members_own = |finding: &Finding| finding.rule != "policy";
+    plan.steps.retain(|step| !matches!(step, Step::Finding(finding) if is_a_members_own(finding)));
+    plan
+}
+
 /// The claimed tasks alone, to try out their commands. Such a plan can gate nothing.
 pub fn plan_trial(exam: &Exam, change: &Change) -> Plan {
     let mut planner = Planner::new(exam, change);
@@ -105,7 +115,7 @@ impl TreeSpec {
         if change.exam_item().is_some_and(|item| change.context.decisions.accepts(&item)) {
             let edits = change.exam_edits().map(|changed| changed.path.clone()).collect();
             overlays.push(Overlay {
-                commit: change.head.clone(),
+                commit: change.tested().to_owned(),
                 paths: Selection::EditsSince { base: change.base.clone(), paths: edits },
             });
         }
@@ -154,7 +164,22 @@ impl<'a> Planner<'a> {
             needs.insert(0, Need::passed(setup));
             layer
         });
-        self.plan.jobs.push(PlannedJob { job: Job { id, tree, layer, command: Some(command) }, needs });
+        let warmth = (!command.cache.is_empty()).then(|| Warmth {
+            branch: self.change.context.trusted_branch.clone(),
+            fills: self.fills(&id, &tree),
+        });
+        self.plan
+            .jobs
+            .push(PlannedJob { job: Job { id, tree, layer, command: Some(command), warmth }, needs });
+    }
+
+    fn fills(&self, id: &JobId, tree: &TreeSpec) -> Fills {
+        match id {
+            _ if tree.overlays.iter().any(|overlay| overlay.commit != self.change.trusted) => Fills::Never,
+            JobId::Oracle(_) if tree.commit == self.change.trusted => Fills::IfOutdated,
+            JobId::Baseline(_) if self.change.base_is_trusted => Fills::IfEmpty,
+            _ => Fills::Never,
+        }
     }
 
     fn add_finding(&mut self, finding: Finding) {
@@ -163,7 +188,7 @@ impl<'a> Planner<'a> {
 
     fn commit_of(&self, side: Side) -> &str {
         match side {
-            Side::Head => &self.change.head,
+            Side::Head => self.change.tested(),
             Side::Base => &self.change.base,
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::digest;
-use crate::exam::POLICY_FILE;
+use crate::exam::{EXAM_DIR, POLICY_FILE};
 use crate::job::Command;
 use crate::patterns::Patterns;
 use crate::people::{Account, Logins};
@@ -27,6 +27,8 @@ pub struct Policy {
     pub version: String,
     /// Everything is evaluated, and nothing is enforced.
     pub shadow: bool,
+    /// Whether the head is judged as merged into its target's tip.
+    pub tests_merge: bool,
     /// The targets that are judged by their own policy.
     pub branches: Patterns,
     /// `None` means the people with admin or maintain rights.
@@ -90,12 +92,15 @@ impl Policy {
 
 fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
     table.require("version", "version = 1").and_then(|value| value.integer(1, 1));
-    read_default_only(table, "test", "head", "merge");
     Some(Policy {
         version: digest(&text)[..12].to_owned(),
         shadow: table
             .get("mode")
             .and_then(|value| value.choice(&[("enforce", false), ("shadow", true)]))
+            .unwrap_or_default(),
+        tests_merge: table
+            .get("test")
+            .and_then(|value| value.choice(&[("head", false), ("merge", true)]))
             .unwrap_or_default(),
         branches: table.get("branches").and_then(read_branches).unwrap_or_default(),
         tests: table.get("tests").and_then(Value::patterns).unwrap_or_default(),
@@ -111,15 +116,6 @@ fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
         setup: table.get("setup").and_then(|value| value.table(read_setup)),
         oracles: read_oracles(table.require("oracle", "[[oracle]]")?),
     })
-}
-
-/// A key of which this version enforces the default value alone.
-fn read_default_only(table: &mut Table<'_>, key: &'static str, default: &str, reserved: &str) {
-    if let Some(value) = table.get(key)
-        && value.choice(&[(default, false), (reserved, true)]) == Some(true)
-    {
-        value.report(format!("`{key} = \"{reserved}\"` is not enforced by this version of mergegate"));
-    }
 }
 
 /// Each is anchored, so that `stable` does not also trust a branch that someone calls `mine/stable`.
@@ -192,7 +188,6 @@ pub(crate) fn with_needs<'a>(
 fn read_oracle<'a>(table: &mut Table<'a>) -> Option<Placed<'a>> {
     const LAYERS: &[(&str, Layer)] =
         &[("syntax", Layer::Syntax), ("runtime", Layer::Runtime), ("system", Layer::System)];
-    table.refuse_unenforced(&["git", "cache"]);
     let id = table.require("id", "id = \"unit\"");
     let needs = table.get("needs").map(|value| value.items("[\"build\"]")).unwrap_or_default();
     let (needs, need_places) = needs.into_iter().filter_map(|need| Some((need.id()?, need))).unzip();
@@ -220,6 +215,13 @@ fn read_command(table: &mut Table<'_>) -> Command {
         repeat: table.get("repeat").and_then(|value| value.count(1, 100)).unwrap_or(1),
         clean: table.get("clean").and_then(Value::boolean).unwrap_or_default(),
         sealed: None,
+        git: table.get("git").and_then(Value::boolean).unwrap_or_default(),
+        cache: table
+            .get("cache")
+            .into_iter()
+            .flat_map(|value| value.items("[\"target\"]"))
+            .filter_map(read_cache_folder)
+            .collect(),
     };
     if let Some(value) = quarantine.filter(|_| !command.quarantine.is_empty() && !table.has("report")) {
         value.report("`quarantine` needs a `report`, which tells the tests apart");
@@ -233,6 +235,18 @@ fn read_command(table: &mut Table<'_>) -> Command {
         value.report("`retries` forgives a failure and `repeat` forbids one; keep one of them");
     }
     command
+}
+
+fn read_cache_folder(item: Value<'_>) -> Option<String> {
+    let text = item.text()?;
+    let folder = text.strip_prefix("./").unwrap_or(&text).trim_end_matches('/');
+    let is_name = |name: &str| {
+        !matches!(name, "" | "." | ".." | "~" | ".git" | EXAM_DIR) && !name.contains(['*', '?', '[', '\\'])
+    };
+    match folder.split('/').all(is_name) {
+        true => Some(folder.to_owned()),
+        false => item.expected("a folder inside the repository, with no pattern, such as \"target\""),
+    }
 }
 
 fn goes_on_after_tests(run: &str) -> bool {

@@ -88,7 +88,6 @@ pub struct Table<'a> {
     source: &'a Source<'a>,
     entries: &'a DeTable<'a>,
     known: Vec<&'static str>,
-    unenforced: &'static [&'static str],
     missing: Vec<(&'static str, &'static str)>,
 }
 
@@ -99,7 +98,7 @@ impl<'a> Table<'a> {
         offset: usize,
         read: impl FnOnce(&mut Self) -> Option<T>,
     ) -> Option<T> {
-        let mut table = Self { source, entries, known: Vec::new(), unenforced: &[], missing: Vec::new() };
+        let mut table = Self { source, entries, known: Vec::new(), missing: Vec::new() };
         let value = read(&mut table);
         table.report_unknown_keys();
         // After a syntax error the key may be there, unread.
@@ -112,9 +111,7 @@ impl<'a> Table<'a> {
     fn report_unknown_keys(&mut self) {
         for (key, _) in self.entries.iter() {
             let name: &str = key.get_ref();
-            let message = if self.unenforced.contains(&name) {
-                format!("`{name}` is not enforced by this version of mergegate; remove it")
-            } else if self.known.contains(&name) {
+            let message = if self.known.contains(&name) {
                 continue;
             } else if let Some(meant) = nearest(name, self.known.iter().copied()) {
                 self.missing.retain(|(key, _)| *key != meant);
@@ -141,11 +138,6 @@ impl<'a> Table<'a> {
 
     pub fn has(&self, key: &str) -> bool {
         self.entries.contains_key(key)
-    }
-
-    /// Reserved keys. Accepting one silently would promise a protection that is not there.
-    pub fn refuse_unenforced(&mut self, keys: &'static [&'static str]) {
-        self.unenforced = keys;
     }
 }
 

@@ -83,12 +83,26 @@ fn duplicate_ids_and_cycles_are_refused() {
 }
 
 #[test]
-fn a_key_that_is_not_enforced_is_an_error() {
-    assert_problems(
-        &format!("mode = \"shadow\"\n{MINIMAL}cache = []\n"),
-        &[(1, "not enforced"), (6, "not enforced")],
+fn reads_mode_test_branches_and_cache() {
+    let text = format!(
+        "mode = 'shadow'\ntest = 'merge'\nbranches = ['stable', 'release/*']\n{MINIMAL}cache = ['./target/']\n"
     );
-    assert!(Policy::parse(format!("mode = \"enforce\"\ntest = \"head\"\n{MINIMAL}").as_bytes()).is_ok());
+    let policy = Policy::parse(text.as_bytes()).unwrap();
+    assert!(policy.shadow && policy.tests_merge);
+    assert_eq!(policy.oracles[0].command.cache, ["target"]);
+    let listed = ["stable", "release/1.0", "mine/stable", "mine/release/1.0"]
+        .map(|name| policy.branches.matches(name));
+    assert_eq!(listed, [true, true, false, false]);
+}
+
+#[test]
+fn a_cache_folder_cannot_leave_the_tree() {
+    for folder in ["..", "/tmp", "a/../..", "~/.cache", ".", ".git", ".mergegate", "*.o"] {
+        assert_problems(
+            &format!("{MINIMAL}cache = ['{folder}']\n"),
+            &[(5, "a folder inside the repository")],
+        );
+    }
 }
 
 #[test]

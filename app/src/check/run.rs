@@ -37,6 +37,12 @@ pub struct Question {
     /// Judge the change as if a person had approved it: by its own tests and its own edits to .mergegate/
     #[arg(long)]
     pub as_approved: bool,
+    /// Run everything, also what has passed on the same inputs before
+    #[arg(long)]
+    pub fresh: bool,
+    /// As --fresh, and start every `cache` folder empty
+    #[arg(long)]
+    pub cold: bool,
 }
 
 pub struct Run {
@@ -57,12 +63,11 @@ impl Run {
             Some(snapshot) => head.clone_from(&snapshot.commit),
             None => warn_of_uncommitted_changes(local, &head),
         }
-        let blocked = |rule, why: String| Box::new(Verdict::error(&head, rule, &why));
+        let no_sandbox = |why: String| Box::new(Verdict::error(&head, "sandbox", &why));
         let watch = watch(local, &head);
         let work = watch.step("plan").in_scope(|| plan(local, question, &source, &head))?;
-        let work = work.map_err(|error| blocked("git", error.to_string()));
-        let work = work
-            .and_then(|prepared| Ok((prepared, local.executor().map_err(|why| blocked("sandbox", why))?)));
+        let work = work.map_err(|error| Box::new(Verdict::of_git_error(&head, &error)));
+        let work = work.and_then(|prepared| Ok((prepared, local.executor().map_err(no_sandbox)?)));
         Ok(Self { work, watch, runs_dir: local.runs_dir(), _objects: snapshot })
     }
 
@@ -138,6 +143,8 @@ fn plan(
         trusted: local.repo.resolve(trusted)?,
         claims: question.tasks.iter().cloned().map(Claim::Id).collect(),
         repository: local.repo.origin_name(),
+        fresh: question.fresh || question.cold,
+        cold: question.cold,
         ..Request::default()
     };
     // Nobody's rights on GitHub are known here, so only those in `approvers` count as approvers.
@@ -149,6 +156,7 @@ fn plan(
         author_is_approver: author.as_ref().is_some_and(is_approver),
         author,
         decisions,
+        trusted_branch: trusted.clone(),
         ..Context::default()
     };
 

@@ -32,7 +32,7 @@ pub fn read(local: &Local) -> Result<Vec<TaskStatus>, Failure> {
     runs.retain(|SavedRun { record, .. }| {
         !record.tasks.is_empty() && record.held.iter().all(|item| !item.accepted)
     });
-    runs.retain(|SavedRun { record, .. }| record.head == head || local.repo.has_landed(&record.head, &tip));
+    runs.retain(|SavedRun { record, .. }| record.head == head || source.has_landed(&record.head, &tip));
     let now = Timestamp::now();
     let status = |(id, task): (&String, _)| {
         let mut status = TaskStatus::requested(id, task, now);

@@ -48,6 +48,7 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
         trusted: working_tree.commit.clone(),
         claims: [Claim::Id(args.id.clone())].into(),
         context: Context { has_bundles: true, ..Context::default() },
+        fresh: true,
         ..Request::default()
     };
     let executor = local.executor().map_err(Failure::error)?;

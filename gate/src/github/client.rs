@@ -11,15 +11,15 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::json::{
-    CheckRunJson, CommentJson, Id, InstallationJson, PermissionJson, PullJson, RepositoryJson, ReviewJson,
-    checked_commit, unexpected,
+    CheckRunJson, CommentJson, Id, InstallationJson, PermissionJson, PullJson, QUEUE_REFS, RefJson,
+    RepositoryJson, ReviewJson, checked_commit, unexpected,
 };
 use super::revalidation::KnownReplies;
 use super::tokens::{Purpose, Scope, Tokens};
 use super::transport::{Call, Caller, Reply, Transport};
 use super::{
-    CheckKey, Comment, GitHub, GitHubError, MergedPull, OwnCheck, Pull, RepoRef, Repository, Review, Role,
-    Thread, is_full_name,
+    CheckKey, Comment, GitHub, GitHubError, MergeGroup, MergedPull, OwnCheck, Pull, RepoRef, Repository,
+    Review, Role, Thread, is_full_name,
 };
 use crate::check::CheckWrite;
 
@@ -178,6 +178,12 @@ impl GitHub for AppClient {
             pulls = again;
         }
         Err(GitHubError::Unavailable("the list of open pull requests keeps changing".into()))
+    }
+
+    async fn merge_groups(&self, repo: &RepoRef) -> Result<Vec<MergeGroup>, GitHubError> {
+        let call = Call::get(format!("/repos/{}/git/matching-refs/{QUEUE_REFS}", repo.full_name));
+        let refs: Vec<RefJson> = self.send_for(repo, Purpose::Read, call).await?.json()?;
+        Ok(refs.into_iter().filter_map(RefJson::into_group).collect())
     }
 
     async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<String>, GitHubError> {

@@ -5,7 +5,9 @@ use mergegate_policy::Account;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Comment, GitHubError, MergedPull, Pull, RepoRef, Repository, Review, Role, is_commit_id};
+use super::{
+    Comment, GitHubError, MergeGroup, MergedPull, Pull, RepoRef, Repository, Review, Role, is_commit_id,
+};
 
 #[derive(Deserialize)]
 pub(super) struct Id {
@@ -34,6 +36,25 @@ impl From<RepositoryJson> for Repository {
 pub(super) struct InstallationJson {
     pub(super) id: u64,
     pub(super) suspended_at: Option<String>,
+}
+
+pub(super) const QUEUE_REFS: &str = "heads/gh-readonly-queue/";
+
+#[derive(Deserialize)]
+pub(super) struct RefJson {
+    #[serde(rename = "ref")]
+    name: String,
+    object: HeadJson,
+}
+
+impl RefJson {
+    /// From `refs/heads/gh-readonly-queue/<target>/pr-<number>-<parent>`. The parent is git's to tell.
+    pub(super) fn into_group(self) -> Option<MergeGroup> {
+        let (target, entry) =
+            self.name.strip_prefix("refs/")?.strip_prefix(QUEUE_REFS)?.rsplit_once("/pr-")?;
+        let (target, pull) = (target.to_owned(), entry.split_once('-')?.0.parse().ok()?);
+        Some(MergeGroup { head: checked_commit(self.object.sha).ok()?, reference: self.name, target, pull })
+    }
 }
 
 #[derive(Deserialize)]

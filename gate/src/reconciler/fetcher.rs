@@ -20,12 +20,19 @@ const EXAMS_KEPT: usize = 16;
 #[derive(Clone, Default)]
 pub(super) struct ExamCache(Arc<Mutex<VecDeque<(String, TrustedExam)>>>);
 
+impl ExamCache {
+    fn get(&self, tip: &str) -> Option<TrustedExam> {
+        let cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        cache.iter().find(|(cached, _)| cached == tip).map(|(_, exam)| exam.clone())
+    }
+}
+
 /// Fetches each commit at most once, whether or not that works. Its errors are the reasons of verdicts.
 pub(super) struct Fetcher<'a> {
     pub(super) parts: &'a Parts,
     pub(super) repo: RepoRef,
     pub(super) clone_url: &'a str,
-    mirror: Mirror,
+    pub(super) mirror: Mirror,
     exams: ExamCache,
     tried: BTreeMap<String, Result<(), String>>,
 }
@@ -53,7 +60,7 @@ impl<'a> Fetcher<'a> {
     }
 
     pub(super) async fn head(&mut self, pull: &Claimant) -> Result<String, String> {
-        self.fetch(&pull.head, format!("refs/pull/{}/head", pull.number)).await?;
+        self.fetch(&pull.head, pull.reference.clone()).await?;
         Ok(pull.head.clone())
     }
 
@@ -61,6 +68,11 @@ impl<'a> Fetcher<'a> {
     pub(super) async fn knows(&self, commit: &str) -> bool {
         let (mirror, wanted) = (self.mirror.clone(), commit.to_owned());
         self.tried.contains_key(commit) || off_thread(move || mirror.has(&wanted)).await == Ok(true)
+    }
+
+    /// Whether planning it needs no fetch of its head or of a submodule.
+    pub(super) async fn has_all_of(&self, pull: &Claimant) -> bool {
+        self.knows(&pull.head).await && self.missing_submodules(pull).await.is_empty()
     }
 
     pub(super) fn remember(&mut self, commit: &str, result: Result<(), String>) {
@@ -79,17 +91,18 @@ impl<'a> Fetcher<'a> {
     }
 
     pub(super) async fn exam(&mut self, trusted: &Branch) -> Result<TrustedExam, String> {
+        // Before any fetch, so that an idle repository needs no mirror.
+        if let Some(exam) = trusted.tip.as_ref().and_then(|tip| self.exams.get(tip)) {
+            return Ok(exam);
+        }
         let tip = self.tip(trusted).await?;
         let (source, cache) = (self.source(), self.exams.clone());
         off_thread(move || {
-            let mut cache = cache.0.lock().unwrap_or_else(PoisonError::into_inner);
-            if let Some((_, exam)) = cache.iter().find(|(cached, _)| *cached == tip) {
-                return Ok(exam.clone());
-            }
             let exam = match exam_at(&source, &tip) {
                 Err(PrepareError::Git(error)) => return Err(error.to_string()),
                 exam => exam.ok().map(Arc::new),
             };
+            let mut cache = cache.0.lock().unwrap_or_else(PoisonError::into_inner);
             if cache.len() == EXAMS_KEPT {
                 cache.pop_front();
             }

@@ -12,6 +12,7 @@ use super::Parts;
 use super::fetcher::{ExamCache, Fetcher};
 use super::inbox::Inbox;
 use super::subject::{Claimant, Snapshot};
+use super::submodules::Trust;
 
 /// Most fetches end sooner, and so cost no second pass.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -36,7 +37,7 @@ impl HeadFetches {
     }
 
     pub(super) fn keep_only(&mut self, snapshot: &Snapshot) {
-        self.0.retain(|head, _| snapshot.pulls.iter().any(|pull| pull.head == *head));
+        self.0.retain(|head, _| snapshot.subjects.keys().any(|key| key.head == *head));
     }
 
     /// Whether `fetcher` now knows how fetching the head went. If not, `inbox` will hear when it could.
@@ -45,15 +46,17 @@ impl HeadFetches {
         fetcher: &mut Fetcher<'_>,
         parts: &Arc<Parts>,
         inbox: &Arc<Inbox>,
+        snapshot: &Snapshot,
         pull: &Claimant,
     ) -> bool {
         if !self.0.contains_key(&pull.head) {
-            if fetcher.knows(&pull.head).await {
+            if fetcher.has_all_of(pull).await {
                 return true;
             } else if self.under_way() >= MOST_AT_ONCE {
                 return false;
             }
-            let mut fetch = start(fetcher, Arc::clone(parts), Arc::clone(inbox), pull.clone());
+            let trust = Trust { is_private: snapshot.private, tip: snapshot.default_branch.tip.clone() };
+            let mut fetch = start(fetcher, Arc::clone(parts), Arc::clone(inbox), pull.clone(), trust);
             tokio::select! {
                 _ = fetch.result.changed() => {}
                 () = parts.clock.sleep(LONGEST_WAIT) => {}
@@ -69,12 +72,16 @@ impl HeadFetches {
     }
 }
 
-fn start(fetcher: &Fetcher<'_>, parts: Arc<Parts>, inbox: Arc<Inbox>, pull: Claimant) -> Fetch {
+fn start(fetcher: &Fetcher<'_>, parts: Arc<Parts>, inbox: Arc<Inbox>, pull: Claimant, trust: Trust) -> Fetch {
     let (sender, result) = watch::channel(None);
     let (repo, clone_url) = (fetcher.repo.clone(), fetcher.clone_url.to_owned());
     let task = tokio::spawn(async move {
-        let fetched = Fetcher::new(&parts, &repo, &clone_url, ExamCache::default()).head(&pull).await;
-        sender.send_replace(Some(fetched.map(drop)));
+        let mut fetcher = Fetcher::new(&parts, &repo, &clone_url, ExamCache::default());
+        let fetched = match fetcher.head(&pull).await {
+            Ok(_) => fetcher.fetch_submodules(&pull, &trust).await,
+            Err(why) => Err(why),
+        };
+        sender.send_replace(Some(fetched));
         // A pass that is still waiting takes the result, and ends this task, before the pause is over.
         parts.clock.sleep(Duration::from_millis(100)).await;
         inbox.post(|mail| mail.wants_pass = true);

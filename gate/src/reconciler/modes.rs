@@ -5,9 +5,10 @@
 
 use std::collections::BTreeMap;
 
+use super::subject::Claimant;
 use super::{Parts, Trouble};
 use crate::check::{SHADOW_CHECK, check_name};
-use crate::github::{CheckKey, Pull, RepoRef};
+use crate::github::{CheckKey, RepoRef};
 use crate::store::Phase;
 
 const DEFAULT_BRANCH: &str = "";
@@ -70,14 +71,14 @@ impl Modes {
         &self,
         parts: &Parts,
         repo: &RepoRef,
-        pull: &Pull,
+        pull: &Claimant,
         default_branch: &str,
     ) -> Result<CheckKey, Trouble> {
-        let real = CheckKey { head: pull.head.clone(), name: check_name(&pull.target, default_branch) };
-        let shadow = match self.planned.get(&(pull.head.clone(), pull.target.clone())) {
+        let real = CheckKey { head: pull.head.clone(), name: check_name(&pull.target.name, default_branch) };
+        let shadow = match self.planned.get(&(pull.head.clone(), pull.target.name.clone())) {
             Some(shadow) => *shadow,
             // A real check that stands is kept up to date until a plan retires it.
-            None if self.of_branch(&pull.target) => parts
+            None if self.of_branch(&pull.target.name) => parts
                 .store
                 .check(repo.id, real.clone())
                 .await?

@@ -1,4 +1,5 @@
-//! What became of merges into the default branch. It works beside the passes, on one merge at a time.
+//! Follows the default branch: what became of merges into it, and the run that keeps `cache` folders warm.
+//! It works beside the passes, on one merge at a time.
 
 use std::sync::Arc;
 
@@ -9,20 +10,26 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Parts;
 use super::fetcher::off_thread;
-use super::subject::Branch;
 use crate::github::RepoRef;
 use crate::ledger::{Matured, Outcome};
 use crate::store::{Maturing, StoreError};
 
 const MOST_ERRORS: u32 = 3;
 
+/// The mirror has its commit.
+#[derive(Clone)]
+pub(super) struct Tip {
+    pub(super) branch: String,
+    pub(super) commit: String,
+    /// Whether its policy has `cache` folders.
+    pub(super) warms: bool,
+}
+
 #[derive(Default)]
-pub(super) struct Outcomes(Option<(watch::Sender<String>, AbortOnDropHandle<()>)>);
+pub(super) struct Outcomes(Option<(watch::Sender<Tip>, AbortOnDropHandle<()>)>);
 
 impl Outcomes {
-    /// The mirror must have the branch's tip.
-    pub(super) fn follow(&mut self, parts: &Arc<Parts>, repo: &RepoRef, branch: &Branch) {
-        let Some(tip) = branch.tip.clone() else { return };
+    pub(super) fn follow(&mut self, parts: &Arc<Parts>, repo: &RepoRef, tip: Tip) {
         if self.0.as_ref().is_some_and(|(tips, _)| tips.send(tip.clone()).is_ok()) {
             return;
         }
@@ -54,7 +61,7 @@ struct Follower {
 }
 
 impl Follower {
-    async fn mature_all(&mut self, tip: String) -> Result<(), StoreError> {
+    async fn mature_all(&mut self, tip: Tip) -> Result<(), StoreError> {
         for maturing in self.parts.store.maturing(self.repository_id).await? {
             let is_due = maturing
                 .merged
@@ -62,32 +69,36 @@ impl Follower {
                 .checked_add(self.parts.matures_after)
                 .is_ok_and(|due| due <= self.parts.clock.now());
             let is_untested = maturing.broke_base.is_none() && maturing.errors < MOST_ERRORS;
-            if is_due || is_untested || self.searched.as_ref() != Some(&tip) {
+            if is_due || is_untested || self.searched.as_ref() != Some(&tip.commit) {
                 self.mature(maturing, &tip, is_untested, is_due).await?;
             }
         }
-        self.searched = Some(tip);
+        if tip.warms && self.searched.as_ref() != Some(&tip.commit) {
+            // A tip that fails leaves the folders of the last one that passed.
+            let _ = try_tip(&self.source, &tip.branch, &tip.commit, &*self.parts.executor).await;
+        }
+        self.searched = Some(tip.commit);
         Ok(())
     }
 
     async fn mature(
         &self,
         mut maturing: Maturing,
-        tip: &str,
+        tip: &Tip,
         is_untested: bool,
         is_due: bool,
     ) -> Result<(), StoreError> {
-        let (source, merged, tip) = (self.source.clone(), maturing.merged.clone(), tip.to_owned());
+        let (source, merged, newest) = (self.source.clone(), maturing.merged.clone(), tip.commit.clone());
         let found = off_thread(move || {
             let landing = Landing::of(&source, merged.commit.as_deref()?, &merged.head).ok()?;
-            Some((landing.is_reverted_at(&tip).ok()?, landing))
+            Some((landing.is_reverted_at(&newest).ok()?, landing))
         });
         // The tip may be older than the merge, or the branch may have been rewritten.
         let Ok(Some((is_reverted, landing))) = found.await else {
             return if is_due { self.end(maturing, Some(Outcome::Untested)).await } else { Ok(()) };
         };
         if is_untested {
-            let broken = self.broken_oracles(&landing).await;
+            let broken = self.broken_oracles(&tip.branch, &landing).await;
             maturing.broke_base = broken.as_ref().map(|rules| !rules.is_empty());
             maturing.errors += u32::from(broken.is_none());
             let outcome = broken.filter(|rules| !rules.is_empty()).map(|rules| (Outcome::BrokeBase, rules));
@@ -103,15 +114,16 @@ impl Follower {
     }
 
     /// Those that fail after the merge and did not before it. `None` if that cannot be established.
-    async fn broken_oracles(&self, landing: &Landing) -> Option<Vec<String>> {
+    async fn broken_oracles(&self, branch: &str, landing: &Landing) -> Option<Vec<String>> {
         let failing = |record: &Record| -> Option<Vec<String>> {
             let failed =
                 record.results.iter().filter(|result| result.status == Status::Fail && !result.flaky);
             (record.verdict != Status::Error).then(|| failed.map(|result| result.rule.clone()).collect())
         };
-        let mut broken = failing(&try_tip(&self.source, &landing.after, &*self.parts.executor).await.ok()?)?;
+        let mut broken =
+            failing(&try_tip(&self.source, branch, &landing.after, &*self.parts.executor).await.ok()?)?;
         if !broken.is_empty() {
-            let before = match try_tip(&self.source, &landing.before, &*self.parts.executor).await {
+            let before = match try_tip(&self.source, branch, &landing.before, &*self.parts.executor).await {
                 Err(PrepareError::NoPolicy { .. } | PrepareError::InvalidPolicy { .. }) => Vec::new(),
                 before => failing(&before.ok()?)?,
             };

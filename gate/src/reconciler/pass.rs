@@ -13,6 +13,7 @@ use super::Trouble;
 use super::chores::Chores;
 use super::fetcher::{Fetcher, off_thread};
 use super::keeper::{Keeper, Stage, Tracked};
+use super::outcomes::Tip;
 use super::publishing::ERROR_RETRIES;
 use super::subject::{Snapshot, Subject};
 use super::work::Work;
@@ -50,16 +51,20 @@ impl Keeper {
         outcome = outcome.and(self.fetch_tips(&snapshot, &mut fetcher, &unplanned).await);
         // Those whose head is here come first: they may stand green on a basis that is gone.
         let mut unfetched = Vec::new();
-        for subject in unplanned {
-            if subject.stop.is_some() || fetcher.knows(&subject.key.head).await {
+        for (subject, first) in
+            unplanned.into_iter().filter_map(|subject| Some((subject, subject.claimants().next()?)))
+        {
+            if subject.stop.is_some() || fetcher.has_all_of(first).await {
                 outcome = outcome.and(self.plan(&snapshot, &mut fetcher, subject).await);
             } else {
-                unfetched.push(subject);
+                unfetched.push((subject, first));
             }
         }
-        for subject in unfetched {
-            if self.head_fetches.settle(&mut fetcher, &parts, &self.inbox, &subject.members[0].own).await {
+        for (subject, first) in unfetched {
+            if self.head_fetches.settle(&mut fetcher, &parts, &self.inbox, &snapshot, first).await {
                 outcome = outcome.and(self.plan(&snapshot, &mut fetcher, subject).await);
+            } else {
+                outcome = outcome.and(self.doubt(&snapshot, subject).await);
             }
         }
 
@@ -89,7 +94,17 @@ impl Keeper {
         let Ok(exam) = fetcher.exam(&snapshot.default_branch).await else { return done };
         let shadow = exam.as_ref().is_some_and(|exam| exam.policy.shadow);
         done = done.and(self.modes.learn(&self.parts, &self.repo, None, shadow).await);
-        self.outcomes.follow(&self.parts, &self.repo, &snapshot.default_branch);
+        let warms = exam
+            .as_ref()
+            .is_some_and(|exam| exam.policy.oracles.iter().any(|oracle| !oracle.command.cache.is_empty()));
+        let has_work = warms || !self.parts.store.maturing(self.repo.id).await?.is_empty();
+        if has_work && let Ok(commit) = fetcher.tip(&snapshot.default_branch).await {
+            self.outcomes.follow(
+                &self.parts,
+                &self.repo,
+                Tip { branch: snapshot.default_branch.name.clone(), commit, warms },
+            );
+        }
         match exam.filter(|_| is_sweep && !shadow) {
             Some(exam) => done.and(chores.chase_overdue_tasks(&exam).await),
             None => done,
@@ -122,9 +137,7 @@ impl Keeper {
     ) -> Result<(), Trouble> {
         let mut fetching = std::pin::pin!(async {
             for subject in subjects.iter().filter(|subject| subject.stop.is_none()) {
-                for branch in
-                    subject.members.iter().map(|member| &member.own.target).chain([&subject.default_branch])
-                {
+                for branch in subject.claimants().map(|pull| &pull.target).chain([&subject.default_branch]) {
                     // The fetcher remembers a failure, and it becomes the subject's verdict.
                     let _ = fetcher.tip(branch).await;
                 }
@@ -136,12 +149,17 @@ impl Keeper {
         }
         let mut outcome = Ok(());
         for subject in subjects {
-            self.tracked
-                .retain(|key, tracked| *key != subject.key || !matches!(tracked.stage, Stage::Published(_)));
-            outcome = outcome.and(self.open(snapshot, subject).await.map(drop));
+            outcome = outcome.and(self.doubt(snapshot, subject).await);
         }
         fetching.await;
         outcome
+    }
+
+    /// Its facts have changed, and it cannot be planned yet. So no conclusion may stand meanwhile.
+    async fn doubt(&mut self, snapshot: &Snapshot, subject: &Subject) -> Result<(), Trouble> {
+        self.tracked
+            .retain(|key, tracked| *key != subject.key || !matches!(tracked.stage, Stage::Published(_)));
+        self.open(snapshot, subject).await.map(drop)
     }
 
     async fn plan(

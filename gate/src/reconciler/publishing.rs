@@ -116,16 +116,17 @@ impl Keeper {
 
     /// `pull` is the member that it is about; without one, the first.
     fn about(&self, snapshot: &Snapshot, subject: &Subject, pull: Option<u64>) -> About {
-        let number = pull.unwrap_or(subject.members[0].own.number);
-        let pull = snapshot.pulls.iter().find(|pull| pull.number == number);
+        let number = pull.or(subject.claimants().next().map(|first| first.number));
+        let pull = snapshot.pulls.iter().find(|pull| Some(pull.number) == number);
+        let kind = if subject.members.is_empty() { "Merge queue: " } else { "" };
         About {
             repository: self.repo.full_name.clone(),
             repository_id: Some(self.repo.id),
             repository_url: Some(snapshot.clone_url.trim_end_matches(".git").to_owned()),
             identity: Mirror::new(&self.parts.data_dir, self.repo.id).source().identity.clone(),
             check: subject.key.name.clone(),
-            title: pull.map(|pull| pull.title.clone()).unwrap_or_default(),
-            pull: Some(number),
+            title: pull.map(|pull| format!("{kind}{}", pull.title)).unwrap_or_default(),
+            pull: number,
             target: pull.map(|pull| pull.target.clone()).unwrap_or_default(),
             request: None,
         }

@@ -10,7 +10,7 @@ use super::fetcher::Fetcher;
 use super::keeper::Keeper;
 use crate::check::SHADOW_CHECK;
 use crate::decisions::Hearing;
-use crate::github::{CheckKey, Pull};
+use crate::github::{CheckKey, MergeGroup, Pull};
 use crate::store::Decision;
 
 /// All that one check rests on, as far as GitHub's API and the store tell it. Git tells the rest.
@@ -18,15 +18,30 @@ use crate::store::Decision;
 pub(super) struct Subject {
     pub(super) key: CheckKey,
     pub(super) default_branch: Branch,
-    /// The open pull requests that share this check. Never empty.
+    /// The open pull requests that share this check. Empty only for a merge group.
     pub(super) members: Vec<Member>,
+    pub(super) group: Option<Group>,
     pub(super) reruns: u32,
     pub(super) stop: Option<Decision>,
     /// For each task, how many heads failed it before this one.
     pub(super) failed_heads: BTreeMap<String, u32>,
 }
 
+/// A head that a merge queue has made.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Group {
+    /// With the number of the last pull request in it.
+    pub(super) own: Claimant,
+    /// The whole queue, each with its entry's commit. Git tells which of them are in this group.
+    pub(super) queue: Vec<(String, Member)>,
+}
+
 impl Subject {
+    /// Each has the subject's head. There is always one.
+    pub(super) fn claimants(&self) -> impl Iterator<Item = &Claimant> {
+        self.members.iter().map(|member| &member.own).chain(self.group.iter().map(|group| &group.own))
+    }
+
     pub(super) fn is_shadow(&self) -> bool {
         self.key.name == SHADOW_CHECK
     }
@@ -54,6 +69,8 @@ pub(super) struct Member {
 pub(super) struct Claimant {
     pub(super) number: u64,
     pub(super) head: String,
+    /// The ref that should lead to its head.
+    pub(super) reference: String,
     pub(super) target: Branch,
     /// Those in its body.
     pub(super) claims: BTreeSet<Claim>,
@@ -61,6 +78,7 @@ pub(super) struct Claimant {
 
 pub(super) struct Snapshot {
     pub(super) clone_url: String,
+    pub(super) private: bool,
     pub(super) default_branch: Branch,
     pub(super) subjects: BTreeMap<CheckKey, Subject>,
     pub(super) pulls: Vec<Pull>,
@@ -80,6 +98,7 @@ impl Keeper {
         let repo = &self.repo;
         store.put_repository(repo.clone(), repository.private, parts.clock.now()).await?;
         let pulls = github.open_pulls(repo).await?;
+        let entries = if pulls.is_empty() { Vec::new() } else { github.merge_groups(repo).await? };
         self.conversations.keep_only(&pulls);
         self.bodies.read(parts, repo, &pulls).await?;
         let mut tips: BTreeMap<&String, Option<String>> = BTreeMap::new();
@@ -101,39 +120,77 @@ impl Keeper {
             self.modes.learn(parts, repo, None, shadow).await?;
         }
 
-        let mut subjects: BTreeMap<CheckKey, Subject> = BTreeMap::new();
+        let mut members: Vec<Member> = Vec::new();
         let mut by_author: BTreeMap<&str, Vec<Claimant>> = BTreeMap::new();
         for pull in &pulls {
-            let key = self.modes.key(parts, repo, pull, &repository.default_branch).await?;
+            let (number, reference) = (pull.number, format!("refs/pull/{}/head", pull.number));
+            let own = Claimant {
+                number,
+                head: pull.head.clone(),
+                reference,
+                target: branch(&pull.target),
+                claims: self.bodies.claims(number),
+            };
+            let earlier = by_author.entry(&pull.author.login).or_default();
+            members.push(Member {
+                own: own.clone(),
+                earlier: earlier.clone(),
+                from_fork: pull.from_fork,
+                draft: pull.draft,
+                failed_claims: store.failed_claims(repo.id, number).await?,
+                hearing: self.conversations.hearing(parts, repo, pull).await?,
+            });
+            earlier.push(own);
+        }
+
+        let mut subjects: BTreeMap<CheckKey, Subject> = BTreeMap::new();
+        let groups = groups_of(&entries, &members);
+        let heads = members.into_iter().map(|member| (member.own.clone(), Some(member), None));
+        for (own, member, group) in
+            heads.chain(groups.into_iter().map(|group| (group.own.clone(), None, Some(group))))
+        {
+            let key = self.modes.key(parts, repo, &own, &repository.default_branch).await?;
             let subject = match subjects.entry(key.clone()) {
                 Entry::Occupied(shared) => shared.into_mut(),
                 Entry::Vacant(first) => first.insert(Subject {
                     key,
                     default_branch: default_branch.clone(),
                     members: Vec::new(),
-                    reruns: store.reruns(repo.id, pull.head.clone()).await?,
+                    group: None,
+                    reruns: store.reruns(repo.id, own.head.clone()).await?,
                     stop: stop.clone(),
-                    failed_heads: store.failed_heads(repo.id, Some(pull.head.clone())).await?,
+                    failed_heads: store.failed_heads(repo.id, Some(own.head)).await?,
                 }),
             };
-            let claims = self.bodies.claims(pull.number);
-            let own = Claimant {
-                number: pull.number,
-                head: pull.head.clone(),
-                target: branch(&pull.target),
-                claims,
-            };
-            let earlier = by_author.entry(&pull.author.login).or_default();
-            subject.members.push(Member {
-                own: own.clone(),
-                earlier: earlier.clone(),
-                from_fork: pull.from_fork,
-                draft: pull.draft,
-                failed_claims: store.failed_claims(repo.id, pull.number).await?,
-                hearing: self.conversations.hearing(parts, repo, pull).await?,
-            });
-            earlier.push(own);
+            subject.members.extend(member);
+            subject.group = subject.group.take().or(group);
         }
-        Ok(Snapshot { clone_url: repository.clone_url, default_branch, subjects, pulls })
+        Ok(Snapshot {
+            clone_url: repository.clone_url,
+            private: repository.private,
+            default_branch,
+            subjects,
+            pulls,
+        })
     }
+}
+
+/// An entry whose pull request is not open gets no check.
+fn groups_of(entries: &[MergeGroup], members: &[Member]) -> Vec<Group> {
+    let member_of = |entry: &MergeGroup| {
+        members
+            .iter()
+            .find(|member| member.own.number == entry.pull && member.own.target.name == entry.target)
+    };
+    let group = |entry: &MergeGroup| {
+        let (head, reference) = (entry.head.clone(), entry.reference.clone());
+        let same_queue = entries.iter().filter(|other| other.target == entry.target);
+        Some(Group {
+            own: Claimant { head, reference, claims: BTreeSet::new(), ..member_of(entry)?.own.clone() },
+            queue: same_queue
+                .filter_map(|other| Some((other.head.clone(), member_of(other)?.clone())))
+                .collect(),
+        })
+    };
+    entries.iter().filter_map(group).collect()
 }

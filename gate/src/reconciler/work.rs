@@ -1,6 +1,5 @@
 //! From a subject to a verdict: plan each of its pull requests, and run the plans.
 
-use mergegate_oracles::git::Source;
 use mergegate_oracles::{
     Executor, Observer, PrepareError, Prepared, Request, Status, Verdict, claims_of, evaluate, prepare,
 };
@@ -8,6 +7,7 @@ use mergegate_policy::{Claim, Context, Exam, HeldItem, POLICY_FILE, digest};
 use tokio_util::sync::CancellationToken;
 
 use super::fetcher::{Fetcher, off_thread};
+use super::group::GroupWork;
 use super::subject::{Claimant, Member, Subject};
 use crate::decisions::may_approve;
 use crate::store::PullResult;
@@ -29,16 +29,16 @@ impl From<Verdict> for Decided {
 pub(super) enum Work {
     /// Nothing can be planned: the gate is stopped, or a commit cannot be had.
     Blocked(Box<Verdict>),
-    Planned(Vec<Part>),
+    Planned(Vec<Part>, Option<Box<GroupWork>>),
 }
 
 /// What is left to do for one pull request.
 pub(super) struct Part {
-    pull: u64,
-    request: Request,
-    plan: Result<Prepared, Verdict>,
+    pub(super) pull: u64,
+    pub(super) request: Request,
+    pub(super) plan: Result<Prepared, Verdict>,
     /// The claimed tasks whose failure counts against them.
-    attempts: Vec<String>,
+    pub(super) attempts: Vec<String>,
     pub(super) mode: Mode,
 }
 
@@ -67,66 +67,96 @@ impl Work {
                 Err(why) => return Self::Blocked(Box::new(Verdict::error(head, "facts", &why))),
             }
         }
-        Self::Planned(parts)
+        let Some(group) = &subject.group else { return Self::Planned(parts, None) };
+        match GroupWork::plan(fetcher, subject, group).await {
+            Ok(group) => Self::Planned(parts, Some(Box::new(group))),
+            Err(why) => Self::Blocked(Box::new(Verdict::error(head, "facts", &why))),
+        }
+    }
+
+    /// Those that are about the subject's own head.
+    fn parts(&self) -> impl Iterator<Item = &Part> {
+        let (parts, group) = if let Self::Planned(parts, group) = self {
+            (&parts[..], group.as_ref())
+        } else {
+            (&[][..], None)
+        };
+        parts.iter().chain(group.map(|group| &group.own))
     }
 
     pub(super) fn modes(&self) -> impl Iterator<Item = &Mode> {
-        let parts = if let Self::Planned(parts) = self { parts.as_slice() } else { &[] };
-        parts.iter().map(|part| &part.mode)
+        self.parts().map(|part| &part.mode)
     }
 
     /// While this stays the same, a verdict stands.
     pub(super) fn basis(&self) -> String {
         match self {
             Self::Blocked(verdict) => digest(verdict.record()),
-            Self::Planned(parts) => {
-                let of_plan = |part: &Part| {
-                    part.plan
-                        .as_ref()
-                        .map_or_else(|verdict| digest(verdict.record()), |plan| plan.basis().to_owned())
-                };
-                digest(
-                    &parts.iter().map(|part| (part.pull, of_plan(part), &part.attempts)).collect::<Vec<_>>(),
-                )
+            Self::Planned(_, group) => {
+                let parts = self.parts().chain(group.iter().flat_map(|group| &group.members));
+                digest(&parts.map(Part::basis).collect::<Vec<_>>())
             }
         }
     }
 
     /// Dropping the future stops its jobs.
     pub(super) async fn run(self, executor: &dyn Executor, observer: Observer<'_>) -> Option<Decided> {
-        let parts = match self {
+        let (parts, group) = match self {
             Self::Blocked(verdict) => return Some((*verdict).into()),
-            Self::Planned(parts) => parts,
+            Self::Planned(parts, group) => (parts, group),
         };
-        let (mut verdicts, mut results) = (Vec::new(), Vec::new());
-        for Part { pull, request, plan, attempts, .. } in parts {
-            let verdict = match plan {
-                Ok(prepared) => evaluate(&prepared, executor, &CancellationToken::new(), observer).await,
-                Err(verdict) => verdict,
-            };
-            let record = verdict.record();
-            let tasks = record
-                .tasks
-                .iter()
-                .map(|task| (task.id.clone(), task.outcome, attempts.contains(&task.id)))
-                .collect();
-            // An error may hide items, and an approval must not bind to a part of them.
-            results.extend((verdict.status() != Status::Error).then(|| PullResult {
-                pull,
-                head: record.head.clone(),
-                held: record.held.clone(),
-                tasks,
-            }));
-            verdicts.push((verdict, request, pull));
+        let (mut all, mut results) = (Vec::new(), Vec::new());
+        for part in parts {
+            let mut decided = part.run(executor, observer).await;
+            results.append(&mut decided.results);
+            all.push(decided);
         }
-        let (verdict, request, pull) = verdicts.into_iter().max_by_key(|(verdict, ..)| verdict.status())?;
-        Some(Decided { verdict, request: Some(request), pull: Some(pull), results })
+        if let Some(group) = group {
+            all.push(group.run(executor, observer).await);
+        }
+        all.into_iter()
+            .max_by_key(|decided| decided.verdict.status())
+            .map(|worst| Decided { results, ..worst })
     }
 }
 
 impl Part {
+    fn basis(&self) -> (u64, String, &[String]) {
+        let of_plan = self
+            .plan
+            .as_ref()
+            .map_or_else(|verdict| digest(verdict.record()), |plan| plan.basis().to_owned());
+        (self.pull, of_plan, &self.attempts)
+    }
+
+    pub(super) async fn run(self, executor: &dyn Executor, observer: Observer<'_>) -> Decided {
+        let Self { pull, request, plan, attempts, .. } = self;
+        let verdict = match plan {
+            Ok(prepared) => evaluate(&prepared, executor, &CancellationToken::new(), observer).await,
+            Err(verdict) => verdict,
+        };
+        let record = verdict.record();
+        let tasks = record
+            .tasks
+            .iter()
+            .map(|task| (task.id.clone(), task.outcome, attempts.contains(&task.id)))
+            .collect();
+        // An error may hide items, and an approval must not bind to a part of them.
+        let result = (verdict.status() != Status::Error).then(|| PullResult {
+            pull,
+            head: record.head.clone(),
+            held: record.held.clone(),
+            tasks,
+        });
+        Decided { verdict, request: Some(request), pull: Some(pull), results: result.into_iter().collect() }
+    }
+
     /// Also records the decisions and claims that it finds.
-    async fn plan(fetcher: &mut Fetcher<'_>, subject: &Subject, member: &Member) -> Result<Self, String> {
+    pub(super) async fn plan(
+        fetcher: &mut Fetcher<'_>,
+        subject: &Subject,
+        member: &Member,
+    ) -> Result<Self, String> {
         let (parts, repository_id) = (fetcher.parts, fetcher.repo.id);
         let trusted = fetcher.trusted_for(&subject.default_branch, &member.own.target).await?;
         let exam = fetcher.exam(trusted).await?;
@@ -141,18 +171,30 @@ impl Part {
 
         let mut request = request_for(fetcher, subject, &member.own).await?;
         request.earlier_claims = earlier_claims(fetcher, subject, member, exam.as_deref()).await?;
+        let failed_heads = match member.own.head == subject.key.head {
+            true => subject.failed_heads.clone(),
+            false => parts
+                .store
+                .failed_heads(repository_id, Some(member.own.head.clone()))
+                .await
+                .map_err(|error| error.to_string())?,
+        };
         request.context = Context {
             author: Some(hearing.author.clone()),
             author_is_approver: may_approve(policy, &hearing.author, hearing.author_role),
             from_fork: member.from_fork,
             decisions: ruling.decisions,
             failed_claims: member.failed_claims.clone(),
-            failed_heads: subject.failed_heads.clone(),
+            failed_heads,
             has_bundles: true,
+            trusted_branch: trusted.name.clone(),
         };
         let (source, planned, branch) = (fetcher.source(), request.clone(), trusted.name.clone());
-        let plan =
-            off_thread(move || plan_or_block(&source, &planned, &branch)).await?.map_err(|verdict| *verdict);
+        let plan = off_thread(move || {
+            prepare(&source, &planned).map_err(|error| blocked_by(error, &planned.head, &branch))
+        })
+        .await?
+        .map_err(|verdict| *verdict);
 
         let task_of = |id: &str| exam.as_ref()?.tasks.get(id)?.as_ref().ok();
         let claimed = || plan.iter().flat_map(|prepared| prepared.plan().claimed()).filter_map(task_of);
@@ -186,6 +228,7 @@ async fn request_for(
         head: fetcher.head(pull).await?,
         claims: pull.claims.clone(),
         repository: Some(fetcher.repo.full_name.clone()),
+        fresh: subject.reruns > 0,
         ..Request::default()
     })
 }
@@ -208,30 +251,28 @@ async fn earlier_claims(
     Ok(claims)
 }
 
-fn plan_or_block(source: &Source, request: &Request, trusted_branch: &str) -> Result<Prepared, Box<Verdict>> {
+pub(super) fn blocked_by(error: PrepareError, head: &str, trusted_branch: &str) -> Box<Verdict> {
     let hold = |trouble: String, details: &[String], remedy: Option<HeldItem>, advice: &str| {
         let advice = if remedy.is_some() {
             "an admin can approve this change, which brings a valid one"
         } else {
             advice
         };
-        Verdict::hold(&request.head, "policy", &format!("{trouble}; {advice}"), details, remedy.as_ref())
+        Verdict::hold(head, "policy", &format!("{trouble}; {advice}"), details, remedy.as_ref())
     };
-    prepare(source, request).map_err(|error| {
-        Box::new(match error {
-            PrepareError::NoPolicy { remedy, .. } => hold(
-                format!("`{trusted_branch}` has no `{POLICY_FILE}`"),
-                &[],
-                remedy,
-                "write one with `mergegate init`, and open a pull request for it",
-            ),
-            PrepareError::InvalidPolicy { problems, remedy } => hold(
-                format!("the policy on `{trusted_branch}` is not valid"),
-                &[problems.to_string()],
-                remedy,
-                "open a pull request that mends it",
-            ),
-            PrepareError::Git(error) => Verdict::error(&request.head, "git", &error.to_string()),
-        })
+    Box::new(match error {
+        PrepareError::NoPolicy { remedy, .. } => hold(
+            format!("`{trusted_branch}` has no `{POLICY_FILE}`"),
+            &[],
+            remedy,
+            "write one with `mergegate init`, and open a pull request for it",
+        ),
+        PrepareError::InvalidPolicy { problems, remedy } => hold(
+            format!("the policy on `{trusted_branch}` is not valid"),
+            &[problems.to_string()],
+            remedy,
+            "open a pull request that mends it",
+        ),
+        PrepareError::Git(error) => Verdict::of_git_error(head, &error),
     })
 }

@@ -80,8 +80,8 @@ impl Facts<'_> {
     pub(super) fn with_evidence(&self, mut result: ResultRecord, job: &JobId) -> ResultRecord {
         let Some(evidence) = self.evidence(job) else { return result };
         result.duration_ms += u64::try_from(evidence.duration.as_millis()).unwrap_or_default();
+        result.reused = evidence.reused && (result.reused || result.log.is_none());
         result.log = Some(log_name(job));
-        result.reused |= evidence.reused;
         result.flaky |= evidence.flaky;
         (result.output, result.failures) = (None, Vec::new());
         if result.status.blocks() && !evidence.is_sealed() {

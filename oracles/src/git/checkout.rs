@@ -6,58 +6,83 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::Path;
+use std::time::SystemTime;
 
 use bytesize::ByteSize;
 use git2::Repository;
 
-use super::GitError;
-use super::listing::{Listing, Mode};
+use super::{Entry, GitError, Listing, Mode};
 
-/// Fills the empty folder `root`. A file for which `with_content` is false is left empty.
-pub(crate) fn write_tree(
-    repo: &Repository,
-    listing: &Listing,
-    root: &Path,
-    limit: ByteSize,
-    with_content: impl Fn(&str) -> bool,
-) -> Result<(), GitError> {
-    let mut written = 0;
-    let mut links = Vec::new();
-    let mut last_folder = root.to_owned();
-    for (name, entry) in listing.iter() {
-        let path = root.join(OsStr::from_bytes(name));
-        if let Some(folder) = path.parent().filter(|folder| *folder != last_folder) {
-            fs::create_dir_all(folder).map_err(|error| unwritable(name, &error))?;
-            last_folder = folder.to_owned();
-        }
-        let read = || listing.content(repo, entry).map_err(|error| GitError::reading(name, error));
-        match entry.mode {
-            Mode::Submodule => fs::create_dir(&path),
-            Mode::Link => {
-                links.push((name, read()?, path));
-                Ok(())
+pub(crate) struct Checkout<'a> {
+    pub(crate) repo: &'a Repository,
+    pub(crate) listing: &'a Listing,
+    pub(crate) limit: ByteSize,
+    /// Every file gets this time, so that no build tool can read anything into the order of the writes.
+    pub(crate) written_at: SystemTime,
+}
+
+impl Checkout<'_> {
+    /// Fills the empty folder `root`. A file for which `with_content` is false is left empty.
+    pub(crate) fn write_all(&self, root: &Path, with_content: impl Fn(&str) -> bool) -> Result<(), GitError> {
+        self.write(root, self.listing.iter(), with_content)
+    }
+
+    pub(crate) fn write_only(&self, root: &Path, paths: &[Vec<u8>]) -> Result<(), GitError> {
+        self.write(
+            root,
+            paths.iter().filter_map(|path| Some((path.clone(), self.listing.get(path)?))),
+            |_| true,
+        )
+    }
+
+    fn write(
+        &self,
+        root: &Path,
+        files: impl Iterator<Item = (Vec<u8>, Entry)>,
+        with_content: impl Fn(&str) -> bool,
+    ) -> Result<(), GitError> {
+        let mut written = 0;
+        let mut links = Vec::new();
+        let mut last_folder = root.to_owned();
+        for (name, entry) in files {
+            let path = root.join(OsStr::from_bytes(&name));
+            if let Some(folder) = path.parent().filter(|folder| *folder != last_folder) {
+                fs::create_dir_all(folder).map_err(|error| unwritable(&name, &error))?;
+                last_folder = folder.to_owned();
             }
-            Mode::File | Mode::Executable => {
-                let blob = with_content(&String::from_utf8_lossy(name)).then(read).transpose()?;
-                let content = blob.as_deref().unwrap_or_default();
-                written += content.len() as u64;
-                if written > limit.as_u64() {
-                    return Err(GitError::BadTree(format!(
-                        "its files are larger than the disk limit of {limit}"
-                    )));
+            let read =
+                || self.listing.content(self.repo, entry).map_err(|error| GitError::reading(&name, error));
+            match entry.mode {
+                Mode::Submodule => fs::create_dir(&path),
+                Mode::Link => {
+                    links.push((name.clone(), read()?, path));
+                    Ok(())
                 }
-                let mode = if entry.mode == Mode::Executable { 0o755 } else { 0o644 };
-                let file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&path);
-                file.and_then(|mut file| file.write_all(content))
+                Mode::File | Mode::Executable => {
+                    let blob = with_content(&String::from_utf8_lossy(&name)).then(read).transpose()?;
+                    let content = blob.as_deref().unwrap_or_default();
+                    written += content.len() as u64;
+                    if written > self.limit.as_u64() {
+                        return Err(GitError::BadTree(format!(
+                            "its files are larger than the disk limit of {}",
+                            self.limit
+                        )));
+                    }
+                    let mode = if entry.mode == Mode::Executable { 0o755 } else { 0o644 };
+                    let file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&path);
+                    file.and_then(|mut file| {
+                        file.write_all(content).and_then(|()| file.set_modified(self.written_at))
+                    })
+                }
             }
+            .map_err(|error| unwritable(&name, &error))?;
         }
-        .map_err(|error| unwritable(name, &error))?;
+        // Last, so that no write can pass through a link even where the file system folds case.
+        for (name, target, path) in links {
+            symlink(OsStr::from_bytes(&target), path).map_err(|error| unwritable(&name, &error))?;
+        }
+        Ok(())
     }
-    // Last, so that no write can pass through a link even where the file system folds case.
-    for (name, target, path) in links {
-        symlink(OsStr::from_bytes(&target), path).map_err(|error| unwritable(name, &error))?;
-    }
-    Ok(())
 }
 
 fn unwritable(name: &[u8], error: &io::Error) -> GitError {

@@ -1,10 +1,9 @@
 //! Reads `.mergegate/` from a listing.
 
 use git2::Repository;
-use mergegate_policy::{Exam, POLICY_FILE, Policy, Problem, Problems, Task, digest, in_exam_dir, task_id_of};
+use mergegate_policy::{EXAM_DIR, Exam, POLICY_FILE, Policy, Problem, Problems, Task, digest, task_id_of};
 
-use super::GitError;
-use super::listing::{Entry, Listing, Mode};
+use super::{Entry, GitError, Listing, Mode};
 
 /// Absent and invalid are facts about the repository. Unreadable is a [`GitError`].
 pub(crate) enum ExamError {
@@ -12,17 +11,22 @@ pub(crate) enum ExamError {
     Invalid(Problems),
 }
 
-pub(crate) fn read_exam(repo: &Repository, listing: &Listing) -> Result<Result<Exam, ExamError>, GitError> {
+pub(crate) fn read_policy(
+    repo: &Repository,
+    listing: &Listing,
+) -> Result<Result<Policy, ExamError>, GitError> {
     let Some(entry) = listing.get(POLICY_FILE.as_bytes()) else { return Ok(Err(ExamError::Missing)) };
-    let policy = match read_file(repo, listing, POLICY_FILE, entry)?
-        .map_err(Problems::from)
-        .and_then(|bytes| Policy::parse(&bytes))
-    {
+    let bytes = read_file(repo, listing, POLICY_FILE, entry)?.map_err(Problems::from);
+    Ok(bytes.and_then(|bytes| Policy::parse(&bytes)).map_err(ExamError::Invalid))
+}
+
+pub(crate) fn read_exam(repo: &Repository, listing: &Listing) -> Result<Result<Exam, ExamError>, GitError> {
+    let policy = match read_policy(repo, listing)? {
         Ok(policy) => policy,
-        Err(problems) => return Ok(Err(ExamError::Invalid(problems))),
+        Err(error) => return Ok(Err(error)),
     };
     let mut exam = Exam { policy, tasks: Default::default() };
-    for (path, entry) in listing.named() {
+    for (path, entry) in listing.only(EXAM_DIR).named() {
         if let Some(id) = task_id_of(&path) {
             let task = read_file(repo, listing, &path, entry)?
                 .map_err(Into::into)
@@ -47,6 +51,7 @@ fn read_file(
 
 /// Covers all of `.mergegate/` but its task files, so that a new task disturbs no open pull request.
 pub(crate) fn exam_digest(listing: &Listing) -> String {
-    let files = listing.named().filter(|(path, _)| in_exam_dir(path) && task_id_of(path).is_none());
+    let exam = listing.only(EXAM_DIR);
+    let files = exam.named().filter(|(path, _)| task_id_of(path).is_none());
     digest(&files.map(|(path, entry)| (path, entry.fingerprint())).collect::<Vec<_>>())
 }

@@ -2,101 +2,70 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use git2::{MergeFileInput, ObjectType, Oid, Repository};
-use mergegate_policy::{EntryKind, Selection, TreeSpec};
+use mergegate_policy::{EntryKind, MERGED_INTO, Selection, TreeSpec};
 
-use super::{GitError, commit_id};
+use super::folder::{Entry, Folder, MAX_DEPTH, MAX_PATH_BYTES, Mode, Node, is_safe_name};
+use super::{GitError, commit_id, merge, submodules};
 use crate::rust_tests::RustFile;
 
-/// A tree of a few kilobytes can name billions of files.
-const MAX_ENTRIES: usize = 1_000_000;
-const MAX_BYTES_OF_PATHS: usize = 128 << 20;
-const MAX_PATH_BYTES: usize = 3_500;
 const LFS_POINTER_START: &[u8] = b"version https://git-lfs.github.com/spec/";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Entry {
-    pub(crate) id: Oid,
-    pub(crate) mode: Mode,
-}
-
-impl Entry {
-    pub(crate) fn fingerprint(self) -> String {
-        format!("{:?} {}", self.mode, self.id)
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mode {
-    File,
-    Executable,
-    Link,
-    Submodule,
-}
-
-/// No path in a listing leaves the tree, enters `.git`, or lies below another path.
+/// No path in a listing leaves the tree, enters `.git`, or lies below another path. Cloning one is cheap.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Listing {
-    files: BTreeMap<Vec<u8>, Entry>,
+    pub(super) root: Arc<Folder>,
     /// Content that is in no commit.
-    made_here: BTreeMap<Oid, Vec<u8>>,
+    pub(super) made_here: BTreeMap<Oid, Arc<[u8]>>,
 }
 
 impl Listing {
-    pub(crate) fn of_commit(repo: &Repository, commit: Oid) -> Result<Self, GitError> {
-        let mut files = BTreeMap::new();
-        let (mut seen, mut path_bytes) = (0, 0);
-        let mut folders = vec![(Vec::new(), repo.find_commit(commit)?.tree_id())];
-        while let Some((prefix, id)) = folders.pop() {
-            let tree = repo.find_tree(id).map_err(|error| GitError::reading(&prefix, error))?;
-            seen += tree.len();
-            path_bytes += tree.iter().map(|entry| prefix.len() + entry.name_bytes().len()).sum::<usize>();
-            if seen > MAX_ENTRIES || path_bytes > MAX_BYTES_OF_PATHS {
-                return Err(GitError::BadTree(format!(
-                    "it has more than {MAX_ENTRIES} files and folders, or 128 MiB of their names"
-                )));
-            }
-            for entry in &tree {
-                let mut path = [&prefix, entry.name_bytes()].concat();
-                if !is_safe_name(entry.name_bytes()) || path.len() > MAX_PATH_BYTES {
-                    let path = String::from_utf8_lossy(&path);
-                    return Err(GitError::BadTree(format!("the path `{path:.200}` is unsafe or too long")));
-                }
-                let mode = match entry.filemode() {
-                    0o040_000 => {
-                        path.push(b'/');
-                        folders.push((path, entry.id()));
-                        continue;
-                    }
-                    0o100_755 => Mode::Executable,
-                    0o120_000 => Mode::Link,
-                    0o160_000 => Mode::Submodule,
-                    _ => Mode::File,
-                };
-                files.insert(path, Entry { id: entry.id(), mode });
-            }
-        }
-        Ok(Self { files, made_here: BTreeMap::new() })
+    /// With no submodule's files.
+    pub(super) fn of_commit(repo: &Repository, commit: Oid) -> Result<Self, GitError> {
+        Ok(Self {
+            root: Folder::load(repo, repo.find_commit(commit)?.tree_id())?,
+            made_here: BTreeMap::new(),
+        })
+    }
+
+    /// The files of a commit or a merge, with those of its submodules that are here.
+    pub(crate) fn of(repo: &Repository, revision: &str) -> Result<Self, GitError> {
+        let mut listing = match revision.split_once(MERGED_INTO) {
+            Some((head, tip)) => merge::merged(repo, commit_id(head)?, commit_id(tip)?)?,
+            None => Self::of_commit(repo, commit_id(revision)?)?,
+        };
+        submodules::graft(repo, &mut listing)?;
+        Ok(listing)
     }
 
     pub(crate) fn assemble(repo: &Repository, spec: &TreeSpec) -> Result<Self, GitError> {
-        let mut listing = Self::of_commit(repo, commit_id(&spec.commit)?)?;
+        let mut listing = Self::of(repo, &spec.commit)?;
         for overlay in &spec.overlays {
-            let other = Self::of_commit(repo, commit_id(&overlay.commit)?)?;
-            if let Selection::RustTestsIn(paths) = &overlay.paths {
-                paths.iter().try_for_each(|path| listing.take_rust_tests(repo, path.as_bytes(), &other))?;
-                continue;
-            }
-            if let Selection::EditsSince { base, paths } = &overlay.paths {
-                let base = Self::of_commit(repo, commit_id(base)?)?;
-                paths.iter().try_for_each(|path| listing.merge_edit(repo, path.as_bytes(), &base, &other))?;
-                continue;
-            }
-            let selected = |path: &[u8]| overlay.paths.contains(&String::from_utf8_lossy(path));
-            listing.files.retain(|path, _| !selected(path));
-            for (path, entry) in other.files.into_iter().filter(|(path, _)| selected(path)) {
-                listing.put(path, entry);
+            let other = Self::of(repo, &overlay.commit)?;
+            listing.made_here.extend(other.made_here.clone());
+            match &overlay.paths {
+                Selection::RustTestsIn(paths) => {
+                    paths
+                        .iter()
+                        .try_for_each(|path| listing.take_rust_tests(repo, path.as_bytes(), &other))?;
+                }
+                Selection::EditsSince { base, paths } => {
+                    let base = Self::of(repo, base)?;
+                    paths
+                        .iter()
+                        .try_for_each(|path| listing.merge_edit(repo, path.as_bytes(), &base, &other))?;
+                }
+                selection => {
+                    let mut paths = listing.differences(&other);
+                    paths.retain(|path| selection.contains(&String::from_utf8_lossy(path)));
+                    paths.iter().for_each(|path| listing.remove(path));
+                    paths
+                        .iter()
+                        .filter_map(|path| Some((path, other.get(path)?)))
+                        .for_each(|(path, entry)| listing.put(path, entry));
+                }
             }
         }
         Ok(listing)
@@ -111,8 +80,8 @@ impl Listing {
         edited: &Self,
     ) -> Result<(), GitError> {
         if self.get(path) == base.get(path) {
-            self.files.remove(path);
-            edited.get(path).into_iter().for_each(|entry| self.put(path.to_vec(), entry));
+            self.remove(path);
+            edited.get(path).into_iter().for_each(|entry| self.put(path, entry));
         } else if let (Some(older), Some(ours), Some(theirs)) =
             (base.file(repo, path)?, self.file(repo, path)?, edited.file(repo, path)?)
         {
@@ -157,14 +126,14 @@ impl Listing {
         executable: bool,
     ) -> Result<(), GitError> {
         let id = Oid::hash_object(ObjectType::Blob, &content)?;
-        self.made_here.insert(id, content);
-        self.put(path.to_vec(), Entry { id, mode: if executable { Mode::Executable } else { Mode::File } });
+        self.made_here.insert(id, content.into());
+        self.put(path, Entry { id, mode: if executable { Mode::Executable } else { Mode::File } });
         Ok(())
     }
 
     pub(crate) fn content(&self, repo: &Repository, entry: Entry) -> Result<Cow<'_, [u8]>, git2::Error> {
         match self.made_here.get(&entry.id) {
-            Some(content) => Ok(content.into()),
+            Some(content) => Ok(Cow::Borrowed(content)),
             None => Ok(repo.find_blob(entry.id)?.content().to_vec().into()),
         }
     }
@@ -177,40 +146,61 @@ impl Listing {
     }
 
     /// Equal for equal trees.
-    pub(crate) fn digest(&self) -> String {
-        mergegate_policy::digest(
-            &self.named().map(|(path, entry)| (path, entry.fingerprint())).collect::<Vec<_>>(),
-        )
+    pub(crate) fn digest(&self) -> Result<String, GitError> {
+        Ok(self.root.id()?.to_string())
+    }
+
+    /// Its files and folders.
+    pub(crate) fn len(&self) -> usize {
+        self.root.size().entries
     }
 
     /// Adds a file, and removes whatever stood at a folder above it or below its own path.
-    fn put(&mut self, path: Vec<u8>, entry: Entry) {
-        for folder in folders_above(&path) {
-            self.files.remove(folder);
+    fn put(&mut self, path: &[u8], entry: Entry) {
+        self.root.set(path, Some(Node::File(entry)));
+    }
+
+    pub(crate) fn remove(&mut self, file: &[u8]) {
+        if self.get(file).is_some() {
+            self.root.set(file, None);
         }
-        let below = [&path, b"/".as_slice()].concat()..[&path, b"0".as_slice()].concat();
-        self.files.extract_if(below, |_, _| true).for_each(drop);
-        self.files.insert(path, entry);
     }
 
     pub(crate) fn get(&self, path: &[u8]) -> Option<Entry> {
-        self.files.get(path).copied()
+        if let Node::File(entry) = self.root.get(path)? { Some(*entry) } else { None }
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&[u8], Entry)> {
-        self.files.iter().map(|(path, entry)| (path.as_slice(), *entry))
+    /// Whether there is a file or a folder at `path`.
+    pub(crate) fn has(&self, path: &[u8]) -> bool {
+        self.root.get(path).is_some()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Vec<u8>, Entry)> {
+        self.root.files(|_| true)
     }
 
     /// The entries with their paths as text, for matching and for showing.
-    pub(crate) fn named(&self) -> impl Iterator<Item = (Cow<'_, str>, Entry)> {
-        self.iter().map(|(path, entry)| (String::from_utf8_lossy(path), entry))
+    pub(crate) fn named(&self) -> impl Iterator<Item = (String, Entry)> {
+        self.iter().map(|(path, entry)| (String::from_utf8_lossy(&path).into_owned(), entry))
+    }
+
+    /// Only what is at or below `name`, a name in the root.
+    pub(crate) fn only(&self, name: &str) -> Self {
+        let mut root = Arc::<Folder>::default();
+        root.set(name.as_bytes(), self.root.get(name.as_bytes()).cloned());
+        Self { root, made_here: self.made_here.clone() }
     }
 
     /// Every path where the two differ in content, mode or presence.
-    pub(crate) fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a [u8]> {
-        let changed_or_added = self.iter().filter(|(path, entry)| other.get(path) != Some(*entry));
-        let removed = other.iter().filter(|(path, _)| self.get(path).is_none());
-        changed_or_added.chain(removed).map(|(path, _)| path)
+    pub(crate) fn differences(&self, other: &Self) -> Vec<Vec<u8>> {
+        let mut found = Vec::new();
+        self.root.differences(&other.root, b"", &mut found);
+        found
+    }
+
+    /// At least its submodules and `.gitattributes` files, without a walk through all the rest.
+    pub(super) fn unusual(&self) -> impl Iterator<Item = (Vec<u8>, Entry)> {
+        self.root.files(|folder| folder.size().may_leave_out)
     }
 
     /// The entries whose real content lives outside this repository.
@@ -222,15 +212,17 @@ impl Listing {
             };
         let mut uses_lfs = false;
         for (path, entry) in self
-            .iter()
+            .unusual()
             .filter(|(path, entry)| path.ends_with(b".gitattributes") && entry.mode != Mode::Submodule)
         {
             uses_lfs |=
                 small_file_has(entry, 1 << 20, |text| text.windows(10).any(|part| part == b"filter=lfs"))
-                    .map_err(|error| GitError::reading(path, error))?;
+                    .map_err(|error| GitError::reading(&path, error))?;
         }
         let mut left_out = BTreeMap::new();
-        for (path, entry) in self.named() {
+        for (path, entry) in if uses_lfs { self.iter().collect::<Vec<_>>() } else { self.unusual().collect() }
+        {
+            let path = String::from_utf8_lossy(&path);
             if entry.mode == Mode::Submodule {
                 left_out.insert(path.into_owned(), EntryKind::Submodule);
             } else if uses_lfs && small_file_has(entry, 1024, |text| text.starts_with(LFS_POINTER_START))? {
@@ -249,76 +241,9 @@ pub(crate) fn folders_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub(crate) fn is_safe_path(path: &str) -> bool {
     path.len() <= MAX_PATH_BYTES
         && !path.contains('\0')
+        && path.split('/').count() <= MAX_DEPTH
         && path.split('/').all(|name| is_safe_name(name.as_bytes()))
 }
 
-fn is_safe_name(name: &[u8]) -> bool {
-    !matches!(name, b"" | b"." | b"..") && !name.eq_ignore_ascii_case(b".git") && !name.contains(&b'/')
-}
-
 #[cfg(test)]
-mod tests {
-    use git2::Signature;
-    use mergegate_policy::Overlay;
-
-    use super::*;
-
-    /// Writes the tree object by hand, because libgit2 refuses to build an unsafe one.
-    fn tree(repo: &Repository, entries: &[(&str, &str, Oid)]) -> Oid {
-        let bytes = entries
-            .iter()
-            .flat_map(|(mode, name, id)| [format!("{mode} {name}\0").as_bytes(), id.as_bytes()].concat());
-        repo.odb().unwrap().write(ObjectType::Tree, &bytes.collect::<Vec<u8>>()).unwrap()
-    }
-
-    fn commit(repo: &Repository, entries: &[(&str, &str, Oid)]) -> Oid {
-        let author = Signature::now("test", "test@example.com").unwrap();
-        repo.commit(None, &author, &author, "", &repo.find_tree(tree(repo, entries)).unwrap(), &[]).unwrap()
-    }
-
-    #[test]
-    fn refuses_trees_that_would_write_outside() {
-        let dir = tempfile::tempdir().unwrap();
-        let repo = Repository::init_bare(dir.path()).unwrap();
-        let blob = repo.blob(b"/tmp").unwrap();
-        let folder = tree(&repo, &[("100644", "file", blob)]);
-        for entries in [
-            vec![("40000", "..", folder)],
-            vec![("40000", ".GIT", folder)],
-            vec![("100644", "../file", blob)],
-        ] {
-            let result = Listing::of_commit(&repo, commit(&repo, &entries));
-            assert!(matches!(result, Err(GitError::BadTree(_))), "{entries:?}");
-        }
-    }
-
-    #[test]
-    fn libgit2_refuses_a_link_and_a_folder_of_one_name() {
-        let dir = tempfile::tempdir().unwrap();
-        let repo = Repository::init_bare(dir.path()).unwrap();
-        let blob = repo.blob(b"/tmp").unwrap();
-        let folder = tree(&repo, &[("100644", "file", blob)]);
-        for between in ["a.b", "z"] {
-            let doubled =
-                tree(&repo, &[("120000", "a", blob), ("100644", between, blob), ("40000", "a", folder)]);
-            assert!(Listing::of_commit(&repo, commit(&repo, &[("40000", "sub", doubled)])).is_err());
-        }
-    }
-
-    #[test]
-    fn an_overlay_replaces_a_link_that_stands_in_its_way() {
-        let dir = tempfile::tempdir().unwrap();
-        let repo = Repository::init_bare(dir.path()).unwrap();
-        let blob = repo.blob(b"/tmp").unwrap();
-        let link = commit(&repo, &[("120000", "tests", blob)]).to_string();
-        let folder = commit(&repo, &[("40000", "tests", tree(&repo, &[("100644", "a", blob)]))]).to_string();
-        for (under, over, path) in [(&link, &folder, "tests/a"), (&folder, &link, "tests")] {
-            let overlay =
-                Overlay { commit: over.clone(), paths: Selection::Exactly([path.to_owned()].into()) };
-            let listing =
-                Listing::assemble(&repo, &TreeSpec { commit: under.clone(), overlays: vec![overlay] })
-                    .unwrap();
-            assert_eq!(listing.named().map(|(path, _)| path).collect::<Vec<_>>(), [path]);
-        }
-    }
-}
+mod tests;

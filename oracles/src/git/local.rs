@@ -89,14 +89,6 @@ impl LocalRepo {
         Ok(line.take(most).filter_map(with_parent).collect())
     }
 
-    /// Whether `commit` is in the history of `tip`. One that this repository lacks is not.
-    pub fn has_landed(&self, commit: &str, tip: &str) -> bool {
-        let ids = super::commit_id(commit).ok().zip(super::commit_id(tip).ok());
-        ids.is_some_and(|(commit, tip)| {
-            commit == tip || self.0.graph_descendant_of(tip, commit).unwrap_or(false)
-        })
-    }
-
     /// `owner/name`, as the URL of `origin` gives it.
     pub fn origin_name(&self) -> Option<String> {
         let origin = self.0.find_remote("origin").ok()?;

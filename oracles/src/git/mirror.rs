@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use git2::{AutotagOption, Cred, FetchOptions, ProxyOptions, RemoteCallbacks, RemoteRedirect, Repository};
 
+use super::submodules::store_of;
 use super::{GitError, Source, commit_id};
 use crate::folders::create_private_dir;
 
@@ -15,7 +16,7 @@ const FETCH_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 #[derive(Debug, Clone)]
 pub struct Mirror(Source);
 
-/// Where to fetch from. It has no `Debug`, so the password cannot slip into a log.
+/// Where to fetch from, with an empty password for a public repository. It has no `Debug`, so the password cannot slip into a log.
 pub struct Remote {
     pub url: String,
     pub user: String,
@@ -34,6 +35,11 @@ impl Mirror {
         let git_dir = data_dir.join("mirrors").join(format!("{repository_id}.git"));
         let bundles_dir = Some(data_dir.join("sealed").join(repository_id.to_string()));
         Self(Source { git_dir, identity: format!("mirror:{repository_id}"), bundles_dir })
+    }
+
+    /// Where this one keeps the submodule that `.gitmodules` gives this URL for.
+    pub fn submodule(&self, url: &str) -> Self {
+        Self(Source { git_dir: store_of(&self.0.git_dir, url), ..self.0.clone() })
     }
 
     pub fn source(&self) -> &Source {
@@ -59,7 +65,10 @@ impl Mirror {
                 return Ok(());
             }
             if let Err(error) = fetched {
-                why = error.message().replace(&remote.password, "***");
+                why = match remote.password.as_str() {
+                    "" => error.message().to_owned(),
+                    password => error.message().replace(password, "***"),
+                };
             }
         }
         Err(GitError::Fetch { commit: wanted.commit.clone(), why })
@@ -69,7 +78,7 @@ impl Mirror {
 fn fetch_refspec(repo: &Repository, remote: &Remote, refspec: &str) -> Result<(), git2::Error> {
     set_network_timeouts();
     let started = Instant::now();
-    let mut asked = false;
+    let mut asked = remote.password.is_empty();
     let mut callbacks = RemoteCallbacks::new();
     callbacks.credentials(|_, _, _| match std::mem::replace(&mut asked, true) {
         false => Cred::userpass_plaintext(&remote.user, &remote.password),

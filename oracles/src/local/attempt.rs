@@ -1,67 +1,118 @@
 //! Runs a job's command as often as it asks for, and gathers the evidence of each run.
 
-use std::path::Path;
+use std::time::SystemTime;
 
-use mergegate_policy::{Answer, Command, Report, digest};
+use mergegate_policy::{Answer, Command, MERGED_INTO, Report, digest};
 
+use super::history::Inputs;
+use super::layers::Layer;
+use super::trees::Laid;
 use super::{JobRun, leftovers};
 use crate::bundle::Bundle;
 use crate::evidence::{Ending, Evidence};
 use crate::folders;
-use crate::git::{GitError, Listing};
+use crate::git::{GitError, Listing, export_git};
 use crate::log::plain_text;
 use crate::report::{self, Tests};
 use crate::sandbox::{Launch, Ran, Workspace};
+use crate::shelf::{BOOT, Kept, Kind};
 use crate::signs::Signs;
 
 /// All that stays the same from one run of a command to the next.
-struct Inputs<'a> {
+struct Attempt<'a> {
     command: &'a Command,
     files: Listing,
-    layer: Option<&'a Path>,
+    layer: Option<&'a Layer>,
     bundle: Option<Bundle>,
+    /// Names its inputs in the history.
+    key: String,
 }
 
 impl JobRun<'_> {
-    pub(super) fn run_command(&self, command: &Command, layer: Option<&Path>) -> Result<Evidence, GitError> {
-        let mut files = Listing::assemble(&self.repo, &self.assignment.job.tree)?;
-        let bundles_dir = self.assignment.source.bundles_dir.as_deref();
-        let bundle = match command.sealed.as_ref().map(|digest| Bundle::load(bundles_dir, digest)).transpose()
+    /// The inner error says why the sealed bundle cannot be had.
+    fn attempt<'a>(
+        &self,
+        command: &'a Command,
+        layer: Option<&'a Layer>,
+    ) -> Result<Result<Attempt<'a>, String>, GitError> {
+        let (job, source) = (&self.assignment.job, &self.assignment.source);
+        let mut files = Listing::assemble(&self.repo, &job.tree)?;
+        let bundle = match command
+            .sealed
+            .as_ref()
+            .map(|digest| Bundle::load(source.bundles_dir.as_deref(), digest))
+            .transpose()
         {
             Ok(bundle) => bundle,
-            Err(why) => return Ok(self.evidence(Ran::silent(Ending::NotRun(why)))),
+            Err(why) => return Ok(Err(why)),
         };
-        let fingerprint = digest(&(
-            &self.assignment.source.identity,
-            files.digest(),
+        let inputs = Inputs {
+            repository: &source.identity,
+            tree: &files.digest()?,
             command,
-            layer,
-            self.machine.sandbox.isolates(),
-        ));
+            layer: layer.map(|layer| layer.build.as_str()),
+            commit: command.git.then(|| self.own_commit()),
+            warmed_by: job.warmth.as_ref().map(|warmth| warmth.branch.as_str()),
+            toolchain: &self.machine.sandbox.exact_toolchain_fingerprint(),
+            sandboxed: self.machine.sandbox.isolates(),
+        };
+        let key = inputs.key();
         for (path, content, executable) in bundle.iter().flat_map(|bundle| &bundle.files) {
             files.put_content(path.as_bytes(), content.clone(), *executable)?;
         }
-        let inputs = Inputs { command, files, layer, bundle };
+        Ok(Ok(Attempt { command, files, layer, bundle, key }))
+    }
 
+    fn own_commit(&self) -> &str {
+        self.assignment.job.tree.commit.split(MERGED_INTO).next().unwrap_or_default()
+    }
+
+    fn reused(&self, attempt: &Attempt<'_>) -> Option<Evidence> {
+        let Attempt { command, files, layer, key, .. } = attempt;
+        let may_reuse = !self.assignment.fresh && self.machine.sandbox.isolates();
+        let pass = may_reuse.then(|| self.machine.history.pass(key, &self.assignment.job))??;
+        let fills = !command.cache.is_empty()
+            && self.fills(self.cache(command, *layer).as_ref(), &without_reports(files.clone(), command));
+        (!fills).then_some(pass)
+    }
+
+    /// An earlier pass on the very same inputs.
+    pub(super) fn earlier_pass(&self, command: &Command, layer: Option<&Layer>) -> Option<Evidence> {
+        self.reused(&self.attempt(command, layer).ok()?.ok()?)
+    }
+
+    pub(super) fn run_command(&self, command: &Command, layer: Option<&Layer>) -> Result<Evidence, GitError> {
+        let attempt = match self.attempt(command, layer)? {
+            Ok(attempt) => attempt,
+            Err(why) => return Ok(self.evidence(Ran::silent(Ending::NotRun(why)))),
+        };
+        // Another run may have passed while this one waited for its slot.
+        if let Some(pass) = self.reused(&attempt) {
+            return Ok(pass);
+        }
         let (mut passes, mut failures) = (0, 0);
         loop {
-            let mut evidence = self.run_once(&inputs)?;
+            let mut evidence = self.run_once(&attempt)?;
             let passed = evidence.passed();
             *(if passed { &mut passes } else { &mut failures }) += 1;
             evidence.runs = passes + failures;
             if evidence.ran() {
-                evidence.flaky = self.machine.history.contradicts(&fingerprint, passed);
+                evidence.flaky = self.machine.history.contradicts(&attempt.key, passed);
             }
             if !evidence.ran() || passes >= command.repeat || failures > command.retries {
                 evidence.flaky |= evidence.ran() && passes > 0 && failures > 0;
+                evidence.duration = self.started.elapsed();
+                if passed && !evidence.flaky && self.machine.sandbox.isolates() {
+                    self.machine.history.keep_pass(&attempt.key, &evidence);
+                }
                 return Ok(evidence);
             }
         }
     }
 
-    fn run_once(&self, inputs: &Inputs<'_>) -> Result<Evidence, GitError> {
-        let evidence = self.run_in_fresh_tree(inputs);
-        Ok(match inputs.bundle {
+    fn run_once(&self, attempt: &Attempt<'_>) -> Result<Evidence, GitError> {
+        let evidence = self.run_in_fresh_tree(attempt);
+        Ok(match attempt.bundle {
             None => evidence?,
             Some(_) => withhold(
                 evidence.unwrap_or_else(|_| self.evidence(Ran::silent(Ending::NotRun(String::new())))),
@@ -69,29 +120,61 @@ impl JobRun<'_> {
         })
     }
 
-    fn run_in_fresh_tree(&self, inputs: &Inputs<'_>) -> Result<Evidence, GitError> {
-        let Inputs { command, files, layer, bundle } = inputs;
-        let workspace = self.check_out(files, |_| true)?;
+    fn run_in_fresh_tree(&self, attempt: &Attempt<'_>) -> Result<Evidence, GitError> {
+        let Attempt { command, files, layer, .. } = attempt;
+        let shown = without_reports(files.clone(), command);
+        let cache = self.cache(command, *layer);
+        if self.fills(cache.as_ref(), &shown) {
+            let (workspace, written_at) = (Workspace::new(&self.machine.data_dir)?, SystemTime::now());
+            self.checkout(&shown, written_at).write_all(&workspace.tree(), |_| true)?;
+            let laid = workspace.into();
+            let evidence = self.run_on(attempt, &laid)?;
+            if evidence.passed()
+                && let Err(error) = self.keep_cache(&laid.workspace, command, &shown, *layer, written_at)
+            {
+                tracing::warn!(%error, "could not keep `cache` folders");
+            }
+            return Ok(evidence);
+        }
+        let warm = cache.filter(|_| !self.assignment.cold).map(|cache| self.lay_warm(cache, command, &shown));
+        let laid = match warm.transpose()?.flatten() {
+            Some(laid) => laid,
+            // What it leaves is found by reading its whole tree.
+            None if command.clean => self.check_out(&shown, |_| true)?.into(),
+            None => self.lay(&shown, *layer)?,
+        };
+        self.run_on(attempt, &laid)
+    }
+
+    fn run_on(&self, attempt: &Attempt<'_>, laid: &Laid) -> Result<Evidence, GitError> {
+        let (Attempt { command, files, layer, bundle, .. }, workspace) = (attempt, &laid.workspace);
         // Without a sandbox a tree has no fixed path, so no layer can move: each run has its own `setup`.
         if let Some(spec) = self.assignment.job.layer.as_ref().filter(|_| !self.machine.sandbox.isolates()) {
-            let setup = self.run_setup(spec, &workspace)?;
+            let setup = self.run_setup(spec, workspace)?;
             if setup.ending != Ending::Exited(0) {
                 return Ok(self.evidence(Ran {
                     ending: Ending::NotRun("`setup` failed in its folder".into()),
                     ..setup
                 }));
             }
-        }
-        if matches!(command.report, Some(Report::Junit(_))) {
             folders::remove_listed(&workspace.tree(), |path| command.reports_to(&path.to_string_lossy()))?;
         }
+        let git = command.git.then(|| self.git_folder()).transpose()?;
+        let git = git.as_ref().map(|kept| kept.path());
         let before = command.clean.then(|| leftovers::untracked(&workspace.tree(), files));
 
         let key = bundle.as_ref().and_then(|bundle| bundle.key.as_ref());
         let keeps_all_output = key.is_some() || command.report == Some(Report::Libtest);
-        let launch = Launch::new(command, &workspace, &self.assignment.cancel);
+        let launch = Launch::new(command, workspace, &self.assignment.cancel);
         let log = if bundle.is_some() { launch.log } else { self.assignment.log.clone() };
-        let launch = Launch { layer: *layer, keeps_all_output, log, ..launch };
+        let launch = Launch {
+            layer: layer.map(Layer::path),
+            beneath: &laid.beneath,
+            git,
+            keeps_all_output,
+            log,
+            ..launch
+        };
         let mut ran = self.machine.sandbox.run(&launch)?;
         let output = ran.all_output.take();
 
@@ -101,7 +184,7 @@ impl JobRun<'_> {
             evidence.tests = command
                 .report
                 .as_ref()
-                .map(|report| self.read_report(report, &workspace, output.as_deref(), files));
+                .map(|report| self.read_report(report, workspace, output.as_deref(), files));
             evidence.grade = key.map(|key| {
                 (
                     key.threshold,
@@ -110,12 +193,24 @@ impl JobRun<'_> {
             });
             if let Some(before) = before {
                 folders::open_up(&workspace.tree());
-                let found = leftovers::find(&self.repo, &workspace.tree(), files, *layer)?.into_iter();
+                let found = leftovers::find(&self.repo, &workspace.tree(), files, layer.map(Layer::path))?
+                    .into_iter();
+                let is_given =
+                    |path: &String| before.contains(path) || (git.is_some() && path.starts_with(".git/"));
                 evidence.leftovers =
-                    found.filter(|path| !command.reports_to(path) && !before.contains(path)).collect();
+                    found.filter(|path| !command.reports_to(path) && !is_given(path)).collect();
             }
         }
         Ok(evidence)
+    }
+
+    /// A folder with a `.git` in it.
+    fn git_folder(&self) -> Result<Kept, GitError> {
+        let name = digest(&(&self.assignment.source.identity, self.own_commit(), &*BOOT));
+        let shelf = Kind::Gits.within(&self.machine.data_dir);
+        shelf.open_or_build(&name, &self.assignment.cancel, |folder| {
+            export_git(&self.repo, self.own_commit(), folder)
+        })
     }
 
     fn read_report(
@@ -139,6 +234,16 @@ impl JobRun<'_> {
         report::locate_failures(&mut tests, files);
         Ok(tests)
     }
+}
+
+/// A committed report must not pass for one that the run wrote.
+pub(super) fn without_reports(mut files: Listing, command: &Command) -> Listing {
+    if matches!(command.report, Some(Report::Junit(_))) {
+        let stale: Vec<_> =
+            files.iter().filter(|(path, _)| command.reports_to(&String::from_utf8_lossy(path))).collect();
+        stale.iter().for_each(|(path, _)| files.remove(path));
+    }
+    files
 }
 
 /// Drops all text of a sealed run before it leaves the executor, so that nothing later can show any.

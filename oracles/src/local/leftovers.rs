@@ -36,7 +36,7 @@ pub(super) fn find(
     let mut listed: BTreeSet<PathBuf> = files
         .iter()
         .filter(|(_, entry)| entry.mode != Mode::Submodule)
-        .map(|(path, _)| OsStr::from_bytes(path).into())
+        .map(|(path, _)| OsStr::from_bytes(&path).into())
         .collect();
     // A tool's cache folder may ignore itself, as pytest's and ruff's do.
     let ignores_itself = |folder: &Path| {
@@ -87,7 +87,8 @@ fn as_git_sees(file: &DirEntry) -> Option<(Oid, Mode)> {
 /// The tracked `.gitignore` files by folder, outer ones first.
 fn ignore_rules(repo: &Repository, files: &Listing) -> Result<Vec<(PathBuf, Gitignore)>, GitError> {
     let mut all = Vec::new();
-    for (path, entry) in files.iter().map(|(path, entry)| (Path::new(OsStr::from_bytes(path)), entry)) {
+    for (path, entry) in files.iter() {
+        let path = Path::new(OsStr::from_bytes(&path));
         if path.ends_with(".gitignore") && matches!(entry.mode, Mode::File | Mode::Executable) {
             let mut rules = GitignoreBuilder::new(".");
             for line in String::from_utf8_lossy(&files.content(repo, entry)?).lines() {

@@ -57,8 +57,7 @@ impl Toolbox {
         let ran = tokio::task::spawn_blocking(move || {
             let _slot = slot;
             let assignment = Assignment::new(tool_job(&source, &request)?, source, cancel);
-            let repo = assignment.source.open()?;
-            JobRun { machine: &machine, assignment: &assignment, repo }.run_tool(&command)
+            JobRun::new(&machine, &assignment)?.run_tool(&command)
         });
         let could_not = |why: String| format!("could not be run: {why}");
         ran.await
@@ -75,7 +74,13 @@ fn tool_job(source: &Source, request: &Request) -> Result<Job, GitError> {
     };
     let overlays = vec![Overlay { commit: request.trusted.clone(), paths: Selection::ExamDir }];
     let tree = TreeSpec { commit: request.head.clone(), overlays };
-    Ok(Job { id: JobId::Setup, tree, layer: planned.and_then(|planned| planned.job.layer), command: None })
+    Ok(Job {
+        id: JobId::Setup,
+        tree,
+        layer: planned.and_then(|planned| planned.job.layer),
+        command: None,
+        warmth: None,
+    })
 }
 
 impl JobRun<'_> {

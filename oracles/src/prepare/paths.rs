@@ -13,7 +13,7 @@ pub(super) struct Sides<'a> {
     repo: &'a Repository,
     pub(super) head: Listing,
     /// Never empty. The first is the base that is run.
-    bases: Vec<Listing>,
+    pub(super) bases: Vec<Listing>,
     pub(super) trusted: Listing,
     /// How many more bytes may be read, for protected keys and for Rust tests.
     key_budget: Cell<usize>,
@@ -23,23 +23,28 @@ pub(super) struct Sides<'a> {
 impl<'a> Sides<'a> {
     pub(super) fn read(
         repo: &'a Repository,
-        head: Oid,
+        tested: &str,
         bases: &[Oid],
-        trusted: Oid,
+        trusted: Listing,
     ) -> Result<Self, GitError> {
-        let bases = bases.iter().map(|base| Listing::of_commit(repo, *base)).collect::<Result<_, _>>()?;
+        let bases =
+            bases.iter().map(|base| Listing::of(repo, &base.to_string())).collect::<Result<_, _>>()?;
         Ok(Self {
             repo,
-            head: Listing::of_commit(repo, head)?,
+            head: Listing::of(repo, tested)?,
             bases,
-            trusted: Listing::of_commit(repo, trusted)?,
+            trusted,
             key_budget: Cell::new(16 << 20),
             rust_budget: Cell::new(512 << 20),
         })
     }
 
     pub(super) fn differs_from_trusted(&self) -> BTreeSet<String> {
-        self.head.differences(&self.trusted).map(|path| String::from_utf8_lossy(path).into_owned()).collect()
+        self.head
+            .differences(&self.trusted)
+            .iter()
+            .map(|path| String::from_utf8_lossy(path).into_owned())
+            .collect()
     }
 
     /// Compares with every merge base, since the merge could take a path's difference from any of them.
@@ -47,7 +52,8 @@ impl<'a> Sides<'a> {
         &self,
         left_out: &BTreeMap<String, EntryKind>,
     ) -> Result<Vec<ChangedPath>, GitError> {
-        let paths: BTreeSet<&[u8]> = self.bases.iter().flat_map(|base| self.head.differences(base)).collect();
+        let paths: BTreeSet<Vec<u8>> =
+            self.bases.iter().flat_map(|base| self.head.differences(base)).collect();
         let mut declared = BTreeMap::new();
         let describe = |bytes: &[u8]| {
             let path = String::from_utf8_lossy(bytes).into_owned();
@@ -65,7 +71,7 @@ impl<'a> Sides<'a> {
                 path,
             })
         };
-        paths.into_iter().map(describe).collect()
+        paths.iter().map(Vec::as_slice).map(describe).collect()
     }
 
     /// `None` where there is too much to read, or the bases disagree about the file.

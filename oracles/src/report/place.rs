@@ -19,7 +19,7 @@ pub(crate) fn locate_failures(tests: &mut Tests, files: &Listing) {
     }
     let mut by_name: HashMap<String, Vec<String>> = HashMap::new();
     for (path, _) in files.named() {
-        by_name.entry(file_name(&path).to_owned()).or_default().push(path.into_owned());
+        by_name.entry(file_name(&path).to_owned()).or_default().push(path);
     }
     for test in failures {
         test.place = FILE_AND_LINE.captures_iter(&test.message).find_map(|found| {

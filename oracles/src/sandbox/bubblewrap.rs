@@ -74,6 +74,14 @@ impl Bubblewrap {
         })
     }
 
+    pub(super) fn has_overlays(&self) -> bool {
+        self.overlays
+    }
+
+    pub(super) fn forgo_overlays(&mut self) {
+        self.overlays = false;
+    }
+
     /// The process to start, and the pipe on which it reports the sandbox's first process and exit code.
     pub(super) fn command(
         &self,
@@ -134,25 +142,27 @@ impl Bubblewrap {
     fn add_workspace(&self, options: &mut Options, launch: &Launch<'_>) -> io::Result<()> {
         let root = launch.workspace.root();
         for (name, shown_at) in [("tree", TREE), ("home", HOME)] {
-            let (own, beneath) = (root.join(name), launch.layer.map(|layer| layer.join(name)));
-            if let Some(beneath) = beneath.as_ref().filter(|_| self.overlays) {
+            let trees = launch.beneath.iter().filter(|_| name == "tree").cloned();
+            let (own, beneath): (_, Vec<PathBuf>) =
+                (root.join(name), trees.chain(launch.layer.map(|layer| layer.join(name))).collect());
+            if self.overlays && !beneath.is_empty() {
                 let work = root.join(format!("{name}.work"));
                 fs::create_dir(&work)?;
-                options.add([
-                    Path::new("--overlay-src"),
-                    beneath,
-                    Path::new("--overlay"),
-                    &own,
-                    &work,
-                    Path::new(shown_at),
-                ])?;
+                beneath
+                    .iter()
+                    .rev()
+                    .try_for_each(|folder| options.add([Path::new("--overlay-src"), folder]))?;
+                options.add([Path::new("--overlay"), &own, &work, Path::new(shown_at)])?;
             } else {
                 let is_stale_report =
                     |path: &Path| name == "tree" && launch.command.reports_to(&path.to_string_lossy());
-                beneath.map_or(Ok(()), |beneath| copy_beneath(&beneath, &own, is_stale_report))?;
+                beneath.iter().try_for_each(|folder| copy_beneath(folder, &own, is_stale_report))?;
                 options.mount("--bind", &own, shown_at)?;
             }
         }
+        launch.git.map_or(Ok(()), |git| {
+            options.mount("--ro-bind", git.join(".git"), Path::new(TREE).join(".git"))
+        })?;
         options.mount("--bind", launch.workspace.tmp(), "/tmp")?;
         options.mount("--symlink", "/tmp", "/var/tmp")?;
         let hosts = (!launch.network).then_some(("hosts", HOSTS));

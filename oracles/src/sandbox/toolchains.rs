@@ -13,6 +13,8 @@ const TOOLS: &[&str] =
     &["cargo", "rustc", "python3", "python", "uv", "node", "npm", "go", "java", "mvn", "ruby", "cc"];
 /// Managers that keep `shims` and `versions` side by side, by the prefix of their variables.
 const SHIM_MANAGERS: &[&str] = &["PYENV", "RBENV", "NODENV", "GOENV"];
+const PACKAGE_LISTS: &[&str] =
+    &["/var/lib/dpkg/status", "/var/lib/rpm/rpmdb.sqlite", "/var/lib/pacman/local", "/lib/apk/db/installed"];
 
 pub(super) struct Toolchains {
     /// Shown read-only, each at its own path.
@@ -20,12 +22,14 @@ pub(super) struct Toolchains {
     pub(super) env: Vec<(OsString, OsString)>,
     /// Files that change when a toolchain does.
     markers: Vec<PathBuf>,
+    path: Vec<PathBuf>,
 }
 
 impl Toolchains {
     pub(super) fn find(hidden: &[PathBuf]) -> Self {
         let home = env::home_dir().and_then(|home| fs::canonicalize(home).ok()).unwrap_or_else(|| "/".into());
-        let mut found = Self { folders: BTreeSet::new(), env: Vec::new(), markers: Vec::new() };
+        let mut found =
+            Self { folders: BTreeSet::new(), env: Vec::new(), markers: Vec::new(), path: Vec::new() };
         let mut path: Vec<PathBuf> = Vec::new();
         for folder in path_folders().filter(|folder| is_toolchain(folder, &home, hidden)) {
             found.add_programs(&folder, &home);
@@ -49,8 +53,8 @@ impl Toolchains {
         if path.iter().any(|folder| folder.join("rustup").exists()) {
             found.add_rustup(&home);
         }
-        found.env.push(("PATH".into(), env::join_paths(path).unwrap_or_default()));
-        found
+        found.env.push(("PATH".into(), env::join_paths(&path).unwrap_or_default()));
+        Self { path, ..found }
     }
 
     /// Shows a folder of programs, with the installation around it where it has one.
@@ -97,13 +101,42 @@ impl Toolchains {
         }
     }
 
+    /// Changes with a compiler or an interpreter, and so with what `setup` and a build would give.
     pub(super) fn fingerprint(&self) -> String {
-        let state =
-            |marker: &PathBuf| fs::metadata(marker).ok().map(|file| (file.len(), file.modified().ok()));
-        let markers: Vec<_> = self.markers.iter().map(|marker| (marker, state(marker))).collect();
         let versions: Vec<_> = self.env.iter().filter(|(name, _)| name != "PATH").collect();
-        mergegate_policy::digest(&format!("{markers:?} {versions:?}"))
+        mergegate_policy::digest(&format!("{} {versions:?}", state_of(self.markers.iter().cloned())))
     }
+
+    /// Also changes with any program on `PATH`, and with any package of the system, of Python or of Node.
+    pub(super) fn exact_fingerprint(&self) -> String {
+        // The system's own programs change only with its list of packages, or with their folder.
+        let unpackaged = self.path.iter().filter(|folder| {
+            !SYSTEM_FOLDERS.iter().any(|system| folder.starts_with(system))
+                || folder.starts_with("/usr/local")
+        });
+        let programs = unpackaged.flat_map(|folder| children(folder));
+        let prefixes = self
+            .folders
+            .iter()
+            .flat_map(|folder| children(&folder.join("versions")).into_iter().chain([folder.clone()]));
+        let libraries =
+            prefixes.chain(["/usr/local".into()]).flat_map(|prefix| children(&prefix.join("lib")));
+        let packages = libraries
+            .flat_map(|library| [library.join("site-packages"), library.join("dist-packages"), library]);
+        let lists = PACKAGE_LISTS.iter().map(PathBuf::from);
+        let markers = self.path.iter().cloned().chain(programs).chain(packages).chain(lists);
+        mergegate_policy::digest(&(self.fingerprint(), state_of(markers)))
+    }
+}
+
+fn children(folder: &Path) -> BTreeSet<PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+fn state_of(markers: impl Iterator<Item = PathBuf>) -> String {
+    let state =
+        |marker: PathBuf| fs::metadata(&marker).ok().map(|file| (marker, file.len(), file.modified().ok()));
+    format!("{:?}", markers.filter_map(state).collect::<Vec<_>>())
 }
 
 pub(super) fn find_on_path(program: &str) -> Option<PathBuf> {

@@ -21,8 +21,13 @@ impl Planner<'_> {
             // The two often share a layer, and the base's is of no use unless the head's builds.
             let needs =
                 self.plan.job(&JobId::Setup).map(|_| Need::passed(JobId::Setup)).into_iter().collect();
-            let job =
-                Job { id: id.clone(), tree: self.tree_of(side), layer: Some(layer.clone()), command: None };
+            let job = Job {
+                id: id.clone(),
+                tree: self.tree_of(side),
+                layer: Some(layer.clone()),
+                command: None,
+                warmth: None,
+            };
             self.plan.jobs.push(PlannedJob { job, needs });
         }
         Some((id, layer))

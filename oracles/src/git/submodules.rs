@@ -1,0 +1,139 @@
+//! Submodules count as part of the tree, at their pinned commits, wherever those have been fetched.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use git2::{Oid, Repository};
+use mergegate_policy::digest;
+
+use super::folder::{Mode, Node};
+use super::{GitError, Listing, Source, commit_id, is_safe_path};
+
+const MOST_SUBMODULES: usize = 200;
+const MOST_NESTING: usize = 4;
+const MAX_DECLARATION_BYTES: usize = 1 << 20;
+
+/// A commit of another repository that a tree needs.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pin {
+    /// As `.gitmodules` gives it, so perhaps relative.
+    pub url: String,
+    pub commit: String,
+}
+
+struct Declared {
+    name: String,
+    url: String,
+}
+
+/// Where a mirror keeps what it has fetched from `url`.
+pub(super) fn store_of(git_dir: &Path, url: &str) -> PathBuf {
+    git_dir.join("modules").join(digest(&url))
+}
+
+/// Replaces each submodule that is here by its files. Returns the pins of the others.
+pub(super) fn graft(repo: &Repository, listing: &mut Listing) -> Result<BTreeSet<Pin>, GitError> {
+    let mut grafting = Grafting { repo, missing: BTreeSet::new(), left: MOST_SUBMODULES };
+    if listing.root.size().may_leave_out {
+        grafting.graft(listing, repo.path(), 0)?;
+    }
+    Ok(grafting.missing)
+}
+
+/// What `commit` pins and is not here yet. Once those are, they may pin more.
+pub fn missing_pins(source: &Source, commit: &str) -> Result<BTreeSet<Pin>, GitError> {
+    let repo = source.open()?;
+    graft(&repo, &mut Listing::of_commit(&repo, commit_id(commit)?)?)
+}
+
+/// The URLs that `commit` declares, and those that its submodules do in turn, as far as they are here.
+pub fn declared_urls(source: &Source, commit: &str) -> Result<BTreeSet<String>, GitError> {
+    let repo = source.open()?;
+    let listing = Listing::of(&repo, commit)?;
+    let mut urls = BTreeSet::new();
+    for (path, _) in
+        listing.named().filter(|(path, _)| path == ".gitmodules" || path.ends_with("/.gitmodules"))
+    {
+        urls.extend(declared(&repo, &listing, &path)?.into_values().map(|declared| declared.url));
+    }
+    Ok(urls)
+}
+
+struct Grafting<'a> {
+    repo: &'a Repository,
+    missing: BTreeSet<Pin>,
+    left: usize,
+}
+
+impl Grafting<'_> {
+    /// `git_dir` is the repository that `listing` is from.
+    fn graft(&mut self, listing: &mut Listing, git_dir: &Path, depth: usize) -> Result<(), GitError> {
+        let links: Vec<_> = listing.unusual().filter(|(_, entry)| entry.mode == Mode::Submodule).collect();
+        if links.is_empty() || depth >= MOST_NESTING {
+            return Ok(());
+        }
+        let declared = declared(self.repo, listing, ".gitmodules")?;
+        for (path, link) in links {
+            let Some(Declared { name, url }) =
+                declared.get(&*String::from_utf8_lossy(&path)).filter(|_| self.left > 0)
+            else {
+                continue;
+            };
+            self.left -= 1;
+            // A mirror's, or where git itself keeps it in a clone.
+            let in_a_clone = is_safe_path(name).then(|| git_dir.join("modules").join(name));
+            let stores = [store_of(self.repo.path(), url)].into_iter().chain(in_a_clone);
+            let Some(store) = stores.flat_map(Repository::open_bare).find(|store| has(store, link.id)) else {
+                self.missing.insert(Pin { url: url.clone(), commit: link.id.to_string() });
+                continue;
+            };
+            self.repo.odb()?.add_disk_alternate(&store.path().join("objects").to_string_lossy())?;
+            let mut files = Listing::of_commit(&store, link.id)?;
+            self.graft(&mut files, store.path(), depth + 1)?;
+            listing.root.set(&path, Some(Node::Folder(files.root)));
+        }
+        listing.root.check_limits()
+    }
+}
+
+fn has(repo: &Repository, commit: Oid) -> bool {
+    repo.find_commit(commit).is_ok()
+}
+
+/// By path.
+fn declared(
+    repo: &Repository,
+    listing: &Listing,
+    file: &str,
+) -> Result<BTreeMap<String, Declared>, GitError> {
+    let is_small = |entry: super::Entry| {
+        repo.odb()
+            .and_then(|objects| objects.read_header(entry.id))
+            .map_or(true, |(size, _)| size <= MAX_DECLARATION_BYTES)
+    };
+    let bytes = if listing.get(file.as_bytes()).is_some_and(is_small) {
+        listing.file(repo, file.as_bytes())?
+    } else {
+        None
+    };
+    Ok(parse(&String::from_utf8_lossy(&bytes.unwrap_or_default())))
+}
+
+/// libgit2 reads such a file only from a disk, and would follow its `include` lines.
+fn parse(text: &str) -> BTreeMap<String, Declared> {
+    let mut sections: Vec<(&str, BTreeMap<String, &str>)> = Vec::new();
+    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+        if line.starts_with('[') {
+            sections.push((line.split('"').nth(1).unwrap_or_default(), BTreeMap::new()));
+        } else if let (Some((key, value)), Some((_, values))) = (line.split_once('='), sections.last_mut()) {
+            values.insert(key.trim().to_ascii_lowercase(), value.trim().trim_matches('"'));
+        }
+    }
+    let read = |(name, values): (&str, BTreeMap<String, &str>)| {
+        Some((
+            values.get("path")?.trim_end_matches('/').to_owned(),
+            Declared { name: name.to_owned(), url: (*values.get("url")?).to_owned() },
+        ))
+    };
+    sections.into_iter().filter_map(read).collect()
+}

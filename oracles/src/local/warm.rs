@@ -1,0 +1,185 @@
+//! Starts an oracle's `cache` folders from the trusted branch's last run.
+//!
+//! Build tools go by file times, and never notice what is gone. So the folders come with the very tree
+//! that they were built from, and what differs from it decides how far they can be believed.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::SystemTime;
+
+use mergegate_policy::{Command, Fills, TreeSpec, digest, task_id_of};
+
+use super::JobRun;
+use super::attempt::without_reports;
+use super::layers::Layer;
+use super::trees::Laid;
+use crate::folders::{self, Scratch};
+use crate::git::{GitError, Listing, Mode};
+use crate::sandbox::Workspace;
+use crate::shelf::{BOOT, Kept, Kind};
+
+/// A compiler is given each of these by name, so no build can overlook a change to one.
+const COMPILED: &[&str] = &["rs", "c", "cc", "cpp", "cxx", "go"];
+/// These may be read behind a build tool's back, but do not say what is built.
+const INCLUDED: &[&str] = &[
+    "h", "hh", "hpp", "hxx", "inc", "md", "rst", "snap", "stderr", "stdout", "html", "css", "sql", "csv",
+    "png", "svg",
+];
+/// Compiled, but they say what is built.
+const BUILD_SCRIPTS: &[&str] = &["build.rs", "magefile.go"];
+
+/// Ordered from most to least trusting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Start {
+    /// Only the changed files are newer than the folders.
+    Incremental,
+    /// Every tracked file is, so only what was built from dependencies is of use.
+    Touched,
+    Cold,
+}
+
+/// `built` and `tree`, and the files in the latter.
+pub(super) struct Cache {
+    kept: Kept,
+    files: Listing,
+}
+
+impl JobRun<'_> {
+    fn cache_family(&self, command: &Command, layer: Option<&Layer>) -> Option<String> {
+        let warmth = self.assignment.job.warmth.as_ref().filter(|_| self.machine.sandbox.isolates())?;
+        let built_with = (&command.run, &command.env, &command.cache, layer.map(|layer| &layer.build));
+        let machine = (self.machine.sandbox.toolchain_fingerprint(), &*BOOT);
+        Some(
+            digest(&(&self.assignment.source.identity, &warmth.branch, built_with, machine))[..32].to_owned(),
+        )
+    }
+
+    /// Newest first.
+    fn caches_of(&self, family: &str) -> Vec<String> {
+        let names = Kind::Caches.within(&self.machine.data_dir).names().into_iter().map(|(name, _)| name);
+        let mut names: Vec<String> = names.filter(|name| name.starts_with(family)).collect();
+        names.sort_by(|one, other| other.cmp(one));
+        names
+    }
+
+    pub(super) fn cache(&self, command: &Command, layer: Option<&Layer>) -> Option<Cache> {
+        let name = self.caches_of(&self.cache_family(command, layer)?).into_iter().next()?;
+        let kept = Kind::Caches.within(&self.machine.data_dir).open(&name)?;
+        let (spec, digest): (TreeSpec, String) =
+            serde_json::from_slice(&fs::read(kept.path().join("tree.json")).ok()?).ok()?;
+        let files = without_reports(Listing::assemble(&self.repo, &spec).ok()?, command);
+        // After the clock has been set back, a changed file would look older than what was built.
+        let is_in_the_past =
+            fs::metadata(kept.path().join("tree.json")).ok()?.modified().ok()? < SystemTime::now();
+        (is_in_the_past && files.digest().ok()? == digest).then_some(Cache { kept, files })
+    }
+
+    /// Whether this job's run, if it passes, gives the folders that later ones start from.
+    pub(super) fn fills(&self, cache: Option<&Cache>, files: &Listing) -> bool {
+        match self
+            .assignment
+            .job
+            .warmth
+            .as_ref()
+            .filter(|_| self.machine.sandbox.isolates())
+            .map(|warmth| warmth.fills)
+        {
+            Some(Fills::IfEmpty) => cache.is_none(),
+            Some(Fills::IfOutdated) => cache.is_none_or(|cache| !differences(cache, files).is_empty()),
+            Some(Fills::Never) | None => false,
+        }
+    }
+
+    /// `None` where the run has to start cold.
+    pub(super) fn lay_warm(
+        &self,
+        cache: Cache,
+        command: &Command,
+        files: &Listing,
+    ) -> Result<Option<Laid>, GitError> {
+        let start =
+            differences(&cache, files).iter().map(|path| start_after(path, &cache.files, files)).max();
+        let changed = files.differences(&cache.files);
+        // A `clean` oracle's tree is read whole afterwards, and a task's file that is gone cannot be laid over.
+        let needs_whole_tree = command.clean || changed.iter().any(|path| files.get(path).is_none());
+        let (built, tree) = (cache.kept.path().join("built"), cache.kept.path().join("tree"));
+        let (workspace, beneath) = match start.unwrap_or(Start::Incremental) {
+            Start::Cold => return Ok(None),
+            Start::Incremental if !needs_whole_tree => {
+                let workspace = Workspace::new(&self.machine.data_dir)?;
+                self.checkout(files, SystemTime::now()).write_only(&workspace.tree(), &changed)?;
+                (workspace, vec![tree, built])
+            }
+            Start::Incremental | Start::Touched => (self.check_out(files, |_| true)?, vec![built]),
+        };
+        Ok(Some(Laid { workspace, beneath, _in_use: Some(cache.kept) }))
+    }
+
+    /// Keeps the folders of a cold run that passed, whose tree was written at `written_at`.
+    pub(super) fn keep_cache(
+        &self,
+        workspace: &Workspace,
+        command: &Command,
+        files: &Listing,
+        layer: Option<&Layer>,
+        written_at: SystemTime,
+    ) -> Result<(), GitError> {
+        let Some(family) = self.cache_family(command, layer) else { return Ok(()) };
+        let scratch = Scratch::new(&self.machine.data_dir)?;
+        let (folder, tree) = (scratch.path().join("cache"), workspace.tree());
+        let built = folder.join("built");
+        fs::create_dir_all(&built)?;
+        folders::open_up(&tree);
+        // Sorted, an outer folder comes first and takes the inner ones along.
+        for name in command.cache.iter().map(Path::new).collect::<BTreeSet<_>>() {
+            // No link is followed, at any depth.
+            if name
+                .ancestors()
+                .all(|path| tree.join(path).symlink_metadata().is_ok_and(|found| found.is_dir()))
+            {
+                fs::create_dir_all(built.join(name))?;
+                fs::rename(tree.join(name), built.join(name))?;
+            }
+        }
+        folders::remove_listed(&built, |path| {
+            files.has(path.as_os_str().as_bytes()) || command.reports_to(&path.to_string_lossy())
+        })?;
+        self.write_dated(files, &folder.join("tree"), written_at)?;
+        let origin = serde_json::to_vec(&(&self.assignment.job.tree, files.digest()?))
+            .map_err(std::io::Error::other)?;
+        fs::write(folder.join("tree.json"), origin)?;
+
+        let (shelf, older) = (Kind::Caches.within(&self.machine.data_dir), self.caches_of(&family));
+        shelf.put(
+            &format!("{family}-{:020}", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros()),
+            &folder,
+        )?;
+        older.iter().for_each(|name| shelf.remove_unless_in_use(name));
+        Ok(())
+    }
+}
+
+/// Leaves out task files, which come and go on the trusted branch and are no part of a build.
+fn differences(cache: &Cache, files: &Listing) -> Vec<Vec<u8>> {
+    let mut paths = files.differences(&cache.files);
+    paths.retain(|path| task_id_of(&String::from_utf8_lossy(path)).is_none());
+    paths
+}
+
+fn start_after(path: &[u8], built_from: &Listing, files: &Listing) -> Start {
+    let name = String::from_utf8_lossy(path.rsplit(|byte| *byte == b'/').next().unwrap_or_default());
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let is_compiled = COMPILED.contains(&extension);
+    match [built_from, files].map(|side| side.get(path).map(|entry| entry.mode)) {
+        _ if BUILD_SCRIPTS.contains(&&*name) => Start::Cold,
+        [Some(Mode::File), Some(Mode::File)] if is_compiled => Start::Incremental,
+        // A new file can shadow an old one, or clash with it, where no recorded dependency names it.
+        [Some(Mode::File) | None, Some(Mode::File)] if is_compiled || INCLUDED.contains(&extension) => {
+            Start::Touched
+        }
+        // What was built from a removed file, or by a removed rule, would still be there.
+        _ => Start::Cold,
+    }
+}
