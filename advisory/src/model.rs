@@ -45,6 +45,8 @@ enum Cause {
     /// Any other call would end the same way.
     Lasting,
     ThisPrompt,
+    /// The settings, the breaker or the budget forbid it.
+    NotSent,
 }
 
 impl Miss {
@@ -79,14 +81,19 @@ impl Models {
     ) -> Result<Reply, Miss> {
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_factor(4.0);
         let mut pauses = backoff.with_jitter().with_max_times(RETRIES).build();
-        loop {
-            let result = self.attempt(model, prompt, budget, tokens).await;
-            let Err(Miss { cause: Cause::Passing(asked), .. }) = &result else { return result };
-            match pauses.next().map(|pause| pause.max(asked.unwrap_or_default())) {
-                Some(pause) if pause <= LONGEST_PAUSE => tokio::time::sleep(pause).await,
-                _ => return result,
+        let mut result = self.attempt(model, prompt, budget, tokens).await;
+        while let Err(Miss { cause: Cause::Passing(asked), .. }) = &result
+            && let Some(pause) = pauses.next().map(|pause| pause.max(asked.unwrap_or_default()))
+            && pause <= LONGEST_PAUSE
+        {
+            tokio::time::sleep(pause).await;
+            match self.attempt(model, prompt, budget, tokens).await {
+                // The failure before it says more than a retry that was not allowed.
+                Err(Miss { cause: Cause::NotSent, .. }) => break,
+                retried => result = retried,
             }
         }
+        result
     }
 
     async fn attempt(
@@ -96,23 +103,23 @@ impl Models {
         budget: &Budget<'_>,
         tokens: &mut u64,
     ) -> Result<Reply, Miss> {
-        let lasting = |failure| Miss::new(Cause::Lasting, failure);
+        let not_sent = |failure| Miss::new(Cause::NotSent, failure);
         let endpoint =
-            self.settings.endpoint.as_ref().map_err(|why| lasting(Failure::new("settings", why)))?;
+            self.settings.endpoint.as_ref().map_err(|why| not_sent(Failure::new("settings", why)))?;
         if !self.breaker.allows(model, Instant::now()) {
-            return Err(lasting(Failure::new(
+            return Err(not_sent(Failure::new(
                 "circuit_open",
                 "calls to its model are paused after repeated failures",
             )));
         }
         let body = wire::request(endpoint.api, model, prompt, self.settings.reply_tokens);
         // Code takes three to four bytes a token, so this is a generous guess.
-        let input = body.to_string().len() as u64 / 2;
-        let reservation = budget.reserve(input + self.settings.reply_tokens).await.map_err(lasting)?;
+        let input = body.len() as u64 / 2;
+        let reservation = budget.reserve(input + self.settings.reply_tokens).await.map_err(not_sent)?;
 
         let span = telemetry::chat(wire::provider(endpoint.api), model, self.settings.reply_tokens);
         let mut cost = Cost::Unknown;
-        let exchange = self.exchange(endpoint, &body, &mut cost).instrument(span.clone());
+        let exchange = self.exchange(endpoint, body, &mut cost).instrument(span.clone());
         let result = tokio::time::timeout(self.settings.timeout, exchange).await.unwrap_or_else(|_| {
             let why = format!(
                 "its model gave no full reply in {}",
@@ -134,7 +141,7 @@ impl Models {
         result
     }
 
-    async fn exchange(&self, endpoint: &Endpoint, body: &Value, cost: &mut Cost) -> Result<Reply, Miss> {
+    async fn exchange(&self, endpoint: &Endpoint, body: String, cost: &mut Cost) -> Result<Reply, Miss> {
         // A redirect would take the key, and the code, to a place that the operator did not choose.
         let build = || {
             Client::builder().redirect(redirect::Policy::none()).build().map_err(|error| error.to_string())
@@ -146,7 +153,7 @@ impl Models {
                 Failure::new("settings", "the gate cannot set up TLS").with_detail(error),
             )
         })?;
-        let response = wire::post(http, endpoint).json(body).send().await.map_err(|error| {
+        let response = wire::post(http, endpoint).body(body).send().await.map_err(|error| {
             if error.is_connect() {
                 *cost = Cost::Nothing;
             }

@@ -8,6 +8,7 @@ use mergegate_oracles::git::GitError;
 use mergegate_oracles::markdown::one_line;
 use mergegate_oracles::{Toolbox, plain_text};
 use mergegate_policy::Command;
+use tokio::task::{block_in_place, spawn_blocking};
 use tracing::Instrument;
 
 use crate::budget::Budget;
@@ -50,7 +51,7 @@ impl Panel {
     }
 
     /// A judge that fails leaves a note. `posted` holds the fingerprints of findings not to repeat.
-    /// Dropping the future stops every judge.
+    /// Dropping the future stops every judge. It needs a runtime with several threads, and holds up none.
     pub async fn advise<'a>(
         &self,
         subject: &Subject,
@@ -58,7 +59,7 @@ impl Panel {
         posted: &BTreeSet<String>,
     ) -> Result<Advice, GitError> {
         let (owned, skip, part_bytes) = (subject.clone(), config.skip.clone(), self.settings.part_bytes);
-        let read = tokio::task::spawn_blocking(move || {
+        let read = spawn_blocking(move || {
             let (change, tasks) = (owned.change(&skip)?, owned.tasks()?);
             let rubric =
                 rubric(tasks.iter().filter_map(|task| task.kind.as_deref()), |path| owned.trusted_file(path));
@@ -85,7 +86,7 @@ impl Panel {
         advice.notes.dedup();
         advice.unread.sort();
         advice.unread.dedup();
-        Ok(Advice { findings: arrange(advice.findings, config, posted), ..advice })
+        Ok(Advice { findings: block_in_place(|| arrange(advice.findings, config, posted)), ..advice })
     }
 
     async fn hear(
@@ -151,7 +152,7 @@ impl Panel {
         // Where it read nothing, its note says all.
         let unread = skipped.chain(missed.filter(|_| heard.report.answered));
         heard.unread = unread.map(|(path, why)| Unread { path: path.clone(), why }).collect();
-        heard.findings = sieve.remarks(remarks, &mut heard.dropped);
+        heard.findings = block_in_place(|| sieve.remarks(remarks, &mut heard.dropped));
         heard.report.confidence = confidences.into_iter().reduce(f64::min);
         heard.report.model = Some(model.to_owned());
         heard
@@ -169,7 +170,7 @@ impl Panel {
             })?;
             let last_words = output.stderr.trim().lines().last().unwrap_or_default().to_owned();
             let code = output.exit_code;
-            let read = tokio::task::spawn_blocking(move || tool::read_report(&output.stdout, &output.root));
+            let read = spawn_blocking(move || tool::read_report(&output.stdout, &output.root));
             // Linters exit with 1 when they find something, so the code matters only where there is no report.
             read.await.map_err(|error| could_not_run(&error.to_string()))?.map_err(|failure| match code {
                 0 => failure,
@@ -186,7 +187,7 @@ impl Panel {
         match diagnostics.await {
             Ok(diagnostics) => {
                 heard.report.answered = true;
-                heard.findings = sieve.diagnostics(diagnostics, &mut heard.dropped);
+                heard.findings = block_in_place(|| sieve.diagnostics(diagnostics, &mut heard.dropped));
             }
             Err(failure) => heard.failures.push(failure),
         }

@@ -2,11 +2,12 @@
 
 use serde::Deserialize;
 use serde_json::error::Category;
-use serde_json::{Value, json};
 
 use crate::failure::Failure;
 use crate::finding::Severity;
 
+/// Within what both APIs accept: every property required, no others, and no bounds.
+pub(super) const SCHEMA: &str = include_str!("schema.json");
 pub(crate) const CATEGORIES: [&str; 5] =
     ["correctness", "security", "performance", "tests", "maintainability"];
 
@@ -27,32 +28,6 @@ pub(crate) struct Remark {
     pub(crate) category: String,
     pub(crate) severity: Severity,
     pub(crate) suggestion: Option<String>,
-}
-
-/// Within what both APIs accept: every property required, no others, and no bounds.
-pub(super) fn schema() -> Value {
-    let text = json!({ "type": "string" });
-    let finding = json!({
-        "type": "object",
-        "properties": {
-            "path": text,
-            "line": { "type": "integer" },
-            "quote": text,
-            "body": text,
-            "title": text,
-            "category": { "type": "string", "enum": CATEGORIES },
-            "severity": { "type": "string", "enum": Severity::NAMED.map(|(name, _)| name) },
-            "suggestion": { "anyOf": [text, { "type": "null" }] },
-        },
-        "required": ["path", "line", "quote", "body", "title", "category", "severity", "suggestion"],
-        "additionalProperties": false,
-    });
-    json!({
-        "type": "object",
-        "properties": { "findings": { "type": "array", "items": finding }, "confidence": { "type": "number" } },
-        "required": ["findings", "confidence"],
-        "additionalProperties": false,
-    })
 }
 
 impl Reply {
@@ -79,6 +54,14 @@ impl Reply {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_schema_offers_the_words_that_are_read() {
+        let schema: serde_json::Value = serde_json::from_str(SCHEMA).unwrap();
+        let finding = &schema["properties"]["findings"]["items"]["properties"];
+        assert_eq!(finding["category"]["enum"], serde_json::json!(CATEGORIES));
+        assert_eq!(finding["severity"]["enum"], serde_json::json!(Severity::NAMED.map(|(name, _)| name)));
+    }
 
     #[test]
     fn reasoning_and_a_fence_are_unwrapped() {

@@ -1,10 +1,10 @@
 //! The two APIs' own forms of a request and a reply.
 
-use reqwest::header::HeaderValue;
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::reply::schema;
+use super::reply::SCHEMA;
 use crate::failure::Failure;
 use crate::prompt::Prompt;
 use crate::settings::{Api, Endpoint};
@@ -33,7 +33,7 @@ pub(super) fn post(http: &Client, endpoint: &Endpoint) -> RequestBuilder {
     let mut url = endpoint.url.clone();
     url.set_path(&path);
     let key = endpoint.key.as_deref();
-    match (endpoint.api, http.post(url)) {
+    match (endpoint.api, http.post(url).header(CONTENT_TYPE, "application/json")) {
         (Api::OpenAi, request) => key.into_iter().fold(request, RequestBuilder::bearer_auth),
         (Api::Anthropic, request) => {
             let request = request.header("anthropic-version", "2023-06-01");
@@ -45,16 +45,16 @@ pub(super) fn post(http: &Client, endpoint: &Endpoint) -> RequestBuilder {
 }
 
 /// It sets no temperature, which newer models refuse.
-pub(super) fn request(api: Api, model: &str, prompt: &Prompt, reply_tokens: u64) -> Value {
+pub(super) fn request(api: Api, model: &str, prompt: &Prompt, reply_tokens: u64) -> String {
     let question = json!({ "role": "user", "content": prompt.user });
-    match api {
+    let request = match api {
         Api::OpenAi => json!({
             "model": model,
             "max_completion_tokens": reply_tokens,
             "messages": [{ "role": "system", "content": prompt.system }, question],
             "response_format": {
                 "type": "json_schema",
-                "json_schema": { "name": "review", "strict": true, "schema": schema() },
+                "json_schema": { "name": "review", "strict": true, "schema": null },
             },
         }),
         Api::Anthropic => json!({
@@ -62,9 +62,13 @@ pub(super) fn request(api: Api, model: &str, prompt: &Prompt, reply_tokens: u64)
             "max_tokens": reply_tokens,
             "system": prompt.system,
             "messages": [question],
-            "output_config": { "format": { "type": "json_schema", "schema": schema() } },
+            "output_config": { "format": { "type": "json_schema", "schema": null } },
         }),
-    }
+    };
+    // A model writes properties in the schema's order, which `Value` would sort: its reasons must come
+    // before its ratings. No string can hold the placeholder, as its quotes would be escaped.
+    let schema: String = SCHEMA.split_whitespace().collect();
+    request.to_string().replacen(r#""schema":null"#, &format!(r#""schema":{schema}"#), 1)
 }
 
 /// `None` where the server does not count.

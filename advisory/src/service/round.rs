@@ -80,14 +80,7 @@ impl Errand {
         };
         let id = begun.id;
         match self.advise_and_post(begun).await {
-            Ok(Some(advice)) => {
-                self.show(&check::of_advice(&advice), &check::annotations(&advice)).await;
-                self.advance(id, RoundState::Done, Some(&advice)).await;
-            }
-            Ok(None) => {
-                self.show(&check::had_its_round(), &[]).await;
-                self.advance(id, RoundState::Done, None).await;
-            }
+            Ok(()) => self.advance(id, RoundState::Done, None).await,
             Err(Setback::Superseded) => {
                 self.advance(id, RoundState::Superseded, None).await;
                 self.show(&check::superseded(), &[]).await;
@@ -96,32 +89,36 @@ impl Errand {
         }
     }
 
-    /// `None` if GitHub has the round's review, and the database has lost what it said.
-    async fn advise_and_post(&self, begun: Begun) -> Result<Option<Advice>, Setback> {
+    /// The check shows the advice even where GitHub takes no review.
+    async fn advise_and_post(&self, begun: Begun) -> Result<(), Setback> {
         if begun.attempts > MAX_ATTEMPTS {
             self.report("gave_up", &"the round failed too often");
             let mut advice = begun.advice.unwrap_or_default();
-            advice
-                .notes
-                .push(format!("No review was posted: the round did not finish in {MAX_ATTEMPTS} attempts."));
-            return Ok(Some(advice));
+            advice.notes.push(format!(
+                "The round was given up after {MAX_ATTEMPTS} attempts. The gate's log has the cause."
+            ));
+            self.advance(begun.id, RoundState::Judged, Some(&advice)).await;
+            self.show(&check::of_advice(&advice), &check::annotations(&advice)).await;
+            return Ok(());
         }
         let advice = match begun.advice {
             Some(advice) => advice,
             None => {
                 let posted = self.posted().await.map_err(Setback::GitHub)?;
                 if posted.answers(self.pull.asked) {
-                    return Ok(None);
+                    self.show(&check::had_its_round(), &[]).await;
+                    return Ok(());
                 }
                 let advice = self.unless_superseded(self.advise(&posted)).await?;
                 self.advance(begun.id, RoundState::Judged, Some(&advice)).await;
                 advice
             }
         };
-        if advice.has_an_answer() {
-            self.post(&advice).await?;
+        let posted = if advice.has_an_answer() { self.post(&advice).await } else { Ok(()) };
+        if !matches!(posted, Err(Setback::Superseded)) {
+            self.show(&check::of_advice(&advice), &check::annotations(&advice)).await;
         }
-        Ok(Some(advice))
+        posted
     }
 
     async fn advise(&self, posted: &Posted) -> Advice {
