@@ -1,0 +1,187 @@
+//! Who is visiting, and what they may see. Every decision is by repository id.
+
+mod address;
+mod github;
+mod sessions;
+pub mod sign_in;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::FromRequestParts;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::Redirect;
+use futures::{StreamExt, stream};
+use mergegate_gate::is_same_token;
+use mergegate_spans::Summary;
+
+pub use self::address::Address;
+pub use self::github::GitHubUsers;
+use self::github::Person;
+use self::sessions::Session;
+pub use self::sessions::Sessions;
+use super::Site;
+use super::layout::Refusal;
+use super::source::Repo;
+
+const SESSION_COOKIE: &str = "session";
+const QUESTIONS_AT_ONCE: usize = 8;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Right {
+    #[value(skip)]
+    None,
+    Read,
+    Write,
+}
+
+pub struct Door {
+    pub admin_token: Option<String>,
+    pub github: Option<GitHubUsers>,
+    pub sessions: Sessions,
+    pub trace_access: Right,
+    pub recheck_access: Duration,
+}
+
+impl Door {
+    fn is_admin_token(&self, offered: &str) -> bool {
+        self.admin_token.as_deref().is_some_and(|token| is_same_token(token, offered))
+    }
+}
+
+#[derive(Clone)]
+pub struct Visit {
+    pub site: Arc<Site>,
+    /// The path and query, relative to the site's root.
+    pub here: String,
+    session: Option<Arc<Session>>,
+    pub sees_all: bool,
+}
+
+/// The repositories whose traces a visitor may see; `None` for all.
+pub struct TraceScope(Option<Vec<Repo>>);
+
+impl Visit {
+    pub fn new(site: &Arc<Site>, here: &str, headers: &HeaderMap) -> Self {
+        let bearer =
+            headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+        let id = site.address.cookie(headers, SESSION_COOKIE);
+        let session = site.door.as_ref().zip(id).and_then(|(door, id)| door.sessions.find(&id));
+        let sees_all = site.door.as_ref().is_none_or(|door| bearer.is_some_and(|it| door.is_admin_token(it)))
+            || session.as_ref().is_some_and(|session| session.person.is_none());
+        Self { site: Arc::clone(site), here: here.trim_start_matches('/').to_owned(), session, sees_all }
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.site.door.is_none()
+    }
+
+    pub fn is_anonymous(&self) -> bool {
+        !self.sees_all && self.session.is_none()
+    }
+
+    fn person(&self) -> Option<&Person> {
+        self.session.as_ref()?.person.as_ref()
+    }
+
+    pub fn login(&self) -> Option<&str> {
+        Some(&self.person()?.login)
+    }
+
+    /// What each form of a session must send back.
+    pub fn form_token(&self) -> Option<&str> {
+        Some(&self.session.as_ref()?.form_token)
+    }
+
+    pub fn check_form(&self, offered: &str) -> Result<(), Refusal> {
+        self.form_token()
+            .filter(|token| is_same_token(token, offered))
+            .map(drop)
+            .ok_or_else(Refusal::stale_form)
+    }
+
+    pub fn go_to(&self, page: &str) -> Redirect {
+        Redirect::to(&format!("{}{page}", self.site.address.root))
+    }
+
+    pub async fn has(&self, needed: Right, repo: &Repo) -> bool {
+        if self.sees_all || (needed <= Right::Read && !repo.private) {
+            return true;
+        }
+        match (self.person(), &self.site.door) {
+            (Some(person), Some(Door { github: Some(github), recheck_access, .. })) => {
+                github.right(person, &repo.at, *recheck_access).await >= needed
+            }
+            _ => false,
+        }
+    }
+
+    /// `None` alike for one that is unknown and one that may not be read.
+    pub async fn repository(&self, id: u64) -> Result<Option<Repo>, Refusal> {
+        let Some(repo) = self.site.source.repositories().await?.into_iter().find(|repo| repo.at.id == id)
+        else {
+            return Ok(None);
+        };
+        Ok(self.has(Right::Read, &repo).await.then_some(repo))
+    }
+
+    pub async fn repositories(&self, needed: Right) -> Result<Vec<Repo>, Refusal> {
+        Ok(self.those_with(needed, self.site.source.repositories().await?).await)
+    }
+
+    async fn those_with(&self, needed: Right, repos: Vec<Repo>) -> Vec<Repo> {
+        let answers =
+            stream::iter(repos).map(|repo| async move { self.has(needed, &repo).await.then_some(repo) });
+        answers.buffered(QUESTIONS_AT_ONCE).collect::<Vec<_>>().await.into_iter().flatten().collect()
+    }
+
+    pub fn trace_access(&self) -> Right {
+        self.site.door.as_ref().map_or(Right::Read, |door| door.trace_access)
+    }
+
+    pub async fn trace_scope(&self) -> Result<TraceScope, Refusal> {
+        Ok(TraceScope(if self.sees_all { None } else { Some(self.repositories(self.trace_access()).await?) }))
+    }
+
+    /// Asks GitHub only about the trace's own repositories.
+    pub async fn may_see_trace(&self, trace: &Summary) -> Result<bool, Refusal> {
+        if self.sees_all {
+            return Ok(true);
+        }
+        let mut repos = self.site.source.repositories().await?;
+        repos.retain(|repo| trace.repositories.iter().any(|named| named.id == Some(repo.at.id)));
+        Ok(TraceScope(Some(self.those_with(self.trace_access(), repos).await)).covers(trace))
+    }
+}
+
+impl TraceScope {
+    pub fn is_empty(&self) -> bool {
+        self.0.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// Anyone who can push can link any trace to their repository, so one repository of several is not enough.
+    pub fn covers(&self, trace: &Summary) -> bool {
+        self.0.as_ref().is_none_or(|repos| {
+            !trace.repositories.is_empty()
+                && trace
+                    .repositories
+                    .iter()
+                    .all(|named| repos.iter().any(|repo| named.id == Some(repo.at.id)))
+        })
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Visit {
+    type Rejection = StatusCode;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, StatusCode> {
+        request.extensions.remove().ok_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+}
+
+/// 244 random bits, as 64 hex digits.
+fn new_secret() -> String {
+    format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())
+}

@@ -1,0 +1,202 @@
+//! Signs people in with GitHub, and asks with their own token what they may see. It spends none of the App's quota.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use mergegate_gate::github::RepoRef;
+use reqwest::header::{ACCEPT, ETAG, HeaderValue, IF_NONE_MATCH};
+use reqwest::redirect::Policy;
+use reqwest::{Client, RequestBuilder, StatusCode};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::Right;
+use crate::setup::web_url_of;
+use crate::web::parts::link;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MOST_REDIRECTS: usize = 3;
+
+pub struct GitHubUsers {
+    client: Client,
+    api_url: String,
+    web_url: String,
+    client_id: String,
+    client_secret: String,
+    /// Without one, GitHub uses the App's first callback URL.
+    callback: Option<String>,
+}
+
+pub struct Person {
+    pub login: String,
+    token: String,
+    /// By repository id.
+    answers: Mutex<HashMap<u64, Answer>>,
+    revoked: AtomicBool,
+}
+
+#[derive(Clone)]
+struct Answer {
+    right: Right,
+    /// An answer that has not changed costs the person no quota.
+    etag: Option<HeaderValue>,
+    asked: Instant,
+}
+
+impl Person {
+    pub(super) fn new(login: String, token: String) -> Self {
+        Self { login, token, answers: Mutex::default(), revoked: AtomicBool::new(false) }
+    }
+
+    pub(super) fn has_revoked(&self) -> bool {
+        self.revoked.load(Ordering::Relaxed)
+    }
+}
+
+impl GitHubUsers {
+    pub fn new(
+        api_url: &str,
+        client_id: String,
+        client_secret: String,
+        callback: Option<String>,
+    ) -> Result<Self, String> {
+        let same_origin = Policy::custom(|attempt| {
+            let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+            if stays && attempt.previous().len() <= MOST_REDIRECTS {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
+        });
+        let client = Client::builder().timeout(TIMEOUT).redirect(same_origin).user_agent("mergegate");
+        let client = client.build().map_err(|error| format!("cannot set up signing in: {error}"))?;
+        let (api_url, web_url) = (api_url.trim_end_matches('/').to_owned(), web_url_of(api_url));
+        Ok(Self { client, api_url, web_url, client_id, client_secret, callback })
+    }
+
+    pub(super) fn authorize_url(&self, state: &str, verifier: &str) -> String {
+        let query = [
+            ("client_id", &*self.client_id),
+            ("redirect_uri", self.callback.as_deref().unwrap_or_default()),
+            ("state", state),
+            ("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(verifier))),
+            ("code_challenge_method", "S256"),
+        ];
+        link(&format!("{}/login/oauth/authorize", self.web_url), &query)
+    }
+
+    /// The error is for the visitor.
+    pub(super) async fn sign_in(&self, code: &str, verifier: &str) -> Result<Person, String> {
+        let mut form = vec![
+            ("client_id", &*self.client_id),
+            ("client_secret", &self.client_secret),
+            ("code", code),
+            ("code_verifier", verifier),
+        ];
+        form.extend(self.callback.as_deref().map(|callback| ("redirect_uri", callback)));
+        let exchange = self.client.post(format!("{}/login/oauth/access_token", self.web_url)).form(&form);
+        let granted = json(exchange.header(ACCEPT, "application/json")).await?;
+        let token = granted["access_token"].as_str().ok_or_else(|| {
+            format!("GitHub refused the sign-in: {}.", granted["error"].as_str().unwrap_or("no token came"))
+        })?;
+        let user = json(self.get("user", token)).await?;
+        let login = user["login"].as_str().ok_or("GitHub did not say who you are.")?;
+        Ok(Person::new(login.to_owned(), token.to_owned()))
+    }
+
+    fn get(&self, path: &str, token: &str) -> RequestBuilder {
+        let request = self.client.get(format!("{}/{path}", self.api_url));
+        request.bearer_auth(token).header(ACCEPT, "application/vnd.github+json")
+    }
+
+    /// What cannot be established is no right.
+    pub(super) async fn right(&self, person: &Person, repo: &RepoRef, believed_for: Duration) -> Right {
+        let answers = || person.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = answers().get(&repo.id).cloned();
+        if let Some(last) = last.as_ref().filter(|last| last.asked.elapsed() < believed_for) {
+            return last.right;
+        }
+        match self.ask(person, repo, last).await {
+            Ok(answer) => answers().entry(repo.id).insert_entry(answer).get().right,
+            Err(why) => {
+                tracing::warn!(
+                    login = person.login,
+                    repository = repo.full_name,
+                    why,
+                    "access is not established"
+                );
+                Right::None
+            }
+        }
+    }
+
+    async fn ask(&self, person: &Person, repo: &RepoRef, last: Option<Answer>) -> Result<Answer, String> {
+        let (asked, mut request) =
+            (Instant::now(), self.get(&format!("repos/{}", repo.full_name), &person.token));
+        if let Some(etag) = last.as_ref().and_then(|last| last.etag.clone()) {
+            request = request.header(IF_NONE_MATCH, etag);
+        }
+        let reply = request.send().await.map_err(|error| error.to_string())?;
+        match (reply.status(), last) {
+            (StatusCode::NOT_MODIFIED, Some(last)) => Ok(Answer { asked, ..last }),
+            (StatusCode::NOT_FOUND, _) => Ok(Answer { right: Right::None, etag: None, asked }),
+            (StatusCode::OK, _) => {
+                let etag = reply.headers().get(ETAG).cloned();
+                let found = reply.json().await.map_err(|error| error.to_string())?;
+                Ok(Answer { right: right_in(&found, repo.id), etag, asked })
+            }
+            (status, _) => {
+                person.revoked.fetch_or(status == StatusCode::UNAUTHORIZED, Ordering::Relaxed);
+                Err(format!("GitHub answered {status}"))
+            }
+        }
+    }
+}
+
+async fn json(request: RequestBuilder) -> Result<Value, String> {
+    let reply = async { request.send().await?.error_for_status()?.json().await };
+    reply.await.map_err(|error: reqwest::Error| match error.status() {
+        Some(status) => format!("GitHub answered {status}."),
+        None => "GitHub could not be reached.".into(),
+    })
+}
+
+/// A name can pass to another repository, so the answer counts only for the same id.
+fn right_in(repository: &Value, id: u64) -> Right {
+    match &repository["permissions"] {
+        _ if repository["id"] != id => Right::None,
+        permissions if permissions["push"] == true => Right::Write,
+        permissions if permissions["pull"] == true => Right::Read,
+        _ => Right::None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_web_host_follows_from_the_api() {
+        for (api, web) in [
+            ("https://api.github.com", "https://github.com"),
+            ("https://api.acme.ghe.com/", "https://acme.ghe.com"),
+            ("https://git.acme.example/api/v3/", "https://git.acme.example"),
+            ("https://api.acme.example:8443/api/v3", "https://api.acme.example:8443"),
+        ] {
+            let url = GitHubUsers::new(api, "id".into(), String::new(), None).unwrap().authorize_url("", "");
+            assert!(url.starts_with(&format!("{web}/login/oauth/authorize?client_id=id&")), "{url}");
+        }
+    }
+
+    #[test]
+    fn rights_to_another_repository_of_the_same_name_count_for_nothing() {
+        let repository = json!({ "id": 7, "permissions": { "pull": true, "push": true } });
+        assert_eq!((right_in(&repository, 7), right_in(&repository, 8)), (Right::Write, Right::None));
+        assert_eq!(right_in(&json!({ "id": 7 }), 7), Right::None);
+    }
+}
