@@ -2,6 +2,7 @@
 
 mod admin;
 mod advice;
+mod backup;
 mod brief;
 mod check;
 mod config_file;
@@ -66,6 +67,8 @@ enum Command {
     Replay(replay::Args),
     /// Run the GitHub App
     Serve(serve::Args),
+    /// Copy what the gate cannot fetch or run again, also while it runs
+    Backup(backup::Args),
     /// Show what needs a person, what was verified, and what is only claimed
     Brief(brief::Args),
     /// Export the gate's verdicts, decisions and outcomes as JSON Lines
@@ -105,6 +108,7 @@ async fn run() -> Result<ExitCode, Failure> {
         Command::Judge(command) => advice::judge(command).await,
         Command::Ui(args) => web::ui(args).await,
         Command::Replay(args) => replay::run(&args).await,
+        Command::Backup(args) => backup::run(&args),
         Command::Brief(args) => brief::run(&args).await,
         Command::Ledger(args) => ledger::run(&args).await,
         Command::Serve(args) => serve::run(args, config).await,

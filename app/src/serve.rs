@@ -1,5 +1,8 @@
 //! `mergegate serve`: wires the gate to GitHub, the sandbox and a socket.
 
+mod listen;
+mod upkeep;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -7,15 +10,18 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::routing::get;
+use bytesize::ByteSize;
 use clap::builder::NonEmptyStringValueParser;
 use mergegate_gate::github::{AppClient, AppSettings, Remarks};
 use mergegate_gate::{Desk, Parts, Reconciler, Store, SystemClock, admin_routes, webhook_route};
 use mergegate_oracles::Sandbox;
 use tokio::net::TcpListener;
 
+pub use self::listen::serve_until;
+use self::upkeep::Upkeep;
 use crate::advice::{self, Advice};
 use crate::exit::{self, Failure};
-use crate::settings::{RunSettings, duration, http_url, secrets_in_environment};
+use crate::settings::{RunSettings, duration, http_url, secrets_in_environment, size};
 use crate::telemetry::{self, Telemetry};
 use crate::{logging, web};
 
@@ -33,6 +39,9 @@ pub struct Args {
     /// The secret that GitHub signs webhooks with
     #[arg(long, env = "MERGEGATE_WEBHOOK_SECRET", value_name = "SECRET", hide_env_values = true, value_parser = NonEmptyStringValueParser::new())]
     webhook_secret: String,
+    /// The secret before that one, which is accepted too while GitHub is being changed over
+    #[arg(long, env = "MERGEGATE_OLD_WEBHOOK_SECRET", value_name = "SECRET", hide_env_values = true)]
+    old_webhook_secret: Option<String>,
     /// GitHub's API
     #[arg(long, env = "MERGEGATE_GITHUB_API_URL", value_name = "URL", default_value = "https://api.github.com", value_parser = http_url)]
     github_api_url: String,
@@ -45,6 +54,9 @@ pub struct Args {
     /// How long a merge has to last for the ledger to say that it held
     #[arg(long, env = "MERGEGATE_MATURES_AFTER", value_name = "DURATION", default_value = "7days", value_parser = duration)]
     matures_after: Duration,
+    /// The size of the data folder past which idle mirrors, layers, caches and logs are removed
+    #[arg(long, env = "MERGEGATE_MAX_DATA", value_name = "SIZE", default_value = "50GiB", value_parser = size)]
+    max_data: ByteSize,
     /// The form of the log on standard error
     #[arg(long, env = "MERGEGATE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: logging::Format,
@@ -77,8 +89,14 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
     let admin_token = args.admin_token.filter(|token| !token.is_empty());
 
     let mut secrets = secrets_in_environment();
-    [&private_key_pem, &args.webhook_secret]
+    let webhook_secrets: Vec<String> = [args.webhook_secret]
         .into_iter()
+        .chain(args.old_webhook_secret)
+        .filter(|secret| !secret.is_empty())
+        .collect();
+    webhook_secrets
+        .iter()
+        .chain([&private_key_pem])
         .chain(&admin_token)
         .for_each(|secret| secrets.add(secret));
     args.advice.add_secrets(&mut secrets);
@@ -91,7 +109,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         Sandbox::start(&data_dir, &hidden, args.settings.limits(), secrets).map_err(Failure::error)?;
 
     let executor = args.settings.executor(sandbox, &data_dir);
-    let toolbox = executor.toolbox(TOOL_JUDGES_AT_ONCE);
+    let (toolbox, slots) = (executor.toolbox(TOOL_JUDGES_AT_ONCE), executor.slots());
     let public_url = args.public_url.map(|url| url.trim_end_matches('/').to_owned());
 
     let reconciler = Reconciler::new(Parts {
@@ -104,6 +122,14 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         matures_after: args.matures_after,
         public_url: public_url.clone(),
     });
+    let upkeep = Upkeep {
+        reconciler: reconciler.clone(),
+        data_dir: data_dir.clone(),
+        limit: args.max_data,
+        sweep_interval: args.sweep_interval,
+        data_size: Default::default(),
+    };
+    let metrics = upkeep.metrics_route(&github, slots);
     let (github, bulletins) = (Remarks::new(github), reconciler.bulletins());
     let advice = Advice::start(
         args.advice,
@@ -119,7 +145,8 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
     };
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
-        .merge(webhook_route(args.webhook_secret, reconciler.clone()))
+        .merge(metrics)
+        .merge(webhook_route(webhook_secrets, reconciler.clone()))
         .merge(admin_routes(admin_token, reconciler.clone(), telemetry.api_routes()))
         .merge(telemetry.ingest_routes())
         .merge(web::routes(args.web, pages)?);
@@ -130,9 +157,9 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
 
     // Stopping at any point is safe: the next start resumes from the store and from GitHub.
     tokio::select! {
-        served = axum::serve(listener, routes) => served.map_err(Failure::error)?,
+        () = serve_until(listener, routes, exit::interrupted()) => tracing::info!("stopping"),
         () = reconciler.run() => {}
-        () = exit::interrupted() => tracing::info!("stopping"),
+        () = upkeep.run() => {}
     }
     Ok(ExitCode::SUCCESS)
 }

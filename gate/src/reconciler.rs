@@ -29,6 +29,7 @@ use std::time::Duration;
 
 use mergegate_oracles::Executor;
 use mergegate_policy::Exam;
+use prometheus_client::registry::Registry;
 use tokio::sync::{Notify, broadcast};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -117,6 +118,20 @@ impl Reconciler {
         self.0.outlets.listen()
     }
 
+    pub fn register_metrics(&self, registry: &mut Registry) {
+        self.outlets().metrics.register(registry);
+    }
+
+    /// Whether the repository has no open pull request, as far as is known.
+    pub fn is_idle(&self, repository_id: u64) -> bool {
+        match self.outlets().standing(repository_id) {
+            Some(standing) => standing.pulls.is_empty(),
+            None => {
+                self.outlets().metrics.last_sweep.get() > 0 && !self.keepers().contains_key(&repository_id)
+            }
+        }
+    }
+
     /// Sweeps at once, which also resumes what a crash broke off, and then at every interval.
     pub async fn run(&self) {
         let parts = self.parts();
@@ -161,6 +176,7 @@ impl Reconciler {
         unlisted.retain(|id, _| !listed.contains(id));
         self.keepers().retain(|id, _| !unlisted.contains_key(id));
         unlisted.into_keys().for_each(|id| self.outlets().forget(id));
+        self.outlets().metrics.last_sweep.set(parts.clock.now().as_second());
         parts.store.hide_all_but(listed.into_iter().collect()).await?;
         let oldest = parts.clock.now().checked_sub(DELIVERIES_KEPT_FOR).unwrap_or_default();
         Ok(parts.store.forget_deliveries_before(oldest).await?)

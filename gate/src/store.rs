@@ -34,12 +34,15 @@ const MIGRATIONS: &[Migration] = &[
     },
 ];
 
+const FILE: &str = "gate.sqlite";
+
 type Migration = fn(&Transaction<'_>) -> Result<(), StoreError>;
 
 #[derive(Clone)]
 pub struct Store {
     connection: Arc<Mutex<Connection>>,
     reading: Arc<Mutex<Connection>>,
+    waiting: Arc<Mutex<deliveries::Waiting>>,
     _only_server: Arc<File>,
 }
 
@@ -62,14 +65,21 @@ impl Store {
         mergegate_oracles::create_private_dir(data_dir)?;
         let only_server = File::create(data_dir.join("serve.lock"))?;
         only_server.try_lock().map_err(|_| StoreError::InUse(data_dir.to_owned()))?;
-        let mut connection = Connection::open(data_dir.join("gate.sqlite"))?;
+        let mut connection = Connection::open(data_dir.join(FILE))?;
         connection.pragma_update(None, "journal_mode", "WAL")?;
         connection.pragma_update(None, "synchronous", "FULL")?;
         migrate(&mut connection)?;
-        let reading =
-            Connection::open_with_flags(data_dir.join("gate.sqlite"), OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let reading = Connection::open_with_flags(data_dir.join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         let [connection, reading] = [connection, reading].map(|connection| Arc::new(Mutex::new(connection)));
-        Ok(Self { connection, reading, _only_server: Arc::new(only_server) })
+        Ok(Self { connection, reading, waiting: Arc::default(), _only_server: Arc::new(only_server) })
+    }
+
+    /// Writes one moment of the store in `data_dir` to the folder `to`, also while a server runs.
+    pub fn back_up(data_dir: &Path, to: &Path) -> Result<(), StoreError> {
+        copy_database(&data_dir.join(FILE), &to.join(FILE))?;
+        // By the time of a restore GitHub may show other checks. With none on record, every open head gets a new one.
+        Connection::open(to.join(FILE))?.execute("DELETE FROM checks", [])?;
+        Ok(())
     }
 
     /// A read-only store with a connection of its own, so that no slow search holds up a verdict.
@@ -93,6 +103,13 @@ impl Store {
     }
 }
 
+/// Copies one moment of any SQLite file that may be in use.
+pub fn copy_database(from: &Path, to: &Path) -> Result<(), StoreError> {
+    let source = Connection::open_with_flags(from, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    source.execute("VACUUM INTO CAST(? AS TEXT)", [to.as_os_str().as_encoded_bytes()])?;
+    Ok(File::open(to)?.sync_all()?)
+}
+
 fn time(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap_or_default()
 }
@@ -108,23 +125,4 @@ fn migrate(connection: &mut Connection) -> Result<(), StoreError> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_second_server_is_refused() {
-        let dir = tempfile::tempdir().unwrap();
-        let _first = Store::open(dir.path()).unwrap();
-        assert!(matches!(Store::open(dir.path()), Err(StoreError::InUse(_))));
-    }
-
-    #[test]
-    fn a_newer_format_is_refused() {
-        let dir = tempfile::tempdir().unwrap();
-        Connection::open(dir.path().join("gate.sqlite"))
-            .unwrap()
-            .pragma_update(None, "user_version", 99)
-            .unwrap();
-        assert!(matches!(Store::open(dir.path()), Err(StoreError::TooNew(99))));
-    }
-}
+mod tests;

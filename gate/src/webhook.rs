@@ -1,6 +1,7 @@
 //! `POST /webhook`: verify, store, answer. The work itself is the reconciler's.
 
 mod hint;
+mod payload;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,6 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use hmac::{Hmac, KeyInit, Mac};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use serde_json::Value;
 use sha2::Sha256;
 
 use self::hint::Hint;
@@ -26,29 +26,35 @@ const READ_TIMEOUT: Duration = Duration::from_secs(30);
 type Answer = (StatusCode, &'static str);
 
 struct Receiver {
-    secret: String,
+    secrets: Vec<String>,
     reconciler: Reconciler,
 }
 
-pub fn webhook_route(secret: String, reconciler: Reconciler) -> Router {
-    Router::new().route("/webhook", post(receive)).with_state(Arc::new(Receiver { secret, reconciler }))
+/// A delivery may be signed with any of `secrets`, so that one can replace another with none lost.
+pub fn webhook_route(secrets: Vec<String>, reconciler: Reconciler) -> Router {
+    Router::new().route("/webhook", post(answer)).with_state(Arc::new(Receiver { secrets, reconciler }))
 }
 
-async fn receive(
-    State(receiver): State<Arc<Receiver>>,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<Answer, Answer> {
+async fn answer(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body: Body) -> Answer {
+    let (Ok(answer) | Err(answer)) = receive(&receiver, &headers, body).await;
+    receiver.reconciler.outlets().metrics.webhooks.add("status", answer.0.as_u16());
+    answer
+}
+
+async fn receive(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result<Answer, Answer> {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
     let body = read(body).await?;
-    if !header("x-hub-signature-256").is_some_and(|signature| is_signed(&receiver.secret, &body, signature)) {
+    if !header("x-hub-signature-256")
+        .is_some_and(|signature| receiver.secrets.iter().any(|secret| is_signed(secret, &body, signature)))
+    {
         tracing::warn!("refused a webhook whose signature is missing or wrong");
         return Err((
             StatusCode::UNAUTHORIZED,
             "X-Hub-Signature-256 is missing, or does not match the webhook secret\n",
         ));
     }
-    let payload = parse(&body).ok_or((StatusCode::BAD_REQUEST, "the body is not a JSON object\n"))?;
+    let payload =
+        payload::parse(&body).ok_or((StatusCode::BAD_REQUEST, "the body is not a JSON object\n"))?;
     let event = header("x-github-event").ok_or((StatusCode::BAD_REQUEST, "X-GitHub-Event is missing\n"))?;
     let hint = Hint::of(event, &payload);
     let repo = hint::repo(&payload);
@@ -113,15 +119,6 @@ fn is_signed(secret: &str, body: &[u8], signature: &str) -> bool {
         .is_ok_and(|mac| mac.chain_update(body).verify_slice(&claimed).is_ok())
 }
 
-/// GitHub sends JSON, or a form with the JSON in its `payload` field.
-fn parse(body: &[u8]) -> Option<Value> {
-    let payload: Value = match body.starts_with(b"payload=") {
-        true => serde_json::from_str(&url::form_urlencoded::parse(body).next()?.1).ok()?,
-        false => serde_json::from_slice(body).ok()?,
-    };
-    payload.is_object().then_some(payload)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -135,10 +132,5 @@ mod tests {
         for cut in ["", "sha256=", &signature[..39], &signature[7..]] {
             assert!(!is_signed(secret, b"Hello, World!", cut));
         }
-    }
-
-    #[test]
-    fn reads_a_form() {
-        assert_eq!(parse(b"payload=%7B%22a%22%3A+1%7D"), Some(serde_json::json!({ "a": 1 })));
     }
 }

@@ -1,6 +1,7 @@
 //! Everything that reads or fetches git objects.
 
 mod checkout;
+mod compact;
 mod diff;
 mod exam;
 mod export;
@@ -18,6 +19,7 @@ use git2::{ErrorCode, Oid, Repository};
 use mergegate_policy::words::some_of;
 
 pub(crate) use checkout::Checkout;
+pub(crate) use compact::compact;
 pub use diff::{DiffLine, FileDiff, Hunk, Unread, diff_commits, diff_texts, read_file, unified_diff};
 pub(crate) use exam::{ExamError, exam_digest, read_exam, read_policy};
 pub(crate) use export::export_git;

@@ -50,8 +50,8 @@ impl LocalExecutor {
         Self { machine, slots: Slots::new(slots) }
     }
 
-    pub fn load(&self) -> Load {
-        self.slots.load()
+    pub fn slots(&self) -> Slots {
+        self.slots.clone()
     }
 }
 

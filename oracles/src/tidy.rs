@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 use crate::folders::{self, Scratch, disk_usage, folders_by_age};
+use crate::git::compact;
 use crate::local::forget_old_results;
 use crate::shelf::Kind;
 
@@ -20,6 +21,11 @@ pub fn tidy(data_dir: &Path, limit: ByteSize, is_idle: impl Fn(u64) -> bool) -> 
     Scratch::remove_abandoned(data_dir);
     forget_old_results(data_dir);
     Kind::ALL.iter().for_each(|kind| kind.within(data_dir).remove_expired());
+    for (mirror, _) in folders_by_age(&data_dir.join("mirrors")) {
+        if let Err(error) = compact(&mirror) {
+            tracing::warn!(mirror = %mirror.display(), %error, "could not compact a mirror; is git installed?");
+        }
+    }
     let mut used = disk_usage(data_dir);
     if used <= limit.as_u64() {
         return ByteSize(used);

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use mergegate_oracles::git::{GitError, Snapshot, Source};
+use mergegate_oracles::git::{GitError, LocalRepo, Snapshot, Source};
 use mergegate_oracles::{
     About, Event, LocalExecutor, Observer, PrepareError, Prepared, Record, Request, Verdict, Watch, Watched,
     evaluate, exam_at, prepare, save_run,
 };
 use mergegate_policy::words::{short, some_of};
 use mergegate_policy::{Account, Claim, Context, Decisions, POLICY_FILE};
+use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
 use crate::exit::Failure;
@@ -49,6 +50,7 @@ pub struct Run {
     /// `Err` where the verdict is an error before anything can run.
     work: Result<(Prepared, LocalExecutor), Box<Verdict>>,
     watch: Watch,
+    uncommitted: Option<JoinHandle<Result<Vec<String>, GitError>>>,
     runs_dir: PathBuf,
     _objects: Option<Snapshot>,
 }
@@ -59,16 +61,19 @@ impl Run {
         let snapshot = question.worktree.then(|| local.repo.snapshot(&local.data_dir)).transpose()?;
         let source =
             snapshot.as_ref().map_or_else(|| local.repo.source(), |snapshot| snapshot.source.clone());
-        match &snapshot {
-            Some(snapshot) => head.clone_from(&snapshot.commit),
-            None => warn_of_uncommitted_changes(local, &head),
-        }
+        snapshot.iter().for_each(|snapshot| head.clone_from(&snapshot.commit));
+        let is_checked_out =
+            snapshot.is_none() && local.repo.resolve("HEAD").is_ok_and(|checked_out| checked_out == head);
+        let root = local.repo.root();
+        // In a large repository this takes as long as all the rest.
+        let uncommitted =
+            is_checked_out.then(|| spawn_blocking(move || LocalRepo::discover(&root)?.uncommitted_paths()));
         let no_sandbox = |why: String| Box::new(Verdict::error(&head, "sandbox", &why));
         let watch = watch(local, &head);
         let work = watch.step("plan").in_scope(|| plan(local, question, &source, &head))?;
         let work = work.map_err(|error| Box::new(Verdict::of_git_error(&head, &error)));
         let work = work.and_then(|prepared| Ok((prepared, local.executor().map_err(no_sandbox)?)));
-        Ok(Self { work, watch, runs_dir: local.runs_dir(), _objects: snapshot })
+        Ok(Self { work, watch, uncommitted, runs_dir: local.runs_dir(), _objects: snapshot })
     }
 
     pub fn jobs(&self) -> usize {
@@ -89,6 +94,9 @@ impl Run {
             Err(verdict) => (*verdict, None),
         };
         self.watch.conclude(verdict.record());
+        if let Some(looking) = self.uncommitted {
+            looking.await.into_iter().for_each(warn_of_uncommitted_changes);
+        }
         let Watched { id, about, .. } = self.watch.run();
         let saved =
             save_run(&self.runs_dir, id, &verdict, &About { request, ..about.clone() }, RUN_FOLDERS_KEPT);
@@ -112,16 +120,14 @@ fn watch(local: &Local, head: &str) -> Watch {
     Watch::new(Watched { id, head: head.to_owned(), url: None, about })
 }
 
-fn warn_of_uncommitted_changes(local: &Local, head: &str) {
-    if local.repo.resolve("HEAD").is_ok_and(|checked_out| checked_out == head) {
-        match local.repo.uncommitted_paths() {
-            Ok(paths) if paths.is_empty() => {}
-            Ok(paths) => warn(format_args!(
-                "uncommitted changes are not judged: {}; add --worktree to judge them too",
-                some_of(&paths)
-            )),
-            Err(error) => warn(format_args!("could not look for uncommitted changes: {error}")),
-        }
+fn warn_of_uncommitted_changes(paths: Result<Vec<String>, GitError>) {
+    match paths {
+        Ok(paths) if paths.is_empty() => {}
+        Ok(paths) => warn(format_args!(
+            "uncommitted changes are not judged: {}; add --worktree to judge them too",
+            some_of(&paths)
+        )),
+        Err(error) => warn(format_args!("could not look for uncommitted changes: {error}")),
     }
 }
 

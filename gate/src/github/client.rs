@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use mergegate_oracles::git::Remote;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use prometheus_client::registry::Registry;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -50,6 +51,14 @@ impl AppClient {
             tokens: Tokens::default(),
             known: KnownReplies::default(),
         })
+    }
+
+    pub fn register_metrics(&self, registry: &mut Registry) {
+        self.transport.requests.register(
+            registry,
+            "github_requests",
+            "Calls of GitHub's API, by status. A 304 costs no quota",
+        );
     }
 
     /// Without a scope, the call is the App's own.
@@ -106,10 +115,11 @@ impl AppClient {
             let reply = self
                 .send(scope, Call::get(format!("{path}{separator}per_page={PAGE_SIZE}&page={page}")))
                 .await?;
-            let body: Value = reply.json()?;
-            let list = field.map_or(Some(&body), |field| body.get(field)).unwrap_or(&Value::Null);
-            let found =
-                Vec::<T>::deserialize(list).map_err(|error| unexpected(&format!("{path}: {error}")))?;
+            let found = match field {
+                None => reply.json()?,
+                Some(field) => Vec::<T>::deserialize(&reply.json::<Value>()?[field])
+                    .map_err(|error| unexpected(&format!("{path}: {error}")))?,
+            };
             // A full page keeps its ETag when a new one starts after it, so its stored links prove nothing.
             let has_more = found.len() == PAGE_SIZE || reply.has_next_page();
             items.extend(found);

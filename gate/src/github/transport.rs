@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use super::GitHubError;
 use super::client::AppSettings;
+use crate::metrics::Tally;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
@@ -135,6 +136,7 @@ impl Reply {
 }
 
 pub(super) struct Transport {
+    pub(super) requests: Tally,
     /// Signs each request with the App's JWT.
     as_app: Octocrab,
     /// Sends the token that it is given: octocrab's own installation tokens cannot be narrowed.
@@ -160,6 +162,7 @@ impl Transport {
         Ok(Self {
             as_app: as_app.build().map_err(|error| root_cause(&error))?,
             with_token: builder().map_err(bad_url)?.build().map_err(|error| root_cause(&error))?,
+            requests: Tally::default(),
             silent_until: Mutex::default(),
             scarce_until: Mutex::default(),
         })
@@ -199,6 +202,7 @@ impl Transport {
         let request = format!("{} {}", call.method, call.path);
         let reply = tokio::time::timeout(TIMEOUT, self.exchange(caller, call)).await;
         let reply = reply.unwrap_or_else(|_| Err("no answer in time".into()));
+        self.requests.add("status", reply.as_ref().map_or("none", |reply| reply.status.as_str()));
         let reply =
             reply.map_err(|error| GitHubError::Unavailable(format!("{request}: {}", root_cause(&*error))))?;
         if let Some(pause) = reply.scarcity() {

@@ -12,6 +12,8 @@ use crate::clock::backoff;
 use crate::github::{CheckKey, GitHubError, RepoRef};
 use crate::store::{CheckRow, Phase};
 
+/// A published `error` is tried again by each sweep this many times, and then ever more rarely.
+const PROMPT_RETRIES: u32 = 15;
 const LONGEST_WAIT_AFTER_ERROR: Duration = Duration::from_secs(6 * 60 * 60);
 
 pub(super) struct CheckRuns<'a> {
@@ -130,7 +132,9 @@ impl CheckRuns<'_> {
             return Err(error.into());
         }
         if decided.verdict.status() == Status::Error {
-            let wait = backoff(self.parts.sweep_interval, row.errors, LONGEST_WAIT_AFTER_ERROR);
+            // Half an interval, since it is a sweep that finds the time has come.
+            let doublings = row.errors.saturating_sub(PROMPT_RETRIES);
+            let wait = backoff(self.parts.sweep_interval / 2, doublings, LONGEST_WAIT_AFTER_ERROR);
             (row.errors, row.retry_at) = (row.errors + 1, Some(self.parts.clock.after(wait)));
         } else {
             row.errors = 0;

@@ -1,6 +1,6 @@
 //! The loop of one repository: when to make a pass, and what it remembers between passes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,6 +47,8 @@ pub(super) struct Keeper {
     pub(super) exams: ExamCache,
     pub(super) modes: Modes,
     pub(super) followed: BTreeMap<CheckKey, Followed>,
+    /// Checks that were queued on GitHub while the store could not say so.
+    pub(super) unrecorded: BTreeSet<CheckKey>,
     pub(super) merges: Merges,
     pub(super) outcomes: Outcomes,
     failed_passes: u32,
@@ -95,6 +97,7 @@ impl Keeper {
             exams: ExamCache::default(),
             modes: Modes::default(),
             followed: BTreeMap::new(),
+            unrecorded: BTreeSet::new(),
             merges: Merges::default(),
             outcomes: Outcomes::default(),
             failed_passes: 0,
@@ -154,6 +157,7 @@ impl Keeper {
     fn after_pass(&mut self, result: Result<(), Trouble>) {
         let oldest = self.parts.clock.now().checked_sub(LONGEST_LAG).unwrap_or_default();
         self.awaited.retain(|_, since| *since > oldest);
+        self.outlets.metrics.passes.add("result", if result.is_ok() { "ok" } else { "trouble" });
         let Err(error) = result else {
             self.failed_passes = 0;
             return;

@@ -7,10 +7,12 @@ use mergegate_oracles::Watch;
 use tokio::sync::broadcast;
 
 use crate::bulletin::{Bulletin, Standing};
+use crate::metrics::Metrics;
 
 const BULLETINS_KEPT: usize = 1024;
 
 pub(crate) struct Outlets {
+    pub(crate) metrics: Metrics,
     bulletins: broadcast::Sender<Bulletin>,
     /// By repository.
     standings: Mutex<HashMap<u64, Arc<Standing>>>,
@@ -20,6 +22,7 @@ pub(crate) struct Outlets {
 impl Default for Outlets {
     fn default() -> Self {
         Self {
+            metrics: Metrics::default(),
             bulletins: broadcast::Sender::new(BULLETINS_KEPT),
             standings: Mutex::default(),
             watches: Mutex::default(),

@@ -221,8 +221,10 @@ impl Keeper {
                 self.inbox.post(|mail| mail.wants_pass = true);
                 (stage, errors)
             }
-            _ if row
-                .is_some_and(|row| row.phase == Phase::Completed && row.basis.as_ref() == Some(&basis)) =>
+            _ if !self.unrecorded.contains(&subject.key)
+                && row.is_some_and(|row| {
+                    row.phase == Phase::Completed && row.basis.as_ref() == Some(&basis)
+                }) =>
             {
                 (Stage::Published(None), 0)
             }

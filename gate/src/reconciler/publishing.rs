@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use mergegate_oracles::git::Mirror;
 use mergegate_oracles::{About, Memo, SavedRun, Status, Verdict, Watch, Watched, save_run};
 use tokio::sync::oneshot::error::TryRecvError;
@@ -25,6 +26,7 @@ pub(super) struct Followed {
     pub(super) watch: Arc<Watch>,
     /// Ends when its commits are here.
     pub(super) fetching: Span,
+    queued_at: Timestamp,
 }
 
 impl Keeper {
@@ -59,6 +61,7 @@ impl Keeper {
         let now = self.parts.clock.now();
         let starts_afresh = |row: CheckRow| {
             row.phase == Phase::Cancelled
+                || self.unrecorded.contains(&row.key)
                 || row.reruns != subject.reruns
                 || row.retry_at.is_some_and(|at| at <= now)
         };
@@ -94,7 +97,14 @@ impl Keeper {
 
     async fn record_published(&mut self, key: &CheckKey, run: SavedRun) {
         let (run, followed) = (Arc::new(run), self.followed.remove(key));
-        followed.inspect(|followed| followed.watch.conclude(&run.record));
+        self.outlets.metrics.verdicts.add("verdict", run.record.verdict);
+        if let Some(Followed { watch, queued_at, .. }) = followed {
+            watch.conclude(&run.record);
+            self.outlets
+                .metrics
+                .time_to_verdict
+                .observe(self.parts.clock.now().duration_since(queued_at).as_secs_f64());
+        }
         let Some(tracked) = self.tracked.get_mut(key) else { return };
         let Stage::Decided(decided) =
             std::mem::replace(&mut tracked.stage, Stage::Published(Some(Arc::clone(&run))))
@@ -138,7 +148,17 @@ impl Keeper {
         snapshot: &Snapshot,
         subject: &Subject,
     ) -> Result<(CheckRow, Arc<Watch>), Trouble> {
-        let row = self.checks().open(subject).await?;
+        let opened = self.checks().open(subject).await;
+        // A full disk must not keep a check green. Blocking is safe without a record of it.
+        if matches!(opened, Err(Trouble::Store(_)))
+            && !self.unrecorded.contains(&subject.key)
+            && self.checks().row(&subject.key).await?.is_some_and(|row| row.phase == Phase::Completed)
+        {
+            self.parts.github.queue_check(&self.repo, &subject.key, "unrecorded", None).await?;
+            self.unrecorded.insert(subject.key.clone());
+        }
+        let row = opened?;
+        self.unrecorded.remove(&subject.key);
         if let Some(followed) =
             self.followed.get(&subject.key).filter(|followed| followed.watch.run().id == row.external_id)
         {
@@ -153,7 +173,11 @@ impl Keeper {
         self.outlets.show(&watch);
         self.followed.insert(
             subject.key.clone(),
-            Followed { fetching: watch.step("fetch"), watch: Arc::clone(&watch) },
+            Followed {
+                fetching: watch.step("fetch"),
+                queued_at: self.parts.clock.now(),
+                watch: Arc::clone(&watch),
+            },
         );
         Ok((row, watch))
     }

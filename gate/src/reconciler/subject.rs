@@ -2,8 +2,10 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use mergegate_policy::Claim;
+use mergegate_policy::{Claim, digest};
+use serde::Serialize;
 
 use super::Trouble;
 use super::fetcher::Fetcher;
@@ -47,7 +49,7 @@ impl Subject {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub(super) struct Branch {
     pub(super) name: String,
     pub(super) tip: Option<String>,
@@ -56,16 +58,38 @@ pub(super) struct Branch {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Member {
     pub(super) own: Claimant,
-    /// The same author's older open pull requests, oldest first.
-    pub(super) earlier: Vec<Claimant>,
+    pub(super) earlier: Earlier,
     pub(super) from_fork: bool,
     pub(super) draft: bool,
     pub(super) failed_claims: BTreeSet<String>,
     pub(super) hearing: Hearing,
 }
 
+/// The same author's older open pull requests. One list serves all of theirs, since a bot can have hundreds.
+#[derive(Debug, Clone)]
+pub(super) struct Earlier {
+    all: Arc<[Claimant]>,
+    count: usize,
+    digest: String,
+}
+
+impl Earlier {
+    /// Oldest first.
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Claimant> {
+        self.all.iter().take(self.count)
+    }
+}
+
+impl PartialEq for Earlier {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest
+    }
+}
+
+impl Eq for Earlier {}
+
 /// Enough of a pull request to find all that it claims.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub(super) struct Claimant {
     pub(super) number: u64,
     pub(super) head: String,
@@ -120,28 +144,32 @@ impl Keeper {
             self.modes.learn(parts, repo, None, shadow).await?;
         }
 
+        let mut by_author: BTreeMap<&str, Vec<&Pull>> = BTreeMap::new();
+        pulls.iter().for_each(|pull| by_author.entry(&pull.author.login).or_default().push(pull));
+        let claimant = |pull: &&Pull| Claimant {
+            number: pull.number,
+            head: pull.head.clone(),
+            reference: format!("refs/pull/{}/head", pull.number),
+            target: branch(&pull.target),
+            claims: self.bodies.claims(pull.number),
+        };
         let mut members: Vec<Member> = Vec::new();
-        let mut by_author: BTreeMap<&str, Vec<Claimant>> = BTreeMap::new();
-        for pull in &pulls {
-            let (number, reference) = (pull.number, format!("refs/pull/{}/head", pull.number));
-            let own = Claimant {
-                number,
-                head: pull.head.clone(),
-                reference,
-                target: branch(&pull.target),
-                claims: self.bodies.claims(number),
-            };
-            let earlier = by_author.entry(&pull.author.login).or_default();
-            members.push(Member {
-                own: own.clone(),
-                earlier: earlier.clone(),
-                from_fork: pull.from_fork,
-                draft: pull.draft,
-                failed_claims: store.failed_claims(repo.id, number).await?,
-                hearing: self.conversations.hearing(parts, repo, pull).await?,
-            });
-            earlier.push(own);
+        for theirs in by_author.values() {
+            let all: Arc<[Claimant]> = theirs.iter().map(claimant).collect();
+            let mut so_far = String::new();
+            for (count, (pull, own)) in theirs.iter().zip(all.iter()).enumerate() {
+                members.push(Member {
+                    own: own.clone(),
+                    earlier: Earlier { all: Arc::clone(&all), count, digest: so_far.clone() },
+                    from_fork: pull.from_fork,
+                    draft: pull.draft,
+                    failed_claims: store.failed_claims(repo.id, pull.number).await?,
+                    hearing: self.conversations.hearing(parts, repo, pull).await?,
+                });
+                so_far = digest(&(so_far, own));
+            }
         }
+        members.sort_by_key(|member| member.own.number);
 
         let mut subjects: BTreeMap<CheckKey, Subject> = BTreeMap::new();
         let groups = groups_of(&entries, &members);

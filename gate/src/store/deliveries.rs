@@ -1,8 +1,10 @@
 use std::collections::BTreeSet;
+use std::sync::PoisonError;
 
 use jiff::Timestamp;
 use mergegate_policy::Claim;
 use rusqlite::{OptionalExtension, Transaction, params};
+use tokio::sync::oneshot;
 
 use super::{Store, StoreError};
 
@@ -72,22 +74,54 @@ fn bot_edits(
     Ok(edits)
 }
 
+/// Deliveries that wait for the disk. Those that come during one write share the next.
+#[derive(Default)]
+pub(super) struct Waiting {
+    deliveries: Vec<(Delivery, oneshot::Sender<Result<(), String>>)>,
+    has_writer: bool,
+}
+
+fn add_all(db: &Transaction<'_>, deliveries: Vec<Delivery>) -> Result<(), StoreError> {
+    let mut insert = db.prepare_cached("INSERT OR IGNORE INTO deliveries VALUES (?, ?, ?, ?, ?)")?;
+    for Delivery { id, event, action, repository_id, news, received_at } in deliveries {
+        let is_new = insert.execute(params![id, event, action, repository_id, received_at.as_second()])? == 1;
+        if is_new && let (Some(repository_id), Some(news)) = (repository_id, news) {
+            add_news(db, repository_id, news)?;
+        }
+    }
+    Ok(())
+}
+
 impl Store {
     /// A redelivery has the same id, and changes nothing.
-    pub(crate) async fn add_delivery(&self, delivery: Delivery) -> Result<(), StoreError> {
-        self.transact(move |db| {
-            let Delivery { id, event, action, repository_id, news, received_at } = delivery;
-            let values = params![id, event, action, repository_id, received_at.as_second()];
-            let is_new = db
-                .prepare_cached("INSERT OR IGNORE INTO deliveries VALUES (?, ?, ?, ?, ?)")?
-                .execute(values)?
-                == 1;
-            if is_new && let (Some(repository_id), Some(news)) = (repository_id, news) {
-                add_news(db, repository_id, news)?;
+    pub(crate) async fn add_delivery(&self, delivery: Delivery) -> Result<(), String> {
+        let (sender, stored) = oneshot::channel();
+        let has_writer = {
+            let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+            waiting.deliveries.push((delivery, sender));
+            std::mem::replace(&mut waiting.has_writer, true)
+        };
+        if !has_writer {
+            tokio::spawn(self.clone().write_deliveries());
+        }
+        stored.await.map_err(|_| "the gate is stopping".to_owned())?
+    }
+
+    async fn write_deliveries(self) {
+        loop {
+            let (deliveries, senders): (Vec<_>, Vec<_>) = {
+                let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+                waiting.has_writer = !waiting.deliveries.is_empty();
+                waiting.deliveries.drain(..).unzip()
+            };
+            if deliveries.is_empty() {
+                return;
             }
-            Ok(())
-        })
-        .await
+            let stored =
+                self.transact(move |db| add_all(db, deliveries)).await.map_err(|error| error.to_string());
+            // A sender may have hung up.
+            senders.into_iter().for_each(|sender| drop(sender.send(stored.clone())));
+        }
     }
 
     pub(crate) async fn reruns(&self, repository_id: u64, head: String) -> Result<u32, StoreError> {

@@ -1,8 +1,9 @@
 //! `mergegate serve`, pointed at an emulator.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
 
 use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
@@ -51,9 +52,33 @@ impl Gate {
         self.url = wait_for("the gate to listen", || {
             let log = fs::read_to_string(&log).unwrap();
             assert!(process.try_wait().unwrap().is_none(), "the gate ended: {log}");
-            Some(log.split_once("listening on ")?.1.split_once('\n')?.0.to_owned())
+            Some(log.split_once("listening on ")?.1.split_once(['\n', '"'])?.0.to_owned())
         });
         github.set_webhook_url(&format!("{}/webhook", self.url));
+    }
+
+    /// For the next restart.
+    pub fn set_env(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.command.env(name, value);
+    }
+
+    /// From the next restart on, `program` starts the gate: it gets `arguments`, and then the gate's own.
+    pub fn wrap(&mut self, program: &str, arguments: &[&str]) {
+        let mut wrapper = Command::new(program);
+        wrapper.args(arguments).arg(self.command.get_program()).args(self.command.get_args());
+        for (name, value) in self.command.get_envs() {
+            match value {
+                Some(value) => wrapper.env(name, value),
+                None => wrapper.env_remove(name),
+            };
+        }
+        self.command = wrapper;
+    }
+
+    /// Asks it to stop, as a service manager does.
+    pub fn terminate(&mut self) -> ExitStatus {
+        assert!(Command::new("sh").args(["-c", &format!("kill {}", self.pid())]).status().unwrap().success());
+        self.process.take().unwrap().wait().unwrap()
     }
 
     /// `kill -9`.

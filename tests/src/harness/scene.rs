@@ -19,7 +19,10 @@ impl Scene {
     }
 
     pub fn of(project: Project, gate_env: &[(&str, &str)]) -> Self {
-        let github = GitHub::start();
+        Self::on(GitHub::start(), project, gate_env)
+    }
+
+    pub fn on(github: GitHub, project: Project, gate_env: &[(&str, &str)]) -> Self {
         let repo = github.create_repo("acme/widget");
         repo.push(&project.root(), "main", "main");
         repo.protect("main", "mergegate");
@@ -60,6 +63,14 @@ impl Scene {
     pub fn checks(&self, head: &str) -> Vec<CheckRun> {
         let runs = self.repo.check_runs(head).into_iter();
         runs.filter(|run| run.name == "mergegate" && run.app_id == self.github.app_id()).collect()
+    }
+
+    /// Waits until the newest check of that name on `head` has the conclusion.
+    #[track_caller]
+    pub fn shows(&self, head: &str, name: &str, conclusion: &str) -> CheckRun {
+        wait_for(&format!("`{name}` to be {conclusion}"), || {
+            self.repo.latest_check(head, name).filter(|run| run.conclusion.as_deref() == Some(conclusion))
+        })
     }
 
     /// Waits until the `nth` run on `head`, counted from 1, has the status.

@@ -102,14 +102,14 @@ fn retries_forgive_and_repeats_do_not() {
 
 #[test]
 fn a_rerun_with_another_result_is_flaky_on_the_check_and_in_the_record() {
-    // A toolchain's file is the one thing outside its inputs that an oracle can see.
+    // A file deep in a toolchain is the one thing outside its inputs that an oracle can see.
     let project = Project::new(&oracle("coin", ""), &[]);
-    project.write(&[("../bin/coin", "#!/bin/sh\nfalse")]);
+    project.write(&[("../bin/coin", "#!/bin/sh\n. \"$0.d/side\""), ("../bin/coin.d/side", "false")]);
     let path = mergegate_tests::harness::path_with(&project.beside("bin"));
     let scene = Scene::of(project, &[("PATH", path.to_str().unwrap())]);
     let (_, head) = scene.open(NewPull::new("change"), &[BETTER]);
     assert!(!scene.concludes(&head, 1, "failure").summary.contains("flaky"));
-    scene.project.write(&[("../bin/coin", "#!/bin/sh\ntrue")]);
+    scene.project.write(&[("../bin/coin.d/side", "true")]);
     scene.repo.rerequest_check_suite(&head);
     assert_has(
         &scene.concludes(&head, 2, "success").summary,

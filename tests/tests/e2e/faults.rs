@@ -219,7 +219,10 @@ fn fault_21_the_check_says_what_content_was_left_out() {
 
     let (_, head) = scene.open(NewPull::new("code"), &[BETTER]);
     let summary = scene.concludes(&head, 1, "success").summary;
-    assert_has(&summary, "Submodules are left out, and the oracles see empty folders: `vendored`");
+    assert_has(
+        &summary,
+        "Submodules that could not be fetched are left out, and the oracles see empty folders: `vendored`",
+    );
     assert_has(&summary, "Git LFS content is left out, and the oracles see pointer files: `model.bin`");
     let (_, head) = scene.open(NewPull::new("model"), &[("model.bin", &pointer("b"))]);
     assert_has(&scene.concludes(&head, 1, "action_required").title, "model.bin");

@@ -26,7 +26,7 @@ fn a_layer_is_shared_only_while_the_inputs_are_the_trusted_ones() {
     assert!(shared.ends_with("one"));
     let own = layer_of("b", &[("lock", "two")]);
     assert!(own.ends_with("two"));
-    assert_ne!(layer_of("c", &[("lock", "two")]), own);
+    assert_ne!(layer_of("c", &[("lock", "two"), ("code", "c")]), own);
     assert_eq!(layer_of("d", &[("code", "d")]), shared);
 }
 

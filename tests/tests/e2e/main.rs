@@ -2,22 +2,34 @@
 
 mod agents;
 mod approvals;
+mod brief;
 mod check;
 mod ecosystems;
 mod evidence;
 mod fake_done;
 mod faults;
 mod honest_work;
+mod installations;
 mod layers;
+mod ledger;
+mod merge_queue;
+mod operation;
+mod replay;
+mod reuse;
 mod rules;
 mod rust_modules;
 mod sandbox;
 mod sealed;
 mod serve;
+mod shadow;
 mod slug;
 mod stops_and_waivers;
+mod submodules;
+mod targets;
 mod tasks;
+mod trees;
 mod walls;
+mod warm;
 mod webhooks;
 
 /// One oracle, which fails once the file `state` says so.

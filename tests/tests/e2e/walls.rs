@@ -30,6 +30,8 @@ fn wall_1_the_checks_crates_depend_only_on_each_other() {
     assert_eq!(own("mergegate-policy"), [""; 0]);
     assert_eq!(own("mergegate-oracles"), ["mergegate-policy"]);
     assert_eq!(own("mergegate-gate"), ["mergegate-oracles", "mergegate-policy"]);
+    assert_eq!(own("mergegate-advisory"), ["mergegate-oracles", "mergegate-policy"]);
+    assert_eq!(own("mergegate-spans"), [""; 0]);
     for name in ["mergegate-policy", "mergegate-oracles"] {
         let clients = ["octocrab", "reqwest", "hyper", "ureq", "axum"];
         assert!(!clients.iter().any(|client| crates[name].contains(*client)), "{name} can speak HTTP");

@@ -1,4 +1,3 @@
-
 use git2::Signature;
 use mergegate_policy::Overlay;
 
