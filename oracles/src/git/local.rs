@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use git2::{BranchType, ErrorCode, IndexAddOption, Repository, Signature, StatusOptions, Time};
@@ -127,6 +128,7 @@ impl LocalRepo {
             objects.path().join("objects/info/alternates"),
             own.join("objects").as_os_str().as_bytes(),
         )?;
+        symlink(own.join("modules"), objects.path().join("modules"))?;
         if self.0.is_shallow() {
             fs::copy(own.join("shallow"), objects.path().join("shallow"))?;
         }

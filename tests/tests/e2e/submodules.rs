@@ -49,7 +49,7 @@ fn the_pinned_commit_is_what_runs_and_a_bump_needs_nobody() {
 fn a_change_cannot_have_a_private_repository_read_out_to_it() {
     for is_public in [false, true] {
         let scene = Scene::new(&oracle("cat lib/state || true", ""), &[FINE]);
-        let (secret, [commit, _]) = library(&scene, "acme/secret");
+        let (_, [commit, _]) = library(&scene, "acme/secret");
         // Into a public repository not even the maintainers can bring it.
         if is_public {
             scene.repo.set_private(false);
@@ -58,13 +58,7 @@ fn a_change_cannot_have_a_private_repository_read_out_to_it() {
         let head = pin(&scene, "peek", "../secret.git", &commit);
         scene.repo.open_pull(NewPull::new("peek"));
         assert_has(&scene.concludes(&head, 1, "action_required").summary, "left out");
-        assert!(
-            !scene
-                .github
-                .requests()
-                .iter()
-                .any(|request| request.path.contains(&format!("{}.git", secret.full_name())))
-        );
+        assert!(!scene.gate.data_dir().join(format!("mirrors/{}.git/modules", scene.repo.id())).exists());
     }
 }
 
