@@ -33,6 +33,8 @@ pub struct App {
     pub name: String,
     pub owner: String,
     pub permissions: Permissions,
+    /// What the installation has, while it has not accepted a change to `permissions`.
+    pub accepted_permissions: Option<Permissions>,
     pub events: Vec<String>,
     pub webhook_url: Option<String>,
     pub webhook_secret: String,
@@ -63,6 +65,7 @@ impl Default for App {
                 ("merge_queues", "read"),
                 ("pull_requests", "write"),
             ]),
+            accepted_permissions: None,
             events: EVENTS.map(|(event, _)| event.to_owned()).into(),
             webhook_url: None,
             webhook_secret: random_secret(),
@@ -75,13 +78,19 @@ impl Default for App {
 }
 
 impl App {
+    pub fn installed_permissions(&self) -> &Permissions {
+        self.accepted_permissions.as_ref().unwrap_or(&self.permissions)
+    }
+
     pub fn hears(&self, event: &str) -> bool {
         if event.starts_with("installation") {
             return true;
         }
         let subscribed = self.events.iter().any(|name| name == event)
             || (event.starts_with("check_") && grants(&self.permissions, "checks", "write"));
-        self.installation == Installation::Active && subscribed && may_subscribe(&self.permissions, event)
+        self.installation == Installation::Active
+            && subscribed
+            && may_subscribe(self.installed_permissions(), event)
     }
 
     pub fn render(&self, web_url: &str) -> Value {
@@ -121,7 +130,7 @@ impl State {
             "target_type": "User",
             "account": account,
             "repository_selection": self.repository_selection(),
-            "permissions": self.app.permissions,
+            "permissions": self.app.installed_permissions(),
             "events": self.app.events,
             "suspended_by": suspended_at.as_ref().map(|_| render::user(MAINTAINER)),
             "suspended_at": suspended_at,

@@ -73,6 +73,11 @@ impl BareRepo {
             && self.attempt(&["cat-file", "-t", sha]).stdout == b"commit\n"
     }
 
+    pub fn file(&self, commit: &str, path: &str) -> Option<Vec<u8>> {
+        let output = self.attempt(&["cat-file", "blob", &format!("{commit}:{path}")]);
+        output.status.success().then_some(output.stdout)
+    }
+
     pub fn is_ancestor(&self, ancestor: &str, descendant: &str) -> bool {
         self.attempt(&["merge-base", "--is-ancestor", ancestor, descendant]).status.success()
     }

@@ -25,6 +25,7 @@ pub struct Rules {
     pub(super) checks: Vec<RequiredCheck>,
     pub(super) strict: bool,
     pub(super) approvals: u64,
+    pub(super) code_owner_review: bool,
     pub(super) resolved_conversations: bool,
     pub(super) merge_queue: Option<MergeMethod>,
     pub(super) bypass_actors: Vec<Value>,
@@ -59,6 +60,11 @@ impl Rules {
 
     pub fn approvals(self, approvals: u64) -> Self {
         Self { approvals, ..self }
+    }
+
+    /// Only shown, beside `approvals`: no emulated file has an owner.
+    pub fn code_owner_review(self) -> Self {
+        Self { code_owner_review: true, ..self }
     }
 
     pub fn resolved_conversations(self) -> Self {

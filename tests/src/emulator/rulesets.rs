@@ -94,7 +94,7 @@ pub fn definition(name: &str, branch: &str, rules: &Rules) -> Value {
     if rules.approvals > 0 || rules.resolved_conversations {
         let parameters = json!({
             "dismiss_stale_reviews_on_push": false,
-            "require_code_owner_review": false,
+            "require_code_owner_review": rules.code_owner_review,
             "require_last_push_approval": false,
             "required_approving_review_count": rules.approvals,
             "required_review_thread_resolution": rules.resolved_conversations,

@@ -21,6 +21,18 @@ impl GitHub {
         self.world.state().app.permissions.insert(name.to_owned(), level.to_owned());
     }
 
+    /// Adds a permission to the App, which the installation's owner does not accept.
+    pub fn request_app_permission(&self, name: &str, level: &str) {
+        let app = &mut self.world.state().app;
+        app.accepted_permissions = Some(app.installed_permissions().clone());
+        app.permissions.insert(name.to_owned(), level.to_owned());
+    }
+
+    /// The personal token of someone who administers every repository.
+    pub fn admins_token(&self) -> String {
+        self.world.maintainer_secret.clone()
+    }
+
     pub fn app_events(&self) -> Vec<String> {
         self.world.state().app.events.clone()
     }

@@ -83,7 +83,7 @@ fn repositories(state: &State, token: &IssuedToken) -> Vec<Value> {
 }
 
 fn requested_permissions(state: &State, body: &Value) -> Result<Permissions, Reply> {
-    let granted = &state.app.permissions;
+    let granted = state.app.installed_permissions();
     let Some(requested) = body["permissions"].as_object().filter(|requested| !requested.is_empty()) else {
         return Ok(granted.clone());
     };

@@ -53,6 +53,8 @@ const ROUTES: &[(&str, &str, Handler)] = &[
     ("GET", "/repos/{owner}/{repo}", Repository("metadata", repos::get)),
     ("GET", "/repos/{owner}/{repo}/git/ref/{ref}", Repository("contents", repos::get_ref)),
     ("GET", "/repos/{owner}/{repo}/git/matching-refs/{ref}", Repository("contents", repos::list_matching_refs)),
+    ("GET", "/repos/{owner}/{repo}/contents/{path}", Repository("contents", repos::get_file)),
+    ("GET", "/repos/{owner}/{repo}/branches", Repository("contents", protection::list_branches)),
     ("GET", "/repos/{owner}/{repo}/branches/{branch}/protection", Repository("administration", protection::get_protection)),
     ("GET", "/repos/{owner}/{repo}/branches/{branch}", Repository("contents", protection::get_branch)),
     ("GET", "/repos/{owner}/{repo}/rules/branches/{branch}", Repository("metadata", protection::list_rules)),
@@ -165,8 +167,8 @@ fn match_path(template: &'static str, path: &str) -> Option<PathParameters> {
     let surplus = path.split('/').count().checked_sub(template.split('/').count())?;
     let mut parameters = PathParameters::new();
     for expected in template.split('/') {
-        // Only a ref or a branch may span segments.
-        let span = if matches!(expected, "{ref}" | "{branch}") { surplus + 1 } else { 1 };
+        // Only these may span segments.
+        let span = if matches!(expected, "{ref}" | "{branch}" | "{path}") { surplus + 1 } else { 1 };
         let actual = segments.by_ref().take(span).collect::<Vec<_>>().join("/");
         if let Some(name) = expected.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
             parameters.insert(name, percent_decode_str(&actual).decode_utf8().ok()?.into_owned());

@@ -57,18 +57,25 @@ fn branch_in_path<'a>(repo: &'a RepoState, call: &Call) -> Result<(&'a Branch, &
     found.ok_or_else(|| Reply::error(404, "Branch not found"))
 }
 
+pub fn list_branches(repo: &mut RepoState, call: &Call) -> Outcome {
+    let own = repo.branches.iter().filter(|(branch, _)| !branch.in_fork);
+    let branches: Vec<_> = own.map(|(branch, sha)| short_branch(repo, &branch.name, sha)).collect();
+    Ok(call.request.page(&branches, |page| json!(page)))
+}
+
+fn short_branch(repo: &RepoState, name: &str, sha: &str) -> Value {
+    let protected = repo.protection.contains_key(name) || repo.rulesets_on(name).next().is_some();
+    json!({ "name": name, "commit": { "sha": sha }, "protected": protected })
+}
+
 /// `protected` counts rulesets too, but the summary is of classic protection alone.
 pub fn get_branch(repo: &mut RepoState, call: &Call) -> Outcome {
     let (Branch { name, .. }, sha) = branch_in_path(repo, call)?;
     let classic = repo.protection.get(name);
-    let branch = json!({
-        "name": name,
-        "commit": { "sha": sha },
-        "protected": classic.is_some() || repo.rulesets_on(name).next().is_some(),
-        "protection": {
-            "enabled": classic.is_some(),
-            "required_status_checks": required_checks(classic.unwrap_or(&Rules::default())),
-        },
+    let mut branch = short_branch(repo, name, sha);
+    branch["protection"] = json!({
+        "enabled": classic.is_some(),
+        "required_status_checks": required_checks(classic.unwrap_or(&Rules::default())),
     });
     Ok(Reply::json(200, branch))
 }
@@ -85,8 +92,7 @@ pub fn get_protection(repo: &mut RepoState, call: &Call) -> Outcome {
         protection["required_status_checks"]["strict"] = json!(rules.strict);
     }
     if rules.approvals > 0 {
-        protection["required_pull_request_reviews"] =
-            json!({ "required_approving_review_count": rules.approvals });
+        protection["required_pull_request_reviews"] = json!({ "required_approving_review_count": rules.approvals, "require_code_owner_reviews": rules.code_owner_review });
     }
     Ok(Reply::json(200, protection))
 }
