@@ -7,16 +7,20 @@ mod brief;
 mod check;
 mod config_file;
 mod decide;
+mod doctor;
 mod exit;
 mod init;
 mod ledger;
 mod local;
 mod logging;
+mod manual;
 mod mcp;
 mod replay;
+mod schema;
 mod seal;
 mod serve;
 mod settings;
+mod setup;
 mod task;
 mod telemetry;
 mod terminal;
@@ -65,8 +69,15 @@ enum Command {
     Ui(web::UiArgs),
     /// Show which verdicts a draft policy would change
     Replay(replay::Args),
+    /// Create the GitHub App, and store its secrets
+    #[command(after_help = "It writes the file that --config names [default: ~/.config/mergegate/config.toml], and beside it \
+                            private-key.pem and ruleset.json")]
+    Setup(setup::Args),
     /// Run the GitHub App
     Serve(serve::Args),
+    /// Check this machine, the App, and the protection of repositories
+    #[command(after_help = "Exit codes: 0 fine or warnings, 1 a problem, 2 wrong usage, 4 something could not be read")]
+    Doctor(doctor::Args),
     /// Copy what the gate cannot fetch or run again, also while it runs
     Backup(backup::Args),
     /// Show what needs a person, what was verified, and what is only claimed
@@ -83,6 +94,12 @@ enum Command {
     Stop(decide::StopArgs),
     /// Lift a stop
     Resume(decide::StopArgs),
+    /// Print the JSON Schemas of the files in .mergegate/, for editors
+    Schema(schema::Args),
+    /// Print the completions for a shell
+    Completions(manual::CompletionsArgs),
+    /// Print the man page
+    Man(manual::ManArgs),
 }
 
 fn main() -> ExitCode {
@@ -96,7 +113,7 @@ fn main() -> ExitCode {
 }
 
 async fn run() -> Result<ExitCode, Failure> {
-    let matches = config_file::apply(Cli::command())?.get_matches();
+    let matches = if is_setup() { Cli::command() } else { config_file::apply(Cli::command())? }.get_matches();
     let Cli { command, config } = Cli::from_arg_matches(&matches).map_err(Failure::usage)?;
     match command {
         Command::Check(args) => check::run(args).await,
@@ -111,13 +128,24 @@ async fn run() -> Result<ExitCode, Failure> {
         Command::Backup(args) => backup::run(&args),
         Command::Brief(args) => brief::run(&args).await,
         Command::Ledger(args) => ledger::run(&args).await,
+        Command::Setup(args) => setup::run(args, config).await,
         Command::Serve(args) => serve::run(args, config).await,
+        Command::Doctor(args) => doctor::run(args, config).await,
         Command::Approve(args) => decide::approve(&args).await,
         Command::Waive(args) => decide::waive(&args).await,
         Command::Seal(args) => seal::run(&args).await,
         Command::Stop(args) => decide::stop(&args).await,
         Command::Resume(args) => decide::resume(&args).await,
+        Command::Schema(args) => schema::run(&args),
+        // Without the settings file's values, which include secrets.
+        Command::Completions(args) => Ok(manual::completions(&args, Cli::command())),
+        Command::Man(args) => manual::man(&args, Cli::command()),
     }
+}
+
+/// `setup` writes the settings file that every other command reads.
+fn is_setup() -> bool {
+    Cli::command().ignore_errors(true).try_get_matches().is_ok_and(|found| found.subcommand_name() == Some("setup"))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 //! Other checks, commit statuses and labels are absent from these types, so they cannot reach a verdict.
 
 mod client;
+mod inspection;
 mod json;
 mod remarks;
 mod revalidation;
@@ -17,6 +18,7 @@ use mergegate_oracles::git::Remote;
 use mergegate_policy::Account;
 
 pub use self::client::{AppClient, AppSettings};
+pub use self::inspection::Inspection;
 pub use self::remarks::{AdvisoryOutput, AdvisoryRun, Annotation, InlineComment, Remarks};
 use crate::check::CheckWrite;
 

@@ -11,7 +11,7 @@ pub fn policy(project: &Project, recipes: &[Recipe]) -> String {
         "\
 # What a commit has to pass before it may merge. The gate reads this file from the default branch,
 # so a pull request cannot change the rules that judge it. Patterns follow gitignore rules.
-# After an edit, run `mergegate validate`.
+# After an edit, run `mergegate validate`. `mergegate schema` teaches your editor the keys.
 version = 1
 
 # Test files. When a change touches them, the base's versions are also run on its code.

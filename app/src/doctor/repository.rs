@@ -1,0 +1,118 @@
+//! Finds the branches of a repository that the gate should guard, and the policy that judges each.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use mergegate_gate::github::{Inspection, RepoRef};
+use mergegate_policy::{MAX_FILE_BYTES, POLICY_FILE, Policy};
+use serde_json::Value;
+
+use super::boundary::Boundary;
+use super::findings::{Finding, Findings, Gap, text};
+use super::protection::Protection;
+
+/// Each costs about five calls of the quota that verdicts need.
+const MAX_LISTED_BRANCHES: usize = 50;
+
+pub enum TrustedPolicy {
+    Valid(Box<Policy>),
+    Missing,
+    Invalid(String),
+    Unread(Gap),
+}
+
+pub async fn examine(github: &Inspection, name: &str, named_branches: &[String], findings: &mut Findings) {
+    let (repo, default_branch) = match github.repository(name).await {
+        Ok(Some(found)) => found,
+        Ok(None) => {
+            let message = "the App is not installed on a repository of this name";
+            let fix =
+                "Check the name, which may have changed, or add the repository to the App's installation.";
+            return findings.add(name, [Finding::problem("installed", message, fix)]);
+        }
+        Err(error) => return findings.add(name, [Gap::from(error).finding("installed")]),
+    };
+    findings.add(
+        name,
+        [Finding::fine(
+            "installed",
+            format!("the App can read it; its default branch is `{default_branch}`"),
+        )],
+    );
+
+    let default_policy = TrustedPolicy::read(github, &repo, &default_branch).await;
+    let has_own_policy = |branch: &str| {
+        branch != default_branch
+            && default_policy.valid().is_some_and(|policy| policy.branches.matches(branch))
+    };
+    let mut listed = Vec::new();
+    if default_policy.valid().is_some_and(|policy| !policy.branches.is_empty()) {
+        match github.branch_names(&repo).await {
+            Ok(all) => listed.extend(all.into_iter().filter(|branch| has_own_policy(branch))),
+            Err(error) => findings.add(name, [Gap::from(error).finding("branches")]),
+        }
+    }
+    listed.retain(|branch| !named_branches.contains(branch));
+    if listed.len() > MAX_LISTED_BRANCHES {
+        let message = format!(
+            "`branches` matches {}, and only the first {MAX_LISTED_BRANCHES} were read",
+            listed.len()
+        );
+        findings.add(name, [Finding::unread("branches", message, "Name the others with --branch.")]);
+        listed.truncate(MAX_LISTED_BRANCHES);
+    }
+
+    let others = named_branches.iter().chain(&listed).filter(|branch| **branch != default_branch);
+    for branch in [&default_branch].into_iter().chain(others) {
+        let subject = format!("{name}:{branch}");
+        let Some(protection) = Protection::read(github, &repo, branch).await else {
+            let fix = "Check its name, or push a first commit to it.";
+            findings.add(&subject, [Finding::problem("branches", "there is no such branch", fix)]);
+            continue;
+        };
+        let own_policy = match has_own_policy(branch) {
+            true => Some(TrustedPolicy::read(github, &repo, branch).await),
+            false => None,
+        };
+        let boundary = Boundary {
+            app_id: github.app_id(),
+            check: Inspection::check_name(branch, &default_branch),
+            policy: own_policy.as_ref().unwrap_or(&default_policy),
+            protection: &protection,
+        };
+        findings.add(&subject, boundary.examine());
+    }
+}
+
+impl TrustedPolicy {
+    async fn read(github: &Inspection, repo: &RepoRef, branch: &str) -> Self {
+        match github.file(repo, branch, POLICY_FILE).await {
+            Ok(Some(file)) => Self::parse(&file),
+            Ok(None) => Self::Missing,
+            Err(error) => Self::Unread(error.into()),
+        }
+    }
+
+    fn parse(file: &Value) -> Self {
+        // GitHub follows a link, which the gate does not.
+        if file["type"] != "file" || file["path"] != POLICY_FILE {
+            return Self::Invalid("it is not a regular file".into());
+        }
+        if file["size"].as_u64().is_some_and(|size| size > MAX_FILE_BYTES as u64) {
+            return Self::Invalid("it is larger than the limit of 1 MiB".into());
+        }
+        let bytes = BASE64_STANDARD.decode(text(&file["content"]).replace('\n', "")).ok();
+        match bytes.filter(|_| file["encoding"] == "base64").map(|bytes| Policy::parse(&bytes)) {
+            Some(Ok(policy)) => Self::Valid(Box::new(policy)),
+            Some(Err(problems)) => {
+                Self::Invalid(problems.0.first().map(|problem| problem.message.clone()).unwrap_or_default())
+            }
+            None => Self::Unread(Gap {
+                why: format!("GitHub did not send the content of {POLICY_FILE}"),
+                fix: "Run `mergegate validate` in a clone.",
+            }),
+        }
+    }
+
+    pub fn valid(&self) -> Option<&Policy> {
+        if let Self::Valid(policy) = self { Some(policy) } else { None }
+    }
+}
