@@ -5,6 +5,7 @@ mod github;
 mod sessions;
 pub mod sign_in;
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -35,6 +36,16 @@ pub enum Right {
     None,
     Read,
     Write,
+}
+
+impl fmt::Display for Right {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::None => "no",
+            Self::Read => "read",
+            Self::Write => "write",
+        })
+    }
 }
 
 pub struct Door {

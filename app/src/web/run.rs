@@ -102,6 +102,7 @@ async fn finished(
     let (advice, is_judging) = advice::section(visit, run).await;
     let body = html! {
         (heading(about, &record.head, Some(*finished_at)))
+        (summary::verdict(run))
         div #notices {
             @if let Some((newer, badge)) = history.newer_than(run) {
                 p.notice { "This pull request has " a href={ "runs/" (newer) } { "a newer run" } ": " (badge) }
@@ -109,13 +110,12 @@ async fn finished(
                 p.notice.pass role="status" { "Your approval is recorded. This page leads to the next run once it starts." }
             }
         }
-        (summary::verdict(run))
         div.answers { (summary::agent(visit, run, repo).await) (summary::claims(record)) (summary::verified(record)) }
         div.columns {
             div.stack {
-                (held::section(visit, run, repo, approved || history.newer_than(run).is_some()).await)
+                (held::section(visit, run, repo, approved, history.newer_than(run).is_some()).await)
                 (results::sections(visit, run, &log_names).await)
-                @if let Some(request) = &about.request.as_ref().filter(|_| !visit.is_local()) {
+                @if let Some(request) = about.request.as_ref().filter(|_| !visit.is_local()) {
                     section #reproduce .card {
                         h2 { "Reproduce it" }
                         pre.command { (reproduction(record, request)) }
@@ -162,7 +162,6 @@ async fn running(live: &Running, history: &History) -> Page {
     let (run, word) = (&live.run, if live.jobs.is_empty() { "Queued" } else { "Running" });
     let body = html! {
         (heading(&run.about, &run.head, None))
-        div #notices {}
         (summary::banner(Look::Running, word, html! { p { (progress(live)) } }))
         div.columns {
             div.stack {

@@ -162,7 +162,7 @@ fn row(SavedRun { id, finished_at, record, about }: &SavedRun) -> Markup {
             (subject(id, &record.head, about))
             div.why {
                 @if let Some(result) = record.deciding().next() {
-                    div.clip { code.rule { (result.rule) } " " (prose(super::run::reason(result))) }
+                    div.clip { code.rule { (result.rule) } ": " (prose(super::run::reason(result))) }
                 } @else {
                     div.clip { (tally(record)) }
                 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::extract::Query;
 use maud::{Markup, html};
 use mergegate_gate::{TaskState, TaskStatus};
+use mergegate_policy::words::count;
 use serde::Deserialize;
 
 use super::access::{Right, Visit};
@@ -96,7 +97,10 @@ fn card(task: &TaskStatus, repository_id: u64) -> Markup {
                 @else if task.verification_cmd.is_none() { span.tag { "no command" } }
                 @if task.sealed { span.tag { "sealed" } }
                 @if task.failed_attempts > 0 {
-                    span.tag { (task.failed_attempts) @if let Some(most) = task.attempts { " of " (most) } " failed" }
+                    span.tag {
+                        (count(task.failed_attempts as usize, "failed attempt"))
+                        @if let Some(most) = task.attempts { " of " (most) }
+                    }
                 }
             }
             @if let Some(problems) = &task.problems { pre.command { (clean(problems)) } }

@@ -7,10 +7,10 @@ use std::collections::HashMap;
 
 use axum::extract::Path;
 use maud::{Markup, html};
-use mergegate_spans::{Attempt, Origin, Trace};
+use mergegate_spans::{Attempt, Kind, Origin, Span, Trace};
 use tokio::task::spawn_blocking;
 
-use super::access::Visit;
+use super::access::{Right, Visit};
 use super::assets;
 use super::layout::{Page, Refusal};
 use super::parts::{Look, ago_ns, amount, commit, dollars, duration, notice, status, status_of};
@@ -26,6 +26,15 @@ pub fn verdict_of(word: Option<&str>) -> Markup {
     word.and_then(status_of).map_or_else(|| Look::Idle.badge("no verdict"), status)
 }
 
+/// Only the gate's own spans are of these kinds.
+fn result_of(span: &Span) -> Option<Markup> {
+    match span.kind {
+        Kind::Run => Some(verdict_of(span.verdict().as_deref())),
+        Kind::Verify => Some(verdict_of(span.text("mergegate.status"))),
+        _ => None,
+    }
+}
+
 /// A trace with what its parts need to link to each other.
 struct View {
     trace: Trace,
@@ -37,12 +46,14 @@ struct View {
 
 impl View {
     async fn load(visit: &Visit, id: &str) -> Result<Self, Refusal> {
+        let why = "It has not arrived, it was cleaned up, or it is not yours to see.";
+        let not_here = || Refusal::not_found("This trace is not here", why);
+        if visit.is_anonymous() && visit.trace_access() > Right::Read {
+            return Err(not_here());
+        }
         match visit.site.spans.trace(id).await.map_err(Refusal::unavailable)? {
             Some(trace) if visit.may_see_trace(&trace.summary).await? => Ok(Self::of(trace)),
-            _ => Err(Refusal::not_found(
-                "This trace is not here",
-                "It has not arrived, it was cleaned up, or it is not yours to see.",
-            )),
+            _ => Err(not_here()),
         }
     }
 
@@ -79,7 +90,7 @@ impl View {
             ("Reported cost", usage.cost_usd.map(dollars)),
         ];
         let body = html! {
-            div.heading.wide {
+            div.heading {
                 div {
                     h1 { (summary.name) @if summary.reported_spans > 0 { " " (reported()) } }
                     p.meta {
@@ -102,7 +113,7 @@ impl View {
     }
 
     fn verify_loop(&self) -> Markup {
-        let lanes = [(Origin::Gate, "Verified by the gate"), (Origin::Reported, "The agent's own checks")];
+        let lanes = [(Origin::Gate, "Judged by the gate"), (Origin::Reported, "The agent's own checks")];
         html! {
             @if self.trace.summary.reported_spans > 0 && !self.trace.attempts.is_empty() {
                 section #attempts .card.attempts aria-label="The verify loop" {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::extract;
 use maud::{Markup, html};
-use mergegate_policy::words::count;
+use mergegate_policy::words::{count, short};
 use mergegate_spans::{Origin, Query, Store, StoreError, Summary};
 use serde::Deserialize;
 
@@ -64,8 +64,11 @@ async fn search(
 pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) -> Result<Page, Refusal> {
     let scope = visit.trace_scope().await?;
     if scope.is_empty() {
-        let why = "Seeing a repository's traces needs write access to it, or the admin token.";
-        return Ok(Page::new("Traces", empty("Traces are private", prose(why))).offering_sign_in(true));
+        let why = format!(
+            "Seeing a repository's traces needs {} access to it, or the admin token.",
+            visit.trace_access()
+        );
+        return Ok(Page::new("Traces", empty("Traces are private", prose(&why))).offering_sign_in(true));
     }
     let repos = visit.repositories(visit.trace_access()).await?;
     // A repository that stayed chosen from another section may be one whose traces are closed.
@@ -90,7 +93,7 @@ pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) ->
             h1 { "Traces" }
             form.filters action="traces" role="search" {
                 input type="search" name="text" value=(asked.text) aria-label="Search traces"
-                    placeholder="Span, model, tool, commit or trace id";
+                    placeholder="Span, model, tool or commit";
                 (select_repository(&repos, repo, true))
                 (select("show", "Show", &asked.show, &KINDS))
                 button { "Search" }
@@ -124,7 +127,7 @@ fn row(trace: &Summary) -> Markup {
                 div.meta {
                     @if let Some(service) = trace.service.as_ref().filter(|_| trace.reported_spans > 0) { span { (service) } }
                     @for repository in &trace.repositories { span { (repository.name) } }
-                    span { code { (mergegate_policy::words::short(&trace.trace_id)) } }
+                    span { code { (short(&trace.trace_id)) } }
                 }
             }
             div.why {

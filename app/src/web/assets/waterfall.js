@@ -156,6 +156,8 @@ element("tools").hidden = element("keys").hidden = false;
 const legend = [...panel.childNodes];
 
 for (const row of rows) row.tabIndex = row === current ? 0 : -1;
+// The story is in the agent's steps and the gate's results, so what is inside a check starts folded.
+setExpanded(rows.filter((row) => row.matches(":is(.verify, .claim, .advice):not(.d0)")), false);
 tree.classList.add("interactive");
 goTo(rows.find((row) => `#${row.id}` === location.hash));
 

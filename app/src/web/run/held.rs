@@ -24,7 +24,13 @@ pub struct Approval {
     why: String,
 }
 
-pub async fn section(visit: &Visit, run: &SavedRun, repo: Option<&Repo>, is_past: bool) -> Markup {
+pub async fn section(
+    visit: &Visit,
+    run: &SavedRun,
+    repo: Option<&Repo>,
+    approved: bool,
+    has_newer: bool,
+) -> Markup {
     let held = &run.record.held;
     let is_open = held.iter().any(|item| !item.accepted);
     html! {
@@ -43,7 +49,7 @@ pub async fn section(visit: &Visit, run: &SavedRun, repo: Option<&Repo>, is_past
                         } }
                     }
                 }
-                @if is_open && !is_past { div.decide { (way_to_approve(visit, run, repo).await) } }
+                @if is_open && !approved { div.decide { (way_to_approve(visit, run, repo, has_newer).await) } }
             }
         }
     }
@@ -55,7 +61,7 @@ async fn approver<'a>(visit: &'a Visit, repo: Option<&'a Repo>) -> Option<(&'a s
     visit.has(Right::Write, repo).await.then_some((login, repo))
 }
 
-async fn way_to_approve(visit: &Visit, run: &SavedRun, repo: Option<&Repo>) -> Markup {
+async fn way_to_approve(visit: &Visit, run: &SavedRun, repo: Option<&Repo>, has_newer: bool) -> Markup {
     let Some(desk) = visit.site.source.desk() else {
         return html! { p { (prose("To see the verdict after an approval, run `mergegate check --as-approved`.")) } };
     };
@@ -67,10 +73,12 @@ async fn way_to_approve(visit: &Visit, run: &SavedRun, repo: Option<&Repo>) -> M
         @if let Some(Ok(())) = answer {
             form.line method="post" action={ "runs/" (run.id) "/approve" } {
                 input type="hidden" name="form_token" value=[visit.form_token()];
-                input name="why" maxlength=(LONGEST_REASON) aria-label="Why" placeholder="Why, for the ledger (optional)";
+                input name="why" maxlength=(LONGEST_REASON) aria-label="Why" placeholder="Why (optional)";
                 button #approve .primary { "Approve" }
             }
             p.muted { "This accepts exactly these items. The change is then judged again, and must still pass." }
+        } @else if has_newer {
+            p.muted { "The newer run shows what is still held." }
         } @else {
             p {
                 @match answer {

@@ -80,7 +80,6 @@ fn row(result: &ResultRecord, log_url: Option<String>, output: Option<&str>) -> 
                 span.reason {
                     (prose(reason(result)))
                     @if result.flaky { " " span.tag { "flaky" } }
-                    @if result.reused { " " span.tag title="From an earlier run on the same inputs" { "reused" } }
                 }
                 span.time { (result.time_taken()) }
                 span { @if let Some(url) = log_url { a href=(url) aria-label={ "Log of " (result.rule) } { "Log" } } }

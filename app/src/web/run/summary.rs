@@ -9,7 +9,7 @@ use mergegate_policy::words::count;
 use mergegate_spans::{Kind, Origin, Span, Trace};
 
 use super::results::{is_check, reason};
-use crate::web::access::{Right, Visit};
+use crate::web::access::Visit;
 use crate::web::layout::sentence;
 use crate::web::parts::{Look, amount, dollars, outcome, prose, status};
 use crate::web::source::Repo;
@@ -37,8 +37,11 @@ pub fn verdict(SavedRun { record, about, .. }: &SavedRun) -> Markup {
     };
     let deciding: Vec<&ResultRecord> = record.deciding().collect();
     let why = html! {
-        @for result in deciding.iter().take(MOST_DECIDING) {
-            p { code.rule { (result.rule) } " " (prose(reason(result))) }
+        @for (index, result) in deciding.iter().take(MOST_DECIDING).enumerate() {
+            p {
+                span.muted { @if index == 0 { "Decided by " } @else { "and by " } }
+                code.rule { (result.rule) } ": " (prose(reason(result)))
+            }
         }
         @if deciding.len() > MOST_DECIDING { p { "And " (deciding.len() - MOST_DECIDING) " more, below." } }
         @if deciding.is_empty() { p { (tally(record)) ", and no rule stands in the way." } }
@@ -88,7 +91,7 @@ pub fn claims(record: &Record) -> Markup {
                 p.lead { "No task" }
                 p.muted { (prose("A change claims one with the line `Task: <id>` in a commit message or its description.")) }
             } @else {
-                p.lead { (count(record.tasks.len(), "task")) " done" }
+                p.lead { (count(record.tasks.len(), "task")) " claimed" }
             }
             @for task in record.tasks.iter().take(MOST_LINES) {
                 p.claim { (outcome(task.outcome)) " " strong { (task.id) } br; span.muted { (meaning(task.outcome)) } }
@@ -123,7 +126,7 @@ async fn trace_of(visit: &Visit, run: &SavedRun, repo: Option<&Repo>) -> Result<
     if let Some(repo) = repo
         && !visit.has(visit.trace_access(), repo).await
     {
-        let access = if visit.trace_access() == Right::Write { "write" } else { "read" };
+        let access = visit.trace_access();
         return Err(format!("Traces are private. Seeing them needs {access} access to this repository."));
     }
     let spans = &visit.site.spans;

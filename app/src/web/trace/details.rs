@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 use mergegate_policy::words::count;
-use mergegate_spans::{Attributes, Kind, Origin, Placement, Row};
+use mergegate_spans::{Attributes, Origin, Placement, Row};
 
-use super::{View, reported, verdict_of};
+use super::{View, reported, result_of};
 use crate::terminal::clean;
 use crate::web::parts::{dollars, duration, fact};
 
@@ -27,6 +27,7 @@ pub(super) fn render(view: &View, row: &Row) -> Markup {
     let tokens = span.usage.map(|usage| {
         format!("{} in ({} cached), {} out", usage.input_tokens, usage.cached_tokens, usage.output_tokens)
     });
+    let result = result_of(span);
     html! {
         div #details .details {
             h2 { (span.name) }
@@ -34,11 +35,11 @@ pub(super) fn render(view: &View, row: &Row) -> Markup {
                 Origin::Gate => p { span.origin.gate { "gate" } " The gate's own record." },
                 Origin::Reported => p { (reported()) " An agent sent this. It is no evidence." },
             }
-            @if span.error {
+            @if span.error && result.is_none() {
                 p.notice.fail { (span.status_message.as_deref().map_or("It ended in an error.".into(), clean)) }
             }
             dl.facts {
-                @if span.kind == Kind::Run { (fact("Verdict", Some(verdict_of(span.verdict().as_deref())))) }
+                (fact("Result", result))
                 (fact("Run", span.run_id().map(|run| html! { a href={ "runs/" (run) } { "Open its page" } })))
                 (fact("Subject", span.subject.as_ref()))
                 (fact("Took", Some(format!("{}, from {}", duration(span.duration_ns()), since_start(span.start_ns)))))

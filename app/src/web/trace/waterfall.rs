@@ -1,9 +1,9 @@
 //! A trace's spans as rows on one time axis.
 
 use maud::{Markup, html};
-use mergegate_spans::{Kind, Origin, Placement, Row};
+use mergegate_spans::{Placement, Row};
 
-use super::{View, verdict_of};
+use super::{View, result_of};
 use crate::web::parts::{amount, dollars, duration};
 
 /// Browsers lay out only the blocks that are in view.
@@ -54,11 +54,7 @@ fn row(view: &View, index: usize, row: &Row) -> Markup {
             span.name {
                 i {}
                 bdi { (span.name) @if let Some(subject) = &span.subject { " " small { (subject) } } }
-                @if span.origin == Origin::Gate && span.kind == Kind::Run {
-                    (verdict_of(span.verdict().as_deref()))
-                } @else if span.error {
-                    b { @if span.kind == Kind::Verify { (span.text("mergegate.status").unwrap_or("error")) } @else { "error" } }
-                }
+                @if let Some(result) = result_of(span) { (result) } @else if span.error { b { "error" } }
                 @if let Some(oddity) = oddity { span.tag { (oddity) } }
                 @if let Some(usage) = span.usage {
                     small {
