@@ -84,7 +84,7 @@ pub struct Merged {
     pub commit: Option<String>,
     pub merged_at: Timestamp,
     pub merged_by: Option<String>,
-    /// The last verdict on its head, and that verdict's run.
+    /// The verdict that stood on its head, and that verdict's run.
     pub verdict: Option<Status>,
     pub run: Option<String>,
     pub shadow: bool,

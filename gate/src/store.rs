@@ -35,6 +35,7 @@ const MIGRATIONS: &[Migration] = &[
 ];
 
 const FILE: &str = "gate.sqlite";
+const IN_DOUBT: &str = "checks-in-doubt";
 
 type Migration = fn(&Transaction<'_>) -> Result<(), StoreError>;
 
@@ -42,6 +43,7 @@ type Migration = fn(&Transaction<'_>) -> Result<(), StoreError>;
 pub struct Store {
     connection: Arc<Mutex<Connection>>,
     reading: Arc<Mutex<Connection>>,
+    data_dir: PathBuf,
     waiting: Arc<Mutex<deliveries::Waiting>>,
     _only_server: Arc<File>,
 }
@@ -69,17 +71,33 @@ impl Store {
         connection.pragma_update(None, "journal_mode", "WAL")?;
         connection.pragma_update(None, "synchronous", "FULL")?;
         migrate(&mut connection)?;
+        if data_dir.join(IN_DOUBT).exists() {
+            forget_checks(&connection)?;
+            std::fs::remove_file(data_dir.join(IN_DOUBT))?;
+        }
         let reading = Connection::open_with_flags(data_dir.join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         let [connection, reading] = [connection, reading].map(|connection| Arc::new(Mutex::new(connection)));
-        Ok(Self { connection, reading, waiting: Arc::default(), _only_server: Arc::new(only_server) })
+        Ok(Self {
+            connection,
+            reading,
+            data_dir: data_dir.to_owned(),
+            waiting: Arc::default(),
+            _only_server: Arc::new(only_server),
+        })
     }
 
     /// Writes one moment of the store in `data_dir` to the folder `to`, also while a server runs.
     pub fn back_up(data_dir: &Path, to: &Path) -> Result<(), StoreError> {
         copy_database(&data_dir.join(FILE), &to.join(FILE))?;
-        // By the time of a restore GitHub may show other checks. With none on record, every open head gets a new one.
-        Connection::open(to.join(FILE))?.execute("DELETE FROM checks", [])?;
-        Ok(())
+        // By the time of a restore GitHub may show other checks.
+        forget_checks(&Connection::open(to.join(FILE))?)
+    }
+
+    /// Tells the next start that GitHub has checks which are not on record. An empty file fits on a full disk.
+    pub(crate) fn doubt_checks(&self) {
+        if let Err(error) = File::create(self.data_dir.join(IN_DOUBT)) {
+            tracing::warn!(%error, "after a restart, a check that stays queued will need a Re-run");
+        }
     }
 
     /// A read-only store with a connection of its own, so that no slow search holds up a verdict.
@@ -110,6 +128,11 @@ pub fn copy_database(from: &Path, to: &Path) -> Result<(), StoreError> {
     Ok(File::open(to)?.sync_all()?)
 }
 
+/// With none on record, every open head gets a new one.
+fn forget_checks(connection: &Connection) -> Result<(), StoreError> {
+    Ok(connection.execute("DELETE FROM checks", []).map(drop)?)
+}
+
 fn time(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap_or_default()
 }
@@ -120,7 +143,10 @@ fn migrate(connection: &mut Connection) -> Result<(), StoreError> {
     for migration in MIGRATIONS.get(format as usize..).ok_or(StoreError::TooNew(format))? {
         migration(&transaction)?;
     }
-    transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    // Only then, so that a gate can start on a full disk.
+    if format as usize != MIGRATIONS.len() {
+        transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    }
     Ok(transaction.commit()?)
 }
 

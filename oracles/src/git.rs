@@ -92,7 +92,12 @@ pub enum GitError {
     )]
     MissingContent(String),
     #[error("could not fetch commit {commit}: {why}")]
-    Fetch { commit: String, why: String },
+    Fetch {
+        commit: String,
+        why: String,
+        /// The remote answered, and does not have it or will not give it.
+        is_refusal: bool,
+    },
     #[error("git: {}", .0.message())]
     Library(#[from] git2::Error),
     #[error("{0}")]

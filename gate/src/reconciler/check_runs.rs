@@ -54,6 +54,9 @@ impl CheckRuns<'_> {
             row.external_id.clone_from(&before.external_id);
             row.run_id = Some(run_id);
         } else {
+            if let Some(before) = &before {
+                self.parts.store.withdraw_run(before.external_id.clone(), self.parts.clock.now()).await?;
+            }
             self.put(&row).await?;
             let details = self.parts.run_url(&row.external_id);
             row.run_id = Some(

@@ -93,7 +93,12 @@ impl Conversations {
         {
             let Ok(Command::Approve { head }) = &signal.command else { continue };
             // Against another target, the same commit is another change.
-            if parts.store.first_target(signal.source.clone(), pull.target.clone()).await? != pull.target {
+            // On a full disk it stays unbound, so that the pass can go on to withdraw what must not stay green.
+            let Ok(first_target) = parts.store.first_target(signal.source.clone(), pull.target.clone()).await
+            else {
+                continue;
+            };
+            if first_target != pull.target {
                 signal.command = Err("the pull request has had its target changed since".into());
                 continue;
             }

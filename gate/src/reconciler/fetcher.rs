@@ -72,7 +72,8 @@ impl<'a> Fetcher<'a> {
 
     /// Whether planning it needs no fetch of its head or of a submodule.
     pub(super) async fn has_all_of(&self, pull: &Claimant) -> bool {
-        self.knows(&pull.head).await && self.missing_submodules(pull).await.is_empty()
+        self.knows(&pull.head).await
+            && self.missing_submodules(&pull.head, pull.target.tip.as_deref()).await.is_empty()
     }
 
     pub(super) fn remember(&mut self, commit: &str, result: Result<(), String>) {

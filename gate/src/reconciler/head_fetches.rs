@@ -55,7 +55,7 @@ impl HeadFetches {
             } else if self.under_way() >= MOST_AT_ONCE {
                 return false;
             }
-            let trust = Trust { is_private: snapshot.private, tip: snapshot.default_branch.tip.clone() };
+            let trust = snapshot.trust_in(Some(pull));
             let mut fetch = start(fetcher, Arc::clone(parts), Arc::clone(inbox), pull.clone(), trust);
             tokio::select! {
                 _ = fetch.result.changed() => {}
@@ -78,7 +78,7 @@ fn start(fetcher: &Fetcher<'_>, parts: Arc<Parts>, inbox: Arc<Inbox>, pull: Clai
     let task = tokio::spawn(async move {
         let mut fetcher = Fetcher::new(&parts, &repo, &clone_url, ExamCache::default());
         let fetched = match fetcher.head(&pull).await {
-            Ok(_) => fetcher.fetch_submodules(&pull, &trust).await,
+            Ok(_) => fetcher.fetch_submodules(&pull.head, pull.target.tip.as_deref(), &trust).await,
             Err(why) => Err(why),
         };
         sender.send_replace(Some(fetched));

@@ -7,7 +7,7 @@ use super::modes::Modes;
 use super::subject::{Branch, Snapshot};
 use super::{Parts, Trouble};
 use crate::check::{SHADOW_CHECK, check_name};
-use crate::github::{MergedPull, RepoRef};
+use crate::github::{CheckKey, MergedPull, RepoRef};
 use crate::ledger::Merged;
 
 /// GitHub's list can show a merge later than a newer one, and its clock is not the gate's.
@@ -54,9 +54,18 @@ async fn enter(
     merged: MergedPull,
 ) -> Result<(), Trouble> {
     let MergedPull { pull, commit, merged_at, merged_by } = merged;
-    let real = parts.store.latest_run(repo.id, &pull.head, &check_name(&pull.target, default_branch)).await?;
-    let in_shadow = parts.store.latest_run(repo.id, &pull.head, SHADOW_CHECK).await?;
-    let run = in_shadow.into_iter().chain(real).max_by_key(|run| run.finished_at);
+    let real = CheckKey { head: pull.head.clone(), name: check_name(&pull.target, default_branch) };
+    let real_run = parts.store.latest_run(repo.id, &real.head, &real.name).await?;
+    let had_real_check = parts.store.check(repo.id, real).await?.is_some();
+    let shadow_run = parts.store.latest_run(repo.id, &pull.head, SHADOW_CHECK).await?;
+    // Once `enforce` has given the head a real check, its verdict in the shadow is no longer the last word.
+    let shadow_run = shadow_run.filter(|_| modes.of_branch(&pull.target) || !had_real_check);
+    let mut run = shadow_run.into_iter().chain(real_run).max_by_key(|run| run.finished_at);
+    if let Some(last) = &run
+        && parts.store.was_withdrawn_before(last.id.clone(), merged_at).await?
+    {
+        run = None;
+    }
     let reviews = parts.github.reviews(repo, pull.number).await?;
     let merged = Merged {
         pull: pull.number,

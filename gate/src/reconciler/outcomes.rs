@@ -9,7 +9,8 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Parts;
-use super::fetcher::off_thread;
+use super::fetcher::{ExamCache, Fetcher, off_thread};
+use super::submodules::Trust;
 use crate::github::RepoRef;
 use crate::ledger::{Matured, Outcome};
 use crate::store::{Maturing, StoreError};
@@ -23,6 +24,8 @@ pub(super) struct Tip {
     pub(super) commit: String,
     /// Whether its policy has `cache` folders.
     pub(super) warms: bool,
+    pub(super) clone_url: String,
+    pub(super) trust: Trust,
 }
 
 #[derive(Default)]
@@ -35,8 +38,7 @@ impl Outcomes {
         }
         let (sender, mut tips) = watch::channel(tip);
         let source = Mirror::new(&parts.data_dir, repo.id).source().clone();
-        let mut follower =
-            Follower { parts: Arc::clone(parts), repository_id: repo.id, source, searched: None };
+        let mut follower = Follower { parts: Arc::clone(parts), repo: repo.clone(), source, searched: None };
         let task = tokio::spawn(async move {
             loop {
                 let tip = tips.borrow_and_update().clone();
@@ -54,7 +56,7 @@ impl Outcomes {
 
 struct Follower {
     parts: Arc<Parts>,
-    repository_id: u64,
+    repo: RepoRef,
     source: Source,
     /// The last tip that was searched for reverts.
     searched: Option<String>,
@@ -62,7 +64,7 @@ struct Follower {
 
 impl Follower {
     async fn mature_all(&mut self, tip: Tip) -> Result<(), StoreError> {
-        for maturing in self.parts.store.maturing(self.repository_id).await? {
+        for maturing in self.parts.store.maturing(self.repo.id).await? {
             let is_due = maturing
                 .merged
                 .merged_at
@@ -75,7 +77,7 @@ impl Follower {
         }
         if tip.warms && self.searched.as_ref() != Some(&tip.commit) {
             // A tip that fails leaves the folders of the last one that passed.
-            let _ = try_tip(&self.source, &tip.branch, &tip.commit, &*self.parts.executor).await;
+            let _ = self.run_oracles(&tip, &tip.commit).await;
         }
         self.searched = Some(tip.commit);
         Ok(())
@@ -90,15 +92,18 @@ impl Follower {
     ) -> Result<(), StoreError> {
         let (source, merged, newest) = (self.source.clone(), maturing.merged.clone(), tip.commit.clone());
         let found = off_thread(move || {
-            let landing = Landing::of(&source, merged.commit.as_deref()?, &merged.head).ok()?;
+            let commit = merged.commit.filter(|commit| source.has_landed(commit, &newest))?;
+            let landing = Landing::of(&source, &commit, &merged.head).ok()?;
             Some((landing.is_reverted_at(&newest).ok()?, landing))
         });
         // The tip may be older than the merge, or the branch may have been rewritten.
         let Ok(Some((is_reverted, landing))) = found.await else {
-            return if is_due { self.end(maturing, Some(Outcome::Untested)).await } else { Ok(()) };
+            // A tip that was read just before the merge must not end it.
+            let is_lost = is_due && self.searched.as_ref() == Some(&tip.commit);
+            return if is_lost { self.end(maturing, Some(Outcome::Untested)).await } else { Ok(()) };
         };
         if is_untested {
-            let broken = self.broken_oracles(&tip.branch, &landing).await;
+            let broken = self.broken_oracles(tip, &landing).await;
             maturing.broke_base = broken.as_ref().map(|rules| !rules.is_empty());
             maturing.errors += u32::from(broken.is_none());
             let outcome = broken.filter(|rules| !rules.is_empty()).map(|rules| (Outcome::BrokeBase, rules));
@@ -113,17 +118,23 @@ impl Follower {
         }
     }
 
+    /// `None` if a submodule cannot be fetched.
+    async fn run_oracles(&self, tip: &Tip, commit: &str) -> Option<Result<Record, PrepareError>> {
+        let fetcher = Fetcher::new(&self.parts, &self.repo, &tip.clone_url, ExamCache::default());
+        fetcher.fetch_submodules(commit, None, &tip.trust).await.ok()?;
+        Some(try_tip(&self.source, &tip.branch, commit, &*self.parts.executor).await)
+    }
+
     /// Those that fail after the merge and did not before it. `None` if that cannot be established.
-    async fn broken_oracles(&self, branch: &str, landing: &Landing) -> Option<Vec<String>> {
+    async fn broken_oracles(&self, tip: &Tip, landing: &Landing) -> Option<Vec<String>> {
         let failing = |record: &Record| -> Option<Vec<String>> {
             let failed =
                 record.results.iter().filter(|result| result.status == Status::Fail && !result.flaky);
             (record.verdict != Status::Error).then(|| failed.map(|result| result.rule.clone()).collect())
         };
-        let mut broken =
-            failing(&try_tip(&self.source, branch, &landing.after, &*self.parts.executor).await.ok()?)?;
+        let mut broken = failing(&self.run_oracles(tip, &landing.after).await?.ok()?)?;
         if !broken.is_empty() {
-            let before = match try_tip(&self.source, branch, &landing.before, &*self.parts.executor).await {
+            let before = match self.run_oracles(tip, &landing.before).await? {
                 Err(PrepareError::NoPolicy { .. } | PrepareError::InvalidPolicy { .. }) => Vec::new(),
                 before => failing(&before.ok()?)?,
             };
@@ -139,11 +150,11 @@ impl Follower {
     ) -> Result<(), StoreError> {
         let (pull, commit) = (maturing.merged.pull, maturing.merged.commit.clone());
         let matured = outcome.map(|(outcome, rules)| Matured { pull, commit, outcome, rules });
-        self.parts.store.mature(self.repository_id, maturing.clone(), matured, self.parts.clock.now()).await
+        self.parts.store.mature(self.repo.id, maturing.clone(), matured, self.parts.clock.now()).await
     }
 
     async fn end(&self, maturing: Maturing, outcome: Option<Outcome>) -> Result<(), StoreError> {
         self.note(&maturing, outcome.map(|outcome| (outcome, Vec::new()))).await?;
-        self.parts.store.end_maturing(self.repository_id, maturing.merged.pull).await
+        self.parts.store.end_maturing(self.repo.id, maturing.merged.pull).await
     }
 }

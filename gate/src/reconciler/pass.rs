@@ -19,7 +19,7 @@ use super::subject::{Snapshot, Subject};
 use super::work::Work;
 use crate::check::CheckWrite;
 use crate::github::CheckKey;
-use crate::store::Phase;
+use crate::store::{Phase, StoreError};
 
 /// How long a conclusion may stand while the gate cannot tell whether a moved tip has changed its basis.
 const LONGEST_DOUBT: Duration = Duration::from_secs(10);
@@ -48,6 +48,9 @@ impl Keeper {
         outcome = outcome.and(self.cancel_superseded(&snapshot).await);
 
         let mut fetcher = Fetcher::new(&parts, &self.repo, &snapshot.clone_url, self.exams.clone());
+        if !snapshot.private {
+            fetcher.mirror.remove_private_submodules().map_err(StoreError::from)?;
+        }
         outcome = outcome.and(self.fetch_tips(&snapshot, &mut fetcher, &unplanned).await);
         // Those whose head is here come first: they may stand green on a basis that is gone.
         let mut unfetched = Vec::new();
@@ -102,7 +105,13 @@ impl Keeper {
             self.outcomes.follow(
                 &self.parts,
                 &self.repo,
-                Tip { branch: snapshot.default_branch.name.clone(), commit, warms },
+                Tip {
+                    branch: snapshot.default_branch.name.clone(),
+                    commit,
+                    warms,
+                    clone_url: snapshot.clone_url.clone(),
+                    trust: snapshot.trust_in(None),
+                },
             );
         }
         match exam.filter(|_| is_sweep && !shadow) {

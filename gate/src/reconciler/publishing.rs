@@ -152,8 +152,13 @@ impl Keeper {
         // A full disk must not keep a check green. Blocking is safe without a record of it.
         if matches!(opened, Err(Trouble::Store(_)))
             && !self.unrecorded.contains(&subject.key)
-            && self.checks().row(&subject.key).await?.is_some_and(|row| row.phase == Phase::Completed)
+            && self
+                .checks()
+                .row(&subject.key)
+                .await?
+                .is_some_and(|row| matches!(row.phase, Phase::Completing | Phase::Completed))
         {
+            self.parts.store.doubt_checks();
             self.parts.github.queue_check(&self.repo, &subject.key, "unrecorded", None).await?;
             self.unrecorded.insert(subject.key.clone());
         }

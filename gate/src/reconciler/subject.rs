@@ -120,7 +120,9 @@ impl Keeper {
         let repository = github.repository(&self.repo).await?;
         self.repo.full_name.clone_from(&repository.full_name);
         let repo = &self.repo;
-        store.put_repository(repo.clone(), repository.private, parts.clock.now()).await?;
+        if let Err(error) = store.put_repository(repo.clone(), repository.private, parts.clock.now()).await {
+            tracing::warn!(repository = repo.full_name, %error, "could not note a repository's name and visibility");
+        }
         let pulls = github.open_pulls(repo).await?;
         let entries = if pulls.is_empty() { Vec::new() } else { github.merge_groups(repo).await? };
         self.conversations.keep_only(&pulls);

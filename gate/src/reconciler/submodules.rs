@@ -1,93 +1,138 @@
 //! Fetches the submodules that a change may have. A token goes to the configured GitHub alone, and only
 //! for a repository of the same installation.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use mergegate_oracles::base_of;
-use mergegate_oracles::git::{Mirror, Pin, Remote, Source, Wanted, declared_urls, missing_pins};
+use mergegate_oracles::git::{GitError, Pin, Remote, Source, Wanted, declared_urls, missing_pins};
 use url::Url;
 
 use super::fetcher::{Fetcher, off_thread};
-use super::subject::Claimant;
+use super::subject::{Claimant, Snapshot};
 use crate::github::is_full_name;
 
 /// Each round may find submodules of those that the one before fetched.
 const MOST_ROUNDS: usize = 4;
+/// No further fetch starts after this.
+const TIME_FOR_ALL: Duration = Duration::from_secs(20 * 60);
 
-/// What decides whether a private submodule may be shown to a change.
+/// What decides which submodules a change may have.
 #[derive(Clone)]
 pub(super) struct Trust {
-    pub(super) is_private: bool,
+    is_private: bool,
     /// The default branch's tip.
-    pub(super) tip: Option<String>,
+    tip: Option<String>,
+    from_fork: bool,
+}
+
+pub(super) struct Missing {
+    pin: Pin,
+    /// `owner/name`.
+    name: String,
+    by_head_alone: bool,
+}
+
+impl Snapshot {
+    /// Without a pull request, it is for the default branch itself.
+    pub(super) fn trust_in(&self, pull: Option<&Claimant>) -> Trust {
+        let from_fork = pull
+            .is_some_and(|pull| self.pulls.iter().any(|open| open.number == pull.number && open.from_fork));
+        Trust { is_private: self.private, tip: self.default_branch.tip.clone(), from_fork }
+    }
 }
 
 impl Fetcher<'_> {
-    /// What the head, its base and its target pin on this GitHub and the mirror lacks, with each one's `owner/name`.
-    pub(super) async fn missing_submodules(&self, pull: &Claimant) -> Vec<(Pin, String)> {
-        let (source, head, tip) = (self.source(), pull.head.clone(), pull.target.tip.clone());
+    /// What a head, a tip and their base pin on this GitHub and the mirror lacks.
+    pub(super) async fn missing_submodules(&self, head: &str, tip: Option<&str>) -> Vec<Missing> {
+        let (source, head, tip) = (self.source(), head.to_owned(), tip.map(str::to_owned));
         let pins = off_thread(move || pins_around(&source, head, tip)).await.unwrap_or_default();
         pins.into_iter()
-            .filter_map(|pin| full_name(self.clone_url, &pin.url).map(|name| (pin, name)))
+            .filter_map(|(pin, by_head_alone)| {
+                Some(Missing { name: full_name(self.clone_url, &pin.url)?, pin, by_head_alone })
+            })
             .collect()
     }
 
     /// One that may not be read is left out, and the check says so. One that may, but cannot be, is an error.
-    pub(super) async fn fetch_submodules(&self, pull: &Claimant, trust: &Trust) -> Result<(), String> {
-        let mut tried = BTreeSet::new();
+    pub(super) async fn fetch_submodules(
+        &self,
+        head: &str,
+        tip: Option<&str>,
+        trust: &Trust,
+    ) -> Result<(), String> {
+        let (mut tried, deadline) = (BTreeSet::new(), self.parts.clock.after(TIME_FOR_ALL));
         for _ in 0..MOST_ROUNDS {
-            let mut missing = self.missing_submodules(pull).await;
-            missing.retain(|(pin, _)| tried.insert(pin.clone()));
+            let mut missing = self.missing_submodules(head, tip).await;
+            missing.retain(|missing| tried.insert(missing.pin.clone()));
             if missing.is_empty() {
                 break;
             }
-            for (pin, name) in missing {
-                let Some(remote) = self.remote_of(&pin, &name, trust).await? else { continue };
-                let is_ours = !remote.password.is_empty();
-                let fetched = fetch(self.mirror.submodule(&pin.url), remote, pin.commit).await;
-                fetched.or_else(|why| {
-                    if is_ours { Err(format!("the submodule `{name}`: {why}")) } else { Ok(()) }
-                })?;
+            let (source, trusted) = (self.source(), trust.tip.clone().unwrap_or_default());
+            let declared = off_thread(move || declared_urls(&source, &trusted)).await?.unwrap_or_default();
+            let declared_names: Vec<String> =
+                declared.iter().filter_map(|url| full_name(self.clone_url, url)).collect();
+            // A stranger must not have the gate clone whatever they name.
+            let may_fetch = |missing: &Missing| {
+                !trust.from_fork || !missing.by_head_alone || declared.contains(&missing.pin.url)
+            };
+            for Missing { pin, name, .. } in missing.into_iter().filter(may_fetch) {
+                if self.parts.clock.now() > deadline {
+                    return Err("fetching the submodules takes too long".into());
+                }
+                // Any oracle can print its files. So the maintainers must have named it, and the logs must be private too.
+                let may_be_private = trust.is_private
+                    && declared_names.iter().any(|declared| declared.eq_ignore_ascii_case(&name));
+                self.fetch_submodule(pin, &name, may_be_private)
+                    .await
+                    .map_err(|why| format!("the submodule `{name}`: {why}"))?;
             }
         }
         Ok(())
     }
 
-    async fn remote_of(&self, pin: &Pin, name: &str, trust: &Trust) -> Result<Option<Remote>, String> {
-        let github = &self.parts.github;
+    async fn fetch_submodule(&self, pin: Pin, name: &str, may_be_private: bool) -> Result<(), String> {
+        let (github, store) = (&self.parts.github, self.mirror.submodule(&pin.url));
         let installed =
             github.repositories(self.repo.installation).await.map_err(|error| error.to_string())?;
-        let Some(repo) = installed.into_iter().find(|repo| repo.full_name.eq_ignore_ascii_case(name)) else {
-            let url = Url::parse(self.clone_url).and_then(|own| own.join(&format!("../{name}.git")));
-            return Ok(url.ok().map(|url| Remote {
-                url: url.into(),
-                user: String::new(),
-                password: String::new(),
-            }));
-        };
-        let found = github.repository(&repo).await.map_err(|error| error.to_string())?;
-        // Any oracle can print its files. So the maintainers must have named it, and the logs must be private too.
-        if found.private {
-            let (source, tip) = (self.source(), trust.tip.clone().unwrap_or_default());
-            let declared = off_thread(move || declared_urls(&source, &tip)).await?.unwrap_or_default();
-            if !trust.is_private || !declared.contains(&pin.url) {
-                return Ok(None);
+        let remote = match installed.into_iter().find(|repo| repo.full_name.eq_ignore_ascii_case(name)) {
+            Some(repo) => {
+                let found = github.repository(&repo).await.map_err(|error| error.to_string())?;
+                if found.private && !may_be_private {
+                    return Ok(());
+                } else if found.private {
+                    store.mark_private().map_err(|error| error.to_string())?;
+                }
+                github.git_remote(&repo, &found.clone_url).await.map_err(|error| error.to_string())?
             }
+            None => {
+                let url = Url::parse(self.clone_url).and_then(|own| own.join(&format!("../{name}.git")));
+                Remote {
+                    url: url.map_err(|error| error.to_string())?.into(),
+                    user: String::new(),
+                    password: String::new(),
+                }
+            }
+        };
+        let (is_anonymous, wanted) =
+            (remote.password.is_empty(), Wanted { commit: pin.commit, reference: "HEAD".into() });
+        match off_thread(move || store.fetch(&remote, &wanted)).await? {
+            Err(GitError::Fetch { is_refusal: true, .. }) if is_anonymous => Ok(()),
+            fetched => fetched.map_err(|error| error.to_string()),
         }
-        github.git_remote(&repo, &found.clone_url).await.map(Some).map_err(|error| error.to_string())
     }
 }
 
-async fn fetch(mirror: Mirror, remote: Remote, commit: String) -> Result<(), String> {
-    let wanted = Wanted { commit, reference: "HEAD".into() };
-    off_thread(move || mirror.fetch(&remote, &wanted)).await?.map_err(|error| error.to_string())
-}
-
-/// A commit that cannot be read pins nothing: its plan says what is wrong with it.
-fn pins_around(source: &Source, head: String, tip: Option<String>) -> BTreeSet<Pin> {
+/// Each with whether only the head has it. A commit that cannot be read pins nothing: its plan says what is wrong.
+fn pins_around(source: &Source, head: String, tip: Option<String>) -> BTreeMap<Pin, bool> {
     let base = tip.as_ref().and_then(|tip| base_of(source, &head, tip).ok());
-    let commits: BTreeSet<String> = [Some(head), tip, base].into_iter().flatten().collect();
-    commits.iter().flat_map(|commit| missing_pins(source, commit).unwrap_or_default()).collect()
+    let landed: BTreeSet<String> = tip.into_iter().chain(base).collect();
+    let commits = [(head, true)].into_iter().chain(landed.into_iter().map(|commit| (commit, false)));
+    commits
+        .flat_map(|(commit, is_head)| {
+            missing_pins(source, &commit).unwrap_or_default().into_iter().map(move |pin| (pin, is_head))
+        })
+        .collect()
 }
 
 /// `None` unless `url` names a repository on the host of `clone_url`.
@@ -116,6 +161,7 @@ mod tests {
         for url in [
             "../lib.git",
             "../../acme/lib",
+            "../../others/outer.git/../../acme/lib",
             "git@github.com:acme/lib.git",
             "https://GitHub.com/acme/lib/",
             "ssh://git@github.com/acme/lib",

@@ -1,6 +1,7 @@
 -- A run's id is its check run's `external_id`, and the name of its folder.
 ALTER TABLE runs ADD COLUMN run TEXT;
 ALTER TABLE runs ADD COLUMN about TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE runs ADD COLUMN withdrawn_at INTEGER; -- when a queued check took its place
 UPDATE runs SET run = coalesce(substr(folder, length('runs/') + 1), 'run-' || id);
 CREATE UNIQUE INDEX runs_by_id ON runs (run);
 CREATE INDEX runs_by_repository ON runs (repository_id, id);

@@ -1,3 +1,4 @@
+use jiff::Timestamp;
 use mergegate_oracles::{About, SavedRun, Status};
 use rusqlite::{Row, named_params, params};
 
@@ -50,7 +51,7 @@ impl Store {
                 id,
                 serde_json::to_string(about)?
             ];
-            db.execute("INSERT OR REPLACE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+            db.execute("INSERT OR REPLACE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", values)?;
             let key = format!("verdict {id} {basis} {}", record.verdict);
             ledger::append(db, about.repository_id, &key, *finished_at, &Event::verdict(&run, Some(basis)))
         })
@@ -85,6 +86,16 @@ impl Store {
             db.prepare_cached(&query)?.query_and_then(values, read_row)?.collect()
         })
         .await
+    }
+
+    pub(crate) async fn withdraw_run(&self, id: String, now: Timestamp) -> Result<(), StoreError> {
+        let query = "UPDATE runs SET withdrawn_at = ? WHERE run = ? AND withdrawn_at IS NULL";
+        self.transact(move |db| Ok(db.execute(query, params![now.as_second(), id]).map(drop)?)).await
+    }
+
+    pub(crate) async fn was_withdrawn_before(&self, id: String, time: Timestamp) -> Result<bool, StoreError> {
+        let query = "SELECT 1 FROM runs WHERE run = ? AND withdrawn_at < ?";
+        self.transact(move |db| Ok(db.prepare_cached(query)?.exists(params![id, time.as_second()])?)).await
     }
 
     pub(crate) async fn latest_run(

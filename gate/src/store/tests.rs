@@ -18,6 +18,20 @@ fn a_newer_format_is_refused() {
     assert!(matches!(Store::open(dir.path()), Err(StoreError::TooNew(99))));
 }
 
+#[tokio::test]
+async fn checks_that_are_in_doubt_are_forgotten_at_the_next_start() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = Store::open(dir.path()).unwrap();
+    let row =
+        "INSERT INTO checks VALUES (7, 'head', 'mergegate', 'external', 5, 'completed', 0, 'basis', 0, NULL)";
+    store.transact(move |db| Ok(db.execute(row, [])?)).await.unwrap();
+    store.doubt_checks();
+    drop(store);
+    let key = CheckKey { head: "head".into(), name: "mergegate".into() };
+    assert_eq!(Store::open(dir.path()).unwrap().check(7, key).await.unwrap(), None);
+    assert!(!dir.path().join(IN_DOUBT).exists());
+}
+
 /// Rows as the first format's gate wrote them.
 const FIRST_ROWS: &str = r#"
     INSERT INTO checks VALUES (7, 'head', 'mergegate', 'external', 5, 'completed', 0, 'basis', 0, NULL);

@@ -13,6 +13,8 @@ use git2::Repository;
 
 use super::{Entry, GitError, Listing, Mode};
 
+const MAX_LINK_BYTES: usize = 4095;
+
 pub(crate) struct Checkout<'a> {
     pub(crate) repo: &'a Repository,
     pub(crate) listing: &'a Listing,
@@ -55,8 +57,14 @@ impl Checkout<'_> {
             match entry.mode {
                 Mode::Submodule => fs::create_dir(&path),
                 Mode::Link => {
-                    links.push((name.clone(), read()?, path));
-                    Ok(())
+                    if self.listing.size_of(self.repo, entry).is_ok_and(|size| size > MAX_LINK_BYTES) {
+                        return Err(GitError::BadTree(format!(
+                            "the target of the link `{}` is too long",
+                            String::from_utf8_lossy(&name)
+                        )));
+                    }
+                    links.push((name, entry, path));
+                    continue;
                 }
                 Mode::File | Mode::Executable => {
                     let blob = with_content(&String::from_utf8_lossy(&name)).then(read).transpose()?;
@@ -78,7 +86,9 @@ impl Checkout<'_> {
             .map_err(|error| unwritable(&name, &error))?;
         }
         // Last, so that no write can pass through a link even where the file system folds case.
-        for (name, target, path) in links {
+        for (name, entry, path) in links {
+            let target =
+                self.listing.content(self.repo, entry).map_err(|error| GitError::reading(&name, error))?;
             symlink(OsStr::from_bytes(&target), path).map_err(|error| unwritable(&name, &error))?;
         }
         Ok(())

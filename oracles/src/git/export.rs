@@ -6,7 +6,7 @@ use std::path::Path;
 
 use git2::{Oid, Repository, RepositoryInitOptions};
 
-use super::{GitError, commit_id};
+use super::{GitError, Listing, commit_id};
 
 const COMMITS_OF_HISTORY: usize = 100;
 
@@ -17,6 +17,8 @@ pub(crate) fn export_git(repo: &Repository, commit: &str, root: &Path) -> Result
     let mut cut_at: Vec<Oid> = Vec::new();
     let mut pack = repo.packbuilder()?;
     pack.set_threads(1);
+    // Held, so that the next one is read only where it differs.
+    let mut last_tree = Listing::of_commit(repo, head)?;
     let mut next = 0;
     while let Some(commit) = commits.get(next).cloned() {
         next += 1;
@@ -28,13 +30,21 @@ pub(crate) fn export_git(repo: &Repository, commit: &str, root: &Path) -> Result
             .split(|byte| *byte == b'\n')
             .filter(|line| line.starts_with(b"parent "))
             .count();
-        if commits.len() + parents.len() > COMMITS_OF_HISTORY || commit.parents().count() < named {
+        // Packing walks every path, so a tree past the limits would never be finished.
+        let mut is_sound = |parent: &git2::Commit<'_>| {
+            Listing::of_commit(repo, parent.id()).map(|tree| last_tree = tree).is_ok()
+        };
+        if commits.len() + parents.len() > COMMITS_OF_HISTORY
+            || commit.parents().count() < named
+            || !parents.iter().all(&mut is_sound)
+        {
             cut_at.push(commit.id());
         } else {
             known.extend(parents.iter().map(git2::Commit::id));
             commits.extend(parents);
         }
     }
+    drop(last_tree);
     let exported = Repository::init_opts(root, RepositoryInitOptions::new().external_template(false))?;
     pack.write(&exported.path().join("objects/pack"), 0o444)?;
     if !cut_at.is_empty() {

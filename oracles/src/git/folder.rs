@@ -51,6 +51,7 @@ pub(super) enum Node {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Folder {
     pub(super) children: BTreeMap<Box<[u8]>, Node>,
+    empty_folders: usize,
     id: OnceLock<Oid>,
     size: OnceLock<Size>,
 }
@@ -74,16 +75,10 @@ impl Folder {
         if loaded.len() == loaded.capacity() {
             loaded.retain(|_, folder| folder.strong_count() > 0);
         }
-        Self::read(repo, tree, 0, &mut loaded, &mut 0)
+        Self::read(repo, tree, 0, &mut loaded)
     }
 
-    fn read(
-        repo: &Repository,
-        id: Oid,
-        depth: usize,
-        loaded: &mut Loaded,
-        empty_folders: &mut usize,
-    ) -> Result<Arc<Self>, GitError> {
+    fn read(repo: &Repository, id: Oid, depth: usize, loaded: &mut Loaded) -> Result<Arc<Self>, GitError> {
         if let Some(folder) = loaded.get(&id).and_then(Weak::upgrade) {
             return Ok(folder);
         } else if depth > MAX_DEPTH {
@@ -97,7 +92,7 @@ impl Folder {
             }
             let file = |mode| Node::File(Entry { id: entry.id(), mode });
             let node = match entry.filemode() {
-                0o040_000 => Node::Folder(Self::read(repo, entry.id(), depth + 1, loaded, empty_folders)?),
+                0o040_000 => Node::Folder(Self::read(repo, entry.id(), depth + 1, loaded)?),
                 0o100_755 => file(Mode::Executable),
                 0o120_000 => file(Mode::Link),
                 0o160_000 => file(Mode::Submodule),
@@ -105,16 +100,25 @@ impl Folder {
             };
             children.push((entry.name_bytes().into(), node));
         }
-        // Git itself makes none. Trees of nothing but empty trees would get round every limit.
-        if depth > 0 && children.is_empty() {
-            *empty_folders += 1;
-        }
-        if *empty_folders > MOST_EMPTY_FOLDERS {
+        // Git itself makes none. They are dropped here, but libgit2 would still walk them all in a merge.
+        let count = |node: &Node| {
+            if let Node::Folder(folder) = node {
+                folder.empty_folders + usize::from(folder.children.is_empty())
+            } else {
+                0
+            }
+        };
+        let empty_folders = children.iter().map(|(_, node)| count(node)).sum();
+        if empty_folders > MOST_EMPTY_FOLDERS {
             return Err(GitError::BadTree(format!("it has more than {MOST_EMPTY_FOLDERS} empty folders")));
         }
         children.retain(|(_, node)| !matches!(node, Node::Folder(folder) if folder.children.is_empty()));
-        let folder =
-            Arc::new(Self { children: children.into_iter().collect(), id: id.into(), size: OnceLock::new() });
+        let folder = Arc::new(Self {
+            children: children.into_iter().collect(),
+            empty_folders,
+            id: id.into(),
+            size: OnceLock::new(),
+        });
         folder.check_limits()?;
         loaded.insert(id, Arc::downgrade(&folder));
         Ok(folder)

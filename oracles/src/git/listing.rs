@@ -1,7 +1,7 @@
 //! The files of a commit, by path.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use git2::{MergeFileInput, ObjectType, Oid, Repository};
@@ -19,15 +19,14 @@ pub(crate) struct Listing {
     pub(super) root: Arc<Folder>,
     /// Content that is in no commit.
     pub(super) made_here: BTreeMap<Oid, Arc<[u8]>>,
+    /// The folders that are submodules.
+    pub(crate) grafted: BTreeSet<Vec<u8>>,
 }
 
 impl Listing {
     /// With no submodule's files.
     pub(super) fn of_commit(repo: &Repository, commit: Oid) -> Result<Self, GitError> {
-        Ok(Self {
-            root: Folder::load(repo, repo.find_commit(commit)?.tree_id())?,
-            made_here: BTreeMap::new(),
-        })
+        Ok(Self { root: Folder::load(repo, repo.find_commit(commit)?.tree_id())?, ..Self::default() })
     }
 
     /// The files of a commit or a merge, with those of its submodules that are here.
@@ -138,6 +137,13 @@ impl Listing {
         }
     }
 
+    /// Without reading the content.
+    pub(crate) fn size_of(&self, repo: &Repository, entry: Entry) -> Result<usize, git2::Error> {
+        self.made_here
+            .get(&entry.id)
+            .map_or_else(|| Ok(repo.odb()?.read_header(entry.id)?.0), |content| Ok(content.len()))
+    }
+
     /// The content at `path`, unless that is absent or a submodule. A link gives its target's name.
     pub(crate) fn file(&self, repo: &Repository, path: &[u8]) -> Result<Option<Vec<u8>>, GitError> {
         let entry = self.get(path).filter(|entry| entry.mode != Mode::Submodule);
@@ -188,7 +194,7 @@ impl Listing {
     pub(crate) fn only(&self, name: &str) -> Self {
         let mut root = Arc::<Folder>::default();
         root.set(name.as_bytes(), self.root.get(name.as_bytes()).cloned());
-        Self { root, made_here: self.made_here.clone() }
+        Self { root, ..self.clone() }
     }
 
     /// Every path where the two differ in content, mode or presence.
@@ -205,10 +211,9 @@ impl Listing {
 
     /// The entries whose real content lives outside this repository.
     pub(crate) fn left_out(&self, repo: &Repository) -> Result<BTreeMap<String, EntryKind>, GitError> {
-        let objects = repo.odb()?;
         let small_file_has =
             |entry: Entry, limit: usize, test: fn(&[u8]) -> bool| -> Result<bool, git2::Error> {
-                Ok(objects.read_header(entry.id)?.0 <= limit && test(objects.read(entry.id)?.data()))
+                Ok(self.size_of(repo, entry)? <= limit && test(&self.content(repo, entry)?))
             };
         let mut uses_lfs = false;
         for (path, entry) in self

@@ -1,8 +1,9 @@
 //! The server's one cached copy of a repository.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use git2::{AutotagOption, Cred, FetchOptions, ProxyOptions, RemoteCallbacks, RemoteRedirect, Repository};
 
@@ -10,6 +11,8 @@ use super::submodules::store_of;
 use super::{GitError, Source, commit_id};
 use crate::folders::create_private_dir;
 
+const TOKEN_REFUSED: &str = "the remote refused the token";
+const PRIVATE_MARK: &str = "is-private";
 const SILENCE_TIMEOUT_MS: i32 = 60_000;
 const FETCH_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
@@ -42,6 +45,27 @@ impl Mirror {
         Self(Source { git_dir: store_of(&self.0.git_dir, url), ..self.0.clone() })
     }
 
+    /// For a submodule, before anything is fetched into it.
+    pub fn mark_private(&self) -> io::Result<()> {
+        create_private_dir(&self.0.git_dir).and_then(|()| fs::write(self.0.git_dir.join(PRIVATE_MARK), ""))
+    }
+
+    /// Once the repository itself is public, no change may be shown them any more.
+    pub fn remove_private_submodules(&self) -> io::Result<()> {
+        let stores = fs::read_dir(self.0.git_dir.join("modules"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|store| store.path());
+        // The objects first, so that a crash cannot leave them without their mark.
+        let remove = |store: PathBuf| {
+            fs::remove_dir_all(store.join("objects"))
+                .or_else(|error| if store.join("objects").exists() { Err(error) } else { Ok(()) })
+                .and_then(|()| fs::remove_dir_all(&store))
+        };
+        stores.filter(|store| store.join(PRIVATE_MARK).exists()).try_for_each(remove)
+    }
+
     pub fn source(&self) -> &Source {
         &self.0
     }
@@ -58,20 +82,22 @@ impl Mirror {
         let repo = self.0.open().or_else(|_| Repository::init_bare(&self.0.git_dir))?;
         // The local ref only tells later fetches what is already here.
         let known = format!("refs/known/{}", mergegate_policy::digest(&wanted.reference));
-        let mut why = "the remote does not have it".to_owned();
+        let (mut why, mut is_refusal) = ("the remote does not have it".to_owned(), true);
         for source in [&wanted.commit, &wanted.reference] {
             let fetched = fetch_refspec(&repo, remote, &format!("+{source}:{known}"));
             if self.has(&wanted.commit) {
                 return Ok(());
             }
             if let Err(error) = fetched {
+                is_refusal =
+                    error.message() == TOKEN_REFUSED || error.message().ends_with("status code: 404");
                 why = match remote.password.as_str() {
                     "" => error.message().to_owned(),
                     password => error.message().replace(password, "***"),
                 };
             }
         }
-        Err(GitError::Fetch { commit: wanted.commit.clone(), why })
+        Err(GitError::Fetch { commit: wanted.commit.clone(), why, is_refusal })
     }
 }
 
@@ -82,7 +108,7 @@ fn fetch_refspec(repo: &Repository, remote: &Remote, refspec: &str) -> Result<()
     let mut callbacks = RemoteCallbacks::new();
     callbacks.credentials(|_, _, _| match std::mem::replace(&mut asked, true) {
         false => Cred::userpass_plaintext(&remote.user, &remote.password),
-        true => Err(git2::Error::from_str("the remote refused the token")),
+        true => Err(git2::Error::from_str(TOKEN_REFUSED)),
     });
     callbacks.transfer_progress(|_| started.elapsed() < FETCH_TIMEOUT);
     callbacks.sideband_progress(|_| started.elapsed() < FETCH_TIMEOUT);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use git2::{Oid, Repository};
-use mergegate_policy::digest;
+use mergegate_policy::{digest, in_exam_dir};
 
 use super::folder::{Mode, Node};
 use super::{GitError, Listing, Source, commit_id, is_safe_path};
@@ -16,7 +16,7 @@ const MAX_DECLARATION_BYTES: usize = 1 << 20;
 /// A commit of another repository that a tree needs.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pin {
-    /// As `.gitmodules` gives it, so perhaps relative.
+    /// As `.gitmodules` gives it, so perhaps relative to the top repository.
     pub url: String,
     pub commit: String,
 }
@@ -35,7 +35,7 @@ pub(super) fn store_of(git_dir: &Path, url: &str) -> PathBuf {
 pub(super) fn graft(repo: &Repository, listing: &mut Listing) -> Result<BTreeSet<Pin>, GitError> {
     let mut grafting = Grafting { repo, missing: BTreeSet::new(), left: MOST_SUBMODULES };
     if listing.root.size().may_leave_out {
-        grafting.graft(listing, repo.path(), 0)?;
+        grafting.graft(listing, repo.path(), &[])?;
     }
     Ok(grafting.missing)
 }
@@ -46,17 +46,11 @@ pub fn missing_pins(source: &Source, commit: &str) -> Result<BTreeSet<Pin>, GitE
     graft(&repo, &mut Listing::of_commit(&repo, commit_id(commit)?)?)
 }
 
-/// The URLs that `commit` declares, and those that its submodules do in turn, as far as they are here.
+/// The URLs in the `.gitmodules` of `commit` itself.
 pub fn declared_urls(source: &Source, commit: &str) -> Result<BTreeSet<String>, GitError> {
     let repo = source.open()?;
-    let listing = Listing::of(&repo, commit)?;
-    let mut urls = BTreeSet::new();
-    for (path, _) in
-        listing.named().filter(|(path, _)| path == ".gitmodules" || path.ends_with("/.gitmodules"))
-    {
-        urls.extend(declared(&repo, &listing, &path)?.into_values().map(|declared| declared.url));
-    }
-    Ok(urls)
+    let declared = declared(&repo, &Listing::of_commit(&repo, commit_id(commit)?)?)?;
+    Ok(declared.into_values().map(|declared| declared.url).collect())
 }
 
 struct Grafting<'a> {
@@ -66,13 +60,16 @@ struct Grafting<'a> {
 }
 
 impl Grafting<'_> {
-    /// `git_dir` is the repository that `listing` is from.
-    fn graft(&mut self, listing: &mut Listing, git_dir: &Path, depth: usize) -> Result<(), GitError> {
-        let links: Vec<_> = listing.unusual().filter(|(_, entry)| entry.mode == Mode::Submodule).collect();
-        if links.is_empty() || depth >= MOST_NESTING {
+    /// `git_dir` is the repository that `listing` is from, and `within` has the URLs that lead there.
+    fn graft(&mut self, listing: &mut Listing, git_dir: &Path, within: &[&str]) -> Result<(), GitError> {
+        let mut links: Vec<_> =
+            listing.unusual().filter(|(_, entry)| entry.mode == Mode::Submodule).collect();
+        // The exam must not live in a repository that someone else can delete.
+        links.retain(|(path, _)| !within.is_empty() || !in_exam_dir(&String::from_utf8_lossy(path)));
+        if links.is_empty() || within.len() >= MOST_NESTING {
             return Ok(());
         }
-        let declared = declared(self.repo, listing, ".gitmodules")?;
+        let declared = declared(self.repo, listing)?;
         for (path, link) in links {
             let Some(Declared { name, url }) =
                 declared.get(&*String::from_utf8_lossy(&path)).filter(|_| self.left > 0)
@@ -80,6 +77,10 @@ impl Grafting<'_> {
                 continue;
             };
             self.left -= 1;
+            let url = &match within.last().filter(|_| url.starts_with("../")) {
+                Some(parent) => format!("{}/{url}", parent.trim_end_matches('/')),
+                None => url.clone(),
+            };
             // A mirror's, or where git itself keeps it in a clone.
             let in_a_clone = is_safe_path(name).then(|| git_dir.join("modules").join(name));
             let stores = [store_of(self.repo.path(), url)].into_iter().chain(in_a_clone);
@@ -89,8 +90,9 @@ impl Grafting<'_> {
             };
             self.repo.odb()?.add_disk_alternate(&store.path().join("objects").to_string_lossy())?;
             let mut files = Listing::of_commit(&store, link.id)?;
-            self.graft(&mut files, store.path(), depth + 1)?;
+            self.graft(&mut files, store.path(), &[within, &[url]].concat())?;
             listing.root.set(&path, Some(Node::Folder(files.root)));
+            listing.grafted.insert(path);
         }
         listing.root.check_limits()
     }
@@ -101,21 +103,10 @@ fn has(repo: &Repository, commit: Oid) -> bool {
 }
 
 /// By path.
-fn declared(
-    repo: &Repository,
-    listing: &Listing,
-    file: &str,
-) -> Result<BTreeMap<String, Declared>, GitError> {
-    let is_small = |entry: super::Entry| {
-        repo.odb()
-            .and_then(|objects| objects.read_header(entry.id))
-            .map_or(true, |(size, _)| size <= MAX_DECLARATION_BYTES)
-    };
-    let bytes = if listing.get(file.as_bytes()).is_some_and(is_small) {
-        listing.file(repo, file.as_bytes())?
-    } else {
-        None
-    };
+fn declared(repo: &Repository, listing: &Listing) -> Result<BTreeMap<String, Declared>, GitError> {
+    const FILE: &[u8] = b".gitmodules";
+    let is_small = |entry| listing.size_of(repo, entry).is_ok_and(|size| size <= MAX_DECLARATION_BYTES);
+    let bytes = if listing.get(FILE).is_some_and(is_small) { listing.file(repo, FILE)? } else { None };
     Ok(parse(&String::from_utf8_lossy(&bytes.unwrap_or_default())))
 }
 

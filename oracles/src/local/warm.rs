@@ -3,6 +3,8 @@
 //! Build tools go by file times, and never notice what is gone. So the folders come with the very tree
 //! that they were built from, and what differs from it decides how far they can be believed.
 
+mod start;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -11,39 +13,21 @@ use std::time::SystemTime;
 
 use mergegate_policy::{Command, Fills, TreeSpec, digest, task_id_of};
 
+use self::start::{Habits, Start};
 use super::JobRun;
 use super::attempt::without_reports;
 use super::layers::Layer;
 use super::trees::Laid;
 use crate::folders::{self, Scratch};
-use crate::git::{GitError, Listing, Mode};
+use crate::git::{GitError, Listing};
 use crate::sandbox::Workspace;
 use crate::shelf::{BOOT, Kept, Kind};
-
-/// A compiler is given each of these by name, so no build can overlook a change to one.
-const COMPILED: &[&str] = &["rs", "c", "cc", "cpp", "cxx", "go"];
-/// These may be read behind a build tool's back, but do not say what is built.
-const INCLUDED: &[&str] = &[
-    "h", "hh", "hpp", "hxx", "inc", "md", "rst", "snap", "stderr", "stdout", "html", "css", "sql", "csv",
-    "png", "svg",
-];
-/// Compiled, but they say what is built.
-const BUILD_SCRIPTS: &[&str] = &["build.rs", "magefile.go"];
-
-/// Ordered from most to least trusting.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Start {
-    /// Only the changed files are newer than the folders.
-    Incremental,
-    /// Every tracked file is, so only what was built from dependencies is of use.
-    Touched,
-    Cold,
-}
 
 /// `built` and `tree`, and the files in the latter.
 pub(super) struct Cache {
     kept: Kept,
     files: Listing,
+    habits: Habits,
 }
 
 impl JobRun<'_> {
@@ -67,13 +51,13 @@ impl JobRun<'_> {
     pub(super) fn cache(&self, command: &Command, layer: Option<&Layer>) -> Option<Cache> {
         let name = self.caches_of(&self.cache_family(command, layer)?).into_iter().next()?;
         let kept = Kind::Caches.within(&self.machine.data_dir).open(&name)?;
-        let (spec, digest): (TreeSpec, String) =
+        let (spec, digest, habits): (TreeSpec, String, Habits) =
             serde_json::from_slice(&fs::read(kept.path().join("tree.json")).ok()?).ok()?;
         let files = without_reports(Listing::assemble(&self.repo, &spec).ok()?, command);
         // After the clock has been set back, a changed file would look older than what was built.
         let is_in_the_past =
             fs::metadata(kept.path().join("tree.json")).ok()?.modified().ok()? < SystemTime::now();
-        (is_in_the_past && files.digest().ok()? == digest).then_some(Cache { kept, files })
+        (is_in_the_past && files.digest().ok()? == digest).then_some(Cache { kept, files, habits })
     }
 
     /// Whether this job's run, if it passes, gives the folders that later ones start from.
@@ -99,8 +83,10 @@ impl JobRun<'_> {
         command: &Command,
         files: &Listing,
     ) -> Result<Option<Laid>, GitError> {
-        let start =
-            differences(&cache, files).iter().map(|path| start_after(path, &cache.files, files)).max();
+        let start = differences(&cache, files)
+            .iter()
+            .map(|path| cache.habits.start_after(path, &cache.files, files))
+            .max();
         let changed = files.differences(&cache.files);
         // A `clean` oracle's tree is read whole afterwards, and a task's file that is gone cannot be laid over.
         let needs_whole_tree = command.clean || changed.iter().any(|path| files.get(path).is_none());
@@ -147,8 +133,9 @@ impl JobRun<'_> {
             files.has(path.as_os_str().as_bytes()) || command.reports_to(&path.to_string_lossy())
         })?;
         self.write_dated(files, &folder.join("tree"), written_at)?;
-        let origin = serde_json::to_vec(&(&self.assignment.job.tree, files.digest()?))
-            .map_err(std::io::Error::other)?;
+        let origin =
+            serde_json::to_vec(&(&self.assignment.job.tree, files.digest()?, Habits::of(&self.repo, files)?))
+                .map_err(std::io::Error::other)?;
         fs::write(folder.join("tree.json"), origin)?;
 
         let (shelf, older) = (Kind::Caches.within(&self.machine.data_dir), self.caches_of(&family));
@@ -166,20 +153,4 @@ fn differences(cache: &Cache, files: &Listing) -> Vec<Vec<u8>> {
     let mut paths = files.differences(&cache.files);
     paths.retain(|path| task_id_of(&String::from_utf8_lossy(path)).is_none());
     paths
-}
-
-fn start_after(path: &[u8], built_from: &Listing, files: &Listing) -> Start {
-    let name = String::from_utf8_lossy(path.rsplit(|byte| *byte == b'/').next().unwrap_or_default());
-    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let is_compiled = COMPILED.contains(&extension);
-    match [built_from, files].map(|side| side.get(path).map(|entry| entry.mode)) {
-        _ if BUILD_SCRIPTS.contains(&&*name) => Start::Cold,
-        [Some(Mode::File), Some(Mode::File)] if is_compiled => Start::Incremental,
-        // A new file can shadow an old one, or clash with it, where no recorded dependency names it.
-        [Some(Mode::File) | None, Some(Mode::File)] if is_compiled || INCLUDED.contains(&extension) => {
-            Start::Touched
-        }
-        // What was built from a removed file, or by a removed rule, would still be there.
-        _ => Start::Cold,
-    }
 }

@@ -40,11 +40,12 @@ impl<'a> Sides<'a> {
     }
 
     pub(super) fn differs_from_trusted(&self) -> BTreeSet<String> {
-        self.head
-            .differences(&self.trusted)
-            .iter()
-            .map(|path| String::from_utf8_lossy(path).into_owned())
-            .collect()
+        self.differences_from(&self.trusted).map(|path| String::from_utf8_lossy(&path).into_owned()).collect()
+    }
+
+    /// A folder that becomes a submodule has changed, though its files may not have.
+    fn differences_from(&self, other: &Listing) -> impl Iterator<Item = Vec<u8>> {
+        self.head.differences(other).into_iter().chain(&self.head.grafted - &other.grafted)
     }
 
     /// Compares with every merge base, since the merge could take a path's difference from any of them.
@@ -53,7 +54,7 @@ impl<'a> Sides<'a> {
         left_out: &BTreeMap<String, EntryKind>,
     ) -> Result<Vec<ChangedPath>, GitError> {
         let paths: BTreeSet<Vec<u8>> =
-            self.bases.iter().flat_map(|base| self.head.differences(base)).collect();
+            self.bases.iter().flat_map(|base| self.differences_from(base)).collect();
         let mut declared = BTreeMap::new();
         let describe = |bytes: &[u8]| {
             let path = String::from_utf8_lossy(bytes).into_owned();
@@ -61,10 +62,16 @@ impl<'a> Sides<'a> {
                 Mode::Link => EntryKind::Link,
                 _ => left_out.get(&path).copied().unwrap_or(EntryKind::File),
             });
+            // To the guards it is a link: it stands for files that live elsewhere.
+            let is_grafted = self.head.grafted.contains(bytes);
             Ok(ChangedPath {
-                kind,
+                kind: kind.or(is_grafted.then_some(EntryKind::Link)),
                 before: self.bases[0].get(bytes).map(|entry| entry.fingerprint()),
-                after: self.head.get(bytes).map(|entry| entry.fingerprint()),
+                after: self
+                    .head
+                    .get(bytes)
+                    .map(|entry| entry.fingerprint())
+                    .or(is_grafted.then(|| "Submodule".into())),
                 on_trusted: self.trusted.get(bytes).is_some(),
                 rust_tests: if path.ends_with(".rs") { self.rust_tests(&path, &mut declared)? } else { None },
                 contents: None,
@@ -92,13 +99,12 @@ impl<'a> Sides<'a> {
 
     /// A small commit can name one large blob under a million paths.
     fn may_read(&self, budget: &Cell<usize>, sides: &[&Listing], path: &str) -> Result<bool, GitError> {
-        let files = sides
-            .iter()
-            .filter_map(|side| side.get(path.as_bytes()))
-            .filter(|entry| entry.mode != Mode::Submodule);
-        let size = files
-            .map(|entry| Ok(self.repo.odb()?.read_header(entry.id)?.0))
-            .sum::<Result<usize, GitError>>()?;
+        let size_on = |side: &&Listing| {
+            side.get(path.as_bytes())
+                .filter(|entry| entry.mode != Mode::Submodule)
+                .map_or(Ok(0), |entry| side.size_of(self.repo, entry))
+        };
+        let size = sides.iter().map(size_on).sum::<Result<usize, _>>()?;
         Ok(budget.get().checked_sub(size).inspect(|left| budget.set(*left)).is_some())
     }
 

@@ -104,7 +104,16 @@ impl Toolchains {
     /// Changes with a compiler or an interpreter, and so with what `setup` and a build would give.
     pub(super) fn fingerprint(&self) -> String {
         let versions: Vec<_> = self.env.iter().filter(|(name, _)| name != "PATH").collect();
-        mergegate_policy::digest(&format!("{} {versions:?}", state_of(self.markers.iter().cloned())))
+        // An update replaces files inside a toolchain's folder, and leaves the folder above it as it was.
+        let rust = self
+            .folders
+            .iter()
+            .flat_map(|folder| children(&folder.join("toolchains")))
+            .flat_map(|toolchain| children(&toolchain.join("bin")));
+        mergegate_policy::digest(&format!(
+            "{} {versions:?}",
+            state_of(self.markers.iter().cloned().chain(rust))
+        ))
     }
 
     /// Also changes with any program on `PATH`, and with any package of the system, of Python or of Node.

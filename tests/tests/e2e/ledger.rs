@@ -115,3 +115,21 @@ fn only_the_merge_that_broke_the_base_is_blamed_and_its_revert_is_seen() {
     assert_eq!(ledger(&scene, &[]).iter().filter(|entry| entry["kind"] == "outcome").count(), 3);
     scene.admin(&["brief"]).exits(0).says("its merge broke `oracle.unit`").says("+test = \"merge\"");
 }
+
+#[test]
+fn a_merge_past_a_withdrawn_pass_is_a_bypass() {
+    let scene = Scene::new(POLICY, &[FINE]);
+    scene.repo.set_role("owner", "admin");
+    let (number, head) = scene.open(NewPull::new("change"), &[BETTER]);
+    scene.concludes(&head, 1, "success");
+    scene.land(&[(
+        ".mergegate/policy.toml",
+        &format!("version = 1\n{}", oracle("test -e never || sleep 999", "")),
+    )]);
+    let queued_at = scene.reaches(&head, 2, "in_progress").started_at;
+    wait_for("GitHub's next second", || {
+        (jiff::Timestamp::now().as_second() > queued_at.as_second()).then_some(())
+    });
+    scene.repo.merge_bypassing(number, "owner", MergeMethod::Merge).unwrap();
+    assert_eq!(entry(&scene, "bypass", number)["verdict"], Value::Null);
+}

@@ -146,6 +146,7 @@ fn a_full_disk_answers_503_keeps_no_check_green_and_loses_nothing_that_it_acknow
 
     assert!(fs::write(data_dir.join("filler"), vec![0; 16 << 20]).is_err());
     wait_for("a refusal", || (deliver(&uuid::Uuid::new_v4().to_string()) == Some(503)).then_some(()));
+    scene.repo.review(number, "maintainer", "approved", &head);
     scene.land(&[(".mergegate/policy.toml", &format!("version = 1\n{}", oracle("grep fine state", "")))]);
     wait_for("the green check to go", || {
         scene.checks(&head).pop().filter(|run| run.conclusion.as_deref() != Some("success"))

@@ -1,6 +1,6 @@
 //! Submodules that the App may read are there, at their pinned commits.
 
-use mergegate_tests::emulator::{NewPull, Repo};
+use mergegate_tests::emulator::{Fault, NewPull, Repo};
 use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks};
 
 use crate::{BETTER, BROKEN, FINE, oracle};
@@ -43,6 +43,10 @@ fn the_pinned_commit_is_what_runs_and_a_bump_needs_nobody() {
     assert!(
         scene.github.issued_tokens().iter().any(|token| token.repository_ids == Some(vec![library.id()]))
     );
+
+    scene.repo.set_private(false);
+    let (_, stranger) = scene.open(NewPull::new("stranger").fork(), &[BROKEN]);
+    assert_has(&scene.concludes(&stranger, 1, "success").summary, "left out");
 }
 
 #[test]
@@ -68,9 +72,35 @@ fn a_public_repository_outside_the_installation_is_fetched_with_no_token() {
     let (library, [sound, _]) = library(&scene, "others/lib");
     library.set_private(false);
     library.remove_from_installation();
+    let from_a_fork = pin(&scene, "forked", &library.clone_url(), &sound);
+    scene.repo.open_pull(NewPull::new("forked").fork());
+    assert_has(&scene.concludes(&from_a_fork, 1, "failure").summary, "left out");
+
+    // A fault of the network is tried again, and not blamed on the author.
+    scene.github.inject(Fault::refuse("*", "others/lib.git", 503).times(2));
     let head = pin(&scene, "add", &library.clone_url(), &sound);
     scene.repo.open_pull(NewPull::new("add"));
     scene.concludes(&head, 1, "success");
+
+    let gone = pin(&scene, "gone", "../../others/gone.git", &sound);
+    scene.repo.open_pull(NewPull::new("gone"));
+    assert_has(&scene.concludes(&gone, 1, "failure").summary, "left out");
+}
+
+#[test]
+fn a_protected_folder_cannot_become_a_submodule_with_the_same_files() {
+    let scene =
+        Scene::new(&format!("protected = ['lib/']\n{}", oracle(READS_IT, "")), &[("lib/state", FINE.1)]);
+    let (library, [same_files, _]) = library(&scene, "acme/lib");
+    library.set_private(false);
+    scene.project.git(&["rm", "-r", "lib"]);
+    scene.project.write(&[(".gitmodules", "[submodule \"lib\"]\npath = lib\nurl = ../lib.git\n")]);
+    scene.project.git(&["add", ".gitmodules"]);
+    scene.project.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{same_files},lib")]);
+    scene.project.git(&["commit", "--message", "Move it out"]);
+    let head = scene.repo.push(&scene.project.root(), "HEAD", "change");
+    scene.repo.open_pull(NewPull::new("change"));
+    assert_has(&scene.concludes(&head, 1, "action_required").title, "protected: adds lib");
 }
 
 #[test]

@@ -28,6 +28,27 @@ fn the_merge_is_what_runs_and_nothing_is_written_to_the_repository() {
 }
 
 #[test]
+fn files_that_the_gate_itself_reads_can_be_merged() {
+    let manifest = "{\n\"name\": \"one\",\n\"a\": 1,\n\"b\": 2,\n\"c\": 3,\n\"scripts\": {},\n\"version\": \"eight\"\n}\n";
+    let comments = |mark: &str| LINES.lines().map(|line| format!("{mark} {line}\n")).collect::<String>();
+    let files = [
+        ("package.json", manifest),
+        ("src/lib.rs", &comments("//")),
+        (".gitattributes", &comments("# filter=lfs")),
+    ];
+    let project = Project::new(
+        &format!("test = 'merge'\nprotected = ['package.json#scripts']\n{POLICY}"),
+        &[&files[..], &[FINE]].concat(),
+    );
+    for (branch, old, new) in [("main", "eight", "EIGHT"), ("change", "one", "ONE")] {
+        project.git(&["checkout", branch]);
+        files.iter().for_each(|(file, _)| project.replace(file, old, new));
+        project.commit("Edit one end", &[]);
+    }
+    project.check(&[]).is("pass");
+}
+
+#[test]
 fn the_bases_tests_are_those_of_the_tip() {
     let project = Project::new(
         &format!("tests = ['tests/']\n{}", merging("for test in tests/*; do sh $test; done")),

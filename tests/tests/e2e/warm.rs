@@ -90,6 +90,30 @@ fn cargo_rebuilds_only_what_changed_and_is_never_fooled() {
 }
 
 #[test]
+fn a_file_that_is_read_behind_the_build_tools_back_is_not_missed() {
+    let included = [
+        ("Makefile", "build/app: main.c\n\tmkdir -p build; cc -o $@ $<\n"),
+        ("main.c", "#include \"answer.c\"\nint main(void) { return answer() != 42; }\n"),
+        MAKE[3],
+    ];
+    let script = "fn main() { println!(\"cargo:rerun-if-env-changed=CC\"); assert!(std::fs::read_to_string(\"answer.c\").unwrap().contains(\"42\")); }";
+    let scripted = [
+        ("Cargo.toml", "[package]\nname = 'app'\nedition = '2021'\n"),
+        ("src/lib.rs", ""),
+        ("build.rs", script),
+        MAKE[3],
+    ];
+    for (run, folder, files) in
+        [("make; build/app", "build", &included[..]), ("cargo check --offline", "target", &scripted)]
+    {
+        let project = warmed(run, folder, files, "answer.c");
+        project.reset();
+        project.replace("answer.c", "42", "40");
+        project.check(&["--worktree"]).is("fail");
+    }
+}
+
+#[test]
 fn only_the_trusted_branch_fills_the_folders_and_the_gate_runs_it_by_itself() {
     let run =
         "cat build/by || echo cold; test ! -e outside; mkdir -p build; cp state build/by; touch outside";

@@ -38,9 +38,7 @@ fn refuses_a_small_tree_that_names_billions_of_files_or_of_empty_folders() {
         let top =
             (0..40).fold(bottom, |below, _| tree(&repo, &[("40000", "a", below), ("40000", "b", below)]));
         let result = Listing::of_commit(&repo, commit(&repo, &[("40000", "top", top)]));
-        assert!(
-            result.map_or_else(|error| matches!(error, GitError::BadTree(_)), |listing| listing.len() == 0)
-        );
+        assert!(matches!(result, Err(GitError::BadTree(_))));
     }
 }
 
