@@ -151,11 +151,12 @@ impl Boundary<'_> {
         let ways: Vec<String> = binding()
             .map(|source| format!("{} can be bypassed by {}", source.name, source.bypassers.join(", ")))
             .collect();
-        Finding::problem(
+        let finding = Finding::problem(
             "bypass",
             format!("{}, and so by any agent that holds their token", ways.join("; ")),
             "Empty the ruleset's bypass list; in classic protection, turn on \"Do not allow bypassing the above settings\".",
-        )
+        );
+        unless(&self.protection.unread_checks, "bypass", finding)
     }
 
     fn force_pushes(&self) -> Finding {

@@ -84,7 +84,7 @@ impl Reserved {
         let fresh_token = || format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
         let mut settings = DocumentMut::new();
         settings.extend([
-            ("app_id", value(app.id.to_string())),
+            ("app_id", value(app.id.cast_signed())),
             ("private_key_file", value(self.key.path.to_string_lossy().as_ref())),
             ("webhook_secret", value(&app.webhook_secret)),
             ("github_api_url", value(api_url)),

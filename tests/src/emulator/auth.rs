@@ -117,7 +117,8 @@ impl IssuedToken {
 /// The live token that has this secret.
 pub fn find_token(world: &World, secret: &str) -> Option<IssuedToken> {
     if secret == world.maintainer_secret {
-        let token = IssuedToken::for_user(MAINTAINER.to_owned(), permissions([("contents", "write")]));
+        let rights = permissions([("administration", "write"), ("contents", "write")]);
+        let token = IssuedToken::for_user(MAINTAINER.to_owned(), rights);
         return Some(IssuedToken { holder: Holder::Maintainer, ..token });
     }
     let state = world.state();

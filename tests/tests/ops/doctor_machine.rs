@@ -1,0 +1,62 @@
+use std::fs;
+use std::process::Command;
+
+use mergegate_tests::harness::{Outcome, assert_lacks, path_with};
+
+use crate::clinic::{Clinic, Report};
+
+#[test]
+fn with_no_app_the_machine_is_still_checked_and_nothing_is_created() {
+    let clinic = Clinic::new();
+    let report = Report::of(clinic.command(&["--json", "acme/widget"]).env_remove("MERGEGATE_APP_ID"));
+    report.finds("sandbox", "fine", "").finds("disk", "fine", "is free").finds("secrets", "fine", "key.pem");
+    report.finds("key", "problem", "mergegate setup").finds("installed", "unread", "");
+    assert!(!clinic.project.data_dir().exists());
+    assert!(clinic.github.requests().is_empty());
+}
+
+#[test]
+fn a_broken_sandbox_an_open_key_and_a_useless_data_folder_are_problems() {
+    let clinic = Clinic::new();
+    clinic
+        .project
+        .write(&[("../bin/bwrap", "#!/bin/sh\necho 'bwrap: no namespaces' >&2\nexit 1\n"), ("../data", "")]);
+    clinic.set_key_mode(0o644);
+    let report =
+        Report::of(clinic.command(&["--json"]).env("PATH", path_with(&clinic.project.beside("bin"))));
+    report.finds("sandbox", "problem", "no namespaces").finds(
+        "sandbox",
+        "problem",
+        "apt-get install bubblewrap",
+    );
+    report.finds("secrets", "problem", "chmod 600").finds("disk", "problem", "is not a folder");
+}
+
+#[test]
+fn a_disk_is_measured_against_a_floor_and_against_one_job() {
+    let clinic = Clinic::new();
+    clinic.set_key_mode(0o640);
+    let report = clinic.doctor(&["--max-disk", "900TiB"]);
+    report.finds("disk", "warning", "one job may use 900").finds("secrets", "warning", "its group");
+
+    let (doctor, data_dir) = (clinic.command(&["--json"]), clinic.project.data_dir());
+    fs::create_dir(&data_dir).unwrap();
+    let mut on_a_small_disk = Command::new("bwrap");
+    on_a_small_disk.args(["--dev-bind", "/", "/", "--size", "1048576", "--tmpfs"]).arg(data_dir);
+    on_a_small_disk.arg(doctor.get_program()).args(doctor.get_args());
+    on_a_small_disk.envs(doctor.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    Report::of(&mut on_a_small_disk).finds("disk", "problem", "only 1.0 MiB is free");
+}
+
+#[test]
+fn the_terminal_gets_each_fix_and_no_secret() {
+    let clinic = Clinic::new();
+    let key = clinic.github.private_key_pem();
+    let outcome = Outcome::of(clinic.command(&[]).env("MERGEGATE_PRIVATE_KEY_FILE", &key)).exits(1);
+    let outcome =
+        outcome.says("✗ problem  key").says("fix: Set `private_key_file`").says("1 problem, 5 unread");
+    assert_lacks(&outcome.stdout, key.lines().nth(1).unwrap());
+
+    Outcome::of(&mut clinic.command(&["../app"])).exits(2).says("expected OWNER/NAME");
+    Outcome::of(&mut clinic.command(&["--branch", "main"])).exits(2).says("needs a repository");
+}
