@@ -26,6 +26,7 @@ mod telemetry;
 mod terminal;
 mod validate;
 mod web;
+mod worker;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -38,6 +39,9 @@ use crate::exit::Failure;
 /// A merge gate that runs a repository's own checks on the exact head commit, in a sandbox
 #[derive(Parser)]
 #[command(name = "mergegate", version)]
+#[command(
+    after_help = "In a repository, start with `mergegate init`. On a server, start with `mergegate setup`."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -70,13 +74,19 @@ enum Command {
     /// Show which verdicts a draft policy would change
     Replay(replay::Args),
     /// Create the GitHub App, and store its secrets
-    #[command(after_help = "It writes the file that --config names [default: ~/.config/mergegate/config.toml], and beside it \
-                            private-key.pem and ruleset.json")]
+    #[command(
+        after_help = "It writes the file that --config names [default: ~/.config/mergegate/config.toml], and beside it \
+                            private-key.pem and ruleset.json"
+    )]
     Setup(setup::Args),
     /// Run the GitHub App
     Serve(serve::Args),
+    /// Run the gate's jobs on this machine
+    Worker(worker::Args),
     /// Check this machine, the App, and the protection of repositories
-    #[command(after_help = "Exit codes: 0 fine or warnings, 1 a problem, 2 wrong usage, 4 something could not be read")]
+    #[command(
+        after_help = "Exit codes: 0 fine or warnings, 1 a problem, 2 wrong usage, 4 something could not be read"
+    )]
     Doctor(doctor::Args),
     /// Copy what the gate cannot fetch or run again, also while it runs
     Backup(backup::Args),
@@ -130,6 +140,7 @@ async fn run() -> Result<ExitCode, Failure> {
         Command::Ledger(args) => ledger::run(&args).await,
         Command::Setup(args) => setup::run(args, config).await,
         Command::Serve(args) => serve::run(args, config).await,
+        Command::Worker(args) => worker::run(args, config).await,
         Command::Doctor(args) => doctor::run(args, config).await,
         Command::Approve(args) => decide::approve(&args).await,
         Command::Waive(args) => decide::waive(&args).await,
@@ -145,7 +156,10 @@ async fn run() -> Result<ExitCode, Failure> {
 
 /// `setup` writes the settings file that every other command reads.
 fn is_setup() -> bool {
-    Cli::command().ignore_errors(true).try_get_matches().is_ok_and(|found| found.subcommand_name() == Some("setup"))
+    Cli::command()
+        .ignore_errors(true)
+        .try_get_matches()
+        .is_ok_and(|found| found.subcommand_name() == Some("setup"))
 }
 
 #[cfg(test)]

@@ -23,7 +23,7 @@ use crate::advice::{self, Advice};
 use crate::exit::{self, Failure};
 use crate::settings::{RunSettings, duration, http_url, secrets_in_environment, size};
 use crate::telemetry::{self, Telemetry};
-use crate::{logging, web};
+use crate::{logging, web, worker};
 
 /// Beside the oracles' slots, never among them.
 const TOOL_JUDGES_AT_ONCE: usize = 1;
@@ -74,6 +74,8 @@ pub struct Args {
     telemetry: telemetry::Settings,
     #[command(flatten)]
     web: web::Settings,
+    #[command(flatten)]
+    workers: worker::Settings,
 }
 
 pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, Failure> {
@@ -102,6 +104,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
     args.advice.add_secrets(&mut secrets);
     args.telemetry.add_secrets(&mut secrets);
     args.web.add_secrets(&mut secrets);
+    let workers = args.workers.check(&mut secrets)?;
     let hidden: Vec<PathBuf> = config_file.into_iter().chain([args.private_key_file]).collect();
     let app = AppSettings { api_url: args.github_api_url.clone(), app_id: args.app_id, private_key_pem };
     let github = Arc::new(AppClient::new(&app).map_err(Failure::usage)?);
@@ -110,11 +113,12 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
 
     let executor = args.settings.executor(sandbox, &data_dir);
     let (toolbox, slots) = (executor.toolbox(TOOL_JUDGES_AT_ONCE), executor.slots());
+    let workers = workers.start(Arc::new(executor), &data_dir).await?;
     let public_url = args.public_url.map(|url| url.trim_end_matches('/').to_owned());
 
     let reconciler = Reconciler::new(Parts {
         github: github.clone(),
-        executor: Arc::new(executor),
+        executor: workers.executor(),
         clock: Arc::new(SystemClock),
         store,
         data_dir: data_dir.clone(),
@@ -130,6 +134,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         data_size: Default::default(),
     };
     let metrics = upkeep.metrics_route(&github, slots);
+    let answering = workers.answer(Desk::new(&reconciler), github.clone());
     let (github, bulletins) = (Remarks::new(github), reconciler.bulletins());
     let advice = Advice::start(
         args.advice,
@@ -160,6 +165,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         () = serve_until(listener, routes, exit::interrupted()) => tracing::info!("stopping"),
         () = reconciler.run() => {}
         () = upkeep.run() => {}
+        failure = answering => return Err(failure),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -64,10 +64,14 @@ impl RunSettings {
         }
     }
 
-    pub fn executor(&self, sandbox: Sandbox, data_dir: &Path) -> LocalExecutor {
+    pub fn jobs(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
+        self.jobs.map_or_else(cores, NonZeroUsize::get)
+    }
+
+    pub fn executor(&self, sandbox: Sandbox, data_dir: &Path) -> LocalExecutor {
         let sandbox = if self.overlays { sandbox } else { sandbox.without_overlays() };
-        LocalExecutor::new(sandbox, data_dir, self.jobs.map_or_else(cores, NonZeroUsize::get))
+        LocalExecutor::new(sandbox, data_dir, self.jobs())
     }
 }
 

@@ -33,7 +33,7 @@ pub use bundle::{Bundle, MAX_BUNDLE_BYTES, SALT_FILE};
 pub use evidence::{Evidence, EvidenceKey, Forged};
 pub use executor::{Assignment, Executor};
 pub use folders::{Scratch, create_private_dir};
-pub use local::{Load, LocalExecutor, Slot, Slots, ToolOutput, Toolbox};
+pub use local::{Load, LocalExecutor, Precedent, Slot, Slots, ToolOutput, Toolbox};
 pub use log::{LiveLog, plain_text};
 pub use memo::Memo;
 pub use prepare::{

@@ -4,6 +4,7 @@ mod attempt;
 mod history;
 mod layers;
 mod leftovers;
+mod precedent;
 mod slots;
 mod toolbox;
 mod trees;
@@ -19,6 +20,7 @@ use mergegate_policy::{Command, LayerSpec};
 
 use self::history::History;
 pub(crate) use self::history::forget_old_results;
+pub use self::precedent::Precedent;
 pub use self::slots::{Load, Slot, Slots};
 pub use self::toolbox::{ToolOutput, Toolbox};
 use crate::evidence::{Ending, Evidence};

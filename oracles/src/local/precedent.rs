@@ -1,0 +1,67 @@
+//! What the gate has seen of a job's inputs, on any machine.
+//!
+//! Each machine keeps its own passes, and knows only its own failures. So the gate decides whether a pass may
+//! be reused. It cannot know a machine's layer or toolchain, and counts all of those as the same.
+
+use std::path::Path;
+
+use mergegate_policy::{Job, MERGED_INTO};
+
+use super::history::{History, Inputs};
+use crate::evidence::Evidence;
+use crate::executor::Assignment;
+use crate::git::{GitError, Listing};
+use crate::log::LiveLog;
+
+pub struct Precedent {
+    history: History,
+    job: Job,
+    /// `None` for a job that only builds its layer.
+    key: Option<String>,
+}
+
+impl Precedent {
+    pub fn of(data_dir: &Path, assignment: &Assignment) -> Result<Self, GitError> {
+        let Assignment { job, source, .. } = assignment;
+        let key_of = |command| -> Result<String, GitError> {
+            let inputs = Inputs {
+                repository: &source.identity,
+                tree: &Listing::assemble(&source.open()?, &job.tree)?.digest()?,
+                command,
+                layer: job.layer.as_ref().map(|layer| layer.run.as_str()),
+                commit: job.tree.commit.split(MERGED_INTO).next().filter(|_| command.git),
+                warmed_by: job.warmth.as_ref().map(|warmth| warmth.branch.as_str()),
+                toolchain: "any machine's",
+                sandboxed: true,
+            };
+            // Without the gate's own build, which can change while a worker's stays.
+            Ok(mergegate_policy::digest(&(inputs, env!("CARGO_PKG_VERSION"))))
+        };
+        let key = job.command.as_ref().map(key_of).transpose()?;
+        Ok(Self { history: History::new(data_dir), job: job.clone(), key })
+    }
+
+    /// Only after a pass that the gate has seen itself, so that a gate that has lost its notes allows nothing.
+    pub fn allows_reuse(&self) -> bool {
+        self.key.as_ref().is_none_or(|key| self.history.pass(key, &self.job).is_some())
+    }
+
+    /// Notes the result, and shows its whole log. `None` for a reused pass that a failure has overtaken.
+    pub fn admit(&self, mut evidence: Evidence, log: &LiveLog) -> Option<Evidence> {
+        if evidence.reused && !self.allows_reuse() {
+            return None;
+        }
+        if let Some(key) = self.key.as_ref().filter(|_| evidence.ran() && !evidence.reused) {
+            let passed = evidence.passed();
+            if evidence.flaky {
+                self.history.contradicts(key, !passed);
+            }
+            evidence.flaky |= self.history.contradicts(key, passed);
+            if passed && !evidence.flaky {
+                self.history.keep_pass(key, &evidence);
+            }
+        }
+        log.replace(evidence.log.coloured.as_ref().unwrap_or(&evidence.log.plain));
+        Some(evidence)
+    }
+}

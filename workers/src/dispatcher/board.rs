@@ -1,0 +1,182 @@
+//! The jobs that the gate waits for, and which worker has each.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use mergegate_oracles::{Assignment, Evidence, Slot};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use crate::protocol::{Order, Reply, Take};
+use crate::{lock, new_id};
+
+/// A job that kills its workers must not kill them all.
+const MOST_DELIVERIES: u32 = 3;
+
+/// The error says why the job could not be run.
+type Answer = Result<Evidence, String>;
+
+pub(super) struct Board {
+    timeout: Duration,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    by_ticket: HashMap<String, Entry>,
+    heard_a_worker_at: Option<Instant>,
+    /// The latest time when a worker had long been waiting for a ticket.
+    starved_at: Option<Instant>,
+    /// That of a worker that was turned away since the last good call.
+    refused_version: Option<String>,
+}
+
+pub(super) struct Entry {
+    pub(super) assignment: Assignment,
+    pub(super) repository: u64,
+    /// What its worker has sent so far.
+    pub(super) log: String,
+    /// Its place among the unclaimed.
+    turn: Option<Slot>,
+    holder: Option<String>,
+    /// When it was posted, or its holder last called.
+    touched_at: Instant,
+    /// Not counting those that were handed back.
+    deliveries: u32,
+    answer: oneshot::Sender<Answer>,
+}
+
+/// Dropping it withdraws the job. Its worker learns that from its next call.
+pub(super) struct Posting<'a> {
+    board: &'a Board,
+    ticket: String,
+}
+
+impl Posting<'_> {
+    pub(super) fn ticket(&self) -> &str {
+        &self.ticket
+    }
+}
+
+impl Drop for Posting<'_> {
+    fn drop(&mut self) {
+        lock(&self.board.state).by_ticket.remove(&self.ticket);
+    }
+}
+
+impl Board {
+    pub(super) fn new(timeout: Duration) -> Self {
+        Self { timeout, state: Mutex::default() }
+    }
+
+    pub(super) fn post(
+        &self,
+        assignment: Assignment,
+        repository: u64,
+        turn: Option<Slot>,
+    ) -> (Posting<'_>, oneshot::Receiver<Answer>) {
+        let (ticket, (answer, answered)) = (new_id(), oneshot::channel());
+        let (log, touched_at) = (String::new(), Instant::now());
+        let entry =
+            Entry { assignment, repository, log, turn, holder: None, touched_at, deliveries: 0, answer };
+        lock(&self.state).by_ticket.insert(ticket.clone(), entry);
+        (Posting { board: self, ticket }, answered)
+    }
+
+    /// A little shorter than the timeout, so that it has lapsed when JetStream delivers the ticket again.
+    fn is_held(&self, entry: &Entry) -> bool {
+        entry.holder.is_some() && entry.touched_at.elapsed() < self.timeout * 3 / 4
+    }
+
+    /// `None` while a live worker has the job.
+    pub(super) fn free_since(&self, ticket: &str) -> Option<Instant> {
+        lock(&self.state)
+            .by_ticket
+            .get(ticket)
+            .filter(|entry| !self.is_held(entry))
+            .map(|entry| entry.touched_at)
+    }
+
+    pub(super) fn running(&self) -> usize {
+        lock(&self.state).by_ticket.values().filter(|entry| self.is_held(entry)).count()
+    }
+
+    pub(super) fn claim(&self, take: &Take, worker: &str) -> Reply {
+        let mut state = lock(&self.state);
+        let Some(entry) = state.by_ticket.get_mut(&take.ticket) else { return Reply::Over };
+        if entry.holder.as_ref() != Some(&take.id) {
+            if self.is_held(entry) {
+                return Reply::Taken;
+            } else if entry.deliveries == MOST_DELIVERIES {
+                drop(state);
+                let why = format!("its worker died or fell silent, {MOST_DELIVERIES} times in a row");
+                return self.finish(&take.ticket, Err(why));
+            } else if entry.holder.is_some() {
+                tracing::warn!(job = %entry.assignment.job.id, worker, "a job's worker fell silent, and another takes over");
+            }
+            entry.deliveries += 1;
+        }
+        (entry.holder, entry.turn, entry.touched_at) = (Some(take.id.clone()), None, Instant::now());
+        let Assignment { job, fresh, cold, .. } = &entry.assignment;
+        entry.assignment.report_start();
+        Reply::Order(Box::new(Order {
+            job: job.clone(),
+            repository: entry.repository,
+            fresh: *fresh,
+            cold: *cold,
+        }))
+    }
+
+    /// Acts on the job if it is this take's, which also shows that the take is alive.
+    pub(super) fn with_job<T>(&self, take: &Take, act: impl FnOnce(&mut Entry) -> T) -> Result<T, Reply> {
+        let mut state = lock(&self.state);
+        let entry = state.by_ticket.get_mut(&take.ticket).ok_or(Reply::Over)?;
+        if entry.holder.as_ref() != Some(&take.id) {
+            return Err(Reply::Taken);
+        }
+        entry.touched_at = Instant::now();
+        Ok(act(entry))
+    }
+
+    pub(super) fn hand_back(&self, take: &Take) -> Result<(), Reply> {
+        self.with_job(take, |entry| (entry.holder, entry.deliveries) = (None, entry.deliveries - 1))
+    }
+
+    pub(super) fn finish(&self, ticket: &str, answer: Answer) -> Reply {
+        if let Some(entry) = lock(&self.state).by_ticket.remove(ticket) {
+            // Its asker may have left just now.
+            let _ = entry.answer.send(answer);
+        }
+        Reply::Over
+    }
+
+    pub(super) fn note_call(&self) {
+        let mut state = lock(&self.state);
+        (state.heard_a_worker_at, state.refused_version) = (Some(Instant::now()), None);
+    }
+
+    pub(super) fn alive_until(&self) -> Option<Instant> {
+        lock(&self.state).heard_a_worker_at.map(|at| at + self.timeout)
+    }
+
+    pub(super) fn note_idle(&self, idle_for: Duration) {
+        if idle_for > self.timeout * 2 {
+            lock(&self.state).starved_at = Some(Instant::now());
+        }
+    }
+
+    /// Whether a worker has waited in vain, beyond any redelivery, for a ticket that is on offer since then.
+    /// Only one asker is told so, and it mends the queue.
+    pub(super) fn was_passed_over(&self, since: Instant) -> bool {
+        lock(&self.state).starved_at.take_if(|at| *at > since + self.timeout * 2).is_some()
+    }
+
+    pub(super) fn note_refused(&self, version: String) {
+        lock(&self.state).refused_version = Some(version);
+    }
+
+    pub(super) fn refused_version(&self) -> Option<String> {
+        lock(&self.state).refused_version.clone()
+    }
+}
