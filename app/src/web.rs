@@ -125,6 +125,7 @@ fn pages(site: Site) -> Router {
     framed(records)
         .merge(framed(boards).reset_fallback())
         .merge(framed(sign_in::routes()).reset_fallback())
+        .merge(framed(sign_in::callback_route()).reset_fallback())
         .route("/assets/{name}", get(assets::file))
         .layer(map_response(frame::add_headers))
 }

@@ -99,8 +99,8 @@ impl Browser {
         reply.json::<Value>().unwrap()["value"].take()
     }
 
-    fn devtools(&self, command: &str, parameters: Value) {
-        self.post("goog/cdp/execute", &json!({ "cmd": command, "params": parameters }));
+    pub fn devtools(&self, command: &str, parameters: Value) -> Value {
+        self.post("goog/cdp/execute", &json!({ "cmd": command, "params": parameters }))
     }
 
     /// What the console has shown since it was last read, but for pages that the gate refused.

@@ -153,8 +153,9 @@ pub fn progress(live: &Running) -> String {
         live.jobs.iter().filter(|job| !job.finished).map(|job| job.job.to_string()).collect();
     match (live.jobs.len() - under_way.len(), under_way.join(", ")) {
         (0, now) if now.is_empty() => "Fetching, planning or waiting for a free slot".into(),
+        (0, now) => format!("Now: {now}"),
         (done, now) if now.is_empty() => format!("{} done", count(done, "job")),
-        (done, now) => format!("{} done, and now: {now}", count(done, "job")),
+        (done, now) => format!("{} done. Now: {now}", count(done, "job")),
     }
 }
 

@@ -54,6 +54,16 @@ fn until_painted(browser: &Browser, start: &str, action: &str) -> f64 {
     browser.evaluate(&script).as_f64().unwrap()
 }
 
+/// The processor time, in milliseconds, of the gate and of the page's main thread. A busy machine changes it little.
+fn work_so_far(gate: &Gate, browser: &Browser) -> [f64; 2] {
+    const MS_IN_A_TICK: f64 = 10.0;
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", gate.pid())).unwrap();
+    let ticks: f64 = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum();
+    let metrics = browser.devtools("Performance.getMetrics", json!({}));
+    let thread = metrics["metrics"].as_array().unwrap().iter().find(|metric| metric["name"] == "ThreadTime");
+    [ticks * MS_IN_A_TICK, thread.unwrap()["value"].as_f64().unwrap() * 1000.0]
+}
+
 fn main() {
     let github = GitHub::start();
     let gate = Gate::start(&github, &[("MERGEGATE_INGEST_TOKEN", TOKEN)]);
@@ -69,12 +79,14 @@ fn main() {
 
     let browser = Browser::start();
     browser.sign_in_as_admin(gate.url());
-    let mut times = [const { Vec::new() }; 4];
+    browser.devtools("Performance.enable", json!({}));
+    let mut times = [const { Vec::new() }; 5];
     for _ in 0..OPENINGS {
         browser.open(&format!("{}/sign-in", gate.url()));
+        let before = work_so_far(&gate, &browser);
         browser.open(&format!("{}/traces/{TRACE}", gate.url()));
         let usable = until_painted(&browser, "0", "document.querySelector('.interactive .span').focus()");
-        let first_byte = browser.evaluate("performance.getEntriesByType('navigation')[0].responseStart");
+        let after = work_so_far(&gate, &browser);
         assert_eq!(browser.evaluate("document.querySelectorAll('.interactive .span').length"), SPANS);
 
         let press_end = "document.activeElement.dispatchEvent(new KeyboardEvent('keydown', { key: 'End', bubbles: true }))";
@@ -85,7 +97,7 @@ fn main() {
             until_painted(&browser, "performance.now()", "document.getElementById('collapse').click()");
         assert_eq!(browser.evaluate("document.querySelectorAll('.span:not([hidden])').length"), 1);
 
-        let measured = [usable, first_byte.as_f64().unwrap(), to_the_end, collapsed];
+        let measured = [usable, after[0] - before[0], after[1] - before[1], to_the_end, collapsed];
         times.iter_mut().zip(measured).for_each(|(all, time)| all.push(time));
     }
 
@@ -94,8 +106,13 @@ fn main() {
         if cfg!(debug_assertions) { ", on a debug build" } else { "" }
     );
     println!("{:<34}{:>9}{:>9}{:>9}", "milliseconds", "median", "least", "most");
-    let names =
-        ["until the rows are usable", "  of which until the first byte", "the End key", "Collapse all"];
+    let names = [
+        "until the rows are usable",
+        "  processor time of the gate",
+        "  and of the page's main thread",
+        "the End key",
+        "Collapse all",
+    ];
     for (name, mut all) in names.into_iter().zip(times) {
         all.sort_by(f64::total_cmp);
         println!("{name:<34}{:>9.0}{:>9.0}{:>9.0}", all[OPENINGS / 2], all[0], all[OPENINGS - 1]);

@@ -120,7 +120,7 @@ fn span(trace: &str, id: u64, parent: u64, name: &str, attributes: Value) -> Val
     };
     let attributes =
         attributes.as_object().unwrap().iter().map(|(key, it)| json!({ "key": key, "value": value(it) }));
-    let start = (jiff::Timestamp::now().as_second() as u64 / 3600 * 3_600_000 + id) * 1_000_000;
+    let start = (1_700_000_000_000 + id) * 1_000_000;
     json!({
         "traceId": trace, "spanId": format!("{id:016x}"), "parentSpanId": format!("{parent:016x}"), "name": name,
         "startTimeUnixNano": start, "endTimeUnixNano": start + 5_000_000, "attributes": attributes.collect::<Value>(),

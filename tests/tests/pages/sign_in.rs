@@ -1,7 +1,7 @@
 //! Signing in and out, cookies and headers.
 
 use mergegate_tests::browser::scene_with_sign_in;
-use mergegate_tests::emulator::NewPull;
+use mergegate_tests::emulator::{GitHub, NewPull};
 use mergegate_tests::harness::{ADMIN_TOKEN, Project, assert_has, assert_lacks};
 
 use crate::{FINE, POLICY, Visitor, judged, location};
@@ -69,5 +69,25 @@ fn behind_a_proxy_with_a_prefix_links_and_cookies_stay_below_it() {
         let page = reply.text().unwrap();
         assert_has(&page, "<base href=\"/gate/\">");
         assert_eq!(page.matches("=\"/").count(), 1, "{page}");
+    }
+}
+
+#[test]
+fn settings_that_cannot_work_are_refused_at_the_start() {
+    let (project, github) = (Project::empty(), GitHub::start());
+    project.write(&[("key.pem", &github.private_key_pem())]);
+    let api_url = format!("--github-api-url={}", github.api_url());
+    let serve = [
+        "serve",
+        "--app-id=1",
+        "--private-key-file=key.pem",
+        "--webhook-secret=secret",
+        "--listen=127.0.0.1:0",
+    ];
+    for (flag, why) in [
+        ("--client-id=id", "set both MERGEGATE_CLIENT_ID and MERGEGATE_CLIENT_SECRET"),
+        ("--public-url=https://ci.example/?gate", "MERGEGATE_PUBLIC_URL may have a plain path"),
+    ] {
+        project.run(&[&serve[..], &[flag, &api_url]].concat()).exits(2).says(why);
     }
 }

@@ -38,8 +38,11 @@ pub fn routes() -> Router {
     Router::new()
         .route("/sign-in", get(page).post(with_token))
         .route("/sign-in/github", get(to_github))
-        .route("/sign-in/callback", get(from_github))
         .route("/sign-out", post(sign_out))
+}
+
+pub fn callback_route() -> Router {
+    Router::new().route("/sign-in/callback", get(from_github))
 }
 
 fn door(visit: &Visit) -> Result<&Door, Refusal> {

@@ -26,7 +26,7 @@ pub(super) fn render(view: &View) -> Markup {
             }
             div #spans role="tree" aria-label="Spans" {
                 @for (block, rows) in view.trace.rows.chunks(ROWS_IN_A_BLOCK).enumerate() {
-                    div.block role="none" {
+                    div.block[rows.len() == ROWS_IN_A_BLOCK] role="none" {
                         @for (index, it) in rows.iter().enumerate() { (row(view, block * ROWS_IN_A_BLOCK + index, it)) }
                     }
                 }
