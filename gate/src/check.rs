@@ -65,6 +65,11 @@ impl CheckWrite {
         )
     }
 
+    pub(crate) fn withdrawn() -> Self {
+        let summary = "What this verdict rested on has changed. The gate judges this commit again once it can write to its disk.";
+        Self::plain(State::Cancelled, "Withdrawn", summary)
+    }
+
     pub(crate) fn retired() -> Self {
         let summary = "The policy is now in shadow mode, so the verdict is on `mergegate shadow`. Do not require this check meanwhile.";
         Self::plain(State::Cancelled, "In shadow mode", summary)

@@ -72,7 +72,7 @@ impl Store {
         connection.pragma_update(None, "synchronous", "FULL")?;
         migrate(&mut connection)?;
         if data_dir.join(IN_DOUBT).exists() {
-            forget_checks(&connection)?;
+            connection.execute("UPDATE checks SET basis = NULL", [])?;
             std::fs::remove_file(data_dir.join(IN_DOUBT))?;
         }
         let reading = Connection::open_with_flags(data_dir.join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY)?;
@@ -89,14 +89,14 @@ impl Store {
     /// Writes one moment of the store in `data_dir` to the folder `to`, also while a server runs.
     pub fn back_up(data_dir: &Path, to: &Path) -> Result<(), StoreError> {
         copy_database(&data_dir.join(FILE), &to.join(FILE))?;
-        // By the time of a restore GitHub may show other checks.
-        forget_checks(&Connection::open(to.join(FILE))?)
+        // By the time of a restore GitHub may show other checks. With none on record, every open head gets a new one.
+        Ok(Connection::open(to.join(FILE))?.execute("DELETE FROM checks", []).map(drop)?)
     }
 
-    /// Tells the next start that GitHub has checks which are not on record. An empty file fits on a full disk.
+    /// Tells the next start that checks were withdrawn off the record. An empty file fits on a full disk.
     pub(crate) fn doubt_checks(&self) {
         if let Err(error) = File::create(self.data_dir.join(IN_DOUBT)) {
-            tracing::warn!(%error, "after a restart, a check that stays queued will need a Re-run");
+            tracing::warn!(%error, "after a restart, a withdrawn check will need a Re-run");
         }
     }
 
@@ -126,11 +126,6 @@ pub fn copy_database(from: &Path, to: &Path) -> Result<(), StoreError> {
     let source = Connection::open_with_flags(from, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     source.execute("VACUUM INTO CAST(? AS TEXT)", [to.as_os_str().as_encoded_bytes()])?;
     Ok(File::open(to)?.sync_all()?)
-}
-
-/// With none on record, every open head gets a new one.
-fn forget_checks(connection: &Connection) -> Result<(), StoreError> {
-    Ok(connection.execute("DELETE FROM checks", []).map(drop)?)
 }
 
 fn time(second: i64) -> Timestamp {

@@ -30,7 +30,12 @@ impl CheckRuns<'_> {
         Ok(self.parts.store.put_check(self.repo.id, row.clone()).await?)
     }
 
-    async fn write(&self, key: &CheckKey, run_id: u64, write: CheckWrite) -> Result<(), GitHubError> {
+    pub(super) async fn write(
+        &self,
+        key: &CheckKey,
+        run_id: u64,
+        write: CheckWrite,
+    ) -> Result<(), GitHubError> {
         self.parts.github.update_check(self.repo, run_id, &write.for_check(key)).await
     }
 

@@ -14,6 +14,8 @@ use crate::store::{Decision, DecisionKind, Via};
 
 /// Covers a lost webhook for a comment that left the pull request's own date as it was.
 const TRUSTED_FOR: Duration = Duration::from_secs(15 * 60);
+/// Reviews and comments can lag behind the pull request's date, so the first read at a new date is repeated.
+const FIRST_TRUSTED_FOR: Duration = Duration::from_secs(30);
 
 /// The last read of each open pull request. Reading all of them in every pass would use up the quota.
 #[derive(Default)]
@@ -62,14 +64,13 @@ impl Conversations {
         };
         let is_current =
             |known: &Conversation| known.updated_at == pull.updated_at && parts.clock.now() < known.stale_at;
-        let known = self
-            .by_pull
-            .remove(&pull.number)
-            .filter(|known| is_current(known) && !recorded.iter().any(is_relied_on));
+        let known = self.by_pull.remove(&pull.number);
+        let is_repeat = known.as_ref().is_some_and(|known| known.updated_at == pull.updated_at);
+        let known = known.filter(|known| is_current(known) && !recorded.iter().any(is_relied_on));
         let mut conversation = match if let Some(known) = known {
             Ok(known)
         } else {
-            read(parts, repo, pull).await
+            read(parts, repo, pull, if is_repeat { TRUSTED_FOR } else { FIRST_TRUSTED_FOR }).await
         } {
             Err(Trouble::GitHub(error)) if self.skips_unreadable => {
                 tracing::warn!(repository = repo.full_name, pull = pull.number, %error, "could not read reviews and comments");
@@ -125,7 +126,12 @@ impl Conversations {
     }
 }
 
-async fn read(parts: &Parts, repo: &RepoRef, pull: &Pull) -> Result<Conversation, Trouble> {
+async fn read(
+    parts: &Parts,
+    repo: &RepoRef,
+    pull: &Pull,
+    trusted_for: Duration,
+) -> Result<Conversation, Trouble> {
     let mut signals = standing_approvals(parts.github.reviews(repo, pull.number).await?);
     let comments = parts.github.comments(repo, Thread::Pull(pull.number)).await?;
     for comment in comments.into_iter().filter(|comment| may_hold_commands(&comment.body)) {
@@ -164,7 +170,7 @@ async fn read(parts: &Parts, repo: &RepoRef, pull: &Pull) -> Result<Conversation
     Ok(Conversation {
         review_requests: signals.extract_if(.., is_granted).map(|signal| signal.source).collect(),
         updated_at: pull.updated_at.clone(),
-        stale_at: parts.clock.after(TRUSTED_FOR),
+        stale_at: parts.clock.after(trusted_for),
         author_role: role_of(&pull.author),
         signals,
     })

@@ -1,6 +1,6 @@
 //! The loop of one repository: when to make a pass, and what it remembers between passes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,8 +47,8 @@ pub(super) struct Keeper {
     pub(super) exams: ExamCache,
     pub(super) modes: Modes,
     pub(super) followed: BTreeMap<CheckKey, Followed>,
-    /// Checks that were queued on GitHub while the store could not say so.
-    pub(super) unrecorded: BTreeSet<CheckKey>,
+    /// Checks that were withdrawn while the store could not say so, and whether GitHub has confirmed it.
+    pub(super) unrecorded: BTreeMap<CheckKey, bool>,
     pub(super) merges: Merges,
     pub(super) outcomes: Outcomes,
     failed_passes: u32,
@@ -97,7 +97,7 @@ impl Keeper {
             exams: ExamCache::default(),
             modes: Modes::default(),
             followed: BTreeMap::new(),
-            unrecorded: BTreeSet::new(),
+            unrecorded: BTreeMap::new(),
             merges: Merges::default(),
             outcomes: Outcomes::default(),
             failed_passes: 0,

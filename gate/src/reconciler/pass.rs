@@ -230,7 +230,7 @@ impl Keeper {
                 self.inbox.post(|mail| mail.wants_pass = true);
                 (stage, errors)
             }
-            _ if !self.unrecorded.contains(&subject.key)
+            _ if !self.unrecorded.contains_key(&subject.key)
                 && row.is_some_and(|row| {
                     row.phase == Phase::Completed && row.basis.as_ref() == Some(&basis)
                 }) =>

@@ -13,6 +13,7 @@ use super::Trouble;
 use super::keeper::{Keeper, Stage, Tracked};
 use super::subject::{Snapshot, Subject};
 use crate::bulletin::{Bulletin, PullStanding, Standing};
+use crate::check::CheckWrite;
 use crate::github::CheckKey;
 use crate::store::{CheckRow, Phase};
 
@@ -61,7 +62,7 @@ impl Keeper {
         let now = self.parts.clock.now();
         let starts_afresh = |row: CheckRow| {
             row.phase == Phase::Cancelled
-                || self.unrecorded.contains(&row.key)
+                || self.unrecorded.contains_key(&row.key)
                 || row.reruns != subject.reruns
                 || row.retry_at.is_some_and(|at| at <= now)
         };
@@ -80,6 +81,10 @@ impl Keeper {
         if self.parts.store.stop_over(self.repo.id).await? != subject.stop {
             return Ok(());
         }
+        // This verdict replaces what is held on the head, so one against an earlier target cannot stand again.
+        let wanted = snapshot.subjects.keys().filter(|key| key.head == subject.key.head);
+        let wanted = wanted.map(|key| key.name.clone()).collect();
+        self.parts.store.forget_bases_except(self.repo.id, subject.key.head.clone(), wanted).await?;
         let about = About { request: decided.request.clone(), ..self.about(snapshot, subject, decided.pull) };
         let publishing = self.followed.get(&subject.key).map(|followed| followed.watch.step("publish"));
         let completed = self.checks().complete(subject, decided, basis, about).await;
@@ -149,18 +154,17 @@ impl Keeper {
         subject: &Subject,
     ) -> Result<(CheckRow, Arc<Watch>), Trouble> {
         let opened = self.checks().open(subject).await;
-        // A full disk must not keep a check green. Blocking is safe without a record of it.
+        // A full disk must not keep a check green. The run on record is withdrawn, since a new one could be lost.
         if matches!(opened, Err(Trouble::Store(_)))
-            && !self.unrecorded.contains(&subject.key)
-            && self
-                .checks()
-                .row(&subject.key)
-                .await?
-                .is_some_and(|row| matches!(row.phase, Phase::Completing | Phase::Completed))
+            && self.unrecorded.get(&subject.key) != Some(&true)
+            && let Some(CheckRow {
+                phase: Phase::Completing | Phase::Completed, run_id: Some(run_id), ..
+            }) = self.checks().row(&subject.key).await?
         {
             self.parts.store.doubt_checks();
-            self.parts.github.queue_check(&self.repo, &subject.key, "unrecorded", None).await?;
-            self.unrecorded.insert(subject.key.clone());
+            self.unrecorded.insert(subject.key.clone(), false);
+            self.checks().write(&subject.key, run_id, CheckWrite::withdrawn()).await?;
+            self.unrecorded.insert(subject.key.clone(), true);
         }
         let row = opened?;
         self.unrecorded.remove(&subject.key);

@@ -90,6 +90,22 @@ impl Store {
         .await
     }
 
+    /// The head's checks, but for those that `names` lists, are judged again if they are ever wanted.
+    pub(crate) async fn forget_bases_except(
+        &self,
+        repository_id: u64,
+        head: String,
+        names: Vec<String>,
+    ) -> Result<(), StoreError> {
+        self.transact(move |db| {
+            let query = "UPDATE checks SET basis = NULL
+                         WHERE repository_id = ? AND head = ? AND name NOT IN (SELECT value FROM json_each(?))";
+            db.prepare_cached(query)?.execute(params![repository_id, head, serde_json::to_string(&names)?])?;
+            Ok(())
+        })
+        .await
+    }
+
     pub(crate) async fn put_check(&self, repository_id: u64, row: CheckRow) -> Result<(), StoreError> {
         self.transact(move |db| {
             let CheckRow { key, external_id, run_id, phase, reruns, basis, errors, retry_at } = row;

@@ -19,7 +19,7 @@ fn a_newer_format_is_refused() {
 }
 
 #[tokio::test]
-async fn checks_that_are_in_doubt_are_forgotten_at_the_next_start() {
+async fn checks_that_are_in_doubt_lose_their_basis_at_the_next_start() {
     let dir = tempfile::tempdir().unwrap();
     let store = Store::open(dir.path()).unwrap();
     let row =
@@ -28,7 +28,7 @@ async fn checks_that_are_in_doubt_are_forgotten_at_the_next_start() {
     store.doubt_checks();
     drop(store);
     let key = CheckKey { head: "head".into(), name: "mergegate".into() };
-    assert_eq!(Store::open(dir.path()).unwrap().check(7, key).await.unwrap(), None);
+    assert_eq!(Store::open(dir.path()).unwrap().check(7, key).await.unwrap().unwrap().basis, None);
     assert!(!dir.path().join(IN_DOUBT).exists());
 }
 

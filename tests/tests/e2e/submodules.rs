@@ -45,8 +45,8 @@ fn the_pinned_commit_is_what_runs_and_a_bump_needs_nobody() {
     );
 
     scene.repo.set_private(false);
-    let (_, stranger) = scene.open(NewPull::new("stranger").fork(), &[BROKEN]);
-    assert_has(&scene.concludes(&stranger, 1, "success").summary, "left out");
+    let (_, stranger) = scene.open(NewPull::new("stranger").fork(), &[("other", "")]);
+    assert_has(&scene.concludes(&stranger, 1, "failure").summary, "left out");
 }
 
 #[test]
