@@ -40,7 +40,6 @@ impl Store {
         Self { path, turn: Arc::default() }
     }
 
-    /// Takes the write lock even to read, so that a file that cannot be written shows before any work starts.
     async fn transact<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Transaction<'_>) -> Result<T, StoreError> + Send + 'static,
@@ -114,6 +113,17 @@ mod tests {
         assert!(reserve("tuesday").await.unwrap());
         store.settle("monday".into(), 30, 10).await.unwrap();
         assert!(reserve("monday").await.unwrap());
+    }
+
+    #[tokio::test]
+    async fn a_file_that_can_only_be_read_serves_no_round() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::at(dir.path().join("advisory.sqlite"));
+        store.served(1).await.unwrap();
+        // No journal can be made through this link, even by root.
+        std::os::unix::fs::symlink("missing/journal", dir.path().join("advisory.sqlite-journal")).unwrap();
+        assert!(store.rounds(1, "head").await.is_ok());
+        assert!(store.served(1).await.is_err());
     }
 
     #[tokio::test]

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 
-use super::{Store, StoreError};
+use super::{MIGRATIONS, Store, StoreError};
 use crate::finding::Advice;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +51,8 @@ impl Store {
     /// For each pull request that has had a round: the newest request that one answered, or 0.
     pub(crate) async fn served(&self, repository: u64) -> Result<HashMap<u64, u64>, StoreError> {
         self.transact(move |db| {
+            // A write that changes nothing, so that a file that cannot be written shows before any round starts.
+            db.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
             let mut served = db.prepare(
                 "SELECT pull, max(asked) FROM rounds WHERE repository = ?1 AND state = 'done' GROUP BY pull",
             )?;

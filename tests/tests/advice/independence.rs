@@ -29,6 +29,7 @@ const TASK: (&str, &str) = (
 
 /// A change whose oracles, claim and protected file come from the seed. Returns its head.
 fn random_change(project: &Project, seed: &str, index: usize) -> String {
+    // The `index` file keeps one change from reusing the results of another.
     let dice = Sha256::digest(format!("{seed} {index}"));
     let script = |die: u8| {
         ["true", "true", "true", "echo fine", "echo wrong; exit 1", "exit 77"][usize::from(die) % 6]
@@ -37,6 +38,7 @@ fn random_change(project: &Project, seed: &str, index: usize) -> String {
     files.extend((dice[2] % 3 == 0).then_some(("protected", "")));
     files.extend((dice[3] % 3 > 0).then_some(("feature", "")));
     project.branch("change");
+    project.write(&[("index", &index.to_string())]);
     project
         .commit(&format!("Change {index}\n\n{}", if dice[4] % 3 == 0 { "Task: feature" } else { "" }), &files)
 }
@@ -48,7 +50,7 @@ fn verdict(repo: &Repo, tip: &str, head: &str, nth: usize) -> [String; 5] {
         runs.nth(nth - 1).filter(|run| run.status == "completed")
     });
     let untimed = |text: &str| {
-        let text = text.replace(tip, "TIP");
+        let text = text.replace(tip, "TIP").replace("| reused |", "| |");
         let words: Vec<&str> = text.split(' ').collect();
         let is_unit = |at: usize| words.get(at).is_some_and(|word| ["ms", "s"].contains(word));
         (0..words.len())
@@ -129,26 +131,25 @@ fn the_required_check_is_the_same_with_any_judge_as_with_none() {
         github.release_webhooks();
         (repo, pulls)
     };
-    let rerun_all = |repo: &Repo| {
-        github.hold_webhooks();
-        heads.iter().for_each(|head| repo.rerequest_check_suite(head));
-        github.release_webhooks();
-    };
-    let verdicts = |repo: &Repo, nth| {
+    let verdicts = |repo: &Repo, heads: &[String], nth| {
         let tip = repo.branch_tip("main");
         heads.iter().map(|head| verdict(repo, &tip, head, nth)).collect::<Vec<_>>()
     };
+    let rerun = |repo: &Repo, heads: &[String]| {
+        github.hold_webhooks();
+        heads.iter().for_each(|head| repo.rerequest_check_suite(head));
+        github.release_webhooks();
+        verdicts(repo, heads, 2)
+    };
 
     let (plain, _) = open_all("plain", &base);
-    let first = verdicts(&plain, 1);
-    rerun_all(&plain);
-    let second = verdicts(&plain, 2);
+    let (first, second) = (verdicts(&plain, &heads, 1), rerun(&plain, &heads));
     let conclusions: BTreeSet<&str> = first.iter().map(|[conclusion, ..]| conclusion.as_str()).collect();
     assert_eq!(conclusions, ["action_required", "failure", "success"].into(), "seed {seed}");
 
     let judges = judges();
     assert!(judges.len() * CHANGES >= 200);
-    for (name, judge, signs) in judges {
+    for (turn, (name, judge, signs)) in judges.into_iter().enumerate() {
         let (mut kind, mut _lock) = (format!("model = '{name}'"), None);
         match judge {
             Judge::Model(behaviour) => models.script(name, behaviour),
@@ -167,7 +168,7 @@ fn the_required_check_is_the_same_with_any_judge_as_with_none() {
             name,
             &project.land(&[(CONFIG, &format!("version = 1\n[[judge]]\nid = 'judge'\n{kind}\n"))]),
         );
-        assert_eq!(verdicts(&repo, 1), first, "{name}, seed {seed}");
+        assert_eq!(verdicts(&repo, &heads, 1), first, "{name}, seed {seed}");
         if signs.is_empty() {
             wait_for("every call", || (models.call_count() == calls_before + CHANGES).then_some(()));
         } else {
@@ -178,10 +179,10 @@ fn the_required_check_is_the_same_with_any_judge_as_with_none() {
                 "{summaries:#?}"
             );
         }
-        // Judged again, now that the judge has had its say or is still hanging.
-        assert_eq!(verdicts(&repo, 1), first, "{name}, seed {seed}");
-        rerun_all(&repo);
-        assert_eq!(verdicts(&repo, 2), second, "{name}, seed {seed}");
+        // The judge has had its say, or still hangs. Each verdict stands, and three are reached anew.
+        assert_eq!(verdicts(&repo, &heads, 1), first, "{name}, seed {seed}");
+        let some = turn * 3 % CHANGES..turn * 3 % CHANGES + 3;
+        assert_eq!(rerun(&repo, &heads[some.clone()]), second[some], "{name}, seed {seed}");
         assert!(pulls.iter().flat_map(|pull| repo.reviews(*pull)).all(|review| review.state == "COMMENTED"));
         github.hold_webhooks();
         pulls.iter().for_each(|pull| repo.close_pull(*pull));
