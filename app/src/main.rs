@@ -80,7 +80,7 @@ enum Command {
     )]
     Setup(setup::Args),
     /// Run the GitHub App
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Run the gate's jobs on this machine
     Worker(worker::Args),
     /// Check this machine, the App, and the protection of repositories
@@ -139,7 +139,7 @@ async fn run() -> Result<ExitCode, Failure> {
         Command::Brief(args) => brief::run(&args).await,
         Command::Ledger(args) => ledger::run(&args).await,
         Command::Setup(args) => setup::run(args, config).await,
-        Command::Serve(args) => serve::run(args, config).await,
+        Command::Serve(args) => serve::run(*args, config).await,
         Command::Worker(args) => worker::run(args, config).await,
         Command::Doctor(args) => doctor::run(args, config).await,
         Command::Approve(args) => decide::approve(&args).await,
