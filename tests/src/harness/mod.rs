@@ -20,6 +20,9 @@ const PATIENCE: Duration = Duration::from_secs(240);
 
 /// Cargo does not build another package's binary for a test, so this makes sure that it is current.
 static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(named) = env::var_os("BINARY_UNDER_TEST") {
+        return named.into();
+    }
     let own = env::current_exe().unwrap();
     let found =
         own.ancestors().skip(1).take(2).map(|dir| dir.join("mergegate")).find(|binary| binary.is_file());
