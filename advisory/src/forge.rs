@@ -5,8 +5,8 @@ use async_trait::async_trait;
 /// One repository.
 #[async_trait]
 pub trait Forge: Send + Sync {
-    /// The bodies of bots' reviews, the App's own among them.
-    async fn bot_reviews(&self, pull: u64) -> Result<Vec<String>, ForgeError>;
+    /// The bodies of the App's own reviews.
+    async fn own_reviews(&self, pull: u64) -> Result<Vec<String>, ForgeError>;
     /// True also where that cannot be read.
     async fn threads_may_block(&self, branch: &str) -> bool;
     /// Posts a `COMMENT` review, and never tries twice.

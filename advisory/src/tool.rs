@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::change::File;
 use crate::failure::Failure;
 use crate::finding::Severity;
+use crate::triage::MAX_SUGGESTION_BYTES;
 
 const MAX_FIXED_LINES: u32 = 30;
 
@@ -98,6 +99,10 @@ impl Diagnostic {
             return None;
         }
         let lines: Vec<&str> = (first..=last).map(|number| file.line(number)).collect::<Option<_>>()?;
+        // Before anything is copied: one long line can have thousands of fixes.
+        if lines.iter().map(|line| line.len()).sum::<usize>() > MAX_SUGGESTION_BYTES {
+            return None;
+        }
         let offset = |(line, column): Position| {
             let index = line.checked_sub(first)? as usize;
             let before: usize = lines.get(..index)?.iter().map(|line| line.len() + 1).sum();

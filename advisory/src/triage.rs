@@ -15,7 +15,7 @@ use crate::tool::Diagnostic;
 
 const MAX_PER_JUDGE: usize = 200;
 const MAX_QUOTED_LINES: usize = 30;
-const MAX_SUGGESTION_BYTES: usize = 3000;
+pub(crate) const MAX_SUGGESTION_BYTES: usize = 3000;
 /// A tool's findings outside the diff are mostly older than the change.
 const MAX_OUTSIDE_THE_DIFF: usize = 3;
 
@@ -61,9 +61,15 @@ impl Sieve<'_> {
     }
 
     pub(crate) fn diagnostics(&self, diagnostics: Vec<Diagnostic>, dropped: &mut Dropped) -> Vec<Finding> {
-        let (inside, outside): (Vec<_>, Vec<_>) =
+        let (mut inside, outside): (Vec<_>, Vec<_>) =
             diagnostics.into_iter().partition(|diagnostic| self.change.file(&diagnostic.path).is_some());
         dropped.elsewhere += outside.len();
+        // Each costs a read of its line, so a flood is cut first, to those that would come first anyway.
+        let is_shown = |one: &Diagnostic| {
+            self.change.file(&one.path).is_some_and(|file| file.shows((one.line, one.line)))
+        };
+        inside.sort_by_cached_key(|one| (!is_shown(one), Reverse(one.severity)));
+        dropped.excess += inside.drain(inside.len().min(5 * MAX_PER_JUDGE)..).count();
         let cite = |diagnostic: Diagnostic| {
             let file = self.change.file(&diagnostic.path)?;
             file.line(diagnostic.line)?;

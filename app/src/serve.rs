@@ -133,7 +133,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         sweep_interval: args.sweep_interval,
         data_size: Default::default(),
     };
-    let metrics = upkeep.metrics_route(&github, slots);
+    let metrics = upkeep.metrics_route(&github, workers.load(slots));
     let answering = workers.answer(Desk::new(&reconciler), github.clone());
     let (github, bulletins) = (Remarks::new(github), reconciler.bulletins());
     let advice = Advice::start(

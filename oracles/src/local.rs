@@ -103,11 +103,19 @@ struct JobRun<'a> {
     assignment: &'a Assignment,
     repo: Repository,
     started: Instant,
+    /// No oracle may have to wait for a layer that is being built for a tool.
+    is_tool: bool,
 }
 
 impl<'a> JobRun<'a> {
     fn new(machine: &'a Machine, assignment: &'a Assignment) -> Result<Self, GitError> {
-        Ok(Self { machine, assignment, repo: assignment.source.open()?, started: Instant::now() })
+        Ok(Self {
+            machine,
+            assignment,
+            repo: assignment.source.open()?,
+            started: Instant::now(),
+            is_tool: false,
+        })
     }
 
     /// Its evidence, if that takes no run: a layer that is built, or a pass on the same inputs.

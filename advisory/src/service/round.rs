@@ -145,7 +145,7 @@ impl Errand {
     }
 
     async fn posted(&self) -> Result<Posted, ForgeError> {
-        Ok(Posted::of(&self.news.forge.bot_reviews(self.pull.number).await?))
+        Ok(Posted::of(&self.news.forge.own_reviews(self.pull.number).await?))
     }
 
     /// Looks before each try, as GitHub may have acted on one whose answer was lost. A post is never cut short.

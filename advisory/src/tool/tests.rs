@@ -119,3 +119,13 @@ fn what_is_no_report_is_never_read_as_clean() {
         assert!(read_report(output, "/tree").is_err(), "{output}");
     }
 }
+
+#[test]
+fn a_fix_of_a_very_long_line_is_not_worked_out() {
+    let range = json!({ "start": { "line": 1, "column": 1 }, "end": { "line": 1, "column": 2 } });
+    let found = read(
+        json!({ "message": "m", "location": { "path": "a", "range": range }, "suggestions": [{ "range": range, "text": "b" }] }),
+    );
+    assert_eq!(fixed(&found[0], "aa\n"), Some(((1, 1), "ba\n".into())));
+    assert_eq!(fixed(&found[0], &"a".repeat(100_000)), None);
+}

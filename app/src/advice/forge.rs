@@ -23,8 +23,8 @@ struct GitHubCheck {
 
 #[async_trait]
 impl Forge for GitHubForge {
-    async fn bot_reviews(&self, pull: u64) -> Result<Vec<String>, ForgeError> {
-        self.github.bot_reviews(&self.standing.repo, pull).await.map_err(forge_error)
+    async fn own_reviews(&self, pull: u64) -> Result<Vec<String>, ForgeError> {
+        self.github.own_reviews(&self.standing.repo, pull).await.map_err(forge_error)
     }
 
     async fn threads_may_block(&self, branch: &str) -> bool {

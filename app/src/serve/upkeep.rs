@@ -10,7 +10,7 @@ use axum::routing::get;
 use bytesize::ByteSize;
 use mergegate_gate::github::AppClient;
 use mergegate_gate::{Desk, Reconciler};
-use mergegate_oracles::{Slots, tidy};
+use mergegate_oracles::{Load, tidy};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::{Registry, Unit};
@@ -46,14 +46,18 @@ impl Upkeep {
         }
     }
 
-    pub fn metrics_route(&self, github: &AppClient, slots: Slots) -> Router {
+    pub fn metrics_route(
+        &self,
+        github: &AppClient,
+        load: impl Fn() -> Load + Clone + Send + Sync + 'static,
+    ) -> Router {
         let mut registry = Registry::with_prefix("mergegate");
         self.reconciler.register_metrics(&mut registry);
         github.register_metrics(&mut registry);
         let [unfinished, running, waiting]: [Gauge; 3] = Default::default();
         registry.register("checks_unfinished", "Checks that are queued or in progress", unfinished.clone());
-        registry.register("jobs_running", "Jobs that run on this machine", running.clone());
-        registry.register("jobs_waiting", "Jobs that wait for a slot on this machine", waiting.clone());
+        registry.register("jobs_running", "Jobs that run, here or on a worker", running.clone());
+        registry.register("jobs_waiting", "Jobs that wait for a slot", waiting.clone());
         registry.register_with_unit(
             "data_size",
             "The data folder, at its last clean-up",
@@ -62,7 +66,7 @@ impl Upkeep {
         );
         let (registry, desk) = (Arc::new(registry), Desk::new(&self.reconciler));
         let show = move || {
-            let load = slots.load();
+            let load = load();
             for (gauge, count) in
                 [(&unfinished, desk.running().len()), (&running, load.running), (&waiting, load.waiting)]
             {

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use mergegate_gate::Desk;
 use mergegate_gate::github::GitHub;
 use mergegate_oracles::git::Remote;
-use mergegate_oracles::{Executor, Secrets};
+use mergegate_oracles::{Executor, Load, Secrets, Slots};
 use mergegate_workers::{Dispatcher, LinkSettings, Patience, ReadAccess};
 
 use super::{Nats, connect};
@@ -61,7 +61,22 @@ impl Plan {
 
 impl Workers {
     pub fn executor(&self) -> Arc<dyn Executor> {
-        self.dispatcher.clone().map_or_else(|| Arc::clone(&self.local), |dispatcher| dispatcher)
+        match &self.dispatcher {
+            Some(dispatcher) => dispatcher.clone(),
+            None => Arc::clone(&self.local),
+        }
+    }
+
+    /// Tells how many jobs run and wait, on `slots` and on workers together.
+    pub fn load(&self, slots: Slots) -> impl Fn() -> Load + Clone + use<> {
+        let dispatcher = self.dispatcher.clone();
+        move || {
+            let add = |all: Load, more: Load| Load {
+                running: all.running + more.running,
+                waiting: all.waiting + more.waiting,
+            };
+            dispatcher.iter().map(|dispatcher| dispatcher.load()).fold(slots.load(), add)
+        }
     }
 
     /// Answers workers for as long as the gate runs. It ends only if it cannot.

@@ -93,11 +93,13 @@ impl Remarks {
         Ok(classic["required_conversation_resolution"]["enabled"] == true)
     }
 
-    /// The bodies of the reviews that bots have posted, this App among them.
-    pub async fn bot_reviews(&self, repo: &RepoRef, pull: u64) -> Result<Vec<String>, GitHubError> {
+    /// The bodies of this App's own reviews.
+    pub async fn own_reviews(&self, repo: &RepoRef, pull: u64) -> Result<Vec<String>, GitHubError> {
+        let app: Value = self.0.send(None, Call::get("/app".into())).await?.json()?;
+        let login = format!("{}[bot]", app["slug"].as_str().unwrap_or_default());
         let reviews = self.list(repo, &format!("pulls/{pull}/reviews")).await?;
-        let by_bots = reviews.iter().filter(|review| review["user"]["type"] == "Bot");
-        Ok(by_bots.filter_map(|review| review["body"].as_str().map(str::to_owned)).collect())
+        let own = reviews.iter().filter(|review| review["user"]["login"] == login);
+        Ok(own.filter_map(|review| review["body"].as_str().map(str::to_owned)).collect())
     }
 
     /// Always a `COMMENT`, with a token that lacks `checks`. It is sent once, and may have arrived despite an error.
@@ -122,7 +124,7 @@ impl Remarks {
         self.send(repo, Purpose::Answer, call).await.map(drop)
     }
 
-    /// The run is completed and neutral from its first moment.
+    /// The run is completed and neutral from its first moment. It does not stand back, as a branch may require it.
     pub async fn create_check(
         &self,
         repo: &RepoRef,
@@ -133,7 +135,7 @@ impl Remarks {
         let mut run = json!({ "name": ADVISORY_CHECK, "head_sha": head, "status": "completed", "conclusion": "neutral", "output": output });
         details_url.into_iter().for_each(|url| run["details_url"] = json!(url));
         let call = Call::post(format!("/repos/{}/check-runs", repo.full_name), run);
-        Ok(AdvisoryRun(self.send(repo, Purpose::Check, call).await?.json::<Id>()?.id))
+        Ok(AdvisoryRun(self.0.send_for(repo, Purpose::Check, call).await?.json::<Id>()?.id))
     }
 
     /// The text goes first, and lands even if the annotations are refused. Those are added to any earlier ones.

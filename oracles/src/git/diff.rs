@@ -8,6 +8,8 @@ use super::{GitError, Listing, Source, commit_id};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_TOTAL_BYTES: usize = 64 << 20;
+/// What a line costs in memory beside its text, so that a file of empty lines is not free.
+const BYTES_A_LINE: usize = 64;
 /// Finding renames reads and compares every added file with every removed one.
 const MOST_FILES_FOR_RENAMES: usize = 400;
 
@@ -25,7 +27,7 @@ pub enum Unread {
     Binary,
     /// A link or a submodule.
     NotAFile,
-    /// The file is over 1 MiB, or the files before it add up to 64 MiB.
+    /// The file is over 1 MiB, or the files before it add up to 64 MiB in memory.
     TooLarge,
 }
 
@@ -93,9 +95,15 @@ fn content(
     if size > MAX_FILE_BYTES.min(*budget) {
         return Ok(Err(Unread::TooLarge));
     }
-    *budget -= size;
     let blob = repo.find_blob(file.id())?;
-    Ok(if blob.is_binary() { Err(Unread::Binary) } else { Ok(blob.content().to_vec()) })
+    if blob.is_binary() {
+        *budget -= size;
+        return Ok(Err(Unread::Binary));
+    }
+    let cost = size + BYTES_A_LINE * blob.content().iter().filter(|byte| **byte == b'\n').count();
+    let fits = cost <= *budget;
+    *budget -= if fits { cost } else { size };
+    Ok(if fits { Ok(blob.content().to_vec()) } else { Err(Unread::TooLarge) })
 }
 
 pub fn diff_texts(before: &[u8], after: &[u8], context: u32) -> Result<Vec<Hunk>, GitError> {
@@ -145,4 +153,29 @@ pub fn read_file(
     } else {
         Ok(repo.find_blob(entry.id())?.content().to_vec())
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_copies_of_a_file_of_empty_lines_are_not_all_read() {
+        let dir = tempfile::tempdir().unwrap();
+        let repo = Repository::init_bare(dir.path()).unwrap();
+        let (blob, author) = (
+            repo.blob(&[b'\n'; 300_000]).unwrap(),
+            git2::Signature::now("test", "test@example.com").unwrap(),
+        );
+        let [base, head] = [0, 20].map(|copies| {
+            let mut tree = repo.treebuilder(None).unwrap();
+            (0..copies).for_each(|copy| drop(tree.insert(format!("copy{copy}"), blob, 0o100_644).unwrap()));
+            repo.commit(None, &author, &author, "", &repo.find_tree(tree.write().unwrap()).unwrap(), &[])
+                .unwrap()
+                .to_string()
+        });
+        let source = Source { git_dir: dir.path().into(), identity: String::new(), bundles_dir: None };
+        let files = diff_commits(&source, &base, &head, 3).unwrap();
+        assert_eq!(files.iter().filter(|file| file.hunks == Err(Unread::TooLarge)).count(), 17);
+    }
 }

@@ -100,7 +100,8 @@ impl JobRun<'_> {
 
     /// Builds the layer, unless another run that got there first does.
     fn build_once(&self, spec: &LayerSpec, candidate: &Candidate<'_>) -> Result<Ran, GitError> {
-        let Some(_turn) = self.layers().turn_to_build(&candidate.name, &self.assignment.cancel)? else {
+        let turn = format!("{}{}", candidate.name, if self.is_tool { "-for-a-tool" } else { "" });
+        let Some(_turn) = self.layers().turn_to_build(&turn, &self.assignment.cancel)? else {
             return Ok(Ran::cancelled());
         };
         if self.open_layer(candidate).is_some() {

@@ -57,7 +57,7 @@ impl Toolbox {
         let ran = tokio::task::spawn_blocking(move || {
             let _slot = slot;
             let assignment = Assignment::new(tool_job(&source, &request)?, source, cancel);
-            JobRun::new(&machine, &assignment)?.run_tool(&command)
+            JobRun { is_tool: true, ..JobRun::new(&machine, &assignment)? }.run_tool(&command)
         });
         let could_not = |why: String| format!("could not be run: {why}");
         ran.await

@@ -14,6 +14,14 @@ fn one_round_out_of_draft_and_another_when_a_writer_asks() {
     stage.settle();
     assert_eq!((stage.models.call_count(), advisory_runs(repo, &head).len()), (0, 0));
 
+    // Another bot's copy of the hidden first line must not count as a round.
+    repo.review_with_body(
+        number,
+        "agent[bot]",
+        "commented",
+        &head,
+        &format!("<!-- mergegate advice {} -->", u64::MAX),
+    );
     repo.mark_ready(number);
     stage.advice(&head, 1);
     let head = stage.scene.push("change", &[PAGES, ("more", "")]);

@@ -31,6 +31,7 @@ fn wall_1_the_checks_crates_depend_only_on_each_other() {
     assert_eq!(own("mergegate-oracles"), ["mergegate-policy"]);
     assert_eq!(own("mergegate-gate"), ["mergegate-oracles", "mergegate-policy"]);
     assert_eq!(own("mergegate-advisory"), ["mergegate-oracles", "mergegate-policy"]);
+    assert_eq!(own("mergegate-workers"), ["mergegate-oracles", "mergegate-policy"]);
     assert_eq!(own("mergegate-spans"), [""; 0]);
     for name in ["mergegate-policy", "mergegate-oracles"] {
         let clients = ["octocrab", "reqwest", "hyper", "ureq", "axum"];
