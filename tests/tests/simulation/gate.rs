@@ -61,13 +61,23 @@ impl Sim {
     /// Starts the gate, and starts it again after each crash.
     pub async fn supervise(self: Arc<Self>) {
         loop {
+            let store = match Store::open(self.dir.path()) {
+                Ok(store) => store,
+                Err(error) => {
+                    assert!(self.world().referee.is_disk_full, "seed {}: {error}", self.seed);
+                    self.tell(format!("the gate cannot start: {error}"));
+                    self.forget_lock();
+                    pause(5_000).await;
+                    continue;
+                }
+            };
             let death = CancellationToken::new();
             let client = Arc::new(Client { sim: Arc::clone(&self), death: death.clone() });
             let reconciler = Reconciler::new(Parts {
                 github: client.clone(),
                 executor: Arc::new(Jobs(Arc::clone(&self))),
                 clock: self.clone(),
-                store: Store::open(self.dir.path()).unwrap(),
+                store,
                 data_dir: self.dir.path().to_owned(),
                 sweep_interval: SWEEP_INTERVAL,
                 matures_after: Duration::MAX,
@@ -83,13 +93,17 @@ impl Sim {
             drop(reconciler);
             pause(10).await;
             assert_eq!(Arc::strong_count(&client), 1, "a task outlived the crash");
-            // A sandbox that another story is just starting can hold the old lock for a moment.
-            fs::remove_file(self.dir.path().join("serve.lock")).unwrap();
+            self.forget_lock();
             let mut dice = self.dice("downtime");
             let longest = if dice.bool() { 2_000 } else { 40_000 };
             self.stall(dice.u64(..longest)).await;
             self.tell("the gate starts again");
         }
+    }
+
+    /// A sandbox that another story is just starting can hold the old lock for a moment.
+    fn forget_lock(&self) {
+        fs::remove_file(self.dir.path().join("serve.lock")).unwrap();
     }
 
     pub fn crash(&self) {

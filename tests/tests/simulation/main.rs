@@ -93,7 +93,7 @@ fn no_check_is_wrongly_green_or_stuck() {
             for (what, times) in ending.tally {
                 *tally.lock().unwrap().entry(what).or_default() += times;
             }
-            if seed % 1000 == 999 {
+            if seed % 500 == 499 {
                 println!("seed {seed} is played");
             }
             if let Some(breach) = ending.breach {
