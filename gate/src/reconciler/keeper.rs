@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use mergegate_oracles::{Memo, SavedRun};
+use mergegate_oracles::{Memo, SavedRun, Status};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -163,6 +163,13 @@ impl Keeper {
             return;
         };
         tracing::warn!(repository = self.repo.full_name, %error, "could not reconcile");
+        // An `error` that could not be published may share this cause, so its work is tried again first.
+        for tracked in self.tracked.values_mut() {
+            if matches!(&tracked.stage, Stage::Decided(decided) if decided.verdict.status() == Status::Error)
+            {
+                tracked.stage = Stage::Retrying { at: self.parts.clock.now() };
+            }
+        }
         let pause = match error {
             Trouble::GitHub(GitHubError::RateLimited(pause)) => Some(pause),
             Trouble::GitHub(GitHubError::NoAccess(_)) => None,
