@@ -15,6 +15,7 @@ use clap::builder::NonEmptyStringValueParser;
 use mergegate_gate::github::{AppClient, AppSettings, Remarks};
 use mergegate_gate::{Desk, Parts, Reconciler, Store, SystemClock, admin_routes, webhook_route};
 use mergegate_oracles::Sandbox;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 
 pub use self::listen::serve_until;
@@ -27,6 +28,7 @@ use crate::{logging, web, worker};
 
 /// Beside the oracles' slots, never among them.
 const TOOL_JUDGES_AT_ONCE: usize = 1;
+const OPEN_FILES: u64 = 16_384;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -79,6 +81,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, Failure> {
+    allow_more_open_files();
     let data_dir = args.settings.data_dir()?;
     // First, so that a second server touches nothing.
     let store = Store::open(&data_dir).map_err(Failure::error)?;
@@ -168,4 +171,13 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         failure = answering => return Err(failure),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// libgit2 holds each pack of a mirror open, and a shell's usual limit is 1,024 files.
+fn allow_more_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.map_or(OPEN_FILES, |most| most.min(OPEN_FILES));
+    // A gate that may not have more works until it needs them.
+    let _ =
+        setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|now| now.max(wanted)), ..limit });
 }
