@@ -17,6 +17,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 use git2::Repository;
 use mergegate_policy::{Command, LayerSpec};
+use tokio::sync::Semaphore;
 
 use self::history::History;
 pub(crate) use self::history::forget_old_results;
@@ -29,12 +30,15 @@ use crate::folders::Scratch;
 use crate::git::{GitError, Listing};
 use crate::sandbox::{Launch, Ran, Sandbox, Workspace};
 
+/// Each holds a thread and the packs of a mirror open, and after a restart every job wants one.
+const LOOKUPS_AT_ONCE: usize = 8;
 const NO_SANDBOX_NOTE: &str =
     "Run without the sandbox: commands could reach this machine's files and network.";
 
 pub struct LocalExecutor {
     machine: Arc<Machine>,
     slots: Slots,
+    lookups: Semaphore,
 }
 
 struct Machine {
@@ -49,7 +53,7 @@ impl LocalExecutor {
         Scratch::remove_abandoned(data_dir);
         let machine =
             Arc::new(Machine { sandbox, data_dir: data_dir.to_owned(), history: History::new(data_dir) });
-        Self { machine, slots: Slots::new(slots) }
+        Self { machine, slots: Slots::new(slots), lookups: Semaphore::new(LOOKUPS_AT_ONCE) }
     }
 
     pub fn slots(&self) -> Slots {
@@ -62,6 +66,7 @@ impl Executor for LocalExecutor {
     async fn run(&self, assignment: Assignment) -> Option<Evidence> {
         // What needs no run need not wait behind those that do.
         if assignment.job.command.is_none() || !assignment.fresh {
+            let _lookup = self.lookups.acquire().await.ok()?;
             let (machine, asked) = (Arc::clone(&self.machine), assignment.clone());
             let known = tokio::task::spawn_blocking(move || JobRun::new(&machine, &asked).ok()?.known());
             if let Some(evidence) = known.await.ok()? {

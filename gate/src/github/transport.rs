@@ -12,6 +12,7 @@ use octocrab::Octocrab;
 use octocrab::service::middleware::retry::RetryConfig;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use super::GitHubError;
 use super::client::AppSettings;
@@ -19,6 +20,8 @@ use crate::metrics::Tally;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+/// GitHub allows 100, and a sweep wakes every repository at once.
+const REQUESTS_AT_ONCE: usize = 64;
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const DEFAULT_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
@@ -137,6 +140,7 @@ impl Reply {
 
 pub(super) struct Transport {
     pub(super) requests: Tally,
+    in_flight: Semaphore,
     /// Signs each request with the App's JWT.
     as_app: Octocrab,
     /// Sends the token that it is given: octocrab's own installation tokens cannot be narrowed.
@@ -163,6 +167,7 @@ impl Transport {
             as_app: as_app.build().map_err(|error| root_cause(&error))?,
             with_token: builder().map_err(bad_url)?.build().map_err(|error| root_cause(&error))?,
             requests: Tally::default(),
+            in_flight: Semaphore::new(REQUESTS_AT_ONCE),
             silent_until: Mutex::default(),
             scarce_until: Mutex::default(),
         })
@@ -193,6 +198,7 @@ impl Transport {
 
     /// Refuses during a pause, and does not wait it out: what the caller has read would be stale by then.
     async fn send_once(&self, caller: Caller<'_>, call: &Call) -> Result<Reply, GitHubError> {
+        let _in_flight = self.in_flight.acquire().await;
         let account = if let Caller::Installation { id, .. } = caller { Some(id) } else { None };
         let pauses = || self.silent_until.lock().unwrap_or_else(PoisonError::into_inner);
         let remaining = pauses().get(&account).and_then(|until| until.checked_duration_since(Instant::now()));

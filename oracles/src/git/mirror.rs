@@ -74,12 +74,19 @@ impl Mirror {
         self.0.open().is_ok_and(|repo| commit_id(commit).is_ok_and(|id| repo.find_commit(id).is_ok()))
     }
 
+    /// A pass and a page may both want it at once, and libgit2 fails the second to create it.
+    fn open_or_create(&self) -> Result<Repository, GitError> {
+        create_private_dir(&self.0.git_dir)?;
+        let turn = fs::File::open(&self.0.git_dir)?;
+        turn.lock()?;
+        Ok(self.0.open().or_else(|_| Repository::init_bare(&self.0.git_dir))?)
+    }
+
     /// Asks for the commit by id, since a ref can lag behind. Whatever the remote sends, only the
     /// presence of that id counts as success.
     pub fn fetch(&self, remote: &Remote, wanted: &Wanted) -> Result<(), GitError> {
         commit_id(&wanted.commit)?;
-        create_private_dir(&self.0.git_dir)?;
-        let repo = self.0.open().or_else(|_| Repository::init_bare(&self.0.git_dir))?;
+        let repo = self.open_or_create()?;
         // The local ref only tells later fetches what is already here.
         let known = format!("refs/known/{}", mergegate_policy::digest(&wanted.reference));
         let (mut why, mut is_refusal) = ("the remote does not have it".to_owned(), true);
@@ -132,4 +139,19 @@ fn set_network_timeouts() {
             tracing::warn!(%error, "could not set git's network timeouts");
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn many_can_create_it_at_once() {
+        let dir = tempfile::tempdir().unwrap();
+        for mirror in (0..10).map(|id| Mirror::new(dir.path(), id)) {
+            std::thread::scope(|threads| {
+                (0..8).for_each(|_| drop(threads.spawn(|| drop(mirror.open_or_create().unwrap()))))
+            });
+        }
+    }
 }
