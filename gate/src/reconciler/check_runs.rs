@@ -161,18 +161,18 @@ impl CheckRuns<'_> {
 
     pub(super) async fn cancel(&self, row: CheckRow, why: CheckWrite) -> Result<(), Trouble> {
         let cancelled = async {
-            if let Some(run_id) = self.unfinished_run(&row).await? {
-                self.put(&CheckRow { phase: Phase::Completing, basis: None, ..row.clone() }).await?;
-                self.write(&row.key, run_id, why).await?;
-            }
-            Ok(())
+            // With nothing to cancel, a conclusion may stand on GitHub, on a basis that nobody knows.
+            let Some(run_id) = self.unfinished_run(&row).await? else { return Ok(Phase::Completed) };
+            self.put(&CheckRow { phase: Phase::Completing, basis: None, ..row.clone() }).await?;
+            self.write(&row.key, run_id, why).await?;
+            Ok(Phase::Cancelled)
         };
-        match cancelled.await {
+        let phase = match cancelled.await {
             // The commit or the run is gone, and asking again will not bring it back.
-            Err(Trouble::GitHub(error)) if is_unusable(&error) => {}
+            Err(Trouble::GitHub(error)) if is_unusable(&error) => Phase::Cancelled,
             other => other?,
-        }
-        self.put(&CheckRow { phase: Phase::Cancelled, ..row }).await
+        };
+        self.put(&CheckRow { phase, basis: None, ..row }).await
     }
 }
 

@@ -114,8 +114,9 @@ impl Work {
         if let Some(group) = group {
             all.push(group.run(executor, observer).await);
         }
+        // One pull request's `error` is never hidden by another's `fail`, or it would not be tried again.
         all.into_iter()
-            .max_by_key(|decided| decided.verdict.status())
+            .max_by_key(|decided| (decided.verdict.status() == Status::Error, decided.verdict.status()))
             .map(|worst| Decided { results, ..worst })
     }
 }
