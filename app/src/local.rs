@@ -79,7 +79,7 @@ impl Local {
                 .into_iter()
                 .flatten()
                 .collect();
-            Sandbox::start(&self.data_dir, &hidden, limits, secrets)
+            Sandbox::resume(&self.data_dir, &hidden, limits, secrets)
                 .map_err(|error| format!("{error}. `--no-sandbox` runs without it"))?
         };
         Ok(self.args.settings.executor(sandbox, &self.data_dir))

@@ -156,10 +156,11 @@ async fn run() -> Result<ExitCode, Failure> {
 
 /// `setup` writes the settings file that every other command reads.
 fn is_setup() -> bool {
-    Cli::command()
-        .ignore_errors(true)
-        .try_get_matches()
-        .is_ok_and(|found| found.subcommand_name() == Some("setup"))
+    std::env::args_os().any(|argument| argument == "setup")
+        && Cli::command()
+            .ignore_errors(true)
+            .try_get_matches()
+            .is_ok_and(|found| found.subcommand_name() == Some("setup"))
 }
 
 #[cfg(test)]

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use mergegate_policy::Job;
@@ -26,6 +27,7 @@ pub struct Assignment {
     pub fresh: bool,
     pub cold: bool,
     pub log: LiveLog,
+    pub(crate) asked_at: Instant,
     started: Arc<Notify>,
 }
 
@@ -37,6 +39,7 @@ impl Assignment {
             cancel,
             fresh: false,
             cold: false,
+            asked_at: Instant::now(),
             started: Arc::default(),
             log: LiveLog::default(),
         }

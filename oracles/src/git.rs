@@ -5,12 +5,14 @@ mod compact;
 mod diff;
 mod exam;
 mod export;
+mod fetch;
 mod folder;
 mod landing;
 mod listing;
 mod local;
 mod merge;
 mod mirror;
+mod program;
 mod submodules;
 
 use std::path::PathBuf;
@@ -23,11 +25,13 @@ pub(crate) use compact::compact;
 pub use diff::{DiffLine, FileDiff, Hunk, Unread, diff_commits, diff_texts, read_file, unified_diff};
 pub(crate) use exam::{ExamError, exam_digest, read_exam, read_policy};
 pub(crate) use export::export_git;
+pub use fetch::Remote;
 pub(crate) use folder::{Entry, Mode};
 pub use landing::Landing;
 pub(crate) use listing::{Listing, folders_above, is_safe_path};
 pub use local::{LocalRepo, Snapshot};
-pub use mirror::{Mirror, Remote, Wanted};
+pub use mirror::{Mirror, Wanted};
+pub use program::{GitUnavailable, usable_git};
 pub use submodules::{Pin, declared_urls, missing_pins};
 
 /// A shallow clone usually has one branch only, so this fetches the others too.

@@ -119,6 +119,9 @@ impl CappedLog {
 
 impl Log {
     fn of(bytes: &[u8], secrets: &Secrets) -> Self {
+        if bytes.is_empty() {
+            return Self::default();
+        }
         let (text, plain) = (String::from_utf8_lossy(bytes), secrets.mask(&plain_text(bytes)));
         let has_colour = COLOUR_CODE.is_match(&text) && text.lines().count() == plain.lines().count();
         // A code can split a secret, so a line keeps its colours only if masking left it as it was.

@@ -1,25 +1,34 @@
 //! Runs one command in bubblewrap, within the operator's limits.
 
 mod bubblewrap;
+mod etc;
+mod lately;
+mod mounts;
+mod proof;
 mod registries;
 mod supervise;
 mod toolchains;
 mod usage;
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 use std::{fs, io, process};
 
 use bytesize::ByteSize;
 use mergegate_policy::Command;
 use tokio_util::sync::CancellationToken;
 
-use self::bubblewrap::Bubblewrap;
+use self::bubblewrap::{Bubblewrap, Start};
+use self::lately::Lately;
+use self::mounts::Mounts;
 use self::registries::Registries;
 use self::toolchains::Toolchains;
+pub(crate) use self::toolchains::find_on_path;
 use crate::evidence::Ending;
 use crate::folders::{Scratch, copy_beneath};
 use crate::log::{LiveLog, Log, plain_text};
@@ -51,13 +60,18 @@ pub struct Sandbox {
     /// `None` runs commands straight on this machine.
     bubblewrap: Option<Bubblewrap>,
     toolchains: Toolchains,
+    exact_toolchains: Lately<String>,
     registries: Registries,
     limits: Limits,
     secrets: Secrets,
 }
 
 /// The folders of one run: its tree, its home and its `/tmp`.
-pub(crate) struct Workspace(Scratch);
+pub(crate) struct Workspace {
+    folder: Scratch,
+    /// Dropped after the folder.
+    mounts: OnceLock<Mounts>,
+}
 
 pub(crate) struct Launch<'a> {
     pub(crate) command: &'a Command,
@@ -75,6 +89,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) stdout: Option<&'a fs::File>,
     pub(crate) log: LiveLog,
     pub(crate) cancel: &'a CancellationToken,
+    /// The sandbox shows the host as it was then, or later.
+    pub(crate) asked_at: Instant,
 }
 
 impl<'a> Launch<'a> {
@@ -92,6 +108,7 @@ impl<'a> Launch<'a> {
             stdout: None,
             log,
             cancel,
+            asked_at: Instant::now(),
         }
     }
 }
@@ -122,16 +139,51 @@ impl Sandbox {
         limits: Limits,
         secrets: Secrets,
     ) -> Result<Self, SandboxUnavailable> {
+        Self::untried(data_dir, hidden, limits, secrets)?.tried(data_dir)
+    }
+
+    /// As [`start`](Self::start), but takes the word of one that has lately started here.
+    pub fn resume(
+        data_dir: &Path,
+        hidden: &[PathBuf],
+        limits: Limits,
+        secrets: Secrets,
+    ) -> Result<Self, SandboxUnavailable> {
+        let sandbox = Self::untried(data_dir, hidden, limits, secrets)?;
+        match sandbox.bubblewrap.as_ref().and_then(|bubblewrap| bubblewrap.proof.read()) {
+            Some(overlays) => Ok(sandbox.with_overlays(overlays)),
+            None => sandbox.tried(data_dir),
+        }
+    }
+
+    fn untried(
+        data_dir: &Path,
+        hidden: &[PathBuf],
+        limits: Limits,
+        secrets: Secrets,
+    ) -> Result<Self, SandboxUnavailable> {
         let hidden: Vec<PathBuf> =
             hidden.iter().map(PathBuf::as_path).chain([data_dir]).flat_map(fs::canonicalize).collect();
-        let mut sandbox =
-            Self::new(Toolchains::find(&hidden), Limits { time: PROBE_TIMEOUT, ..limits }, secrets);
-        let mut why = String::new();
+        let sandbox = Self::new(Toolchains::find(&hidden), limits, secrets);
+        Ok(Self {
+            bubblewrap: Some(Bubblewrap::find(data_dir, hidden).map_err(SandboxUnavailable)?),
+            ..sandbox
+        })
+    }
+
+    fn tried(mut self, data_dir: &Path) -> Result<Self, SandboxUnavailable> {
+        // They could have filled the disk.
+        Scratch::remove_abandoned(data_dir);
+        let (limits, mut why) = (self.limits, String::new());
+        self.limits.time = PROBE_TIMEOUT;
         // Old versions of bubblewrap lack overlays, and some hosts forbid them.
         for overlays in [true, false] {
-            sandbox.bubblewrap = Some(Bubblewrap::find(overlays, &hidden).map_err(SandboxUnavailable)?);
-            match sandbox.probe(data_dir) {
-                Ok(Ran { ending: Ending::Exited(0), .. }) => return Ok(Self { limits, ..sandbox }),
+            self = self.with_overlays(overlays);
+            match self.probe(data_dir) {
+                Ok(Ran { ending: Ending::Exited(0), .. }) => {
+                    self.bubblewrap.iter().for_each(|bubblewrap| bubblewrap.proof.write(overlays));
+                    return Ok(Self { limits, ..self });
+                }
                 Ok(ran) if ran.log.plain.trim().is_empty() => {
                     why = "bubblewrap ended without running the command".into()
                 }
@@ -149,7 +201,14 @@ impl Sandbox {
 
     fn new(toolchains: Toolchains, limits: Limits, mut secrets: Secrets) -> Self {
         let registries = Registries::find(&mut secrets);
-        Self { bubblewrap: None, toolchains, registries, limits, secrets }
+        Self {
+            bubblewrap: None,
+            toolchains,
+            exact_toolchains: Lately::default(),
+            registries,
+            limits,
+            secrets,
+        }
     }
 
     fn probe(&self, data_dir: &Path) -> io::Result<Ran> {
@@ -169,8 +228,12 @@ impl Sandbox {
     }
 
     /// Copies files where it would have mounted an overlay. That is slower, but gives a plain file system.
-    pub fn without_overlays(mut self) -> Self {
-        self.bubblewrap.iter_mut().for_each(Bubblewrap::forgo_overlays);
+    pub fn without_overlays(self) -> Self {
+        self.with_overlays(false)
+    }
+
+    fn with_overlays(mut self, overlays: bool) -> Self {
+        self.bubblewrap.iter_mut().for_each(|bubblewrap| bubblewrap.use_overlays(overlays));
         self
     }
 
@@ -190,8 +253,10 @@ impl Sandbox {
         self.toolchains.fingerprint()
     }
 
-    pub(crate) fn exact_toolchain_fingerprint(&self) -> String {
-        self.toolchains.exact_fingerprint()
+    pub(crate) fn exact_toolchain_fingerprint(&self, asked_at: Instant) -> Arc<String> {
+        let look = || Ok::<_, Infallible>(self.toolchains.exact_fingerprint());
+        let Ok(fingerprint) = self.exact_toolchains.since(asked_at, look);
+        fingerprint
     }
 
     /// Whether `path`, below the home, is where the operator's registry settings are shown to `setup`.
@@ -200,21 +265,25 @@ impl Sandbox {
     }
 
     pub(crate) fn run(&self, launch: &Launch<'_>) -> io::Result<Ran> {
-        let (process, status) = match &self.bubblewrap {
-            Some(bubblewrap) => {
-                bubblewrap.command(self, launch).map(|(process, status)| (process, Some(status)))?
-            }
-            None => (self.unconfined_command(launch)?, None),
+        let start = match &self.bubblewrap {
+            Some(bubblewrap) => bubblewrap.command(self, launch)?,
+            None => Start {
+                process: self.unconfined_command(launch)?,
+                status: None,
+                mounts_overlays: false,
+                _in_use: None,
+            },
         };
         launch.log.restart(self.limits.log.as_u64(), &self.secrets);
         let mut all_output = launch.keeps_all_output.then(Vec::new);
-        let ending = supervise::run(process, status, launch, &self.limits, &mut |bytes| {
+        let ending = supervise::run(start, launch, &self.limits, &mut |bytes| {
             launch.log.push(bytes);
             all_output.take_if(|all| (all.len() + bytes.len()) as u64 > MAX_REPORT_BYTES);
             all_output.iter_mut().for_each(|all| all.extend_from_slice(bytes));
         })?;
         let log = launch.log.finish();
         let ending = ending.unwrap_or_else(|| {
+            self.bubblewrap.iter().for_each(|bubblewrap| bubblewrap.proof.withdraw());
             Ending::NotRun(format!(
                 "the sandbox could not start: {}",
                 log.plain.lines().last().unwrap_or("it gave no reason")
@@ -260,13 +329,13 @@ impl Sandbox {
 
 impl Workspace {
     pub(crate) fn new(data_dir: &Path) -> io::Result<Self> {
-        let workspace = Self(Scratch::new(data_dir)?);
+        let workspace = Self { folder: Scratch::new(data_dir)?, mounts: OnceLock::new() };
         [workspace.tree(), workspace.home(), workspace.tmp()].iter().try_for_each(fs::create_dir)?;
         Ok(workspace)
     }
 
     pub(crate) fn root(&self) -> &Path {
-        self.0.path()
+        self.folder.path()
     }
 
     pub(crate) fn tree(&self) -> PathBuf {

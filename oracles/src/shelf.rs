@@ -27,6 +27,8 @@ pub(crate) enum Kind {
     Caches,
     /// A `.git` for one commit.
     Gits,
+    /// What a sandbox gets as its `/etc`.
+    Etc,
 }
 
 pub(crate) struct Shelf<'a> {
@@ -47,7 +49,7 @@ impl Kept {
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 4] = [Self::Layers, Self::Trees, Self::Caches, Self::Gits];
+    pub(crate) const ALL: [Self; 5] = [Self::Layers, Self::Trees, Self::Caches, Self::Gits, Self::Etc];
 
     pub(crate) fn within(self, data_dir: &Path) -> Shelf<'_> {
         Shelf { data_dir, kind: self }
@@ -61,6 +63,7 @@ impl Shelf<'_> {
             Kind::Trees => "trees",
             Kind::Caches => "caches",
             Kind::Gits => "gits",
+            Kind::Etc => "etc",
         })
     }
 
@@ -68,7 +71,7 @@ impl Shelf<'_> {
         match self.kind {
             Kind::Layers if name.starts_with("shared") => 14 * 24 * HOUR,
             Kind::Caches => 14 * 24 * HOUR,
-            Kind::Trees => 3 * 24 * HOUR,
+            Kind::Trees | Kind::Etc => 3 * 24 * HOUR,
             Kind::Layers | Kind::Gits => 2 * HOUR,
         }
     }

@@ -23,7 +23,7 @@ pub fn tidy(data_dir: &Path, limit: ByteSize, is_idle: impl Fn(u64) -> bool) -> 
     Kind::ALL.iter().for_each(|kind| kind.within(data_dir).remove_expired());
     for (mirror, _) in folders_by_age(&data_dir.join("mirrors")) {
         if let Err(error) = compact(&mirror) {
-            tracing::warn!(mirror = %mirror.display(), %error, "could not compact a mirror; is git installed?");
+            tracing::warn!(mirror = %mirror.display(), %error, "could not compact a mirror");
         }
     }
     let mut used = disk_usage(data_dir);

@@ -35,10 +35,12 @@ static HTML_MARKUP: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s)<!--.*?(?:-->
 pub fn find_claims(text: &str, repository: Option<&str>) -> BTreeSet<Claim> {
     let mut claims = BTreeSet::new();
     for line in visible_text(text).lines() {
-        if let Some(found) = TASK_LINE.captures(line) {
+        // Building a pattern takes milliseconds, and most texts need neither.
+        if let Some(found) = line.contains([':', '：']).then(|| TASK_LINE.captures(line)).flatten() {
             claims.extend(claims_after_label(&found[1]));
         }
-        for found in CLOSING_KEYWORD.captures_iter(line) {
+        let has_number = line.contains(|letter: char| letter.is_ascii_digit());
+        for found in has_number.then(|| CLOSING_KEYWORD.captures_iter(line)).into_iter().flatten() {
             let named = found.name("short").or(found.name("long")).map(|name| name.as_str());
             if named.is_none_or(|named| repository.is_some_and(|own| own.eq_ignore_ascii_case(named))) {
                 claims.extend(found["number"].parse().ok().map(Claim::Issue));

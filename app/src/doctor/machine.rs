@@ -1,9 +1,10 @@
-//! The sandbox, the disk, and who can read the secrets.
+//! The sandbox, git, the disk, and who can read the secrets.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
+use mergegate_oracles::git::usable_git;
 use mergegate_oracles::{Limits, Sandbox, Secrets};
 use rustix::fs::{Access, access, statvfs};
 use rustix::process::geteuid;
@@ -19,7 +20,7 @@ const LEAST_INODES: u64 = 10_000;
 pub fn examine(settings: &RunSettings, secret_files: &[PathBuf]) -> Result<Vec<Finding>, Failure> {
     let data_dir = std::path::absolute(settings.data_path()?).map_err(Failure::usage)?;
     let limits = settings.limits();
-    let findings = [sandbox(limits), user(&data_dir), disk(&data_dir, limits.disk)];
+    let findings = [sandbox(limits), git(), user(&data_dir), disk(&data_dir, limits.disk)];
     Ok(findings.into_iter().chain(secrets(secret_files)).collect())
 }
 
@@ -34,12 +35,19 @@ fn sandbox(limits: Limits) -> Finding {
     };
     match Sandbox::start(folder.path(), &[], limits, Secrets::default()) {
         Ok(_) => Finding::fine("sandbox", "bubblewrap ran a command"),
-        Err(error) => {
-            let said = error.to_string();
-            let (why, fix) = said.rsplit_once(". ").unwrap_or((&said, "Install bubblewrap"));
-            Finding::problem("sandbox", why, format!("{fix}."))
-        }
+        Err(error) => missing("sandbox", &error.to_string()),
     }
+}
+
+fn git() -> Finding {
+    usable_git()
+        .map_or_else(|error| missing("git", &error.to_string()), |version| Finding::fine("git", version))
+}
+
+/// The last sentence of `said` is its fix.
+fn missing(check: &'static str, said: &str) -> Finding {
+    let (why, fix) = said.rsplit_once(". ").unwrap_or((said, "Install it"));
+    Finding::problem(check, why, format!("{fix}."))
 }
 
 fn user(data_dir: &Path) -> Finding {

@@ -1,9 +1,10 @@
-//! Every fetch adds a pack to a mirror, and libgit2 cannot merge them. `git` can, where it is installed.
+//! Every fetch adds a pack to a mirror. This merges them.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, io};
+
+use super::program::Git;
 
 const MOST_PACKS: usize = 50;
 const REFS_KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -24,29 +25,11 @@ pub(crate) fn compact(git_dir: &Path) -> io::Result<()> {
     };
     entries("refs/known").filter(is_old).try_for_each(|file| fs::remove_file(file.path()))?;
 
-    let mut git = Command::new("git");
-    git.env_clear()
-        .envs(std::env::vars_os().filter(|(name, _)| name == "PATH"))
-        .env("GIT_CONFIG_NOSYSTEM", "1");
-    git.arg("--git-dir").arg(git_dir);
-    for setting in
-        ["gc.packRefs=false", "gc.writeCommitGraph=false", "repack.writeBitmaps=false", "pack.threads=1"]
-    {
-        git.args(["-c", setting]);
+    let mut git = Git::on(git_dir)?;
+    for key in ["gc.packRefs", "gc.writeCommitGraph", "repack.writeBitmaps"] {
+        git.set(key, "false");
     }
-    let mut git = git
-        .args(["gc", "--quiet"])
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?;
-    let started = Instant::now();
-    while started.elapsed() < TIMEOUT {
-        match git.try_wait()? {
-            Some(status) if status.success() => return Ok(()),
-            Some(status) => return Err(io::Error::other(format!("`git gc` ended with {status}"))),
-            None => std::thread::sleep(Duration::from_millis(100)),
-        }
-    }
-    git.kill().and_then(|()| git.wait()).and(Err(io::Error::other("`git gc` took too long")))
+    git.set("pack.threads", "1");
+    let said = git.run(&["gc", "--quiet"], TIMEOUT)?;
+    said.succeeded.then_some(()).ok_or_else(|| io::Error::other(said.text))
 }

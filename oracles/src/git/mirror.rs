@@ -1,30 +1,19 @@
 //! The server's one cached copy of a repository.
 
 use std::path::{Path, PathBuf};
-use std::sync::Once;
-use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use git2::{AutotagOption, Cred, FetchOptions, ProxyOptions, RemoteCallbacks, RemoteRedirect, Repository};
+use git2::Repository;
 
+use super::fetch::{Failed, Remote, fetch};
 use super::submodules::store_of;
 use super::{GitError, Source, commit_id};
 use crate::folders::create_private_dir;
 
-const TOKEN_REFUSED: &str = "the remote refused the token";
 const PRIVATE_MARK: &str = "is-private";
-const SILENCE_TIMEOUT_MS: i32 = 60_000;
-const FETCH_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 #[derive(Debug, Clone)]
 pub struct Mirror(Source);
-
-/// Where to fetch from, with an empty password for a public repository. It has no `Debug`, so the password cannot slip into a log.
-pub struct Remote {
-    pub url: String,
-    pub user: String,
-    pub password: String,
-}
 
 /// A commit, and the remote's ref that should lead to it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -86,59 +75,19 @@ impl Mirror {
     /// presence of that id counts as success.
     pub fn fetch(&self, remote: &Remote, wanted: &Wanted) -> Result<(), GitError> {
         commit_id(&wanted.commit)?;
-        let repo = self.open_or_create()?;
+        self.open_or_create()?;
         // The local ref only tells later fetches what is already here.
         let known = format!("refs/known/{}", mergegate_policy::digest(&wanted.reference));
-        let (mut why, mut is_refusal) = ("the remote does not have it".to_owned(), true);
+        let mut failed = Failed { why: "the remote does not have it".into(), is_refusal: true };
         for source in [&wanted.commit, &wanted.reference] {
-            let fetched = fetch_refspec(&repo, remote, &format!("+{source}:{known}"));
+            let fetched = fetch(&self.0.git_dir, remote, &format!("+{source}:{known}"));
             if self.has(&wanted.commit) {
                 return Ok(());
             }
-            if let Err(error) = fetched {
-                is_refusal =
-                    error.message() == TOKEN_REFUSED || error.message().ends_with("status code: 404");
-                why = match remote.password.as_str() {
-                    "" => error.message().to_owned(),
-                    password => error.message().replace(password, "***"),
-                };
-            }
+            failed = fetched.err().filter(|now| failed.is_refusal || !now.is_refusal).unwrap_or(failed);
         }
-        Err(GitError::Fetch { commit: wanted.commit.clone(), why, is_refusal })
+        Err(GitError::Fetch { commit: wanted.commit.clone(), why: failed.why, is_refusal: failed.is_refusal })
     }
-}
-
-fn fetch_refspec(repo: &Repository, remote: &Remote, refspec: &str) -> Result<(), git2::Error> {
-    set_network_timeouts();
-    let started = Instant::now();
-    let mut asked = remote.password.is_empty();
-    let mut callbacks = RemoteCallbacks::new();
-    callbacks.credentials(|_, _, _| match std::mem::replace(&mut asked, true) {
-        false => Cred::userpass_plaintext(&remote.user, &remote.password),
-        true => Err(git2::Error::from_str(TOKEN_REFUSED)),
-    });
-    callbacks.transfer_progress(|_| started.elapsed() < FETCH_TIMEOUT);
-    callbacks.sideband_progress(|_| started.elapsed() < FETCH_TIMEOUT);
-    let mut proxy = ProxyOptions::new();
-    proxy.auto();
-    let mut options = FetchOptions::new();
-    options.remote_callbacks(callbacks).proxy_options(proxy).download_tags(AutotagOption::None);
-    options.follow_redirects(RemoteRedirect::None).update_fetchhead(false);
-    repo.remote_anonymous(&remote.url)?.fetch(&[refspec], Some(&mut options), None)
-}
-
-/// libgit2 waits for ever by default, and has only global settings for that.
-#[allow(unsafe_code)]
-fn set_network_timeouts() {
-    static ONCE: Once = Once::new();
-    // SAFETY: libgit2 reads these two integers only when it connects, and every fetch passes
-    // through this `Once` first, so no read races with the writes.
-    ONCE.call_once(|| unsafe {
-        let connect = git2::opts::set_server_connect_timeout_in_milliseconds(SILENCE_TIMEOUT_MS);
-        if let Err(error) = connect.and(git2::opts::set_server_timeout_in_milliseconds(SILENCE_TIMEOUT_MS)) {
-            tracing::warn!(%error, "could not set git's network timeouts");
-        }
-    });
 }
 
 #[cfg(test)]

@@ -53,7 +53,7 @@ impl JobRun<'_> {
             layer: layer.map(|layer| layer.build.as_str()),
             commit: command.git.then(|| self.own_commit()),
             warmed_by: job.warmth.as_ref().map(|warmth| warmth.branch.as_str()),
-            toolchain: &self.machine.sandbox.exact_toolchain_fingerprint(),
+            toolchain: &self.machine.sandbox.exact_toolchain_fingerprint(self.assignment.asked_at),
             sandboxed: self.machine.sandbox.isolates(),
         };
         let key = inputs.key();
@@ -173,6 +173,7 @@ impl JobRun<'_> {
             git,
             keeps_all_output,
             log,
+            asked_at: self.assignment.asked_at,
             ..launch
         };
         let mut ran = self.machine.sandbox.run(&launch)?;

@@ -5,115 +5,91 @@ use std::io::{self, PipeReader, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, process};
 
 use command_fds::{CommandFdExt, FdMapping};
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use super::etc::Etc;
+use super::lately::Lately;
+use super::proof::Proof;
 use super::toolchains::find_on_path;
 use super::{Launch, Sandbox};
 use crate::folders::copy_beneath;
 
 pub(super) const TREE: &str = "/sandbox/tree";
 const HOME: &str = "/sandbox/home";
+const ETC: &str = "/etc";
 const OPTIONS_FD: i32 = 3;
 const STATUS_FD: i32 = 4;
 
 pub(super) const SYSTEM_FOLDERS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 
-/// The rest of `/etc` is where operators keep keys.
-const ETC_PATHS: &[&str] = &[
-    "alternatives",
-    "ca-certificates",
-    "debian_version",
-    "fonts",
-    "ld.so.cache",
-    "ld.so.conf",
-    "ld.so.conf.d",
-    "maven/logging",
-    "maven/m2.conf",
-    "mime.types",
-    "os-release",
-    "perl",
-    "pki/ca-trust",
-    "pki/tls/certs",
-    "protocols",
-    "services",
-    "ssl/certs",
-    "ssl/openssl.cnf",
-    "terminfo",
-];
-const ETC_PREFIXES: &[&str] = &["java", "python", "php"];
-
-const PASSWD: &str = "root:x:0:0::/root:/bin/sh\nsandbox:x:1000:1000::/sandbox/home:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n";
-const GROUP: &str = "root:x:0:\nsandbox:x:1000:\nnogroup:x:65534:\n";
-const HOSTS: &str = "127.0.0.1 localhost sandbox\n::1 localhost\n";
-
 pub(super) struct Bubblewrap {
     program: PathBuf,
     overlays: bool,
-    etc: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
+    data_dir: PathBuf,
+    etc: Lately<Etc>,
+    pub(super) proof: Proof,
+}
+
+/// A sandbox that is ready to start.
+pub(super) struct Start {
+    pub(super) process: process::Command,
+    /// Where it reports the sandbox's first process and exit code.
+    pub(super) status: Option<PipeReader>,
+    pub(super) mounts_overlays: bool,
+    pub(super) _in_use: Option<Arc<Etc>>,
 }
 
 impl Bubblewrap {
-    pub(super) fn find(overlays: bool, hidden: &[PathBuf]) -> Result<Self, String> {
+    pub(super) fn find(data_dir: &Path, hidden: Vec<PathBuf>) -> Result<Self, String> {
         let program = find_on_path("bwrap").ok_or("`bwrap` is not on PATH")?;
-        let versioned = fs::read_dir("/etc").into_iter().flatten().flatten().filter(|entry| {
-            ETC_PREFIXES.iter().any(|prefix| entry.file_name().as_bytes().starts_with(prefix.as_bytes()))
-        });
-        let etc = ETC_PATHS
-            .iter()
-            .map(|path| Path::new("/etc").join(path))
-            .chain(versioned.map(|entry| entry.path()));
-        Ok(Self {
-            program,
-            overlays,
-            etc: etc.filter(|path| path.exists()).collect(),
-            hidden: hidden.to_vec(),
-        })
+        let proof = Proof::new(data_dir, &program);
+        Ok(Self { program, overlays: true, hidden, data_dir: data_dir.into(), etc: Lately::default(), proof })
     }
 
     pub(super) fn has_overlays(&self) -> bool {
         self.overlays
     }
 
-    pub(super) fn forgo_overlays(&mut self) {
-        self.overlays = false;
+    pub(super) fn use_overlays(&mut self, overlays: bool) {
+        self.overlays = overlays;
     }
 
-    /// The process to start, and the pipe on which it reports the sandbox's first process and exit code.
-    pub(super) fn command(
-        &self,
-        sandbox: &Sandbox,
-        launch: &Launch<'_>,
-    ) -> io::Result<(process::Command, PipeReader)> {
+    pub(super) fn command(&self, sandbox: &Sandbox, launch: &Launch<'_>) -> io::Result<Start> {
+        let etc =
+            self.etc.since(launch.asked_at, || Etc::of(Path::new(ETC), &self.hidden, &self.data_dir))?;
         // In a file and not in arguments, where other users could read registry passwords.
         let mut options = fs::File::from(memfd_create("sandbox-options", MemfdFlags::CLOEXEC)?);
-        options.write_all(&self.options(sandbox, launch)?.0)?;
+        options.write_all(&self.options(sandbox, launch, &etc)?.0)?;
         options.rewind()?;
         let (status, status_writer) = io::pipe()?;
 
         // The kernel's own limits stop what grows faster than the supervisor looks. Shells differ on `-u` and `-p`.
         let (blocks, processes) =
             (sandbox.limits.disk.as_u64() / 512 + 1, sandbox.limits.processes.saturating_mul(2));
+        // On the command's first line, so that the shell's messages give its own line numbers.
         let script = format!(
-            "{{ ulimit -c 0; ulimit -f {blocks}; ulimit -u {processes} || ulimit -p {processes}; }} 2>/dev/null; \
-             exec /bin/sh -ec \"$1\""
+            "{{ ulimit -c 0 || :; ulimit -f {blocks} || :; ulimit -u {processes} || ulimit -p {processes} || :; }} 2>/dev/null; {}",
+            launch.command.run
         );
         let mut process = process::Command::new(&self.program);
         process.env_clear().process_group(0);
         process.args(["--args", &OPTIONS_FD.to_string(), "--json-status-fd", &STATUS_FD.to_string()]);
-        process.args(["--", "/bin/sh", "-c", &script, "sh", &launch.command.run]);
+        process.args(["--", "/bin/sh", "-ec", &script]);
         let mappings = vec![
             FdMapping { parent_fd: options.into(), child_fd: OPTIONS_FD },
             FdMapping { parent_fd: status_writer.into(), child_fd: STATUS_FD },
         ];
         process.fd_mappings(mappings).map_err(io::Error::other)?;
-        Ok((process, status))
+        let mounts_overlays = self.overlays && (launch.layer.is_some() || !launch.beneath.is_empty());
+        Ok(Start { process, status: Some(status), mounts_overlays, _in_use: Some(etc) })
     }
 
-    fn options(&self, sandbox: &Sandbox, launch: &Launch<'_>) -> io::Result<Options> {
+    fn options(&self, sandbox: &Sandbox, launch: &Launch<'_>, etc: &Etc) -> io::Result<Options> {
         let mut options = Options::default();
         options.add([
             "--unshare-user",
@@ -129,7 +105,7 @@ impl Bubblewrap {
             options.add(["--unshare-net"])?;
         }
         self.add_workspace(&mut options, launch)?;
-        self.add_host(&mut options, sandbox, launch)?;
+        self.add_host(&mut options, sandbox, launch, etc)?;
         for (name, value) in sandbox.environment(launch, Path::new(HOME)) {
             options.add([OsStr::new("--setenv"), &name, &value])?;
         }
@@ -164,16 +140,16 @@ impl Bubblewrap {
             options.mount("--ro-bind", git.join(".git"), Path::new(TREE).join(".git"))
         })?;
         options.mount("--bind", launch.workspace.tmp(), "/tmp")?;
-        options.mount("--symlink", "/tmp", "/var/tmp")?;
-        let hosts = (!launch.network).then_some(("hosts", HOSTS));
-        for (name, content) in [("passwd", PASSWD), ("group", GROUP)].into_iter().chain(hosts) {
-            fs::write(root.join(name), content)?;
-            options.mount("--ro-bind", root.join(name), Path::new("/etc").join(name))?;
-        }
-        Ok(())
+        options.mount("--symlink", "/tmp", "/var/tmp")
     }
 
-    fn add_host(&self, options: &mut Options, sandbox: &Sandbox, launch: &Launch<'_>) -> io::Result<()> {
+    fn add_host(
+        &self,
+        options: &mut Options,
+        sandbox: &Sandbox,
+        launch: &Launch<'_>,
+        etc: &Etc,
+    ) -> io::Result<()> {
         let mut visible: Vec<&Path> = Vec::new();
         for folder in SYSTEM_FOLDERS.iter().map(Path::new) {
             match fs::read_link(folder) {
@@ -181,12 +157,22 @@ impl Bubblewrap {
                 Err(_) => visible.push(folder),
             }
         }
-        visible.extend(self.etc.iter().chain(&sandbox.toolchains.folders).map(PathBuf::as_path));
+        visible.extend(sandbox.toolchains.folders.iter().map(PathBuf::as_path));
         if launch.network {
             visible.extend(sandbox.registries.paths.iter().map(PathBuf::as_path));
             for (file, shown_at) in &sandbox.registries.home_files {
                 options.mount("--ro-bind-try", file, Path::new(HOME).join(shown_at))?;
             }
+        }
+        // A read-only folder has no room for further mounts.
+        if visible.iter().any(|path| path.starts_with(ETC)) {
+            for part in etc.parts(launch.network) {
+                let shown_at = Path::new(ETC).join(part);
+                options.mount("--ro-bind-try", etc.path().join(part), &shown_at)?;
+                visible.retain(|path| !path.starts_with(&shown_at));
+            }
+        } else {
+            options.mount("--ro-bind", etc.path(), ETC)?;
         }
         // Sorted, a folder comes just before all that it already shows.
         visible.sort();

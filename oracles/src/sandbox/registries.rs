@@ -97,7 +97,12 @@ impl Registries {
         let files =
             paths.iter().filter(|path| !is_certificate(path)).chain(home_files.iter().map(|(file, _)| file));
         let values = passed.iter().map(|(_, value)| value.to_string_lossy().into_owned());
-        for text in files.flat_map(fs::read_to_string).chain(values) {
+        let may_hold_one = |text: &String| {
+            let text = text.to_lowercase();
+            ["token", "password", "_auth", "@"].iter().any(|sign| text.contains(sign))
+        };
+        // Building the pattern takes milliseconds.
+        for text in files.flat_map(fs::read_to_string).chain(values).filter(may_hold_one) {
             for found in CREDENTIAL.captures_iter(&text) {
                 secrets.add(found.extract::<1>().1[0]);
             }

@@ -3,7 +3,7 @@
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,21 +11,21 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, pidfd_send_signal};
 
-use super::{Launch, Limits, Ran, usage};
+use super::{Launch, Limits, Mounts, Ran, Start, usage};
 use crate::evidence::Ending;
 
 const TICK: Duration = Duration::from_millis(50);
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const DEATH_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// `status` is bubblewrap's report. Returns `None` if it says that the command never started.
+/// Returns `None` if bubblewrap says that the command never started.
 pub(super) fn run(
-    mut process: Command,
-    status: Option<PipeReader>,
+    start: Start,
     launch: &Launch<'_>,
     limits: &Limits,
     log: &mut dyn FnMut(&[u8]),
 ) -> io::Result<Option<Ending>> {
+    let Start { mut process, status, mounts_overlays, _in_use } = start;
     let (pipe, writer) = io::pipe()?;
     let stdout: Stdio = match launch.stdout {
         Some(file) => file.try_clone()?.into(),
@@ -38,6 +38,9 @@ pub(super) fn run(
     let mut status = status.map(Status::new);
     let init = status.as_mut().and_then(|status| Pid::from_raw(status.wait_for("child-pid", START_TIMEOUT)?));
     group.init = init.and_then(|init| pidfd_open(init, PidfdFlags::empty()).ok());
+    if let Some(init) = init.filter(|_| mounts_overlays) {
+        launch.workspace.mounts.get_or_init(|| Mounts::of(init));
+    }
 
     let mut output = Output { pipe: Some(pipe), log };
     let stopped = thread::scope(|scope| {

@@ -148,7 +148,7 @@ fn state_of(markers: impl Iterator<Item = PathBuf>) -> String {
     format!("{:?}", markers.filter_map(state).collect::<Vec<_>>())
 }
 
-pub(super) fn find_on_path(program: &str) -> Option<PathBuf> {
+pub(crate) fn find_on_path(program: &str) -> Option<PathBuf> {
     path_folders().map(|folder| folder.join(program)).find(|program| program.is_file())
 }
 

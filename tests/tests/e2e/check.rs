@@ -235,6 +235,26 @@ fn without_a_sandbox_nothing_runs_unless_asked() {
 }
 
 #[test]
+fn a_sandbox_that_stops_working_is_an_error_and_is_then_tried_out_again() {
+    let mut project = Project::new(&oracle("true", ""), &[]);
+    let (broken, starts) = (project.beside("broken"), project.beside("starts"));
+    let bwrap = format!(
+        "#!/bin/sh\necho >>{starts:?}\n[ ! -e {broken:?} ] || {{ echo 'bwrap: forbidden' >&2; exit 1; }}\nPATH='{}' exec bwrap \"$@\"",
+        std::env::var("PATH").unwrap()
+    );
+    project.write(&[("../bin/bwrap", &bwrap)]);
+    project.set_env("PATH", path_with(&project.beside("bin")));
+    project.check(&[]).is("pass");
+    let before = project.read("../starts").len();
+    project.check(&["--fresh"]).is("pass");
+    assert_eq!(project.read("../starts").len(), before + 1);
+
+    project.write(&[("../broken", "")]);
+    project.check(&["--fresh"]).is("error").says("forbidden");
+    project.check(&["--fresh"]).is("error").says("apt-get install bubblewrap");
+}
+
+#[test]
 fn flags_beat_the_environment_which_beats_the_settings_file() {
     let mut project = Project::new(&oracle("sleep 100", ""), &[]);
     project.write(&[

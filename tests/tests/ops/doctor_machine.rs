@@ -33,6 +33,18 @@ fn a_broken_sandbox_an_open_key_and_a_useless_data_folder_are_problems() {
 }
 
 #[test]
+fn a_git_that_is_too_old_is_a_problem() {
+    let clinic = Clinic::new();
+    clinic.doctor(&[]).finds("git", "fine", "git version");
+    clinic.project.write(&[("../bin/git", "#!/bin/sh\necho git version 2.25.1\n")]);
+    Report::of(clinic.command(&["--json"]).env("PATH", path_with(&clinic.project.beside("bin")))).finds(
+        "git",
+        "problem",
+        "needs git 2.31 or later, and this one says `git version 2.25.1`",
+    );
+}
+
+#[test]
 fn a_disk_is_measured_against_a_floor_and_against_one_job() {
     let clinic = Clinic::new();
     clinic.set_key_mode(0o640);
