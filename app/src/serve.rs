@@ -3,7 +3,7 @@
 mod listen;
 mod upkeep;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,8 +13,9 @@ use axum::routing::get;
 use bytesize::ByteSize;
 use clap::builder::NonEmptyStringValueParser;
 use mergegate_gate::github::{AppClient, AppSettings, Remarks};
-use mergegate_gate::{Desk, Parts, Reconciler, Store, SystemClock, admin_routes, webhook_route};
-use mergegate_oracles::Sandbox;
+use mergegate_gate::{Desk, Parts, Reconciler, Store, StoreError, SystemClock, admin_routes, webhook_route};
+use mergegate_oracles::git::usable_git;
+use mergegate_oracles::{Sandbox, tidy};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 
@@ -84,7 +85,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
     allow_more_open_files();
     let data_dir = args.settings.data_dir()?;
     // First, so that a second server touches nothing.
-    let store = Store::open(&data_dir).map_err(Failure::error)?;
+    let store = open_store(&data_dir, args.max_data).map_err(Failure::error)?;
     let telemetry = Telemetry::for_server(&args.telemetry, &data_dir, logging::logs(args.log_format));
     let private_key_pem = std::fs::read_to_string(&args.private_key_file).map_err(|error| {
         Failure::usage(format!(
@@ -111,6 +112,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
     let hidden: Vec<PathBuf> = config_file.into_iter().chain([args.private_key_file]).collect();
     let app = AppSettings { api_url: args.github_api_url.clone(), app_id: args.app_id, private_key_pem };
     let github = Arc::new(AppClient::new(&app).map_err(Failure::usage)?);
+    usable_git().map_err(Failure::error)?;
     let sandbox =
         Sandbox::start(&data_dir, &hidden, args.settings.limits(), secrets).map_err(Failure::error)?;
 
@@ -171,6 +173,17 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         failure = answering => return Err(failure),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// What a killed gate left behind may have filled the disk, and only a gate that runs would remove it.
+fn open_store(data_dir: &Path, max_data: ByteSize) -> Result<Store, StoreError> {
+    Store::open(data_dir).or_else(|error| match error {
+        StoreError::Sqlite(_) | StoreError::Io(_) => {
+            tidy(data_dir, max_data, |_| false);
+            Store::open(data_dir)
+        }
+        error => Err(error),
+    })
 }
 
 /// libgit2 holds each pack of a mirror open, and a shell's usual limit is 1,024 files.

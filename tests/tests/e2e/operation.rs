@@ -162,3 +162,13 @@ fn a_full_disk_answers_503_keeps_no_check_green_and_loses_nothing_that_it_acknow
     let store = rusqlite::Connection::open(copy).unwrap();
     assert!(store.prepare("SELECT 1 FROM deliveries WHERE id = 'acknowledged'").unwrap().exists([]).unwrap());
 }
+
+#[test]
+fn a_gate_starts_on_a_disk_that_a_dead_job_has_filled() {
+    let mut scene = Scene::new(POLICY, &[FINE]);
+    let on_a_full_disk = "(cd /; d=$MERGEGATE_DATA_DIR; mount -t tmpfs -o size=16m tmpfs $d && mkdir -p $d/scratch/run-dead \
+        && ! cat /dev/zero >$d/scratch/run-dead/output && touch -d '1 hour ago' $d/scratch/run-dead) && exec \"$@\"";
+    scene.gate.wrap("unshare", &["--user", "--map-root-user", "--mount", "sh", "-c", on_a_full_disk, "sh"]);
+    scene.gate.restart(&scene.github);
+    scene.concludes(&scene.open(NewPull::new("change"), &[BETTER]).1, 1, "success");
+}
