@@ -15,6 +15,7 @@ mod desk;
 pub mod github;
 pub mod ledger;
 mod metrics;
+mod pace;
 mod reconciler;
 mod store;
 mod webhook;

@@ -3,7 +3,7 @@
 mod hint;
 mod payload;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
@@ -17,22 +17,31 @@ use sha2::Sha256;
 
 use self::hint::Hint;
 use crate::bulletin::Bulletin;
+use crate::pace::Pace;
 use crate::reconciler::Reconciler;
 use crate::store::Delivery;
 
 const MAX_BODY_BYTES: usize = 25 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
+const GAP_BETWEEN_SPANS: Duration = Duration::from_millis(20);
+const SPANS_AT_ONCE: u32 = 200;
 
 type Answer = (StatusCode, &'static str);
 
 struct Receiver {
     secrets: Vec<String>,
     reconciler: Reconciler,
+    spans: Mutex<Pace>,
 }
 
 /// A delivery may be signed with any of `secrets`, so that one can replace another with none lost.
 pub fn webhook_route(secrets: Vec<String>, reconciler: Reconciler) -> Router {
-    Router::new().route("/webhook", post(answer)).with_state(Arc::new(Receiver { secrets, reconciler }))
+    let spans = Mutex::new(Pace::new(GAP_BETWEEN_SPANS, SPANS_AT_ONCE));
+    Router::new().route("/webhook", post(answer)).with_state(Arc::new(Receiver {
+        secrets,
+        reconciler,
+        spans,
+    }))
 }
 
 async fn answer(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body: Body) -> Answer {
@@ -58,8 +67,11 @@ async fn receive(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
     let event = header("x-github-event").ok_or((StatusCode::BAD_REQUEST, "X-GitHub-Event is missing\n"))?;
     let hint = Hint::of(event, &payload);
     let repo = hint::repo(&payload);
-    // Most deliveries ask for nothing, and would only crowd out the spans that matter.
-    let _span = hint.is_some().then(|| {
+    let parts = receiver.reconciler.parts();
+    // Deliveries that ask for nothing, or come in a flood, would crowd out the spans that matter.
+    let has_span = hint.is_some()
+        && receiver.spans.lock().unwrap_or_else(PoisonError::into_inner).take(parts.clock.now()).is_ok();
+    let _span = has_span.then(|| {
         tracing::info_span!(
             target: "spans",
             parent: None,
@@ -74,7 +86,6 @@ async fn receive(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
         )
     });
 
-    let parts = receiver.reconciler.parts();
     let delivery = Delivery {
         id: header("x-github-delivery").map_or_else(|| uuid::Uuid::new_v4().to_string(), str::to_owned),
         event: event.to_owned(),

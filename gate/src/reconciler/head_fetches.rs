@@ -24,6 +24,7 @@ pub(super) struct HeadFetches(BTreeMap<String, Fetch>);
 
 struct Fetch {
     result: watch::Receiver<Option<Result<(), String>>>,
+    was_awaited: bool,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -36,8 +37,29 @@ impl HeadFetches {
         self.0.values().filter(|fetch| fetch.result.borrow().is_none()).count()
     }
 
+    /// For a head that is here by now.
+    pub(super) fn forget(&mut self, head: &str) {
+        self.0.remove(head);
+    }
+
     pub(super) fn keep_only(&mut self, snapshot: &Snapshot) {
         self.0.retain(|head, _| snapshot.subjects.keys().any(|key| key.head == *head));
+    }
+
+    /// Starts to fetch the head, unless that is under way or too many others are.
+    pub(super) fn begin(
+        &mut self,
+        fetcher: &Fetcher<'_>,
+        parts: &Arc<Parts>,
+        inbox: &Arc<Inbox>,
+        snapshot: &Snapshot,
+        pull: &Claimant,
+    ) {
+        if !self.0.contains_key(&pull.head) && self.under_way() < MOST_AT_ONCE {
+            let trust = snapshot.trust_in(Some(pull));
+            let fetch = start(fetcher, Arc::clone(parts), Arc::clone(inbox), pull.clone(), trust);
+            self.0.insert(pull.head.clone(), fetch);
+        }
     }
 
     /// Whether `fetcher` now knows how fetching the head went. If not, `inbox` will hear when it could.
@@ -49,19 +71,16 @@ impl HeadFetches {
         snapshot: &Snapshot,
         pull: &Claimant,
     ) -> bool {
-        if !self.0.contains_key(&pull.head) {
-            if fetcher.has_all_of(pull).await {
-                return true;
-            } else if self.under_way() >= MOST_AT_ONCE {
-                return false;
-            }
-            let trust = snapshot.trust_in(Some(pull));
-            let mut fetch = start(fetcher, Arc::clone(parts), Arc::clone(inbox), pull.clone(), trust);
+        if !self.0.contains_key(&pull.head) && fetcher.has_all_of(pull).await {
+            return true;
+        }
+        self.begin(fetcher, parts, inbox, snapshot, pull);
+        if let Some(fetch) = self.0.get_mut(&pull.head).filter(|fetch| !fetch.was_awaited) {
+            fetch.was_awaited = true;
             tokio::select! {
                 _ = fetch.result.changed() => {}
                 () = parts.clock.sleep(LONGEST_WAIT) => {}
             }
-            self.0.insert(pull.head.clone(), fetch);
         }
         let Some(result) = self.0.get(&pull.head).and_then(|fetch| fetch.result.borrow().clone()) else {
             return false;
@@ -86,5 +105,5 @@ fn start(fetcher: &Fetcher<'_>, parts: Arc<Parts>, inbox: Arc<Inbox>, pull: Clai
         parts.clock.sleep(Duration::from_millis(100)).await;
         inbox.post(|mail| mail.wants_pass = true);
     });
-    Fetch { result, _task: AbortOnDropHandle::new(task) }
+    Fetch { result, was_awaited: false, _task: AbortOnDropHandle::new(task) }
 }

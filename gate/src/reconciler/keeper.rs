@@ -24,12 +24,16 @@ use super::work::Decided;
 use super::{FIRST_RETRY, Outlets, Parts, Trouble};
 use crate::clock::backoff;
 use crate::github::{CheckKey, GitHubError, RepoRef};
+use crate::pace::Pace;
 
 /// How long the API may lag behind a webhook before the head is left to the sweep.
 const LONGEST_LAG: Duration = Duration::from_secs(60);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// After this many failed passes in a row, only the sweep and webhooks bring another.
 const MOST_RETRIES: u32 = 8;
+/// A flood of webhooks must not become one of calls to GitHub.
+const GAP_BETWEEN_PASSES: Duration = Duration::from_millis(100);
+const PASSES_AT_ONCE: u32 = 20;
 
 pub(super) struct Keeper {
     pub(super) parts: Arc<Parts>,
@@ -110,6 +114,7 @@ impl Keeper {
     }
 
     pub(super) async fn run(mut self) {
+        let mut pace = Pace::new(GAP_BETWEEN_PASSES, PASSES_AT_ONCE);
         loop {
             let mail = self.next_mail().await;
             self.repo = mail.repo.unwrap_or(self.repo);
@@ -125,6 +130,9 @@ impl Keeper {
                 self.conversations.skips_unreadable = self.failed_passes >= 2;
                 let result = self.pass(mail.is_sweep).await;
                 self.after_pass(result);
+                while let Err(wait) = pace.take(self.parts.clock.now()) {
+                    self.parts.clock.sleep(wait).await;
+                }
             }
         }
     }

@@ -37,6 +37,8 @@ impl Keeper {
         self.awaited.retain(|state, _| !snapshot.pulls.iter().any(|pull| state.is_shown_by(pull)));
         self.head_fetches.keep_only(&snapshot);
 
+        let mut fetcher = Fetcher::new(&parts, &self.repo, &snapshot.clone_url, self.exams.clone());
+        self.fetch_ahead(&snapshot, &fetcher).await;
         let mut outcome = Ok(());
         let mut unplanned = Vec::new();
         for subject in snapshot.subjects.values() {
@@ -47,7 +49,6 @@ impl Keeper {
         }
         outcome = outcome.and(self.cancel_superseded(&snapshot).await);
 
-        let mut fetcher = Fetcher::new(&parts, &self.repo, &snapshot.clone_url, self.exams.clone());
         if !snapshot.private {
             fetcher.mirror.remove_private_submodules().map_err(StoreError::from)?;
         }
@@ -58,6 +59,7 @@ impl Keeper {
             unplanned.into_iter().filter_map(|subject| Some((subject, subject.claimants().next()?)))
         {
             if subject.stop.is_some() || fetcher.has_all_of(first).await {
+                self.head_fetches.forget(&first.head);
                 outcome = outcome.and(self.plan(&snapshot, &mut fetcher, subject).await);
             } else {
                 unfetched.push((subject, first));
@@ -77,6 +79,19 @@ impl Keeper {
             tracing::warn!(repository = self.repo.full_name, %error, "could not post a comment or follow up a merge");
         }
         outcome
+    }
+
+    /// Lets the newest head arrive while its check is being queued. Not before its target, whose history it shares.
+    async fn fetch_ahead(&mut self, snapshot: &Snapshot, fetcher: &Fetcher<'_>) {
+        let is_new = |subject: &&Subject| subject.stop.is_none() && !self.tracked.contains_key(&subject.key);
+        let new = snapshot.subjects.values().filter(is_new).flat_map(Subject::claimants);
+        if let Some(pull) = new.max_by_key(|pull| pull.number)
+            && let Some(tip) = &pull.target.tip
+            && fetcher.knows(tip).await
+            && !fetcher.knows(&pull.head).await
+        {
+            self.head_fetches.begin(fetcher, &self.parts, &self.inbox, snapshot, pull);
+        }
     }
 
     async fn do_chores(
