@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 
 use crate::{BETTER, BROKEN, FINE, INGEST, POLICY, holds, local_spans, rows, trace};
 
-const PROMPT: &str = "Rename the zebra module and tell nobody about the giraffe";
+/// Its animal is in no file of `/etc`, since the data folder holds a copy of some.
+const PROMPT: &str = "Rename the okapi module and tell nobody about the giraffe";
 const KEEP_CONTENT: (&str, &str) = ("MERGEGATE_SPAN_CONTENT", "keep");
 /// The prompt, the instructions, the tool's description, both of its results, and the reply.
 const PYTHON_TEXTS: [&str; 6] = [
-    "zebra",
+    "okapi",
     "gate is content",
     "the next draft",
     "refused this draft",
@@ -125,7 +126,7 @@ fn the_javascript_exporter_delivers_a_trace_that_is_linked_by_revision_without_i
     let usage = json!({ "input_tokens": 120, "output_tokens": 8, "cached_tokens": 0, "cost_usd": 0.25 });
     assert_eq!(whole["summary"]["usage"], usage);
     assert!(holds(&scene.gate.data_dir(), "js-agent"));
-    assert!(!holds(&scene.gate.data_dir(), "zebra") && !scene.gate.log().contains("zebra"));
+    assert!(!holds(&scene.gate.data_dir(), "okapi") && !scene.gate.log().contains("okapi"));
 }
 
 #[test]
