@@ -101,10 +101,7 @@ fn main() {
         times.iter_mut().zip(measured).for_each(|(all, time)| all.push(time));
     }
 
-    println!(
-        "{SPANS} spans, opened {OPENINGS} times{}",
-        if cfg!(debug_assertions) { ", on a debug build" } else { "" }
-    );
+    println!("{SPANS} spans, opened {OPENINGS} times");
     println!("{:<34}{:>9}{:>9}{:>9}", "milliseconds", "median", "least", "most");
     let names = [
         "until the rows are usable",
