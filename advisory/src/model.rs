@@ -7,6 +7,7 @@ mod wire;
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use mergegate_policy::words::root_cause;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Response, StatusCode, redirect};
 use serde_json::Value;
@@ -199,9 +200,7 @@ async fn read_json(mut response: Response) -> Result<Value, Miss> {
 }
 
 fn broken(error: reqwest::Error) -> Miss {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+    let cause = root_cause(&error.without_url());
     let failure = Failure::new("connection", "the connection to its model's server failed");
     Miss::new(Cause::Passing(None), failure.with_detail(cause))
 }

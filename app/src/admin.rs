@@ -1,10 +1,10 @@
 //! A client of a running gate's admin API.
 
-use std::error::Error;
 use std::path::Path;
 use std::time::Duration;
 
 use mergegate_oracles::git::LocalRepo;
+use mergegate_policy::words::root_cause;
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -57,12 +57,9 @@ impl AdminArgs {
             .ok_or_else(|| Failure::usage("this needs the gate's admin token; set MERGEGATE_ADMIN_TOKEN"))?;
         let url = self.url.clone().unwrap_or_else(|| format!("http://{}", self.listen));
         let unreachable = |error: reqwest::Error| {
-            let cause = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source())
-                .last()
-                .map(ToString::to_string);
+            let cause = root_cause(&error);
             Failure::error(format!(
-                "cannot reach the gate at {url}: {}; set MERGEGATE_URL to its address",
-                cause.unwrap_or_default()
+                "cannot reach the gate at {url}: {cause}; set MERGEGATE_URL to its address"
             ))
         };
         let client = reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());

@@ -1,5 +1,7 @@
 //! Wording that messages in every crate share.
 
+use std::error::Error;
+
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     if number == 1 { format!("1 {noun}") } else { format!("{number} {noun}s") }
@@ -18,6 +20,12 @@ pub fn some_of<T: AsRef<str>>(names: &[T]) -> String {
 /// The abbreviation of a commit id.
 pub fn short(commit: &str) -> &str {
     commit.get(..10).unwrap_or(commit)
+}
+
+/// The first line of the innermost error. An HTTP client's outer errors say little, or carry a backtrace.
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let innermost = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
+    innermost.to_string().lines().next().unwrap_or_default().to_owned()
 }
 
 /// The candidate that `typed` is most likely a slip for.

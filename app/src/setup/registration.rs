@@ -1,8 +1,8 @@
 //! The two calls that `setup` makes, both without credentials.
 
-use std::error::Error;
 use std::time::Duration;
 
+use mergegate_policy::words::root_cause;
 use reqwest::header::ACCEPT;
 use reqwest::{Client, Method, Response, StatusCode};
 use serde::Deserialize;
@@ -71,11 +71,7 @@ impl Api {
         let request = self.client.request(method, format!("{}{path}", self.url));
         request.header(ACCEPT, "application/vnd.github+json").send().await.map_err(|error| {
             // The URL holds the code.
-            let error = error.without_url();
-            let mut cause: &dyn Error = &error;
-            while let Some(deeper) = cause.source() {
-                cause = deeper;
-            }
+            let cause = root_cause(&error.without_url());
             Failure::error(format!("cannot reach GitHub at {}: {cause}", self.url))
         })
     }

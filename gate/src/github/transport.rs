@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH, LINK, RETRY_AFTER};
 use http::{HeaderMap, Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
+use mergegate_policy::words::root_cause;
 use octocrab::Octocrab;
 use octocrab::service::middleware::retry::RetryConfig;
 use serde::de::DeserializeOwned;
@@ -249,10 +250,4 @@ impl Transport {
         let body = Limited::new(body, MAX_REPLY_BYTES).collect().await?.to_bytes().into();
         Ok(Reply { status: parts.status, headers: parts.headers, body })
     }
-}
-
-/// octocrab's outer errors say little, and carry a backtrace.
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let innermost = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
-    innermost.to_string().lines().next().unwrap_or_default().to_owned()
 }
