@@ -109,13 +109,13 @@ impl Project {
         outcome.exits(0).stdout.trim().to_owned()
     }
 
-    /// A file that starts with `#!` is made executable. A path may lead out of the repository.
+    /// A file that starts with `#!/` is made executable. A path may lead out of the repository.
     pub fn write(&self, files: &[(&str, &str)]) {
         for (name, content) in files {
             let path = self.root().join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(&path, content).unwrap();
-            if content.starts_with("#!") {
+            if content.starts_with("#!/") {
                 fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
             }
         }
