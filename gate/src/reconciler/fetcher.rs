@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
-use mergegate_oracles::git::{Mirror, Source, Wanted};
+use mergegate_oracles::git::{Mirror, Remote, Source, Wanted};
 use mergegate_oracles::{PrepareError, exam_at};
 use mergegate_policy::Exam;
 
@@ -64,6 +65,16 @@ impl<'a> Fetcher<'a> {
         Ok(pull.head.clone())
     }
 
+    /// A failure is no head's verdict: each is then fetched alone.
+    pub(super) async fn heads_together(&self, pulls: &[&Claimant], timeout: Duration) -> Result<(), String> {
+        let all: Vec<Wanted> = pulls
+            .iter()
+            .map(|pull| Wanted { commit: pull.head.clone(), reference: pull.reference.clone() })
+            .collect();
+        let (remote, mirror) = (self.remote().await?, self.mirror.clone());
+        off_thread(move || mirror.fetch_together(&remote, &all, timeout)).await?
+    }
+
     /// Whether asking for the commit needs no fetch.
     pub(super) async fn knows(&self, commit: &str) -> bool {
         let (mirror, wanted) = (self.mirror.clone(), commit.to_owned());
@@ -122,17 +133,15 @@ impl<'a> Fetcher<'a> {
         result
     }
 
+    async fn remote(&self) -> Result<Remote, String> {
+        self.parts.github.git_remote(&self.repo, self.clone_url).await.map_err(|error| error.to_string())
+    }
+
     async fn fetch_if_missing(&self, wanted: Wanted) -> Result<(), String> {
         if self.knows(&wanted.commit).await {
             return Ok(());
         }
-        let remote = self
-            .parts
-            .github
-            .git_remote(&self.repo, self.clone_url)
-            .await
-            .map_err(|error| error.to_string())?;
-        let mirror = self.mirror.clone();
+        let (remote, mirror) = (self.remote().await?, self.mirror.clone());
         off_thread(move || mirror.fetch(&remote, &wanted)).await?.map_err(|error| error.to_string())
     }
 }

@@ -1,7 +1,7 @@
 //! Heads are fetched beside the pass. Anyone can open a pull request with a huge one, and it must not
 //! delay a stop or a revoked approval.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,10 +17,18 @@ use super::submodules::Trust;
 /// Most fetches end sooner, and so cost no second pass.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const MOST_AT_ONCE: usize = 4;
+/// So many missing heads, as after an installation or an outage, are fetched together.
+const SMALLEST_BATCH: usize = 10;
+pub(super) const LARGEST_BATCH: usize = 100;
+/// The pass waits for a batch, which one huge head may hold up.
+const LONGEST_BATCH: Duration = Duration::from_secs(10);
 
-/// By commit.
 #[derive(Default)]
-pub(super) struct HeadFetches(BTreeMap<String, Fetch>);
+pub(super) struct HeadFetches {
+    by_head: BTreeMap<String, Fetch>,
+    /// No head is in two batches, so that none can slow every pass.
+    batched: BTreeSet<String>,
+}
 
 struct Fetch {
     result: watch::Receiver<Option<Result<(), String>>>,
@@ -34,16 +42,31 @@ impl HeadFetches {
     }
 
     fn under_way(&self) -> usize {
-        self.0.values().filter(|fetch| fetch.result.borrow().is_none()).count()
+        self.by_head.values().filter(|fetch| fetch.result.borrow().is_none()).count()
     }
 
     /// For a head that is here by now.
     pub(super) fn forget(&mut self, head: &str) {
-        self.0.remove(head);
+        self.by_head.remove(head);
     }
 
     pub(super) fn keep_only(&mut self, snapshot: &Snapshot) {
-        self.0.retain(|head, _| snapshot.subjects.keys().any(|key| key.head == *head));
+        let open: BTreeSet<&String> = snapshot.subjects.keys().map(|key| &key.head).collect();
+        self.by_head.retain(|head, _| open.contains(head));
+        self.batched.retain(|head| open.contains(head));
+    }
+
+    /// Saves each of many heads a fetch of its own, where that works.
+    pub(super) async fn batch(&mut self, fetcher: &Fetcher<'_>, pulls: impl Iterator<Item = &Claimant>) {
+        let is_new =
+            |pull: &&Claimant| !self.by_head.contains_key(&pull.head) && !self.batched.contains(&pull.head);
+        let new: Vec<&Claimant> = pulls.filter(is_new).collect();
+        if new.len() >= SMALLEST_BATCH {
+            self.batched.extend(new.iter().map(|pull| pull.head.clone()));
+            if let Err(why) = fetcher.heads_together(&new, LONGEST_BATCH).await {
+                tracing::info!(repository = fetcher.repo.full_name, why, "fetching heads one by one");
+            }
+        }
     }
 
     /// Starts to fetch the head, unless that is under way or too many others are.
@@ -55,10 +78,10 @@ impl HeadFetches {
         snapshot: &Snapshot,
         pull: &Claimant,
     ) {
-        if !self.0.contains_key(&pull.head) && self.under_way() < MOST_AT_ONCE {
+        if !self.by_head.contains_key(&pull.head) && self.under_way() < MOST_AT_ONCE {
             let trust = snapshot.trust_in(Some(pull));
             let fetch = start(fetcher, Arc::clone(parts), Arc::clone(inbox), pull.clone(), trust);
-            self.0.insert(pull.head.clone(), fetch);
+            self.by_head.insert(pull.head.clone(), fetch);
         }
     }
 
@@ -71,21 +94,22 @@ impl HeadFetches {
         snapshot: &Snapshot,
         pull: &Claimant,
     ) -> bool {
-        if !self.0.contains_key(&pull.head) && fetcher.has_all_of(pull).await {
+        if !self.by_head.contains_key(&pull.head) && fetcher.has_all_of(pull).await {
             return true;
         }
         self.begin(fetcher, parts, inbox, snapshot, pull);
-        if let Some(fetch) = self.0.get_mut(&pull.head).filter(|fetch| !fetch.was_awaited) {
+        if let Some(fetch) = self.by_head.get_mut(&pull.head).filter(|fetch| !fetch.was_awaited) {
             fetch.was_awaited = true;
             tokio::select! {
                 _ = fetch.result.changed() => {}
                 () = parts.clock.sleep(LONGEST_WAIT) => {}
             }
         }
-        let Some(result) = self.0.get(&pull.head).and_then(|fetch| fetch.result.borrow().clone()) else {
+        let Some(result) = self.by_head.get(&pull.head).and_then(|fetch| fetch.result.borrow().clone())
+        else {
             return false;
         };
-        self.0.remove(&pull.head);
+        self.by_head.remove(&pull.head);
         fetcher.remember(&pull.head, result);
         true
     }

@@ -12,6 +12,7 @@ use tracing::Span;
 use super::Trouble;
 use super::chores::Chores;
 use super::fetcher::{Fetcher, off_thread};
+use super::head_fetches::LARGEST_BATCH;
 use super::keeper::{Keeper, Stage, Tracked};
 use super::outcomes::Tip;
 use super::publishing::ERROR_RETRIES;
@@ -65,11 +66,14 @@ impl Keeper {
                 unfetched.push((subject, first));
             }
         }
-        for (subject, first) in unfetched {
-            if self.head_fetches.settle(&mut fetcher, &parts, &self.inbox, &snapshot, first).await {
-                outcome = outcome.and(self.plan(&snapshot, &mut fetcher, subject).await);
-            } else {
-                outcome = outcome.and(self.doubt(&snapshot, subject).await);
+        for batch in unfetched.chunks(LARGEST_BATCH) {
+            self.head_fetches.batch(&fetcher, batch.iter().map(|(_, first)| *first)).await;
+            for (subject, first) in batch {
+                if self.head_fetches.settle(&mut fetcher, &parts, &self.inbox, &snapshot, first).await {
+                    outcome = outcome.and(self.plan(&snapshot, &mut fetcher, subject).await);
+                } else {
+                    outcome = outcome.and(self.doubt(&snapshot, subject).await);
+                }
             }
         }
 

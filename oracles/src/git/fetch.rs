@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::program::{Git, Said};
 
-const TIMEOUT: Duration = Duration::from_secs(20 * 60);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 const SETTINGS: &[(&str, &str)] = &[
     // A pack arrives whole or not at all. Loose objects could leave a commit without its files.
     ("fetch.unpackLimit", "1"),
@@ -50,8 +50,13 @@ pub(super) struct Failed {
     pub(super) is_refusal: bool,
 }
 
-pub(super) fn fetch(git_dir: &Path, remote: &Remote, refspec: &str) -> Result<(), Failed> {
-    match run(git_dir, remote, refspec) {
+pub(super) fn fetch(
+    git_dir: &Path,
+    remote: &Remote,
+    refspecs: &[String],
+    timeout: Duration,
+) -> Result<(), Failed> {
+    match run(git_dir, remote, refspecs, timeout) {
         Ok(said) if said.succeeded => Ok(()),
         Ok(said) if remote.password.is_empty() => Err(Failed::from(said.text.as_str())),
         Ok(said) => Err(Failed::from(said.text.replace(&remote.password, "***").as_str())),
@@ -59,7 +64,7 @@ pub(super) fn fetch(git_dir: &Path, remote: &Remote, refspec: &str) -> Result<()
     }
 }
 
-fn run(git_dir: &Path, remote: &Remote, refspec: &str) -> io::Result<Said> {
+fn run(git_dir: &Path, remote: &Remote, refspecs: &[String], timeout: Duration) -> io::Result<Said> {
     let mut git = Git::on(git_dir)?;
     git.env("GIT_ALLOW_PROTOCOL", "https:http:file");
     for (name, for_git) in PASSED_ON {
@@ -70,7 +75,8 @@ fn run(git_dir: &Path, remote: &Remote, refspec: &str) -> io::Result<Said> {
         let credentials = BASE64_STANDARD.encode(format!("{}:{}", remote.user, remote.password));
         git.set("http.extraHeader", format!("Authorization: Basic {credentials}"));
     }
-    git.run(&[&["fetch"], FLAGS, &["--", &remote.url, refspec]].concat(), TIMEOUT)
+    let refspecs: Vec<&str> = refspecs.iter().map(String::as_str).collect();
+    git.run(&[&["fetch"], FLAGS, &["--", &remote.url], &refspecs].concat(), timeout)
 }
 
 impl From<&str> for Failed {
@@ -114,7 +120,7 @@ mod tests {
         });
         git2::Repository::init_bare(dir.path()).unwrap();
         let remote = Remote { url, user: "user".into(), password: "token".into() };
-        (fetch(dir.path(), &remote, "HEAD").unwrap_err(), lines.try_iter().collect())
+        (fetch(dir.path(), &remote, &["HEAD".into()], TIMEOUT).unwrap_err(), lines.try_iter().collect())
     }
 
     #[test]

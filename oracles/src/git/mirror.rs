@@ -1,11 +1,12 @@
 //! The server's one cached copy of a repository.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
 use git2::Repository;
 
-use super::fetch::{Failed, Remote, fetch};
+use super::fetch::{Failed, Remote, TIMEOUT, fetch};
 use super::submodules::store_of;
 use super::{GitError, Source, commit_id};
 use crate::folders::create_private_dir;
@@ -20,6 +21,13 @@ pub struct Mirror(Source);
 pub struct Wanted {
     pub commit: String,
     pub reference: String,
+}
+
+impl Wanted {
+    /// The local ref only tells later fetches what is already here.
+    fn refspec(&self, source: &str) -> String {
+        format!("+{source}:refs/known/{}", mergegate_policy::digest(&self.reference))
+    }
 }
 
 impl Mirror {
@@ -76,17 +84,27 @@ impl Mirror {
     pub fn fetch(&self, remote: &Remote, wanted: &Wanted) -> Result<(), GitError> {
         commit_id(&wanted.commit)?;
         self.open_or_create()?;
-        // The local ref only tells later fetches what is already here.
-        let known = format!("refs/known/{}", mergegate_policy::digest(&wanted.reference));
         let mut failed = Failed { why: "the remote does not have it".into(), is_refusal: true };
         for source in [&wanted.commit, &wanted.reference] {
-            let fetched = fetch(&self.0.git_dir, remote, &format!("+{source}:{known}"));
+            let fetched = fetch(&self.0.git_dir, remote, &[wanted.refspec(source)], TIMEOUT);
             if self.has(&wanted.commit) {
                 return Ok(());
             }
             failed = fetched.err().filter(|now| failed.is_refusal || !now.is_refusal).unwrap_or(failed);
         }
         Err(GitError::Fetch { commit: wanted.commit.clone(), why: failed.why, is_refusal: failed.is_refusal })
+    }
+
+    /// One fetch for all, since each costs more for every ref and pack that is here already. One commit that
+    /// cannot be had fails it, so the caller still has to ask for each that is missing.
+    pub fn fetch_together(&self, remote: &Remote, all: &[Wanted], timeout: Duration) -> Result<(), String> {
+        self.open_or_create().map_err(|error| error.to_string())?;
+        let valid = all.iter().filter(|wanted| commit_id(&wanted.commit).is_ok());
+        let refspecs: Vec<String> = valid.map(|wanted| wanted.refspec(&wanted.commit)).collect();
+        if refspecs.is_empty() {
+            return Ok(());
+        }
+        fetch(&self.0.git_dir, remote, &refspecs, timeout).map_err(|failed| failed.why)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod agents;
 mod approvals;
+mod backlog;
 mod brief;
 mod check;
 mod ecosystems;
