@@ -31,9 +31,10 @@ pub fn medians<const N: usize>(rounds: usize, mut contenders: [&mut dyn FnMut() 
     })
 }
 
-/// The ratio is theirs over ours.
+/// The ratio is above 1 where ours is the better figure.
 pub fn row(work: &str, ours: f64, beside: &str, theirs: f64, unit: &str) {
-    println!("| {work} | {ours:.0} {unit} | {beside} | {theirs:.0} {unit} | {:.2} |", theirs / ours);
+    let ratio = if unit == "/s" { ours / theirs } else { theirs / ours };
+    println!("| {work} | {ours:.0} {unit} | {beside} | {theirs:.0} {unit} | {ratio:.2} |");
 }
 
 /// `VmRSS` or `VmHWM`.
