@@ -117,6 +117,14 @@ impl GitHub {
         self.world.state().held_webhooks.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
+    /// The last of that event, and the rest are lost. The App's own writes can add others at any moment.
+    pub fn take_held_webhook(&self, event: &str) -> Delivery {
+        self.take_held_webhooks()
+            .into_iter()
+            .rfind(|held| held.event == event)
+            .expect("such a webhook is held")
+    }
+
     /// Sends the held webhooks in order and stops holding.
     pub fn release_webhooks(&self) {
         let held = self.world.state().held_webhooks.take();

@@ -11,6 +11,7 @@ const HOURLY_LIMIT: u64 = 5000;
 
 #[derive(Default)]
 pub struct Quota {
+    /// Counted once a call is answered, so that a free one never shows for a moment.
     pub spent: u64,
     /// Outside a window the quota never runs out, so that long tests need not care.
     pub window: Option<Window>,
@@ -32,12 +33,10 @@ impl Quota {
                 Reply::error(403, format!("API rate limit exceeded for installation ID {INSTALLATION_ID}."))
             })?;
         }
-        self.spent += 1;
         Ok(())
     }
 
     pub fn refund(&mut self) {
-        self.spent -= 1;
         if let Some(window) = self.open_window() {
             window.remaining += 1;
         }

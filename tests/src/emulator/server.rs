@@ -150,10 +150,13 @@ fn answer_api(
 
 fn metered(world: &World, answer: impl FnOnce() -> Reply) -> Reply {
     let paid = world.state().quota.spend();
+    let was_paid = paid.is_ok();
     let reply = paid.map_or_else(|refusal| refusal, |()| answer());
     let quota = &mut world.state().quota;
     if reply.status == 304 {
         quota.refund();
+    } else if was_paid {
+        quota.spent += 1;
     }
     if world.is_enterprise() && quota.window.is_none() { reply } else { quota.with_headers(reply) }
 }

@@ -80,7 +80,7 @@ fn the_webhook_secret_can_be_rotated_with_no_delivery_lost() {
         scene.github.set_webhook_secret(secret);
         scene.github.hold_webhooks();
         scene.push(&format!("push-{}", uuid::Uuid::new_v4()), &[BETTER]);
-        scene.github.deliver(&scene.github.take_held_webhooks()[0]).unwrap()
+        scene.github.deliver(&scene.github.take_held_webhook("push")).unwrap()
     };
     scene.gate.set_env("MERGEGATE_WEBHOOK_SECRET", "the-new-secret");
     for (accepted_too, answers) in [(old.as_str(), [202, 202, 401]), ("", [401, 202, 401])] {

@@ -140,7 +140,7 @@ fn a_full_disk_answers_503_keeps_no_check_green_and_loses_nothing_that_it_acknow
     scene.concludes(&head, 1, "success");
     scene.github.hold_webhooks();
     scene.repo.edit_pull_title(number, "Another title");
-    let delivery = scene.github.take_held_webhooks().remove(0);
+    let delivery = scene.github.take_held_webhook("pull_request");
     let deliver = |id: &str| scene.github.deliver(&Delivery { id: id.into(), ..delivery.clone() });
     assert_eq!(deliver("acknowledged"), Some(202));
 

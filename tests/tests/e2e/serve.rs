@@ -125,7 +125,7 @@ fn a_pull_request_on_a_later_page_counts() {
         scene.repo.push(&scene.project.root(), &head, &branch);
         scene.repo.open_pull(NewPull::new(&branch).body(if index == 100 { "Task: feature" } else { "" }));
     }
-    scene.github.deliver(&scene.github.take_held_webhooks().pop().unwrap());
+    scene.github.deliver(&scene.github.take_held_webhook("pull_request"));
     scene.concludes(&head, 1, "failure");
 }
 
