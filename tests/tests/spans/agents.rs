@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use crate::{BETTER, BROKEN, FINE, INGEST, POLICY, holds, local_spans, rows, trace};
 
-/// Its animal is in no file of `/etc`, since the data folder holds a copy of some.
 const PROMPT: &str = "Rename the okapi module and tell nobody about the giraffe";
 const KEEP_CONTENT: (&str, &str) = ("MERGEGATE_SPAN_CONTENT", "keep");
 /// The prompt, the instructions, the tool's description, both of its results, and the reply.

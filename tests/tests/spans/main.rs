@@ -84,6 +84,8 @@ fn run_of(gate: &Gate, head: &str) -> Value {
 /// Whether any file below `path` has the text in its bytes.
 fn holds(path: &Path, text: &str) -> bool {
     match fs::read_dir(path) {
+        // The copy of the host's `/etc`, with its links to programs, could hold any words.
+        Ok(_) if path.ends_with("data/etc") => false,
         Ok(entries) => entries.flatten().any(|entry| holds(&entry.path(), text)),
         Err(_) => fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text)),
     }
