@@ -1,5 +1,5 @@
-//! Heads are fetched beside the pass. Anyone can open a pull request with a huge one, and it must not
-//! delay a stop or a revoked approval.
+//! Heads are fetched beside the pass. Anyone can open a pull request with a huge one, so the pass waits
+//! only a bounded time for a head or a batch: a stop or a revoked approval may be next.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
