@@ -14,6 +14,7 @@ mod merge;
 mod mirror;
 mod program;
 mod submodules;
+mod uncommitted;
 
 use std::path::PathBuf;
 

@@ -100,12 +100,7 @@ impl LocalRepo {
 
     /// Changed and untracked paths that git does not ignore.
     pub fn uncommitted_paths(&self) -> Result<Vec<String>, GitError> {
-        if self.0.is_bare() {
-            return Ok(Vec::new());
-        }
-        let statuses =
-            self.0.statuses(Some(StatusOptions::new().include_untracked(true).exclude_submodules(true)))?;
-        Ok(statuses.iter().map(|status| String::from_utf8_lossy(status.path_bytes()).into_owned()).collect())
+        super::uncommitted::uncommitted_paths(&self.0)
     }
 
     /// Tracked files, and untracked ones that git does not ignore.
