@@ -15,6 +15,11 @@ impl dyn Clock {
         self.now().checked_add(duration).unwrap_or(Timestamp::MAX)
     }
 
+    /// Zero if the clock has been set back past `time`.
+    pub(crate) fn since(&self, time: Timestamp) -> Duration {
+        self.now().duration_since(time).try_into().unwrap_or_default()
+    }
+
     pub(crate) async fn sleep_until(&self, time: Timestamp) {
         self.sleep(self.now().duration_until(time).try_into().unwrap_or_default()).await;
     }

@@ -1,5 +1,5 @@
-//! Heads are fetched beside the pass. Anyone can open a pull request with a huge one, so the pass waits
-//! only a bounded time for a head or a batch: a stop or a revoked approval may be next.
+//! Heads are fetched beside the pass. Anyone can open a pull request with a huge one, so a pass waits
+//! only a bounded time for all of them together: a stop or a revoked approval may be next.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,6 +16,8 @@ use super::submodules::Trust;
 
 /// Most fetches end sooner, and so cost no second pass.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
+/// A pass that has waited so long in all begins no further wait.
+const PATIENCE: Duration = Duration::from_secs(5);
 const MOST_AT_ONCE: usize = 4;
 /// So many missing heads, as after an installation or an outage, are fetched together.
 const SMALLEST_BATCH: usize = 10;
@@ -28,6 +30,8 @@ pub(super) struct HeadFetches {
     by_head: BTreeMap<String, Fetch>,
     /// No head is in two batches, so that none can slow every pass.
     batched: BTreeSet<String>,
+    /// In this pass.
+    waited: Duration,
 }
 
 struct Fetch {
@@ -50,10 +54,10 @@ impl HeadFetches {
         self.by_head.remove(head);
     }
 
-    pub(super) fn keep_only(&mut self, snapshot: &Snapshot) {
-        let open: BTreeSet<&String> = snapshot.subjects.keys().map(|key| &key.head).collect();
-        self.by_head.retain(|head, _| open.contains(head));
-        self.batched.retain(|head| open.contains(head));
+    pub(super) fn start_pass(&mut self, open: &BTreeSet<&str>) {
+        self.waited = Duration::ZERO;
+        self.by_head.retain(|head, _| open.contains(head.as_str()));
+        self.batched.retain(|head| open.contains(head.as_str()));
     }
 
     /// Saves each of many heads a fetch of its own, where that works.
@@ -61,11 +65,13 @@ impl HeadFetches {
         let is_new =
             |pull: &&Claimant| !self.by_head.contains_key(&pull.head) && !self.batched.contains(&pull.head);
         let new: Vec<&Claimant> = pulls.filter(is_new).collect();
-        if new.len() >= SMALLEST_BATCH {
+        if new.len() >= SMALLEST_BATCH && self.waited < PATIENCE {
+            let started = fetcher.parts.clock.now();
             self.batched.extend(new.iter().map(|pull| pull.head.clone()));
             if let Err(why) = fetcher.heads_together(&new, LONGEST_BATCH).await {
                 tracing::info!(repository = fetcher.repo.full_name, why, "fetching heads one by one");
             }
+            self.waited += fetcher.parts.clock.since(started);
         }
     }
 
@@ -98,12 +104,16 @@ impl HeadFetches {
             return true;
         }
         self.begin(fetcher, parts, inbox, snapshot, pull);
-        if let Some(fetch) = self.by_head.get_mut(&pull.head).filter(|fetch| !fetch.was_awaited) {
+        if let Some(fetch) = self.by_head.get_mut(&pull.head).filter(|fetch| !fetch.was_awaited)
+            && self.waited < PATIENCE
+        {
             fetch.was_awaited = true;
+            let started = parts.clock.now();
             tokio::select! {
                 _ = fetch.result.changed() => {}
                 () = parts.clock.sleep(LONGEST_WAIT) => {}
             }
+            self.waited += parts.clock.since(started);
         }
         let Some(result) = self.by_head.get(&pull.head).and_then(|fetch| fetch.result.borrow().clone())
         else {

@@ -155,10 +155,9 @@ impl Keeper {
             Stage::Retrying { at } if at > now || self.head_fetches.is_idle() => Some(at),
             _ => None,
         });
-        let looks = self.awaited.values().map(|since| {
-            let waited = Duration::try_from(now.duration_since(*since)).unwrap_or_default();
-            self.parts.clock.after((waited / 2).max(FIRST_RETRY))
-        });
+        let clock = &self.parts.clock;
+        let looks =
+            self.awaited.values().map(|since| clock.after((clock.since(*since) / 2).max(FIRST_RETRY)));
         retries.chain(looks).min()
     }
 

@@ -34,9 +34,10 @@ impl Keeper {
         let snapshot = self.read_snapshot().await?;
         self.tracked.retain(|key, _| snapshot.subjects.contains_key(key));
         self.followed.retain(|key, _| snapshot.subjects.contains_key(key));
-        self.modes.keep_only(|head| snapshot.subjects.keys().any(|key| key.head == head));
+        let heads = snapshot.heads();
+        self.modes.keep_only(|head| heads.contains(head));
         self.awaited.retain(|state, _| !snapshot.pulls.iter().any(|pull| state.is_shown_by(pull)));
-        self.head_fetches.keep_only(&snapshot);
+        self.head_fetches.start_pass(&heads);
 
         let mut fetcher = Fetcher::new(&parts, &self.repo, &snapshot.clone_url, self.exams.clone());
         self.fetch_ahead(&snapshot, &fetcher).await;

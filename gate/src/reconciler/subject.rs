@@ -109,6 +109,10 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
+    pub(super) fn heads(&self) -> BTreeSet<&str> {
+        self.subjects.keys().map(|key| key.head.as_str()).collect()
+    }
+
     pub(super) fn members(&self) -> impl Iterator<Item = &Member> {
         self.subjects.values().flat_map(|subject| &subject.members)
     }

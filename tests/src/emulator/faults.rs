@@ -1,5 +1,7 @@
 //! Failures that a test injects between a client and the emulator.
 
+use std::time::Duration;
+
 use super::http::{Reply, Request};
 
 /// Applies `effect` to the next `times` requests that match, git's included.
@@ -20,6 +22,8 @@ pub enum Effect {
     ActThenFail { status: u16 },
     /// Answers as usual, but only once the faults are cleared or 50 seconds have passed.
     Stall,
+    /// Answers as usual, after so long.
+    Delay(Duration),
 }
 
 impl Fault {
@@ -60,6 +64,10 @@ impl Fault {
 pub(super) fn apply(effect: Option<Effect>, act: impl FnOnce() -> Reply) -> Reply {
     match effect {
         None | Some(Effect::Stall) => act(),
+        Some(Effect::Delay(pause)) => {
+            std::thread::sleep(pause);
+            act()
+        }
         Some(Effect::Refuse { status, retry_after: Some(seconds) }) => {
             Reply::error(status, "You have exceeded a secondary rate limit.")
                 .with_header("retry-after", seconds)

@@ -1,7 +1,9 @@
 //! Many heads that the gate hears of at once, as after an installation or an outage.
 
-use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::Scene;
+use std::time::Duration;
+
+use mergegate_tests::emulator::{Effect, Fault, NewPull};
+use mergegate_tests::harness::{Scene, wait_for};
 
 use crate::{BETTER, BROKEN, FINE, POLICY};
 
@@ -19,13 +21,16 @@ fn backlog() -> (Scene, Vec<(String, &'static str)>) {
     (scene, heads)
 }
 
+fn fetches(scene: &Scene) -> usize {
+    scene.github.requests().iter().filter(|request| request.path.ends_with("info/refs")).count()
+}
+
 #[test]
 fn its_heads_come_in_one_fetch() {
     let (mut scene, heads) = backlog();
     scene.gate.restart(&scene.github);
     heads.iter().for_each(|(head, conclusion)| drop(scene.concludes(head, 1, conclusion)));
-    let fetches =
-        scene.github.requests().iter().filter(|request| request.path.ends_with("info/refs")).count();
+    let fetches = fetches(&scene);
     // The target's, the batch, and perhaps the newest head's ahead of it.
     assert!((1..=3).contains(&fetches), "{fetches}");
 }
@@ -42,4 +47,28 @@ fn a_head_that_cannot_be_had_holds_up_no_other() {
     scene.concludes(&newest, 1, "success");
     assert!(scene.gate.log().contains("fetching heads one by one"));
     assert!(scene.checks(&missing).iter().all(|run| run.conclusion.as_deref() != Some("success")));
+}
+
+#[test]
+fn a_stop_does_not_wait_for_many_heads_that_are_each_a_little_slow() {
+    const SLOW_HEADS: usize = 40;
+    let mut scene = Scene::new(POLICY, &[FINE]);
+    let (_, green) = scene.open(NewPull::new("green"), &[BETTER]);
+    scene.concludes(&green, 1, "success");
+    scene.gate.kill();
+    scene.github.hold_webhooks();
+    for name in (0..SLOW_HEADS).map(|index| format!("change-{index}")) {
+        scene.open(NewPull::new(&name), &[(&name, "")]);
+    }
+    // The batch fails, whether or not the newest head is asked for ahead of it.
+    scene.github.inject(Fault::refuse("GET", "info/refs", 500).times(3));
+    scene.github.inject(Fault::new("GET", "info/refs", Effect::Delay(Duration::from_secs(1))).always());
+    scene.gate.restart(&scene.github);
+    wait_for("the batch to fail", || scene.gate.log().contains("fetching heads one by one").then_some(()));
+
+    scene.admin(&["stop", "--why", "a drill"]).exits(0);
+    let before = fetches(&scene);
+    scene.reaches(&green, 2, "completed");
+    let meanwhile = fetches(&scene) - before;
+    assert!(meanwhile < SLOW_HEADS / 2, "{meanwhile}");
 }
