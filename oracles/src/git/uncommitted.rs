@@ -3,17 +3,19 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::{fs, iter, thread};
 
-use git2::{Index, IndexEntry, IndexTime, Repository, StatusOptions, StatusShow};
+use git2::{Index, IndexEntry, IndexTime, Odb, Repository, StatusOptions, StatusShow};
 
 use super::GitError;
 
 /// With more, one walk of everything is no slower.
 const MOST_SUSPECTS: usize = 2000;
+const MOST_THREADS: usize = 4;
 
 /// What the index has under a name in a folder.
 enum Tracked<'a> {
@@ -31,12 +33,25 @@ struct Folder<'a> {
 /// Changed and untracked paths that git does not ignore, in order.
 pub(super) fn uncommitted_paths(repo: &Repository) -> Result<Vec<String>, GitError> {
     let Some(root) = repo.workdir() else { return Ok(Vec::new()) };
-    let mut paths = status(repo, StatusShow::Index, &[])?;
-    match suspects(root, &repo.index()?).filter(|suspects| suspects.len() <= MOST_SUSPECTS) {
+    let mut index = repo.index()?;
+    let mut paths = match is_known_to_be_head(repo, &mut index) {
+        true => BTreeSet::new(),
+        false => status(repo, StatusShow::Index, &[])?,
+    };
+    match suspects(root, &index).filter(|suspects| suspects.len() <= MOST_SUSPECTS) {
         Some(suspects) if suspects.is_empty() => {}
         suspects => paths.extend(status(repo, StatusShow::Workdir, &suspects.unwrap_or_default())?),
     }
     Ok(paths.into_iter().collect())
+}
+
+/// After a commit or a checkout, the index remembers its tree. Otherwise this write fails, for want of a store.
+fn is_known_to_be_head(repo: &Repository, index: &mut Index) -> bool {
+    let remembered =
+        Odb::new().and_then(Repository::from_odb).and_then(|nowhere| index.write_tree_to(&nowhere));
+    remembered.is_ok_and(|tree| {
+        repo.head().and_then(|head| head.peel_to_commit()).is_ok_and(|head| head.tree_id() == tree)
+    })
 }
 
 /// Of the paths in `only` and what is below them. If there are none, of everything.
@@ -55,26 +70,45 @@ fn suspects(root: &Path, index: &Index) -> Option<Vec<Vec<u8>>> {
     let index_file = fs::metadata(index.path()?).ok()?;
     let written = (index_file.mtime(), index_file.mtime_nsec());
     let entries: Vec<IndexEntry> = index.iter().collect();
-    let mut suspects = Vec::new();
-    for (folder, Folder { names: mut unseen, witness }) in by_folder(&entries) {
-        let before = suspects.len();
-        let path_of =
-            |name: &[u8]| if folder.is_empty() { name.to_vec() } else { [folder, name].join(&b'/') };
-        for found in fs::read_dir(root.join(OsStr::from_bytes(folder))).into_iter().flatten() {
-            let found = found.ok()?;
-            let name = found.file_name();
-            let is_as_noted = match unseen.remove(name.as_bytes()) {
-                Some(Tracked::Folder) => found.file_type().is_ok_and(|kind| kind.is_dir()),
-                Some(Tracked::File(entry)) => {
-                    found.metadata().is_ok_and(|now| is_unchanged(entry, &now, written))
-                }
-                None => name == ".git",
-            };
-            suspects.extend((!is_as_noted).then(|| path_of(name.as_bytes())));
+    let unread = Mutex::new(by_folder(&entries).into_iter());
+    let look = || {
+        let folders = iter::from_fn(|| unread.lock().unwrap_or_else(PoisonError::into_inner).next());
+        folders.map(|(path, folder)| suspects_in(root, path, folder, written)).collect::<Option<Vec<_>>>()
+    };
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    thread::scope(|scope| {
+        let others: Vec<_> =
+            (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, look).ok()).collect();
+        let mut found = look()?;
+        for other in others {
+            found.extend(other.join().ok()??);
         }
-        suspects.extend(unseen.into_keys().map(path_of));
-        suspects.extend(witness.filter(|_| suspects.len() > before).map(<[u8]>::to_vec));
+        Some(found.concat())
+    })
+}
+
+fn suspects_in(
+    root: &Path,
+    path: &[u8],
+    folder: Folder<'_>,
+    index_written: (i64, i64),
+) -> Option<Vec<Vec<u8>>> {
+    let path_of = |name: &[u8]| if path.is_empty() { name.to_vec() } else { [path, name].join(&b'/') };
+    let (mut unseen, mut suspects) = (folder.names, Vec::new());
+    for found in fs::read_dir(root.join(OsStr::from_bytes(path))).into_iter().flatten() {
+        let found = found.ok()?;
+        let name = found.file_name();
+        let is_as_noted = match unseen.remove(name.as_bytes()) {
+            Some(Tracked::Folder) => found.file_type().is_ok_and(|kind| kind.is_dir()),
+            Some(Tracked::File(entry)) => {
+                found.metadata().is_ok_and(|now| is_unchanged(entry, &now, index_written))
+            }
+            None => name == ".git",
+        };
+        suspects.extend((!is_as_noted).then(|| path_of(name.as_bytes())));
     }
+    suspects.extend(unseen.into_keys().map(path_of));
+    suspects.extend(folder.witness.filter(|_| !suspects.is_empty()).map(<[u8]>::to_vec));
     Some(suspects)
 }
 
@@ -121,7 +155,8 @@ mod tests {
     /// The index is dated ahead, so that no file is suspect for being as new as it.
     const START: &str = "git init -q . && mkdir -p a/b/c only/deep && echo '*.log' >.gitignore
         for file in top a/one a/b/two a/b/c/three only/deep/four 'a/[x]*'; do echo 1 >\"$file\"; done
-        ln -s top link && git add . && git -c user.name=test -c user.email=test@localhost commit -qm Start
+        ln -s top link && git add .
+        git config user.name test && git config user.email test@localhost && git commit -qm Start
         touch -d '1 hour' .git/index";
 
     fn after(change: &str) -> (tempfile::TempDir, Repository) {
@@ -142,6 +177,17 @@ mod tests {
     }
 
     #[test]
+    fn a_committed_index_needs_no_comparison_and_a_staged_one_writes_no_tree() {
+        let (_dir, repo) = after("");
+        assert!(is_known_to_be_head(&repo, &mut repo.index().unwrap()));
+        let (_dir, repo) = after("echo 22 >top; git add top");
+        let objects = || walkdir::WalkDir::new(repo.path().join("objects")).into_iter().count();
+        let before = objects();
+        assert!(!is_known_to_be_head(&repo, &mut repo.index().unwrap()));
+        assert_eq!(objects(), before);
+    }
+
+    #[test]
     fn it_finds_what_a_walk_of_everything_finds() {
         let cases: &[(&str, &[&str])] = &[
             ("", &[]),
@@ -150,6 +196,8 @@ mod tests {
             ("echo 22 >'a/[x]*'", &["a/[x]*"]),
             ("echo 22 >top; git add top", &["top"]),
             ("git mv top a/moved", &["a/moved", "top"]),
+            ("echo 22 >top; git commit -qam Next; git reset -q --soft HEAD~", &["top"]),
+            ("touch a/new; git add --intent-to-add a/new", &["a/new"]),
             ("git rm -q --cached a/one", &["a/one"]),
             ("chmod +x a/one", &["a/one"]),
             ("ln -sf a/one link", &["link"]),
