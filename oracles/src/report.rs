@@ -4,6 +4,7 @@ mod junit;
 mod libtest;
 mod place;
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 use std::os::unix::fs::FileTypeExt;
@@ -24,9 +25,9 @@ const MAX_MESSAGE_BYTES: usize = 4000;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Tests {
     pub(crate) by_id: BTreeMap<String, Test>,
-    /// How often each id has occurred.
+    /// The last number given to each id that has occurred more than once.
     #[serde(skip)]
-    seen: HashMap<String, usize>,
+    numbers: HashMap<String, usize>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,14 +61,15 @@ impl Tests {
             test.message =
                 format!("{}\n…\n{}", &message[..end], &message[message.ceil_char_boundary(resume)..]);
         }
-        let seen = self.seen.entry(id.to_owned()).or_default();
+        let mut name = id.to_owned();
         loop {
-            *seen += 1;
-            let numbered = if *seen == 1 { id.to_owned() } else { format!("{id} ({seen})") };
-            if let std::collections::btree_map::Entry::Vacant(free) = self.by_id.entry(numbered) {
+            if let Entry::Vacant(free) = self.by_id.entry(name) {
                 free.insert(test);
                 return;
             }
+            let number = self.numbers.entry(id.to_owned()).or_insert(1);
+            *number += 1;
+            name = format!("{id} ({number})");
         }
     }
 
