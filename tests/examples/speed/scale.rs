@@ -30,7 +30,14 @@ pub fn tenfold() {
     }
 }
 
+/// The median of three, each on a new repository.
 fn pull_requests(count: usize) -> Cost {
+    let mut costs = [(); 3].map(|()| backlog(count));
+    costs.sort_by(|one, other| one.0.total_cmp(&other.0));
+    costs[1]
+}
+
+fn backlog(count: usize) -> Cost {
     let mut scene = Scene::new(&oracles(1, "true"), &[]);
     scene.gate.kill();
     scene.github.hold_webhooks();
@@ -47,7 +54,7 @@ fn pull_requests(count: usize) -> Cost {
 fn cost_of_check(project: &Project) -> Cost {
     let mut peak = 0.0;
     let [time] = medians(
-        3,
+        9,
         [&mut || {
             change_one_file(project);
             let mut command = through("/usr/bin/time", &["--format", "%M"], &project.command(&["check"]));
@@ -80,7 +87,7 @@ fn spans(count: usize) -> Cost {
     let scene =
         Scene::of(Project::new(&oracles(1, "true"), &[]), &[("MERGEGATE_INGEST_TOKEN", "for-the-benchmark")]);
     let [time] = medians(
-        3,
+        9,
         [&mut || {
             let trace = uuid::Uuid::new_v4().simple().to_string();
             let span = |index: usize| {
