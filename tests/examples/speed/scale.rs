@@ -15,26 +15,28 @@ use crate::measure::{
 type Cost = (f64, f64);
 type Measure = fn(usize) -> Cost;
 
+const TURNS: usize = 3;
+
 pub fn tenfold() {
     let works: [(&str, usize, Measure); 4] = [
-        ("open pull requests, from a start to the last verdict", 50, pull_requests),
+        ("open pull requests, from a start to the last verdict", 50, backlog),
         ("files, `check` on a one-file change", 5_000, files),
         ("tests in a report, `check`", 10_000, tests),
         ("spans in a trace, sent and read back", 1_000, spans),
     ];
     for (work, size, measure) in works {
-        let (small, large) = (measure(size), measure(size * 10));
+        // In turns, since a shared machine's speed drifts from one minute to the next.
+        let turns = [(); TURNS].map(|()| (measure(size), measure(size * 10)));
+        let (small, large) = (middle(turns.map(|turn| turn.0)), middle(turns.map(|turn| turn.1)));
         let (work, beside) = (format!("{size} {work}"), size * 10);
         row(&work, small.0, &beside.to_string(), large.0, "ms");
         row("Its peak memory", small.1, &beside.to_string(), large.1, "MB");
     }
 }
 
-/// The median of three, each on a new repository.
-fn pull_requests(count: usize) -> Cost {
-    let mut costs = [(); 3].map(|()| backlog(count));
+fn middle(mut costs: [Cost; TURNS]) -> Cost {
     costs.sort_by(|one, other| one.0.total_cmp(&other.0));
-    costs[1]
+    costs[TURNS / 2]
 }
 
 fn backlog(count: usize) -> Cost {
@@ -44,6 +46,8 @@ fn backlog(count: usize) -> Cost {
     let heads: Vec<String> = (0..count)
         .map(|index| scene.open(NewPull::new(&format!("change-{index}")), &[("file", &index.to_string())]).1)
         .collect();
+    // Or the gate's writes would queue behind those that made the pull requests.
+    Outcome::of(&mut Command::new("sync")).exits(0);
     let time = milliseconds(|| {
         scene.gate.restart(&scene.github);
         heads.iter().for_each(|head| drop(scene.shows(head, "mergegate", "success")));
