@@ -75,11 +75,12 @@ fn another_bots_edit_claims_and_withdraws_nothing() {
         scene.settle();
     }
     // This time the gate reads the new body before the webhook that explains it.
+    let reads = || scene.github.requests().iter().filter(|request| request.path.ends_with("/pulls")).count();
+    // Before the edit: a pass that is under way may see it, and then reads no more until the webhook comes.
+    let before = reads();
     scene.github.hold_webhooks();
     scene.repo.edit_pull_body_as(claiming, "summarizer[bot]", "Summary.");
     let late = scene.github.take_held_webhooks();
-    let reads = || scene.github.requests().iter().filter(|request| request.path.ends_with("/pulls")).count();
-    let before = reads();
     scene.github.release_webhooks();
     scene.repo.edit_pull_title(plain, "Wakes the gate");
     wait_for("the gate to read", || (reads() > before).then_some(()));
