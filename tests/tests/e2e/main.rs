@@ -15,6 +15,7 @@ mod layers;
 mod ledger;
 mod merge_queue;
 mod operation;
+mod progress;
 mod replay;
 mod reuse;
 mod rules;
