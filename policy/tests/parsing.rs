@@ -217,3 +217,31 @@ proptest! {
         prop_assert!(claims.contains(&mergegate_policy::Claim::Id("slug".into())));
     }
 }
+
+#[test]
+fn each_limit_admits_its_value_and_is_named_past_it() {
+    let of_size = |bytes: usize| format!("{MINIMAL}{}", "#".repeat(bytes - MINIMAL.len()));
+    let with_oracles = |count: usize| {
+        let oracles: String = (1..count).map(|n| format!("[[oracle]]\nid = 'o{n}'\nrun = 'x'\n")).collect();
+        format!("{MINIMAL}{oracles}")
+    };
+    let with_timeout = |timeout: &str| format!("{MINIMAL}timeout = '{timeout}'");
+    for (within, past, limit) in [
+        (of_size(1 << 20), of_size((1 << 20) + 1), "1 MiB"),
+        (with_oracles(200), with_oracles(201), "the limit is 200"),
+        (with_timeout("24h"), with_timeout("24h 1s"), "24 hours"),
+    ] {
+        Policy::parse(within.as_bytes()).unwrap();
+        let found = problems(&past);
+        assert!(matches!(&found[..], [(_, message)] if message.contains(limit)), "{found:#?}");
+    }
+}
+
+#[test]
+fn deep_nesting_is_refused_with_its_cause() {
+    let nested = |open: &str, close: &str| format!("a = {}1{}", open.repeat(50_000), close.repeat(50_000));
+    for line in [nested("[", "]"), nested("{a=", "}"), format!("{}a = 1", "a.".repeat(50_000))] {
+        let found = problems(&format!("{line}\n{MINIMAL}"));
+        assert!(found.iter().any(|(_, message)| message.contains("recurs")), "{found:#?}");
+    }
+}
