@@ -5,6 +5,8 @@ use async_trait::async_trait;
 /// One repository.
 #[async_trait]
 pub trait Forge: Send + Sync {
+    /// False while GitHub asks for silence, or what is left of the quota is kept for verdicts.
+    fn has_spare_quota(&self) -> bool;
     /// The bodies of the App's own reviews.
     async fn own_reviews(&self, pull: u64) -> Result<Vec<String>, ForgeError>;
     /// True also where that cannot be read.

@@ -85,7 +85,8 @@ impl Desk {
             if is_due && is_checked {
                 let settings = &self.shared.panel.settings;
                 let is_full = self.busy.len() >= settings.rounds + settings.queue;
-                if is_full || self.busy.values().any(|busy| *busy == pull.number) {
+                let is_busy = self.busy.values().any(|busy| *busy == pull.number);
+                if is_full || is_busy || !news.forge.has_spare_quota() {
                     continue;
                 }
                 self.start_round(news, pull).await;

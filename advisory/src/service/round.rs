@@ -52,6 +52,10 @@ impl Errand {
         };
         // Requests and a verdict that came during the wait are served by this round.
         self.news = Arc::clone(&self.latest.borrow());
+        // The quota may have run low meanwhile, and that should cost the round none of its attempts.
+        if !self.news.forge.has_spare_quota() {
+            return;
+        }
         let current =
             self.news.pull_at(self.pull.number, &self.pull.head).filter(|pull| pull.subject.is_some());
         self.pull = current.unwrap_or(&self.pull).clone();

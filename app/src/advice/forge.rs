@@ -23,6 +23,10 @@ struct GitHubCheck {
 
 #[async_trait]
 impl Forge for GitHubForge {
+    fn has_spare_quota(&self) -> bool {
+        self.github.has_spare_quota(&self.standing.repo)
+    }
+
     async fn own_reviews(&self, pull: u64) -> Result<Vec<String>, ForgeError> {
         self.github.own_reviews(&self.standing.repo, pull).await.map_err(forge_error)
     }

@@ -62,6 +62,10 @@ impl Remarks {
         self.0.app_id
     }
 
+    pub fn has_spare_quota(&self, repo: &RepoRef) -> bool {
+        self.0.transport.spare_quota(repo.installation).is_ok()
+    }
+
     async fn send(&self, repo: &RepoRef, purpose: Purpose, call: Call) -> Result<Arc<Reply>, GitHubError> {
         self.0.transport.spare_quota(repo.installation)?;
         self.0.send_for(repo, purpose, call).await

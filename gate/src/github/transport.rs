@@ -174,15 +174,14 @@ impl Transport {
         })
     }
 
-    /// Refuses while less than a fifth of the installation's quota is left.
+    /// Refuses while less than a fifth of the installation's quota is left, and during a pause.
     pub(super) fn spare_quota(&self, installation: u64) -> Result<(), GitHubError> {
-        let until = self
-            .scarce_until
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get(&Some(installation))
-            .copied();
-        until
+        [&self.scarce_until, &self.silent_until]
+            .into_iter()
+            .filter_map(|until| {
+                until.lock().unwrap_or_else(PoisonError::into_inner).get(&Some(installation)).copied()
+            })
+            .max()
             .and_then(|until| until.checked_duration_since(Instant::now()))
             .map_or(Ok(()), |pause| Err(GitHubError::RateLimited(pause)))
     }

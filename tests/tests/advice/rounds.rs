@@ -1,5 +1,7 @@
 //! When a round takes place, and that it takes place once.
 
+use std::time::Duration;
+
 use mergegate_tests::emulator::Fault;
 use mergegate_tests::harness::{assert_has, wait_for};
 
@@ -122,4 +124,23 @@ fn no_lost_answer_restart_or_lost_database_doubles_a_review() {
     stage.only_review(answer_lost);
     stage.only_review(unposted);
     assert_eq!(stage.models.call_count(), 2);
+}
+
+#[test]
+fn the_last_fifth_of_the_quota_goes_to_verdicts_and_advice_waits_for_the_reset() {
+    let scarce = |reset_in: Duration| {
+        let stage = Stage::new(REVIEWER, &[], &[("MERGEGATE_SWEEP_INTERVAL", "1s")]);
+        stage.scene.github.set_quota(999, reset_in);
+        let (_, head) = stage.open("change", &[PAGES]);
+        stage.scene.concludes(&head, 1, "success");
+        (stage, head)
+    };
+    let (stage, head) = scarce(Duration::from_secs(60 * 60));
+    wait_for("the advisory check", || advisory_runs(&stage.scene.repo, &head).pop());
+    stage.scene.settle();
+    stage.scene.settle();
+    assert_eq!((stage.models.call_count(), advisory_runs(&stage.scene.repo, &head).len()), (0, 1));
+
+    let (stage, head) = scarce(Duration::from_secs(5));
+    assert_eq!(stage.advice(&head, 1).title, "1 finding");
 }
