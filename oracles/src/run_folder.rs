@@ -1,6 +1,7 @@
 //! A finished run on disk: its record, what it was about, and the log of each job.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
 use jiff::Timestamp;
@@ -11,6 +12,8 @@ use crate::folders::{create_private_dir, folders_by_age, remove};
 use crate::prepare::Request;
 use crate::record::Record;
 use crate::verdict::Verdict;
+
+const KEPT_FOR: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
 /// What a run judged, beyond its record.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -42,7 +45,7 @@ pub struct SavedRun {
     pub about: About,
 }
 
-/// Writes the run to the folder `id` in `runs_dir`, and removes all but the newest `keep` runs there.
+/// Writes the run to the folder `id` in `runs_dir`, and leaves there the newest `keep` that have not expired.
 pub fn save_run(
     runs_dir: &Path,
     id: &str,
@@ -60,8 +63,16 @@ pub fn save_run(
     }
     fs::write(folder.join("about.json"), serde_json::to_vec(about)?)?;
     fs::write(folder.join("record.json"), serde_json::to_vec_pretty(verdict.record())?)?;
-    folders_by_age(runs_dir).iter().skip(keep).for_each(|(old, _)| remove(old));
+    forget_old_runs(runs_dir, keep);
     Ok(folder)
+}
+
+pub(crate) fn forget_old_runs(runs_dir: &Path, keep: usize) {
+    for (newer_runs, (folder, age)) in folders_by_age(runs_dir).into_iter().enumerate() {
+        if newer_runs >= keep || age > KEPT_FOR {
+            remove(&folder);
+        }
+    }
 }
 
 /// Newest first.

@@ -8,6 +8,7 @@ use bytesize::ByteSize;
 use crate::folders::{self, Scratch, disk_usage, folders_by_age};
 use crate::git::compact;
 use crate::local::forget_old_results;
+use crate::run_folder::forget_old_runs;
 use crate::shelf::Kind;
 
 enum Removable {
@@ -20,6 +21,9 @@ enum Removable {
 pub fn tidy(data_dir: &Path, limit: ByteSize, is_idle: impl Fn(u64) -> bool) -> ByteSize {
     Scratch::remove_abandoned(data_dir);
     forget_old_results(data_dir);
+    for runs in ["runs", "local-runs"] {
+        forget_old_runs(&data_dir.join(runs), usize::MAX);
+    }
     Kind::ALL.iter().for_each(|kind| kind.within(data_dir).remove_expired());
     for (mirror, _) in folders_by_age(&data_dir.join("mirrors")) {
         if let Err(error) = compact(&mirror) {

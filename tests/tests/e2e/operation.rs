@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use mergegate_tests::emulator::{Delivery, NewPull};
 use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, assert_lacks, mergegate, wait_for};
@@ -171,4 +172,40 @@ fn a_gate_starts_on_a_disk_that_a_dead_job_has_filled() {
     scene.gate.wrap("unshare", &["--user", "--map-root-user", "--mount", "sh", "-c", on_a_full_disk, "sh"]);
     scene.gate.restart(&scene.github);
     scene.concludes(&scene.open(NewPull::new("change"), &[BETTER]).1, 1, "success");
+}
+
+fn backdate(folder: &Path, days: u64) {
+    let then = SystemTime::now() - Duration::from_secs(days * 24 * 60 * 60);
+    fs::File::open(folder).unwrap().set_modified(then).unwrap();
+}
+
+#[test]
+fn a_quiet_gate_drops_logs_after_90_days_and_keeps_their_verdicts() {
+    let scene = Scene::of(Project::new(POLICY, &[FINE]), &[("MERGEGATE_SWEEP_INTERVAL", "200ms")]);
+    let [(_, younger), (head, older)] = [89, 91].map(|days| {
+        let branch = format!("days-{days}");
+        let (_, head) = scene.open(NewPull::new(&branch), &[(&branch, "")]);
+        scene.concludes(&head, 1, "success");
+        let id = wait_for("the record", || Some(scene.gate.runs(&head).first()?["id"].as_str()?.to_owned()));
+        let folder = scene.gate.data_dir().join("runs").join(id);
+        wait_for("the logs", || folder.join("record.json").exists().then_some(()));
+        backdate(&folder, days);
+        (head, folder)
+    });
+    wait_for("the older logs to go", || (!older.exists()).then_some(()));
+    assert!(younger.exists());
+    assert_eq!(scene.gate.runs(&head)[0]["verdict"], "pass");
+}
+
+#[test]
+fn check_drops_logs_after_90_days() {
+    let project = Project::new(POLICY, &[FINE]);
+    let runs = [89, 91].map(|days| {
+        let folder = project.data_dir().join(format!("local-runs/days-{days}"));
+        fs::create_dir_all(&folder).unwrap();
+        backdate(&folder, days);
+        folder
+    });
+    project.check(&[]).is("pass");
+    assert_eq!(runs.map(|folder| folder.exists()), [true, false]);
 }
