@@ -138,8 +138,13 @@ impl GitHub {
         webhooks::deliver(&self.world, delivery)
     }
 
-    /// Every answered request, git's included, oldest first.
+    /// Every answered request, git's included, oldest first. A test that has seen a request's effect on the
+    /// API finds that request here.
     pub fn requests(&self) -> Vec<LoggedRequest> {
+        let unlogged = self.world.state().unlogged.clone();
+        while unlogged.iter().any(|request| request.strong_count() > 0) {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
         self.world.state().requests.clone()
     }
 

@@ -91,7 +91,9 @@ fn answer(world: &Arc<World>, request: Request) -> Reply {
     {
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
-    let api = || quota::conditional(&request, answer_api(world, &request, token.as_ref(), fault));
+    let until_logged = Arc::new(());
+    let api =
+        || quota::conditional(&request, answer_api(world, &request, token.as_ref(), fault, &until_logged));
     let reply = if let Some(path) = git_path {
         faults::apply(fault, || git_http::answer(world, &request, &path, token.as_ref()))
     } else if let Some(page) = web::find(&request) {
@@ -119,6 +121,7 @@ fn answer_api(
     request: &Request,
     token: Option<&IssuedToken>,
     fault: Option<Effect>,
+    until_logged: &Arc<()>,
 ) -> Reply {
     let report = |violations: Vec<String>| {
         let located = violations.iter().map(|found| format!("{} {}: {found}", request.method, request.path));
@@ -134,6 +137,8 @@ fn answer_api(
     report(check.violations);
     faults::apply(fault, || {
         let mut state = world.state();
+        state.unlogged.retain(|earlier| earlier.strong_count() > 0);
+        state.unlogged.push(Arc::downgrade(until_logged));
         let mut reply =
             route.run(&mut state, request, token, check.refusal).unwrap_or_else(|refusal| refusal);
         let outbox = state.repos.iter_mut().flat_map(RepoState::settle).collect();

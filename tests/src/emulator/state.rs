@@ -1,6 +1,7 @@
 //! The emulator's state.
 
 use std::collections::BTreeMap;
+use std::sync::Weak;
 
 use jiff::Timestamp;
 
@@ -29,6 +30,8 @@ pub struct State {
     pub tokens: Vec<IssuedToken>,
     pub faults: Vec<Fault>,
     pub requests: Vec<LoggedRequest>,
+    /// Each lives from the moment that a request to the API takes effect until it is in `requests`.
+    pub unlogged: Vec<Weak<()>>,
     pub violations: Vec<String>,
     pub quota: Quota,
     pub browser_user: Option<String>,
