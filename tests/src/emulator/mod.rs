@@ -142,9 +142,9 @@ impl GitHub {
     /// API finds that request here.
     pub fn requests(&self) -> Vec<LoggedRequest> {
         let unlogged = self.world.state().unlogged.clone();
-        while unlogged.iter().any(|request| request.strong_count() > 0) {
-            std::thread::sleep(std::time::Duration::from_millis(1));
-        }
+        crate::harness::wait_for("the emulator to log its requests", || {
+            unlogged.iter().all(|request| request.strong_count() == 0).then_some(())
+        });
         self.world.state().requests.clone()
     }
 
