@@ -9,7 +9,7 @@ use git2::build::TreeUpdateBuilder;
 use git2::{FileMode, Repository, Signature, Time};
 use mergegate_oracles::Request;
 use mergegate_oracles::git::{GitError, Source};
-use mergegate_policy::{Answer, Item, Score};
+use mergegate_policy::{Answer, Context, Item, Score};
 use serde::Serialize;
 
 pub use self::cases::{Case, Cases, Defect};
@@ -101,7 +101,7 @@ fn commit(case: &Case, scratch: &Path) -> Result<Subject, GitError> {
     let (head, base) = (commit(&case.after, &[&base])?.id().to_string(), base.id().to_string());
     Ok(Subject {
         source: Source { git_dir: scratch.to_owned(), identity: "judge grade".to_owned(), bundles_dir: None },
-        request: Request { head, target: base.clone(), trusted: base, ..Request::default() },
+        request: Request::new(&head, &base, &base, Context::of_branch()),
         record: None,
     })
 }

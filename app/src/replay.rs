@@ -83,14 +83,10 @@ async fn run_commits(
     let (progress, mut replayed) = (ProgressBar::new(commits.len() as u64), Vec::new());
     for (head, parent) in commits.into_iter().progress_with(progress) {
         let title = local.repo.subject(&head).unwrap_or_default();
-        let context = Context { author: author.map(Account::named), ..Context::default() };
+        let context = Context { author: author.map(Account::named), ..Context::of_branch() };
         let request = Request {
-            head,
-            target: parent.clone(),
-            trusted: parent,
             repository: local.repo.origin_name(),
-            context,
-            ..Request::default()
+            ..Request::new(&head, &parent, &parent, context)
         };
         // What the two policies share runs once, so a flaky test cannot look like a difference.
         let memo = Memo::new(executor.clone());

@@ -20,8 +20,7 @@ use self::paths::Sides;
 use crate::git::{ExamError, GitError, Listing, Source, commit_id, exam_digest, read_exam, read_policy};
 
 /// What to judge. Commits are full ids.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
     pub head: String,
     /// The tip of the branch that the head would merge into.
@@ -39,6 +38,23 @@ pub struct Request {
     pub fresh: bool,
     /// No `cache` folder starts warm.
     pub cold: bool,
+}
+
+impl Request {
+    /// With no claim but those in the commit messages.
+    pub fn new(head: &str, target: &str, trusted: &str, context: Context) -> Self {
+        Self {
+            head: head.to_owned(),
+            target: target.to_owned(),
+            trusted: trusted.to_owned(),
+            claims: BTreeSet::new(),
+            earlier_claims: Vec::new(),
+            repository: None,
+            context,
+            fresh: false,
+            cold: false,
+        }
+    }
 }
 
 /// A plan, with the repository that it was made from.

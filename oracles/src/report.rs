@@ -30,7 +30,7 @@ pub(crate) struct Tests {
     numbers: HashMap<String, usize>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Test {
     pub(crate) outcome: Outcome,
     /// It stands for a whole file or package, such as one that could not be loaded.
@@ -42,9 +42,14 @@ pub(crate) struct Test {
     pub(crate) place: Option<(String, u32)>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+impl Test {
+    pub(crate) fn new(outcome: Outcome) -> Self {
+        Self { outcome, is_stand_in: false, flaky: false, message: String::new(), place: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Outcome {
-    #[default]
     Passed,
     Skipped,
     Failed,

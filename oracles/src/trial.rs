@@ -25,14 +25,8 @@ pub async fn try_tip(
     commit: &str,
     executor: &dyn Executor,
 ) -> Result<Record, PrepareError> {
-    let context = Context { trusted_branch: branch.into(), ..Context::default() };
-    let request = Request {
-        head: commit.into(),
-        target: commit.into(),
-        trusted: commit.into(),
-        context,
-        ..Request::default()
-    };
+    let context = Context { trusted_branch: branch.into(), ..Context::of_branch() };
+    let request = Request::new(commit, commit, commit, context);
     run(source, &request, None, plan_oracles, executor).await
 }
 

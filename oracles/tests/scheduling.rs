@@ -40,8 +40,7 @@ async fn fault_08_a_job_that_never_reports_ends_in_an_error_that_names_it() {
     let commit = repo.commit(None, &author, &author, "Start", &tree, &[]).unwrap().to_string();
 
     let source = Source { git_dir: repo.path().to_owned(), identity: "test".into(), bundles_dir: None };
-    let request =
-        Request { head: commit.clone(), target: commit.clone(), trusted: commit, ..Request::default() };
+    let request = Request::new(&commit, &commit, &commit, mergegate_policy::Context::of_branch());
     let executor = Silent::default();
     let verdict =
         evaluate(&prepare(&source, &request).unwrap(), &executor, &CancellationToken::new(), &|_| {}).await;

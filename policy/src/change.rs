@@ -11,7 +11,7 @@ use crate::people::Account;
 use crate::problem::Problems;
 use crate::words::some_of;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Change {
     pub head: String,
     /// Under `test = "merge"`, the head merged into its target's tip. That tip is then the base.
@@ -35,8 +35,7 @@ pub struct Change {
 }
 
 /// What git cannot tell about a change.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Context {
     pub author: Option<Account>,
     pub author_is_approver: bool,
@@ -50,6 +49,27 @@ pub struct Context {
     pub has_bundles: bool,
     /// The name of the branch that policy and tasks come from.
     pub trusted_branch: String,
+}
+
+impl Context {
+    /// For a head that its author could push to the repository itself. Nobody has decided on it.
+    pub fn of_branch() -> Self {
+        Self { from_fork: false, ..Self::of_fork() }
+    }
+
+    /// For a head that anyone could have written. Nobody has decided on it.
+    pub fn of_fork() -> Self {
+        Self {
+            author: None,
+            author_is_approver: false,
+            from_fork: true,
+            decisions: Decisions::default(),
+            failed_claims: BTreeSet::new(),
+            failed_heads: BTreeMap::new(),
+            has_bundles: false,
+            trusted_branch: String::new(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -112,6 +132,23 @@ pub(crate) fn diffs<'a>(paths: impl IntoIterator<Item = &'a ChangedPath>) -> Str
 }
 
 impl Change {
+    /// With no changed path and no claim yet, and a base that nobody has vouched for.
+    pub fn new(head: &str, base: &str, trusted: &str, context: Context) -> Self {
+        Self {
+            head: head.to_owned(),
+            merged: None,
+            base: base.to_owned(),
+            trusted: trusted.to_owned(),
+            base_is_trusted: false,
+            paths: Vec::new(),
+            differs_from_trusted: BTreeSet::new(),
+            claims: BTreeSet::new(),
+            earlier_claims: Vec::new(),
+            policy_problems: None,
+            context,
+        }
+    }
+
     /// Names the files that are judged.
     pub fn tested(&self) -> &str {
         self.merged.as_deref().unwrap_or(&self.head)

@@ -42,9 +42,6 @@ fn exam() -> Exam {
 
 fn change(paths: &[&str]) -> Change {
     Change {
-        head: "head".into(),
-        base: "base".into(),
-        trusted: "tip".into(),
         base_is_trusted: true,
         paths: paths
             .iter()
@@ -55,7 +52,7 @@ fn change(paths: &[&str]) -> Change {
             })
             .collect(),
         differs_from_trusted: paths.iter().map(|path| path.to_string()).collect(),
-        ..Change::default()
+        ..Change::new("head", "base", "tip", Context::of_branch())
     }
 }
 
@@ -138,19 +135,10 @@ fn only_a_trusted_commit_builds_a_shared_layer() {
 #[test]
 fn a_fork_never_runs_its_own_files_with_a_network() {
     assert_eq!(
-        layer_sources(&Change {
-            context: Context { from_fork: true, ..Context::default() },
-            ..change(&["src/a.py"])
-        }),
+        layer_sources(&Change { context: Context::of_fork(), ..change(&["src/a.py"]) }),
         [("base".into(), true, true)]
     );
-    assert_eq!(
-        layer_sources(&Change {
-            context: Context { from_fork: true, ..Context::default() },
-            ..change(&["requirements.txt"])
-        }),
-        []
-    );
+    assert_eq!(layer_sources(&Change { context: Context::of_fork(), ..change(&["requirements.txt"]) }), []);
 }
 
 #[test]

@@ -8,8 +8,8 @@ use mergegate_advisory::{
     Advice, CONFIG_FILE, Config, Finding, Panel, Place, Severity, Store, Subject, sarif,
 };
 use mergegate_oracles::Request;
-use mergegate_policy::Claim;
 use mergegate_policy::words::{count, short};
+use mergegate_policy::{Claim, Context};
 
 use super::{LOCAL_DATABASE, Settings};
 use crate::exit::{self, Failure};
@@ -57,12 +57,14 @@ pub async fn review(args: ReviewArgs) -> Result<ExitCode, Failure> {
     };
     let record = local.runs().into_iter().map(|run| run.record).find(|record| record.head == head);
     let request = Request {
-        head,
-        target: local.repo.resolve(&base)?,
-        trusted: local.repo.resolve(trusted)?,
         claims: args.tasks.iter().cloned().map(Claim::Id).collect(),
         repository: local.repo.origin_name(),
-        ..Request::default()
+        ..Request::new(
+            &head,
+            &local.repo.resolve(&base)?,
+            &local.repo.resolve(trusted)?,
+            Context::of_branch(),
+        )
     };
     let subject = Subject { source, request, record };
     let config = read_config(&local, &subject, trusted).await?;

@@ -144,14 +144,11 @@ fn plan(
     };
     let trusted = question.trusted.as_ref().unwrap_or(&base);
     let mut request = Request {
-        head: head.to_owned(),
-        target: local.repo.resolve(&base)?,
-        trusted: local.repo.resolve(trusted)?,
         claims: question.tasks.iter().cloned().map(Claim::Id).collect(),
         repository: local.repo.origin_name(),
         fresh: question.fresh || question.cold,
         cold: question.cold,
-        ..Request::default()
+        ..Request::new(head, &local.repo.resolve(&base)?, &local.repo.resolve(trusted)?, Context::of_branch())
     };
     // Nobody's rights on GitHub are known here, so only those in `approvers` count as approvers.
     let author = question.author.as_deref().map(Account::named);
@@ -163,7 +160,7 @@ fn plan(
         author,
         decisions,
         trusted_branch: trusted.clone(),
-        ..Context::default()
+        ..Context::of_branch()
     };
 
     match prepare(source, &request) {

@@ -4,6 +4,7 @@ use console::{Alignment, measure_text_width, pad_str};
 use jiff::Timestamp;
 use mergegate_gate::{TaskState, TaskStatus};
 use mergegate_oracles::{PrepareError, Request, SavedRun, TaskOutcome, claims_of, exam_at, saved_runs};
+use mergegate_policy::Context;
 use mergegate_policy::words::{nearest, short};
 
 use crate::exit::Failure;
@@ -19,11 +20,8 @@ pub fn read(local: &Local) -> Result<Vec<TaskStatus>, Failure> {
         error => Failure::usage(format!("on {base}, {error}")),
     })?;
     let request = Request {
-        head: head.clone(),
-        target: tip.clone(),
-        trusted: tip.clone(),
         repository: local.repo.origin_name(),
-        ..Request::default()
+        ..Request::new(&head, &tip, &tip, Context::of_branch())
     };
     let claims = claims_of(&source, &request)?;
     let claimed: Vec<&str> = claims.iter().flat_map(|claim| exam.claimed_ids(claim)).collect();

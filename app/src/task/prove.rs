@@ -42,14 +42,12 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
         .ok_or_else(|| Failure::usage(format!("there is no {}", Task::file(&args.id))))?;
     check_provable(task.as_ref().map_err(Failure::usage)?, args, &bundles)?;
 
+    let (head, target) = (local.repo.resolve(&args.solution)?, local.repo.resolve(&local.base()?)?);
+    let context = Context { has_bundles: true, ..Context::of_branch() };
     let request = Request {
-        head: local.repo.resolve(&args.solution)?,
-        target: local.repo.resolve(&local.base()?)?,
-        trusted: working_tree.commit.clone(),
         claims: [Claim::Id(args.id.clone())].into(),
-        context: Context { has_bundles: true, ..Context::default() },
         fresh: true,
-        ..Request::default()
+        ..Request::new(&head, &target, &working_tree.commit, context)
     };
     let executor = local.executor().map_err(Failure::error)?;
     for time in 1..=args.times {

@@ -138,10 +138,14 @@ mod tests {
         serde_json::from_value(record).unwrap()
     }
 
+    fn request() -> Request {
+        Request::new("head", "target", "trusted", mergegate_policy::Context::of_branch())
+    }
+
     #[test]
     fn the_largest_verdict_fits_and_keeps_its_command() {
         let record = failures(200, &"日本語\n".repeat(5000));
-        let text = summary(&record, Some(&Request::default()));
+        let text = summary(&record, Some(&request()));
         assert!(text.len() <= 65_535, "{}", text.len());
         assert!(text.contains("mergegate check") && text.contains("left out"));
         assert_eq!(text.matches("```").count() % 2, 0);
@@ -150,6 +154,6 @@ mod tests {
 
     #[test]
     fn a_claimed_id_stays_one_word_of_the_command() {
-        assert!(reproduction(&failures(1, ""), &Request::default()).ends_with(r" --task='$(reboot)'\'''"));
+        assert!(reproduction(&failures(1, ""), &request()).ends_with(r" --task='$(reboot)'\'''"));
     }
 }

@@ -223,14 +223,12 @@ async fn request_for(
     pull: &Claimant,
 ) -> Result<Request, String> {
     let trusted = fetcher.trusted_for(&subject.default_branch, &pull.target).await?;
+    let (trusted, target) = (fetcher.tip(trusted).await?, fetcher.tip(&pull.target).await?);
     Ok(Request {
-        trusted: fetcher.tip(trusted).await?,
-        target: fetcher.tip(&pull.target).await?,
-        head: fetcher.head(pull).await?,
         claims: pull.claims.clone(),
         repository: Some(fetcher.repo.full_name.clone()),
         fresh: subject.reruns > 0,
-        ..Request::default()
+        ..Request::new(&fetcher.head(pull).await?, &target, &trusted, Context::of_fork())
     })
 }
 

@@ -31,12 +31,10 @@ fn plan_of(paths: &[&str], decisions: Decisions) -> Plan {
         ..ChangedPath::default()
     };
     let change = Change {
-        head: "head".into(),
         paths: paths.iter().map(changed).collect(),
         differs_from_trusted: paths.iter().map(|path| path.to_string()).collect(),
         claims: [Claim::Id("slug".into())].into(),
-        context: Context { decisions, ..Context::default() },
-        ..Change::default()
+        ..Change::new("head", "base", "tip", Context { decisions, ..Context::of_branch() })
     };
     mergegate_policy::plan(&exam, &change)
 }
@@ -77,8 +75,8 @@ fn evidence_of(job: &mergegate_policy::Job, fate: Fate) -> Option<Evidence> {
         && job.command.as_ref().is_some_and(|command| command.report.is_some())
     {
         let mut tests = Tests::default();
-        tests.add("first", Test::default());
-        tests.add("second", Test { outcome: second_test, ..Test::default() });
+        tests.add("first", Test::new(Outcome::Passed));
+        tests.add("second", Test::new(second_test));
         evidence.tests = Some(Ok(tests));
     }
     Some(evidence)

@@ -26,7 +26,7 @@ pub fn prepare_group(source: &Source, members: &[Queued<'_>]) -> Result<Prepared
             from_fork: members.iter().any(|member| member.request.context.from_fork),
             has_bundles: last.request.context.has_bundles,
             trusted_branch: last.request.context.trusted_branch.clone(),
-            ..Context::default()
+            ..Context::of_fork()
         },
         earlier_claims: Vec::new(),
         ..last.request.clone()

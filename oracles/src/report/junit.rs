@@ -73,10 +73,9 @@ impl Document<'_> {
             }
             ("failure" | "error", None) => {
                 let failure = Test {
-                    outcome: Outcome::Failed,
                     is_stand_in: true,
                     message: attribute(element, "message"),
-                    ..Test::default()
+                    ..Test::new(Outcome::Failed)
                 };
                 self.tests.add(&self.id_in_suites("(suite)"), failure);
                 Element::Other
@@ -112,7 +111,7 @@ impl Document<'_> {
             _ => format!("{class}::{name}"),
         };
         let is_stand_in = node_file.is_some() || name == "TestMain" || class == "Test suite failed to run";
-        Case { id, test: Test { is_stand_in, ..Test::default() }, is_todo: false }
+        Case { id, test: Test { is_stand_in, ..Test::new(Outcome::Passed) }, is_todo: false }
     }
 
     fn id_in_suites(&self, name: &str) -> String {

@@ -116,7 +116,7 @@ impl<'a> Suite<'a> {
             let message = self.messages.remove(name).unwrap_or_default();
             tests.add(
                 &format!("{target}{}", LINE_NUMBER.replace(name, "")),
-                Test { outcome, message, ..Test::default() },
+                Test { message, ..Test::new(outcome) },
             );
         }
         let stated = TOTALS
