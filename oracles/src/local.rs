@@ -5,6 +5,7 @@ mod history;
 mod layers;
 mod leftovers;
 mod precedent;
+mod results;
 mod slots;
 mod toolbox;
 mod trees;

@@ -3,9 +3,11 @@
 mod bubblewrap;
 mod etc;
 mod lately;
+mod limits;
 mod mounts;
 mod proof;
 mod registries;
+mod shell;
 mod supervise;
 mod toolchains;
 mod usage;
@@ -19,12 +21,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{fs, io, process};
 
-use bytesize::ByteSize;
 use mergegate_policy::Command;
 use tokio_util::sync::CancellationToken;
 
 use self::bubblewrap::{Bubblewrap, Start};
 use self::lately::Lately;
+pub use self::limits::Limits;
 use self::mounts::Mounts;
 use self::registries::Registries;
 use self::toolchains::Toolchains;
@@ -36,18 +38,6 @@ use crate::report::MAX_REPORT_BYTES;
 use crate::secrets::Secrets;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// What one job may use.
-#[derive(Debug, Clone, Copy)]
-pub struct Limits {
-    /// Caps any timeout that a policy or task asks for.
-    pub time: Duration,
-    pub memory: ByteSize,
-    /// Threads count too.
-    pub processes: u64,
-    pub disk: ByteSize,
-    pub log: ByteSize,
-}
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -300,8 +290,9 @@ impl Sandbox {
             fs::copy(file, copy)?;
         }
         launch.git.map_or(Ok(()), |git| copy_beneath(git, &launch.workspace.tree(), |_| false))?;
-        let mut process = process::Command::new("/bin/sh");
-        process.args(["-ec", &launch.command.run]).current_dir(launch.workspace.tree()).process_group(0);
+        let [program, arguments @ ..] = shell::command_line("", &launch.command.run);
+        let mut process = process::Command::new(program);
+        process.args(arguments).current_dir(launch.workspace.tree()).process_group(0);
         process.env_clear().envs(self.environment(launch, &home));
         Ok(process)
     }

@@ -2,21 +2,19 @@
 
 use std::time::SystemTime;
 
-use mergegate_policy::{Answer, Command, MERGED_INTO, Report, digest};
+use mergegate_policy::{Command, MERGED_INTO, Report, digest};
 
 use super::history::Inputs;
 use super::layers::Layer;
+use super::results::{self, withhold};
 use super::trees::Laid;
 use super::{JobRun, leftovers};
 use crate::bundle::Bundle;
 use crate::evidence::{Ending, Evidence};
 use crate::folders;
 use crate::git::{GitError, Listing, export_git};
-use crate::log::plain_text;
-use crate::report::{self, Tests};
 use crate::sandbox::{Launch, Ran, Workspace};
 use crate::shelf::{BOOT, Kept, Kind};
-use crate::signs::Signs;
 
 /// All that stays the same from one run of a command to the next.
 struct Attempt<'a> {
@@ -164,8 +162,9 @@ impl JobRun<'_> {
         let before = command.clean.then(|| leftovers::untracked(&workspace.tree(), files));
 
         let key = bundle.as_ref().and_then(|bundle| bundle.key.as_ref());
-        let keeps_all_output = key.is_some() || command.report == Some(Report::Libtest);
-        let launch = Launch::new(command, workspace, &self.assignment.cancel);
+        let keeps_all_output = key.is_some() || results::is_in_output(command);
+        let as_run = results::as_run(command);
+        let launch = Launch::new(&as_run, workspace, &self.assignment.cancel);
         let log = if bundle.is_some() { launch.log } else { self.assignment.log.clone() };
         let launch = Launch {
             layer: layer.map(Layer::path),
@@ -181,17 +180,7 @@ impl JobRun<'_> {
 
         let mut evidence = self.evidence(ran);
         if let Ending::Exited(code) = evidence.ending {
-            evidence.signs = Signs::read(&command.run, code, &evidence.log.plain);
-            evidence.tests = command
-                .report
-                .as_ref()
-                .map(|report| self.read_report(report, workspace, output.as_deref(), files));
-            evidence.grade = key.map(|key| {
-                (
-                    key.threshold,
-                    output.as_deref().and_then(Answer::find).map(|answer| answer.score(&key.items)),
-                )
-            });
+            self.read_results(&mut evidence, code, output.as_deref(), workspace, files, key);
             if let Some(before) = before {
                 folders::open_up(&workspace.tree());
                 let found = leftovers::find(&self.repo, &workspace.tree(), files, layer.map(Layer::path))?
@@ -213,28 +202,6 @@ impl JobRun<'_> {
             export_git(&self.repo, self.own_commit(), folder)
         })
     }
-
-    fn read_report(
-        &self,
-        report: &Report,
-        workspace: &Workspace,
-        output: Option<&str>,
-        files: &Listing,
-    ) -> Result<Tests, String> {
-        let tests = match report {
-            Report::Libtest => {
-                report::read_libtest(output.ok_or("its output is over the limit of 64 MiB for a report")?)
-            }
-            Report::Junit(pattern) => {
-                folders::open_up(&workspace.tree());
-                report::read_junit(&workspace.tree(), pattern)
-            }
-        };
-        let showable = |text: &str| self.machine.sandbox.mask(&plain_text(text.as_bytes()));
-        let mut tests = tests.map_err(|why| showable(&why))?.rewritten(showable);
-        report::locate_failures(&mut tests, files);
-        Ok(tests)
-    }
 }
 
 /// A committed report must not pass for one that the run wrote.
@@ -245,20 +212,4 @@ pub(super) fn without_reports(mut files: Listing, command: &Command) -> Listing 
         stale.iter().for_each(|(path, _)| files.remove(path));
     }
     files
-}
-
-/// Drops all text of a sealed run before it leaves the executor, so that nothing later can show any.
-fn withhold(mut evidence: Evidence) -> Evidence {
-    evidence.log = "The output of a sealed check is not kept.\n".into();
-    evidence.tests = evidence.tests.take().map(|tests| {
-        let mut tests = tests
-            .map_err(|_| "the sealed check left no readable report".to_owned())?
-            .rewritten(|_| "hidden".into());
-        tests.by_id.values_mut().for_each(|test| test.place = None);
-        Ok(tests)
-    });
-    if !evidence.ran() {
-        evidence.ending = Ending::NotRun("the sealed check could not be started".into());
-    }
-    evidence
 }

@@ -15,7 +15,7 @@ use super::etc::Etc;
 use super::lately::Lately;
 use super::proof::Proof;
 use super::toolchains::find_on_path;
-use super::{Launch, Sandbox};
+use super::{Launch, Sandbox, shell};
 use crate::folders::copy_beneath;
 
 pub(super) const TREE: &str = "/sandbox/tree";
@@ -68,18 +68,10 @@ impl Bubblewrap {
         options.rewind()?;
         let (status, status_writer) = io::pipe()?;
 
-        // The kernel's own limits stop what grows faster than the supervisor looks. Shells differ on `-u` and `-p`.
-        let (blocks, processes) =
-            (sandbox.limits.disk.as_u64() / 512 + 1, sandbox.limits.processes.saturating_mul(2));
-        // On the command's first line, so that the shell's messages give its own line numbers.
-        let script = format!(
-            "{{ ulimit -c 0 || :; ulimit -f {blocks} || :; ulimit -u {processes} || ulimit -p {processes} || :; }} 2>/dev/null; {}",
-            launch.command.run
-        );
         let mut process = process::Command::new(&self.program);
         process.env_clear().process_group(0);
         process.args(["--args", &OPTIONS_FD.to_string(), "--json-status-fd", &STATUS_FD.to_string()]);
-        process.args(["--", "/bin/sh", "-ec", &script]);
+        process.arg("--").args(shell::command_line(&sandbox.limits.prelude(), &launch.command.run));
         let mappings = vec![
             FdMapping { parent_fd: options.into(), child_fd: OPTIONS_FD },
             FdMapping { parent_fd: status_writer.into(), child_fd: STATUS_FD },
