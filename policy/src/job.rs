@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::digest;
 use crate::exam::in_exam_dir;
+use crate::hosts::Hosts;
 use crate::patterns::Patterns;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -200,6 +201,8 @@ impl Selection {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LayerSpec {
     pub run: String,
+    /// `None` allows every public host.
+    pub hosts: Option<Hosts>,
     pub timeout: Duration,
     /// Tried in order, until one builds.
     pub sources: Vec<LayerSource>,

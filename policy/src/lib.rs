@@ -8,6 +8,7 @@ mod claims;
 mod decisions;
 mod digest;
 mod exam;
+mod hosts;
 mod job;
 mod patterns;
 mod people;
@@ -26,6 +27,7 @@ pub use claims::{Claim, find_claims};
 pub use decisions::{Approval, Decisions, HeldItem, Waiver};
 pub use digest::{digest, sha256};
 pub use exam::{EXAM_DIR, Exam, POLICY_FILE, TASKS_DIR, in_exam_dir, task_id_of};
+pub use hosts::Hosts;
 pub use job::{
     Command, Fills, Job, JobId, LayerSource, LayerSpec, MERGED_INTO, Overlay, Report, Selection, TreeSpec,
     Warmth,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::digest;
 use crate::exam::{EXAM_DIR, POLICY_FILE};
+use crate::hosts::Hosts;
 use crate::job::Command;
 use crate::patterns::Patterns;
 use crate::people::{Account, Logins};
@@ -49,6 +50,8 @@ pub struct Policy {
 pub struct Setup {
     pub run: String,
     pub inputs: Option<Patterns>,
+    /// `None` allows every public host.
+    pub hosts: Option<Hosts>,
     pub timeout: Duration,
 }
 
@@ -132,7 +135,8 @@ fn read_setup(table: &mut Table<'_>) -> Option<Setup> {
     let run = table.require("run", "run = \"npm ci\"").and_then(Value::text);
     let inputs = table.get("inputs").and_then(Value::patterns);
     let timeout = table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_SETUP_TIMEOUT);
-    Some(Setup { run: run?, inputs, timeout })
+    let hosts = table.get("hosts").map(Hosts::read);
+    Some(Setup { run: run?, inputs, hosts, timeout })
 }
 
 /// An oracle with the places of its names, for problems that show only once all are read.

@@ -90,7 +90,7 @@ impl JobRun<'_> {
             false => digest(&(files.digest()?, &source.inputs)),
         };
         let toolchains = self.machine.sandbox.toolchain_fingerprint();
-        let key = digest(&(&self.assignment.source.identity, &spec.run, built_from, toolchains));
+        let key = digest(&(&self.assignment.source.identity, &spec.run, &spec.hosts, built_from, toolchains));
         Ok(Candidate {
             source,
             files,

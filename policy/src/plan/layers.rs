@@ -12,8 +12,12 @@ impl Planner<'_> {
     pub(super) fn add_setup(&mut self, side: Side) -> Option<(JobId, LayerSpec)> {
         let setup = self.policy.setup.as_ref()?;
         let id = if side == Side::Head { JobId::Setup } else { JobId::SetupOnBase };
-        let layer =
-            LayerSpec { run: setup.run.clone(), timeout: setup.timeout, sources: self.sources(setup, side) };
+        let layer = LayerSpec {
+            run: setup.run.clone(),
+            hosts: setup.hosts.clone(),
+            timeout: setup.timeout,
+            sources: self.sources(setup, side),
+        };
         if self.plan.job(&id).is_none() {
             if side == Side::Head {
                 self.add_setup_steps(setup);
