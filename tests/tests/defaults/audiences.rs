@@ -1,0 +1,1 @@
+//! Who sees logs, pages and traces, and who spends the judges' budget.

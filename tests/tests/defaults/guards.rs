@@ -1,0 +1,1 @@
+//! What a change cannot switch off without a person.

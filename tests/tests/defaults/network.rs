@@ -1,0 +1,1 @@
+//! What `setup` and a job can reach and see of the host.

@@ -1,0 +1,1 @@
+//! Approvals, stops and stored data on the server.

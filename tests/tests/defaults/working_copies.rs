@@ -1,0 +1,1 @@
+//! Mirrors, checkouts and every kind of working copy.
