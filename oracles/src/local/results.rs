@@ -63,7 +63,7 @@ impl JobRun<'_> {
 }
 
 /// Drops all text of a sealed run before it leaves the executor, so that nothing later can show any.
-fn withhold(mut evidence: Evidence) -> Evidence {
+pub(super) fn withhold(mut evidence: Evidence) -> Evidence {
     evidence.log = "The output of a sealed check is not kept.\n".into();
     evidence.tests = evidence.tests.take().map(|tests| {
         let mut tests = tests
