@@ -1,0 +1,35 @@
+//! Makes what others wrote safe to show.
+
+/// Valid text with no escape sequence, no control character and nothing that reorders text.
+pub fn plain_text(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    // Line by line, so that an escape sequence that never ends cannot swallow the rest.
+    for line in String::from_utf8_lossy(bytes).split_inclusive('\n') {
+        let content = line.trim_end_matches(['\n', '\r']);
+        // A progress bar redraws its line; the last drawing is what a terminal would show.
+        let shown = content.rsplit('\r').next().unwrap_or_default().replace('\t', "    ");
+        let shown = if shown.contains('\u{1b}') { strip_ansi_escapes::strip_str(shown) } else { shown };
+        text.extend(
+            shown.chars().filter(|c| {
+                !c.is_control() && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+            }),
+        );
+        if line.ends_with('\n') {
+            text.push('\n');
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_becomes_plain_text() {
+        assert_eq!(
+            plain_text(b"\x1b[31mred\x1b[0m\0 \xff\r\n10%\r100%\n\x1b]0;title\nnext"),
+            "red \u{fffd}\n100%\n\nnext"
+        );
+    }
+}
