@@ -21,7 +21,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{fs, io, process};
 
-use mergegate_policy::Command;
+use mergegate_policy::{Command, Hosts};
 use tokio_util::sync::CancellationToken;
 
 use self::bubblewrap::{Bubblewrap, Start};
@@ -73,6 +73,8 @@ pub(crate) struct Launch<'a> {
     /// A folder whose `.git` the tree gets.
     pub(crate) git: Option<&'a Path>,
     pub(crate) network: bool,
+    /// Narrows the public hosts that `network` gives.
+    pub(crate) hosts: Option<&'a Hosts>,
     /// For output that is read as a report or an answer.
     pub(crate) keeps_all_output: bool,
     /// Takes standard output, which then stays out of the log.
@@ -94,6 +96,7 @@ impl<'a> Launch<'a> {
             beneath: &[],
             git: None,
             network: false,
+            hosts: None,
             keeps_all_output: false,
             stdout: None,
             log,
