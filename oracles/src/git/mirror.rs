@@ -47,6 +47,12 @@ impl Mirror {
         create_private_dir(&self.0.git_dir).and_then(|()| fs::write(self.0.git_dir.join(PRIVATE_MARK), ""))
     }
 
+    /// Whether a job on this mirror may be given a private submodule's files.
+    pub fn has_private_submodules(&self) -> bool {
+        let stores = fs::read_dir(self.0.git_dir.join("modules")).into_iter().flatten().flatten();
+        stores.map(|store| store.path()).any(|store| store.join(PRIVATE_MARK).exists())
+    }
+
     /// Once the repository itself is public, no change may be shown them any more.
     pub fn remove_private_submodules(&self) -> io::Result<()> {
         let stores = fs::read_dir(self.0.git_dir.join("modules"))
