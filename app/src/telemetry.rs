@@ -113,6 +113,11 @@ impl Telemetry {
         receiver_route(self.store(), self.senders.clone())
     }
 
+    /// The server's `POST /v1/traces`.
+    pub fn receiver_for(&self, _: mergegate_gate::Desk) -> Router {
+        self.ingest_routes()
+    }
+
     /// `GET /api/traces/{id}`, which the caller puts behind the admin token.
     pub fn api_routes(&self) -> Router {
         trace_route(self.store())
