@@ -121,8 +121,8 @@ Created the App `{name}` (id {id}). Its secrets are in these files, which only y
      {install_url}
 3. Open a pull request with the policy that `mergegate init` writes, approve it, and merge it:
      mergegate approve SHA --why 'First policy' --config {config}
-4. Import this ruleset in the repository's Settings, under Rules. It requires the check, from this App alone.
-   It is also in {ruleset_file}
+4. Import this ruleset in the repository's Settings, under Rules. It requires the check, from this App alone,
+   on a branch that is up to date. It is also in {ruleset_file}
 
 {ruleset:#}
 

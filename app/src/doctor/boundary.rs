@@ -44,10 +44,11 @@ impl Boundary<'_> {
         findings.extend(self.other_checks());
         findings.extend([self.bot_approvals(), self.conversations()]);
         match self.policy {
-            TrustedPolicy::Valid(policy) => findings.extend([self.shadow(policy), self.merge_test(policy)]),
-            TrustedPolicy::Unread(gap) => findings.extend(["shadow", "merge_test"].map(|id| gap.finding(id))),
+            TrustedPolicy::Valid(policy) => findings.push(self.shadow(policy)),
+            TrustedPolicy::Unread(gap) => findings.push(gap.finding("shadow")),
             TrustedPolicy::Missing | TrustedPolicy::Invalid(_) => {}
         }
+        findings.push(self.merge_test());
         findings
     }
 
@@ -268,13 +269,7 @@ impl Boundary<'_> {
         }
     }
 
-    fn merge_test(&self, policy: &Policy) -> Finding {
-        if !policy.tests_merge {
-            return Finding::fine(
-                "merge_test",
-                "the policy tests the head, and promises nothing about a newer base",
-            );
-        }
+    fn merge_test(&self) -> Finding {
         if let Some(source) = self.sources().find(|source| source.merge_queue || source.up_to_date) {
             let how = if source.merge_queue { "a merge queue" } else { "up-to-date branches" };
             return Finding::fine(
@@ -282,11 +277,13 @@ impl Boundary<'_> {
                 format!("{} requires {how}, so what lands is what was tested", source.name),
             );
         }
-        let finding = Finding::problem(
-            "merge_test",
-            "`test = \"merge\"` with neither a queue nor up-to-date branches: a pass against an older base can merge before it is judged again",
-            "Require a merge queue in a ruleset, or turn on \"Require branches to be up to date before merging\".",
-        );
+        let message = "neither a merge queue nor an up-to-date branch is required, so a head that passed against an older base can land and break this branch";
+        let fix = "Turn on \"Require branches to be up to date before merging\", or require a merge queue in a ruleset.";
+        let finding =
+            match self.policy.valid().is_some_and(|policy| policy.shadow) && self.gating().next().is_none() {
+                true => Finding::warning("merge_test", message, fix),
+                false => Finding::problem("merge_test", message, fix),
+            };
         unless(&self.protection.unread_settings, "merge_test", finding)
     }
 }

@@ -57,6 +57,7 @@ pub fn webhook_url(public_url: &str) -> String {
     format!("{}/webhook", public_url.trim_end_matches('/'))
 }
 
+/// A head that is behind the branch could pass, and break it on landing.
 /// A force-push could put the branch back on an older green commit, and so on its older policy.
 pub fn ruleset(app_id: u64) -> Value {
     json!({
@@ -70,7 +71,7 @@ pub fn ruleset(app_id: u64) -> Value {
                 "type": "required_status_checks",
                 "parameters": {
                     "required_status_checks": [{ "context": "mergegate", "integration_id": app_id }],
-                    "strict_required_status_checks_policy": false,
+                    "strict_required_status_checks_policy": true,
                 },
             },
             { "type": "non_fast_forward" },

@@ -6,6 +6,11 @@ use crate::clinic::{Clinic, Report, policy};
 const MAIN: &str = "acme/widget:main";
 
 fn gated() -> Rules {
+    loose().strict()
+}
+
+/// A head that is behind its target may land.
+fn loose() -> Rules {
     Rules::default().check("mergegate")
 }
 
@@ -28,12 +33,13 @@ impl Clinic {
 }
 
 /// Each way round the boundary, with what doctor must say of it and nothing else.
-fn ways_round() -> [(Rules, &'static str); 10] {
+fn ways_round() -> [(Rules, &'static str); 11] {
     [
         (gated(), ""),
-        (Rules::default().check("lint"), "required=problem other_checks=warning"),
-        (Rules::default().unpinned_check("mergegate"), "pinned=problem"),
-        (Rules::default().foreign_check("mergegate"), "pinned=problem"),
+        (loose(), "merge_test=problem"),
+        (Rules::default().check("lint").strict(), "required=problem other_checks=warning"),
+        (Rules::default().unpinned_check("mergegate").strict(), "pinned=problem"),
+        (Rules::default().foreign_check("mergegate").strict(), "pinned=problem"),
         (gated().check("mergegate advisory"), "other_checks=problem"),
         (gated().foreign_check("CodeRabbit / Review"), "other_checks=problem"),
         (gated().foreign_check("maintain docs"), "other_checks=warning"),
@@ -46,7 +52,7 @@ fn ways_round() -> [(Rules, &'static str); 10] {
 #[test]
 fn each_way_round_classic_protection_is_reported() {
     let clinic = Clinic::new();
-    assert_eq!(clinic.as_app().about(MAIN).troubles(), "required=problem");
+    assert_eq!(clinic.as_app().about(MAIN).troubles(), "required=problem merge_test=problem");
     clinic.github.grant_app_permission("administration", "read");
     for (rules, troubles) in ways_round() {
         clinic.repo.set_protection("main", rules.clone().enforce_admins());
@@ -84,8 +90,7 @@ fn what_github_hides_is_never_fine() {
     clinic.doctor(&["acme/widget", "--github-token", "ghp_mistyped"]).finds("bypass", "unread", "401");
     clinic.repo.delete_ruleset(id);
 
-    clinic.push_policy("main", &policy("test = 'merge'"));
-    clinic.repo.set_protection("main", gated().resolved_conversations());
+    clinic.repo.set_protection("main", loose().resolved_conversations());
     let report = clinic.as_app().about(MAIN);
     assert_eq!(
         report.finds("conversations", "unread", "administration: read").troubles(),
@@ -101,8 +106,8 @@ fn what_github_hides_is_never_fine() {
 fn a_read_that_fails_makes_no_problem_fine_and_invents_none() {
     let clinic = Clinic::new();
     clinic.push_policy("main", &policy("mode = 'shadow'\ntest = 'merge'\nbranches = ['release/*']"));
-    clinic.repo.set_protection("main", gated().foreign_check("ai-review").approvals(1));
-    clinic.repo.add_ruleset("main", gated().admins_bypass().resolved_conversations());
+    clinic.repo.set_protection("main", loose().foreign_check("ai-review").approvals(1));
+    clinic.repo.add_ruleset("main", loose().admins_bypass().resolved_conversations());
     let whole = clinic.as_admin();
     let is_problem =
         |finding: &&serde_json::Value| finding["state"] == "problem" && finding["subject"] == MAIN;
@@ -139,13 +144,16 @@ fn the_policy_and_the_protection_must_fit_together() {
     let clinic = Clinic::new();
     clinic.repo.set_protection("main", Rules::default());
     clinic.push_policy("main", &policy("mode = 'shadow'"));
-    assert_eq!(clinic.as_admin().about(MAIN).troubles(), "required=warning shadow=warning");
+    assert_eq!(
+        clinic.as_admin().about(MAIN).troubles(),
+        "required=warning shadow=warning merge_test=warning"
+    );
     assert_eq!(clinic.under(gated()).troubles(), "shadow=problem");
 
     clinic.push_policy("main", &format!("\u{feff}{}", policy("test = 'merge' # é").replace('\n', "\r\n")));
-    assert_eq!(clinic.under(gated()).troubles(), "merge_test=problem");
-    assert_eq!(clinic.under(gated().strict()).troubles(), "");
-    assert_eq!(clinic.under(gated().merge_queue(MergeMethod::Squash)).troubles(), "");
+    assert_eq!(clinic.under(loose()).troubles(), "merge_test=problem");
+    assert_eq!(clinic.under(gated()).troubles(), "");
+    assert_eq!(clinic.under(loose().merge_queue(MergeMethod::Squash)).troubles(), "");
 
     clinic.push_policy("main", &policy("tets = []"));
     clinic.under(gated()).finds("policy", "problem", "did you mean");
@@ -166,7 +174,7 @@ fn each_trusted_branch_needs_the_check_of_its_own_name() {
         "release/1",
         Rules::default().check("mergegate: release/1").strict().enforce_admins(),
     );
-    clinic.repo.set_protection("release/é#2", gated());
+    clinic.repo.set_protection("release/é#2", loose());
     let report = clinic.as_admin();
     assert_eq!(report.about("acme/widget:release/1").troubles(), "");
     let misnamed = report.about("acme/widget:release/é#2");
@@ -175,7 +183,7 @@ fn each_trusted_branch_needs_the_check_of_its_own_name() {
     assert!(report.0.iter().all(|finding| finding["subject"] != "acme/widget:mine/release/3"));
 
     let report = clinic.doctor(&["acme/widget", "--branch", "mine/release/3", "--branch", "gone"]);
-    assert_eq!(report.about("acme/widget:mine/release/3").troubles(), "required=problem");
+    assert_eq!(report.about("acme/widget:mine/release/3").troubles(), "required=problem merge_test=problem");
     report.about("acme/widget:gone").finds("branches", "problem", "no such branch");
 
     clinic.repo.rename("gadget");
