@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::http::StatusCode;
 use axum::routing::get;
 use bytesize::ByteSize;
 use clap::builder::NonEmptyStringValueParser;
@@ -85,8 +86,14 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
     allow_more_open_files();
     let data_dir = args.settings.data_dir()?;
     // First, so that a second server touches nothing.
-    let store = open_store(&data_dir, args.max_data).map_err(Failure::error)?;
+    let store = open_store(&data_dir, args.max_data).map_err(|error| match error {
+        StoreError::InUse(_) => Failure::error(error),
+        _ => Failure::error(format!("in {}, {error}", data_dir.display())),
+    })?;
     let telemetry = Telemetry::for_server(&args.telemetry, &data_dir, logging::logs(args.log_format));
+    if let Some(why) = store.why_stopped().await.map_err(Failure::error)? {
+        tracing::warn!(why, "every repository is stopped");
+    }
     let private_key_pem = std::fs::read_to_string(&args.private_key_file).map_err(|error| {
         Failure::usage(format!(
             "cannot read the private key file that MERGEGATE_PRIVATE_KEY_FILE names: {error}"
@@ -125,7 +132,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         github: github.clone(),
         executor: workers.executor(),
         clock: Arc::new(SystemClock),
-        store,
+        store: store.clone(),
         data_dir: data_dir.clone(),
         sweep_interval: args.sweep_interval,
         matures_after: args.matures_after,
@@ -154,7 +161,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         public_url,
     };
     let routes = Router::new()
-        .route("/healthz", get(async || "ok\n"))
+        .route("/healthz", get(move || std::future::ready(health(&store))))
         .merge(metrics)
         .merge(webhook_route(webhook_secrets, reconciler.clone()))
         .merge(admin_routes(admin_token, reconciler.clone(), telemetry.api_routes()))
@@ -173,6 +180,13 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         failure = answering => return Err(failure),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn health(store: &Store) -> (StatusCode, String) {
+    match store.check_health() {
+        Ok(()) => (StatusCode::OK, "ok\n".into()),
+        Err(error) => (StatusCode::SERVICE_UNAVAILABLE, format!("{error}\n")),
+    }
 }
 
 /// What a killed gate left behind may have filled the disk, and only a gate that runs would remove it.

@@ -139,6 +139,7 @@ struct Filter {
 /// No route gives a bundle back, and only its own repository's tasks can name it.
 async fn store_bundle(State(reconciler): State<Reconciler>, filter: Asked, bytes: Bytes) -> Answer {
     let repo = find_repository(&reconciler, &filter?.repository).await?;
+    reconciler.parts().store.check_health()?;
     let bundles_dir =
         Mirror::new(&reconciler.parts().data_dir, repo.id).source().bundles_dir.clone().unwrap_or_default();
     let stored = tokio::task::spawn_blocking(move || Bundle::store(&bundles_dir, &bytes))

@@ -10,7 +10,7 @@ use super::fetcher::{Fetcher, off_thread};
 use super::group::GroupWork;
 use super::subject::{Claimant, Member, Subject};
 use crate::decisions::may_approve;
-use crate::store::PullResult;
+use crate::store::{PullResult, Via};
 
 /// The worst verdict of a check's pull requests, the request that it answers, and what to remember of each.
 pub(super) struct Decided {
@@ -54,10 +54,13 @@ impl Work {
     pub(super) async fn plan(fetcher: &mut Fetcher<'_>, subject: &Subject) -> Self {
         let head = &subject.key.head;
         if let Some(stop) = &subject.stop {
-            let reason = format!(
-                "{} has stopped the gate: “{}”. Nothing passes until `mergegate resume`",
-                stop.who, stop.why
-            );
+            let reason = match stop.via {
+                Via::Restore => stop.why.clone(),
+                _ => format!(
+                    "{} has stopped the gate: “{}”. Nothing passes until `mergegate resume`",
+                    stop.who, stop.why
+                ),
+            };
             return Self::Blocked(Box::new(Verdict::hold(head, "stop", &reason, &[], None)));
         }
         let mut parts = Vec::new();

@@ -43,6 +43,8 @@ pub enum Via {
     AdminToken,
     /// On a run's page, signed in with GitHub.
     Button,
+    /// The gate's own stop, after its data was restored or lost.
+    Restore,
 }
 
 impl Via {
@@ -90,8 +92,37 @@ fn select(
     rows?.collect()
 }
 
+/// Recording the same source twice changes nothing.
+pub(super) fn add(
+    db: &Transaction<'_>,
+    repository_id: Option<u64>,
+    decision: &Decision,
+    now: Timestamp,
+) -> Result<(), StoreError> {
+    let (kind, json) = (serde_json::to_value(decision.kind)?, serde_json::to_string(decision)?);
+    let values = params![
+        repository_id,
+        kind.as_str(),
+        decision.source,
+        decision.pull,
+        decision.head,
+        now.as_second(),
+        json
+    ];
+    db.execute("INSERT OR IGNORE INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)?;
+    ledger::append_decision(db, repository_id, now, decision)
+}
+
+pub(super) fn stop_in_force(
+    db: &Transaction<'_>,
+    repository_id: Option<u64>,
+) -> Result<Option<Decision>, StoreError> {
+    let condition = "kind IN ('stop', 'resume') AND repository_id IS ? ORDER BY id DESC LIMIT 1";
+    let latest = select(db, condition, [repository_id])?.pop();
+    Ok(latest.map(|dated| dated.decision).filter(|decision| decision.kind == DecisionKind::Stop))
+}
+
 impl Store {
-    /// Recording the same source twice changes nothing.
     pub(crate) async fn add_decisions(
         &self,
         repository_id: Option<u64>,
@@ -99,21 +130,7 @@ impl Store {
         now: Timestamp,
     ) -> Result<(), StoreError> {
         self.transact(move |db| {
-            for decision in decisions {
-                let (kind, json) = (serde_json::to_value(decision.kind)?, serde_json::to_string(&decision)?);
-                let values = params![
-                    repository_id,
-                    kind.as_str(),
-                    decision.source,
-                    decision.pull,
-                    decision.head,
-                    now.as_second(),
-                    json
-                ];
-                db.execute("INSERT OR IGNORE INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)?;
-                ledger::append_decision(db, repository_id, now, &decision)?;
-            }
-            Ok(())
+            decisions.iter().try_for_each(|decision| add(db, repository_id, decision, now))
         })
         .await
     }
@@ -145,9 +162,12 @@ impl Store {
 
     /// The stop that is in force on a repository, or with `None` on all. Each is lifted by its own resume.
     pub(crate) async fn stop_of(&self, repository_id: Option<u64>) -> Result<Option<Decision>, StoreError> {
-        let condition = "kind IN ('stop', 'resume') AND repository_id IS ? ORDER BY id DESC LIMIT 1";
-        let latest = self.transact(move |db| select(db, condition, [repository_id])).await?.pop();
-        Ok(latest.map(|dated| dated.decision).filter(|decision| decision.kind == DecisionKind::Stop))
+        self.transact(move |db| stop_in_force(db, repository_id)).await
+    }
+
+    /// The reason of the stop of all repositories, if one is in force.
+    pub async fn why_stopped(&self) -> Result<Option<String>, StoreError> {
+        Ok(self.stop_of(None).await?.map(|stop| stop.why))
     }
 
     /// Whichever stop covers the repository.

@@ -50,6 +50,7 @@ async fn every_earlier_format_opens_whole_and_its_ledger_cannot_be_changed() {
     for format in 1..=MIGRATIONS.len() {
         let dir = tempfile::tempdir().unwrap();
         let mut old = Connection::open(dir.path().join(FILE)).unwrap();
+        old.pragma_update(None, "journal_mode", "WAL").unwrap();
         let writing = old.transaction().unwrap();
         MIGRATIONS[0](&writing).unwrap();
         writing.execute_batch(FIRST_ROWS).unwrap();

@@ -9,7 +9,7 @@ use reqwest::Method;
 use reqwest::blocking::{Client, RequestBuilder};
 use tempfile::TempDir;
 
-use super::{mergegate, wait_for};
+use super::{assert_lacks, mergegate, wait_for};
 use crate::emulator::GitHub;
 
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-this-gate";
@@ -55,6 +55,21 @@ impl Gate {
             Some(log.split_once("listening on ")?.1.split_once(['\n', '"'])?.0.to_owned())
         });
         github.set_webhook_url(&format!("{}/webhook", self.url));
+    }
+
+    /// Starts it again, and returns what it says as it refuses to.
+    #[track_caller]
+    pub fn refuses_to_start(&mut self) -> String {
+        self.kill();
+        let log = self.dir.path().join("log");
+        let process = self.process.insert(self.command.stderr(File::create(&log).unwrap()).spawn().unwrap());
+        let status = wait_for("the gate to end", || {
+            assert_lacks(&fs::read_to_string(&log).unwrap(), "listening on");
+            process.try_wait().unwrap()
+        });
+        self.process = None;
+        assert_eq!(status.code(), Some(4));
+        self.log()
     }
 
     /// For the next restart.

@@ -51,12 +51,18 @@ impl Scene {
 
     /// Runs a command of the admin API's client in the clone, with the admin token.
     pub fn admin(&self, arguments: &[&str]) -> Outcome {
+        self.run_as_admin(&[arguments, &["--repository", &self.repo.full_name()]].concat())
+    }
+
+    /// `stop` or `resume`, of every repository.
+    pub fn admin_of_all(&self, arguments: &[&str]) -> Outcome {
+        self.run_as_admin(&[arguments, &["--all"]].concat())
+    }
+
+    fn run_as_admin(&self, arguments: &[&str]) -> Outcome {
         let mut command = self.project.command(arguments);
-        command
-            .env("MERGEGATE_URL", self.gate.url())
-            .env("MERGEGATE_ADMIN_TOKEN", ADMIN_TOKEN)
-            .env("MERGEGATE_BY", "lead");
-        Outcome::of(command.args(["--repository", &self.repo.full_name()]))
+        command.env("MERGEGATE_URL", self.gate.url()).env("MERGEGATE_ADMIN_TOKEN", ADMIN_TOKEN);
+        Outcome::of(command.env("MERGEGATE_BY", "lead"))
     }
 
     /// The gate's runs of the required check on `head`, oldest first.

@@ -85,7 +85,9 @@ fn a_backup_of_a_running_gate_restores_decisions_and_bundles_and_no_stale_check(
     let runs_before = scene.checks(&early).len();
     scene.gate.set_env("MERGEGATE_DATA_DIR", &backup);
     scene.gate.restart(&scene.github);
-    assert_has(&scene.concludes(&early, runs_before + 1, "success").summary, "verified_outcome");
+    scene.concludes(&early, runs_before + 1, "action_required");
+    scene.admin_of_all(&["resume", "--why", "No stop is missing"]).exits(0);
+    assert_has(&scene.concludes(&early, runs_before + 2, "success").summary, "verified_outcome");
     scene.shows(&late, "mergegate", "action_required");
 }
 
