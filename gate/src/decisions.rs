@@ -18,6 +18,8 @@ pub(crate) struct Signal {
     pub(crate) role: Role,
     /// The error says why it cannot count, whoever wrote it.
     pub(crate) command: Result<Command, String>,
+    /// A review may not have been given on the commit that it names.
+    pub(crate) is_commit_in_doubt: bool,
     pub(crate) why: String,
 }
 
@@ -28,6 +30,8 @@ pub(crate) struct Hearing {
     pub(crate) head: String,
     pub(crate) author: Account,
     pub(crate) author_role: Role,
+    /// Whoever may have asked a bot for this pull request. No API says who did.
+    pub(crate) askers: Vec<Account>,
     pub(crate) signals: Vec<Signal>,
     pub(crate) recorded: Vec<Decision>,
     /// The keys of what was held on each judged head that a new signal names.
@@ -81,6 +85,10 @@ impl Hearing {
                 }
                 // Rights can come back, as when a broken policy is mended. An edit cannot be undone.
                 (Err(_), Some(_)) if signal.command.is_ok() => continue,
+                (Ok(command), None) if signal.is_commit_in_doubt => {
+                    to_record.extend(self.ask_again(signal, command));
+                    continue;
+                }
                 (Ok(command), None) => self.bind(signal, command),
                 (Err(why), _) => Err(why),
             };
@@ -111,6 +119,13 @@ impl Hearing {
                         .into(),
                 );
             }
+            _ if self.askers.iter().any(|asker| asker.is(who)) => {
+                return Err(format!(
+                    "`{}` is an assignee of this bot's pull request or a co-author of its commits, and so counts \
+                     as its author; someone else can decide, or use the `mergegate` command with the admin token",
+                    who.login
+                ));
+            }
             Command::Approve { .. } if !may_approve(policy, who, signal.role) => {
                 return Err(format!("`{}` is not an approver", who.login));
             }
@@ -118,6 +133,20 @@ impl Hearing {
             Command::Waive { oracle, .. } => check_waiver(policy, who, oracle)?,
         }
         Ok(command)
+    }
+
+    /// Such a review covers nothing. Where GitHub shows it on a held head, its author is told so.
+    fn ask_again(&self, signal: &Signal, command: &Command) -> Option<Decision> {
+        let is_shown_on_head = matches!(command, Command::Approve { head } if *head == self.head);
+        let is_held = self.held.get(&self.head).is_some_and(|items| !items.is_empty());
+        (is_shown_on_head && is_held).then(|| Decision {
+            why: format!(
+                "GitHub can move an approval to a later commit, and this one is not known to have been given on \
+                 `{}`; approve again",
+                self.head
+            ),
+            ..self.decision(signal, DecisionKind::Refusal)
+        })
     }
 
     /// Ties a new command to what it is about. `None` until its head has been judged.

@@ -3,6 +3,7 @@
 //! Other checks, commit statuses and labels are absent from these types, so they cannot reach a verdict.
 
 mod client;
+mod graphql;
 mod inspection;
 mod json;
 mod remarks;
@@ -37,6 +38,12 @@ pub trait GitHub: Send + Sync {
 
     /// The reviews that approve, ask for changes or were dismissed, oldest first.
     async fn reviews(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Review>, GitHubError>;
+    /// The pull request's latest, if it has had one.
+    async fn last_force_push(&self, repo: &RepoRef, pull: u64) -> Result<Option<ForcePush>, GitHubError>;
+    /// The accounts that the pull request's commits name as co-authors.
+    async fn co_authors(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Account>, GitHubError>;
+    /// The body as it is, and then up to 100 versions of it, newest first.
+    async fn body_versions(&self, repo: &RepoRef, pull: u64) -> Result<Vec<BodyVersion>, GitHubError>;
     async fn comments(&self, repo: &RepoRef, thread: Thread) -> Result<Vec<Comment>, GitHubError>;
     async fn post_comment(&self, repo: &RepoRef, thread: Thread, body: &str) -> Result<(), GitHubError>;
     async fn role(&self, repo: &RepoRef, login: &str) -> Result<Role, GitHubError>;
@@ -109,8 +116,9 @@ pub struct Pull {
     pub title: String,
     pub body: String,
     pub author: Account,
+    pub assignees: Vec<Account>,
     pub draft: bool,
-    /// Changes when someone comments or reviews.
+    /// Changes when someone pushes, comments or reviews.
     pub updated_at: String,
 }
 
@@ -118,10 +126,27 @@ pub struct Pull {
 pub struct Review {
     pub id: u64,
     pub author: Account,
+    /// GitHub can move this to a later head.
     pub commit: String,
+    pub submitted_at: Timestamp,
     /// If not, it takes back its author's earlier approvals.
     pub approves: bool,
     pub body: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct ForcePush {
+    pub at: Timestamp,
+    /// `None` once that commit is gone.
+    pub to: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct BodyVersion {
+    /// `None` if it was deleted from the history.
+    pub text: Option<String>,
+    /// A bot other than the pull request's author wrote it.
+    pub is_by_another_bot: bool,
 }
 
 #[derive(Debug, Clone)]

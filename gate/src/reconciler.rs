@@ -18,6 +18,7 @@ mod outcomes;
 mod outlets;
 mod pass;
 mod publishing;
+mod reviews;
 mod subject;
 mod submodules;
 mod work;

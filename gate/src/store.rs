@@ -6,6 +6,7 @@ mod deliveries;
 mod file;
 mod ledger;
 mod repositories;
+mod reviews;
 mod runs;
 mod tasks;
 
@@ -35,6 +36,7 @@ const MIGRATIONS: &[Migration] = &[
             .map_err(Into::into)
             .and_then(|()| ledger::fill(db))
     },
+    |db| Ok(db.execute_batch(include_str!("store/format_3.sql"))?),
 ];
 
 const IN_DOUBT: &str = "checks-in-doubt";

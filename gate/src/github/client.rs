@@ -1,16 +1,18 @@
-//! [`GitHub`] over its REST API.
+//! [`GitHub`] over its REST API, and over GraphQL for what that does not show.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use mergegate_oracles::git::Remote;
+use mergegate_policy::Account;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use prometheus_client::registry::Registry;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::graphql;
 use super::json::{
     CheckRunJson, CommentJson, Id, InstallationJson, PermissionJson, PullJson, QUEUE_REFS, RefJson,
     RepositoryJson, ReviewJson, checked_commit, unexpected,
@@ -19,8 +21,8 @@ use super::revalidation::KnownReplies;
 use super::tokens::{Purpose, Scope, Tokens};
 use super::transport::{Call, Caller, Reply, Transport};
 use super::{
-    CheckKey, Comment, GitHub, GitHubError, MergeGroup, MergedPull, OwnCheck, Pull, RepoRef, Repository,
-    Review, Role, Thread, is_full_name,
+    BodyVersion, CheckKey, Comment, ForcePush, GitHub, GitHubError, MergeGroup, MergedPull, OwnCheck, Pull,
+    RepoRef, Repository, Review, Role, Thread, is_full_name,
 };
 use crate::check::CheckWrite;
 
@@ -221,6 +223,18 @@ impl GitHub for AppClient {
         let path = format!("/repos/{}/pulls/{pull}/reviews", repo.full_name);
         let reviews: Vec<ReviewJson> = self.list(Some(Scope::of(repo, Purpose::Read)), &path, None).await?;
         Ok(reviews.into_iter().filter_map(ReviewJson::into_review).collect())
+    }
+
+    async fn last_force_push(&self, repo: &RepoRef, pull: u64) -> Result<Option<ForcePush>, GitHubError> {
+        graphql::last_force_push(self, repo, pull).await
+    }
+
+    async fn co_authors(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Account>, GitHubError> {
+        graphql::co_authors(self, repo, pull).await
+    }
+
+    async fn body_versions(&self, repo: &RepoRef, pull: u64) -> Result<Vec<BodyVersion>, GitHubError> {
+        graphql::body_versions(self, repo, pull).await
     }
 
     async fn comments(&self, repo: &RepoRef, thread: Thread) -> Result<Vec<Comment>, GitHubError> {

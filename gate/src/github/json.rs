@@ -82,6 +82,7 @@ pub(super) struct PullJson {
     number: u64,
     body: Option<String>,
     user: Option<UserJson>,
+    assignees: Option<Vec<Option<UserJson>>>,
     #[serde(default)]
     draft: bool,
     title: String,
@@ -123,6 +124,7 @@ impl PullJson {
             from_fork: self.head.repo.is_none_or(|head_repo| head_repo.id != repo.id),
             body: self.body.unwrap_or_default(),
             author: account(self.user),
+            assignees: self.assignees.into_iter().flatten().map(account).collect(),
             draft: self.draft,
             updated_at: self.updated_at,
         })
@@ -142,6 +144,7 @@ pub(super) struct ReviewJson {
     user: Option<UserJson>,
     state: String,
     commit_id: Option<String>,
+    submitted_at: Option<Timestamp>,
     body: Option<String>,
 }
 
@@ -154,6 +157,7 @@ impl ReviewJson {
             id: self.id,
             author: account(self.user),
             commit: self.commit_id.unwrap_or_default(),
+            submitted_at: self.submitted_at.unwrap_or_default(),
             approves,
             body: self.body.unwrap_or_default(),
         })

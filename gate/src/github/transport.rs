@@ -24,6 +24,7 @@ const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_
 /// GitHub allows 100, and a sweep wakes every repository at once.
 const REQUESTS_AT_ONCE: usize = 64;
 const MAX_REPLY_BYTES: usize = 64 << 20;
+const GRAPHQL: &str = "/graphql";
 const DEFAULT_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
 
@@ -53,6 +54,11 @@ impl Call {
     /// Sent once: a POST that was answered with an error may still have been carried out.
     pub(super) fn post(path: String, body: Value) -> Self {
         Self { method: Method::POST, path, body: Some(body), repeatable: false, known_etag: None }
+    }
+
+    /// Sent once, since its callers can wait for the next pass.
+    pub(super) fn graphql(body: Value) -> Self {
+        Self::post(GRAPHQL.into(), body)
     }
 
     pub(super) fn repeatable(self, repeatable: bool) -> Self {
@@ -146,6 +152,8 @@ pub(super) struct Transport {
     as_app: Octocrab,
     /// Sends the token that it is given: octocrab's own installation tokens cannot be narrowed.
     with_token: Octocrab,
+    /// What Enterprise Server has between the root of its APIs and a REST path.
+    rest_prefix: &'static str,
     /// By installation; `None` is the App itself.
     silent_until: Mutex<HashMap<Option<u64>, Instant>>,
     scarce_until: Mutex<HashMap<Option<u64>, Instant>>,
@@ -153,12 +161,11 @@ pub(super) struct Transport {
 
 impl Transport {
     pub(super) fn new(settings: &AppSettings) -> Result<Self, String> {
+        let api_url = settings.api_url.trim_end_matches('/');
+        let rest_prefix = if api_url.ends_with("/api/v3") { "/v3" } else { "" };
+        let root = api_url.strip_suffix(rest_prefix).unwrap_or(api_url);
         // octocrab's own retries resend a POST, and without delay.
-        let builder = || {
-            Octocrab::builder()
-                .add_retry_config(RetryConfig::None)
-                .base_uri(settings.api_url.trim_end_matches('/'))
-        };
+        let builder = || Octocrab::builder().add_retry_config(RetryConfig::None).base_uri(root);
         let bad_url = |_| format!("`{}` is not a usable URL for GitHub's API", settings.api_url);
         let as_app =
             builder().map_err(bad_url)?.app_from_rsa_pem(settings.app_id.into(), &settings.private_key_pem);
@@ -167,6 +174,7 @@ impl Transport {
         Ok(Self {
             as_app: as_app.build().map_err(|error| root_cause(&error))?,
             with_token: builder().map_err(bad_url)?.build().map_err(|error| root_cause(&error))?,
+            rest_prefix,
             requests: Tally::default(),
             in_flight: Semaphore::new(REQUESTS_AT_ONCE),
             silent_until: Mutex::default(),
@@ -211,7 +219,8 @@ impl Transport {
         self.requests.add("status", reply.as_ref().map_or("none", |reply| reply.status.as_str()));
         let reply =
             reply.map_err(|error| GitHubError::Unavailable(format!("{request}: {}", root_cause(&*error))))?;
-        if let Some(pause) = reply.scarcity() {
+        // GraphQL has a quota of its own.
+        if let Some(pause) = reply.scarcity().filter(|_| call.path != GRAPHQL) {
             self.scarce_until
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
@@ -230,9 +239,10 @@ impl Transport {
     }
 
     async fn exchange(&self, caller: Caller<'_>, call: &Call) -> Result<Reply, Box<dyn Error + Send + Sync>> {
+        let prefix = if call.path == GRAPHQL { "" } else { self.rest_prefix };
         let request = http::Request::builder()
             .method(&call.method)
-            .uri(&call.path)
+            .uri(format!("{prefix}{}", call.path))
             .header(ACCEPT, "application/vnd.github+json");
         let request =
             call.known_etag.iter().fold(request, |request, etag| request.header(IF_NONE_MATCH, etag));

@@ -1,20 +1,23 @@
 //! What a pull request's body claims, leaving out the edits of bots other than its author.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use mergegate_policy::{Claim, digest, find_claims};
 
 use super::{Parts, Trouble};
-use crate::github::{Pull, RepoRef};
+use crate::github::{BodyVersion, GitHubError, Pull, RepoRef};
+use crate::store::News;
 
-/// The API can show an edit before the webhook that says who made it has arrived.
-const WAIT_FOR_WEBHOOK: Duration = Duration::from_secs(5);
-const LOOK_EVERY: Duration = Duration::from_millis(50);
+const NO_ANSWER: &str = "GitHub did not say who wrote the description, so what it claims is not known";
+const NO_HISTORY: &str = "a bot has edited the description, and GitHub's history lacks what it said before, \
+                          so what it claims is not known; edit the description yourself";
+
+/// The error says why they are not known.
+pub(super) type Claims = Result<BTreeSet<Claim>, &'static str>;
 
 /// The claims of each open pull request at the last read.
 #[derive(Default)]
-pub(super) struct Bodies(BTreeMap<u64, BTreeSet<Claim>>);
+pub(super) struct Bodies(BTreeMap<u64, Claims>);
 
 impl Bodies {
     pub(super) async fn read(
@@ -23,29 +26,53 @@ impl Bodies {
         repo: &RepoRef,
         pulls: &[Pull],
     ) -> Result<(), Trouble> {
-        let deadline = parts.clock.after(WAIT_FOR_WEBHOOK);
+        // A pass waits for one failure at most, since a stop may be waiting for the pass.
+        let mut is_answering = true;
         let mut read = BTreeMap::new();
         for pull in pulls {
-            let (body, written) = (digest(&pull.body), find_claims(&pull.body, Some(&repo.full_name)));
-            let claims = loop {
-                let is_explained = parts.store.has_heard_of_edit(repo.id, pull.number, body.clone()).await?;
-                let before_bots = parts.store.claims_before_bots(repo.id, pull.number, body.clone()).await?;
-                let claims = before_bots.unwrap_or_else(|| written.clone());
-                if is_explained
-                    || self.0.get(&pull.number).is_none_or(|last| *last == claims)
-                    || parts.clock.now() >= deadline
-                {
-                    break claims;
+            let written = find_claims(&pull.body, Some(&repo.full_name));
+            let heard = parts.store.owners_claims(repo.id, pull.number, digest(&pull.body), written.clone());
+            let mut claims = heard.await?.ok_or(NO_ANSWER);
+            if claims.is_err() && is_answering {
+                match parts.github.body_versions(repo, pull.number).await {
+                    Ok(versions) => claims = learn(parts, repo, pull, &versions).await,
+                    Err(error) => {
+                        tracing::warn!(repository = repo.full_name, pull = pull.number, %error, "could not read a description's history");
+                        is_answering = matches!(error, GitHubError::Refused { .. });
+                    }
                 }
-                parts.clock.sleep(LOOK_EVERY).await;
-            };
-            read.insert(pull.number, claims);
+            }
+            // An edit that leaves the claims as they were has that effect whoever made it.
+            let unchanged = self.0.get(&pull.number).filter(|last| last.as_ref() == Ok(&written));
+            read.insert(pull.number, claims.or_else(|why| unchanged.cloned().unwrap_or(Err(why))));
         }
         self.0 = read;
         Ok(())
     }
 
-    pub(super) fn claims(&self, pull: u64) -> BTreeSet<Claim> {
-        self.0.get(&pull).cloned().unwrap_or_default()
+    pub(super) fn claims(&self, pull: u64) -> Claims {
+        self.0.get(&pull).cloned().unwrap_or(Err(NO_ANSWER))
     }
+}
+
+/// Finds the last body that no other bot wrote, and stores what the missing webhooks would have told.
+async fn learn(parts: &Parts, repo: &RepoRef, pull: &Pull, versions: &[BodyVersion]) -> Claims {
+    // Either API can be ahead of the other.
+    let shown =
+        versions.iter().position(|version| version.text.as_ref() == Some(&pull.body)).ok_or(NO_ANSWER)?;
+    let owners = versions[shown..].iter().find(|version| !version.is_by_another_bot);
+    let text = owners.and_then(|version| version.text.as_ref()).ok_or(NO_HISTORY)?;
+    let claims = find_claims(text, Some(&repo.full_name));
+    let mut news = vec![News::BodyWrittenByOwner { pull: pull.number, body: digest(text) }];
+    if *text != pull.body {
+        news.push(News::BodyEditedByBot {
+            pull: pull.number,
+            body: digest(&pull.body),
+            earlier_body: digest(text),
+            earlier_claims: claims.clone(),
+        });
+    }
+    // On a full disk GitHub is asked again.
+    let _ = parts.store.add_news(repo.id, news).await;
+    Ok(claims)
 }

@@ -9,7 +9,7 @@ use super::subject::Snapshot;
 use super::{Parts, Trouble};
 use crate::board::read_board;
 use crate::github::{RepoRef, Thread};
-use crate::store::DecisionKind;
+use crate::store::{DecisionKind, Via};
 use mergegate_oracles::markdown::{code, inline};
 
 /// Anyone can comment on a public repository, and too many answers would bring a rate limit on verdicts.
@@ -44,8 +44,9 @@ impl Chores<'_> {
                     refusals <= MOST_ANSWERS_TO_ONE_ON_A_PULL && answered_at.len() < MOST_ANSWERS_AN_HOUR;
                 if is_allowed && !self.parts.store.has_notice(self.repo.id, refusal.source.clone()).await? {
                     answered_at.push(now);
+                    let what = if refusal.via == Via::Review { "review" } else { "command" };
                     let text = format!(
-                        "The command from {} was refused: {}.",
+                        "The {what} from {} was refused: {}.",
                         code(&refusal.who),
                         inline(&refusal.why)
                     );

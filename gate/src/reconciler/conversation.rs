@@ -6,16 +6,19 @@ use std::time::Duration;
 use jiff::Timestamp;
 use mergegate_policy::Account;
 
+use super::reviews::{Anchor, anchor, head_since, standing_approvals};
 use super::{Parts, Trouble};
 use crate::command::{Command, commands_in, may_hold_commands};
 use crate::decisions::{Hearing, Signal};
-use crate::github::{Pull, RepoRef, Review, Role, Thread};
+use crate::github::{Pull, RepoRef, Role, Thread};
 use crate::store::{Decision, DecisionKind, Via};
 
 /// Covers a lost webhook for a comment that left the pull request's own date as it was.
 const TRUSTED_FOR: Duration = Duration::from_secs(15 * 60);
 /// Reviews and comments can lag behind the pull request's date, so the first read at a new date is repeated.
 const FIRST_TRUSTED_FOR: Duration = Duration::from_secs(30);
+/// Their pull requests are asked for by nobody, and are often assigned to whoever should approve them.
+const UPDATE_BOTS: [&str; 2] = ["dependabot[bot]", "renovate[bot]"];
 
 /// The last read of each open pull request. Reading all of them in every pass would use up the quota.
 #[derive(Default)]
@@ -32,6 +35,8 @@ struct Conversation {
     stale_at: Timestamp,
     author_role: Role,
     signals: Vec<Signal>,
+    /// With the head that they were read for.
+    co_authors: Option<(String, Vec<Account>)>,
     /// Kept apart, so that no request for advice is among the facts of a verdict.
     review_requests: Vec<String>,
 }
@@ -66,11 +71,13 @@ impl Conversations {
             |known: &Conversation| known.updated_at == pull.updated_at && parts.clock.now() < known.stale_at;
         let known = self.by_pull.remove(&pull.number);
         let is_repeat = known.as_ref().is_some_and(|known| known.updated_at == pull.updated_at);
+        let co_authors = known.as_ref().and_then(|known| known.co_authors.clone());
         let known = known.filter(|known| is_current(known) && !recorded.iter().any(is_relied_on));
         let mut conversation = match if let Some(known) = known {
             Ok(known)
         } else {
-            read(parts, repo, pull, if is_repeat { TRUSTED_FOR } else { FIRST_TRUSTED_FOR }).await
+            let trusted_for = if is_repeat { TRUSTED_FOR } else { FIRST_TRUSTED_FOR };
+            read(parts, repo, pull, &recorded, co_authors, trusted_for).await
         } {
             Err(Trouble::GitHub(error)) if self.skips_unreadable => {
                 tracing::warn!(repository = repo.full_name, pull = pull.number, %error, "could not read reviews and comments");
@@ -79,6 +86,7 @@ impl Conversations {
                     stale_at: parts.clock.now(),
                     author_role: Role::None,
                     signals: Vec::new(),
+                    co_authors: None,
                     review_requests: Vec::new(),
                 }
             }
@@ -113,12 +121,14 @@ impl Conversations {
                 judged.map(|(_, items)| (head.clone(), items.into_iter().map(|item| item.key).collect())),
             );
         }
-        let Conversation { author_role, signals, .. } = conversation;
+        let Conversation { author_role, signals, co_authors, .. } = conversation;
+        let askers = co_authors.map(|(_, co_authors)| [co_authors, pull.assignees.clone()].concat());
         Ok(Hearing {
             pull: pull.number,
             head: pull.head.clone(),
             author: pull.author.clone(),
             author_role,
+            askers: askers.unwrap_or_default(),
             signals,
             recorded,
             held,
@@ -130,9 +140,33 @@ async fn read(
     parts: &Parts,
     repo: &RepoRef,
     pull: &Pull,
-    trusted_for: Duration,
+    recorded: &[Decision],
+    known_co_authors: Option<(String, Vec<Account>)>,
+    mut trusted_for: Duration,
 ) -> Result<Conversation, Trouble> {
-    let mut signals = standing_approvals(parts.github.reviews(repo, pull.number).await?);
+    let head_since = head_since(parts, repo, pull).await;
+    let mut signals = Vec::new();
+    for review in standing_approvals(parts.github.reviews(repo, pull.number).await?) {
+        let source = format!("review {}", review.id);
+        // What is recorded stays bound to its own commit and items, wherever GitHub shows the review now.
+        let anchor = match recorded.iter().any(|decision| decision.source == source) {
+            true => Anchor::Sure,
+            false => anchor(parts, repo, pull, head_since, &review).await?,
+        };
+        if anchor == Anchor::NotYetKnown {
+            trusted_for = trusted_for.min(FIRST_TRUSTED_FOR);
+            continue;
+        }
+        signals.push(Signal {
+            source,
+            via: Via::Review,
+            who: review.author,
+            role: Role::None,
+            command: Ok(Command::Approve { head: review.commit }),
+            is_commit_in_doubt: anchor == Anchor::InDoubt,
+            why: review.body,
+        });
+    }
     let comments = parts.github.comments(repo, Thread::Pull(pull.number)).await?;
     for comment in comments.into_iter().filter(|comment| may_hold_commands(&comment.body)) {
         let flaw = if comment.edited || parts.store.was_edited(comment.id).await? {
@@ -150,6 +184,7 @@ async fn read(
                 who: comment.author.clone(),
                 role: Role::None,
                 command,
+                is_commit_in_doubt: false,
                 why,
             });
         }
@@ -167,34 +202,20 @@ async fn read(
     signals.iter_mut().for_each(|signal| signal.role = role_of(&signal.who));
     let is_granted =
         |signal: &mut Signal| signal.command == Ok(Command::Review) && signal.role >= Role::Write;
+    let review_requests = signals.extract_if(.., is_granted).map(|signal| signal.source).collect();
+    let may_have_askers = pull.author.is_bot && !UPDATE_BOTS.contains(&pull.author.login.as_str());
+    let co_authors = match known_co_authors.filter(|(head, _)| *head == pull.head) {
+        None if may_have_askers && !signals.is_empty() => {
+            Some((pull.head.clone(), parts.github.co_authors(repo, pull.number).await?))
+        }
+        known => known,
+    };
     Ok(Conversation {
-        review_requests: signals.extract_if(.., is_granted).map(|signal| signal.source).collect(),
+        review_requests,
+        co_authors,
         updated_at: pull.updated_at.clone(),
         stale_at: parts.clock.after(trusted_for),
         author_role: role_of(&pull.author),
         signals,
     })
-}
-
-/// People's approving reviews, less those that a later review has taken back.
-fn standing_approvals(reviews: Vec<Review>) -> Vec<Signal> {
-    let mut signals: Vec<Signal> = Vec::new();
-    for Review { id, author, commit, approves, body } in
-        reviews.into_iter().filter(|review| !review.author.is_bot)
-    {
-        if approves {
-            let command = Ok(Command::Approve { head: commit });
-            signals.push(Signal {
-                source: format!("review {id}"),
-                via: Via::Review,
-                who: author,
-                role: Role::None,
-                command,
-                why: body,
-            });
-        } else {
-            signals.retain(|signal| !signal.who.is(&author));
-        }
-    }
-    signals
 }

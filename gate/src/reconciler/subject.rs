@@ -4,10 +4,11 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mergegate_policy::{Claim, digest};
+use mergegate_policy::digest;
 use serde::Serialize;
 
 use super::Trouble;
+use super::bodies::Claims;
 use super::fetcher::Fetcher;
 use super::keeper::Keeper;
 use crate::check::SHADOW_CHECK;
@@ -97,7 +98,7 @@ pub(super) struct Claimant {
     pub(super) reference: String,
     pub(super) target: Branch,
     /// Those in its body.
-    pub(super) claims: BTreeSet<Claim>,
+    pub(super) claims: Claims,
 }
 
 pub(super) struct Snapshot {
@@ -220,7 +221,7 @@ fn groups_of(entries: &[MergeGroup], members: &[Member]) -> Vec<Group> {
         let (head, reference) = (entry.head.clone(), entry.reference.clone());
         let same_queue = entries.iter().filter(|other| other.target == entry.target);
         Some(Group {
-            own: Claimant { head, reference, claims: BTreeSet::new(), ..member_of(entry)?.own.clone() },
+            own: Claimant { head, reference, claims: Ok(BTreeSet::new()), ..member_of(entry)?.own.clone() },
             queue: same_queue
                 .filter_map(|other| Some((other.head.clone(), member_of(other)?.clone())))
                 .collect(),

@@ -228,7 +228,7 @@ async fn request_for(
     let trusted = fetcher.trusted_for(&subject.default_branch, &pull.target).await?;
     let (trusted, target) = (fetcher.tip(trusted).await?, fetcher.tip(&pull.target).await?);
     Ok(Request {
-        claims: pull.claims.clone(),
+        claims: pull.claims.clone()?,
         repository: Some(fetcher.repo.full_name.clone()),
         fresh: subject.reruns > 0,
         ..Request::new(&fetcher.head(pull).await?, &target, &trusted, Context::of_fork())

@@ -6,7 +6,7 @@ use mergegate_policy::Claim;
 use rusqlite::{OptionalExtension, Transaction, params};
 use tokio::sync::oneshot;
 
-use super::{Store, StoreError};
+use super::{Store, StoreError, reviews};
 
 const LONGEST_RUN_OF_BOT_EDITS: usize = 1000;
 
@@ -19,12 +19,13 @@ pub(crate) struct Delivery {
     pub(crate) received_at: Timestamp,
 }
 
-/// What a webhook tells and no later read of GitHub could. Bodies are given as digests.
+/// What a webhook tells and no later read of the REST API could. Bodies are given as digests.
 pub(crate) enum News {
     Rerun { head: String },
     CommentEdited { id: u64 },
+    Reviewed { review: u64, head: String },
     BodyEditedByBot { pull: u64, body: String, earlier_body: String, earlier_claims: BTreeSet<Claim> },
-    BodyEditedByOwner { pull: u64, body: String },
+    BodyWrittenByOwner { pull: u64, body: String },
 }
 
 fn add_news(db: &Transaction<'_>, repository_id: u64, news: News) -> Result<usize, StoreError> {
@@ -34,6 +35,7 @@ fn add_news(db: &Transaction<'_>, repository_id: u64, news: News) -> Result<usiz
             params![repository_id, head],
         ),
         News::CommentEdited { id } => db.execute("INSERT OR IGNORE INTO edited_comments VALUES (?)", [id]),
+        News::Reviewed { review, head } => reviews::add_commit(db, review, &head),
         // A body that bots have only put back keeps the standing that it had.
         News::BodyEditedByBot { pull, body, earlier_body, .. }
             if bot_edits(db, repository_id, pull, &earlier_body)?.iter().any(|(older, _)| *older == body) =>
@@ -45,10 +47,14 @@ fn add_news(db: &Transaction<'_>, repository_id: u64, news: News) -> Result<usiz
                 params![repository_id, pull, body, earlier_body, serde_json::to_string(&earlier_claims)?];
             db.execute("INSERT OR REPLACE INTO body_edits VALUES (?, ?, ?, ?, ?)", values)
         }
-        News::BodyEditedByOwner { pull, body } => db.execute(
-            "INSERT OR REPLACE INTO body_edits VALUES (?, ?, ?, NULL, NULL)",
-            params![repository_id, pull, body],
-        ),
+        // Earlier bodies are forgotten, since a bot could put one back unheard.
+        News::BodyWrittenByOwner { pull, body } => {
+            db.execute("DELETE FROM body_edits WHERE repository_id = ? AND pull = ?", [repository_id, pull])?;
+            db.execute(
+                "INSERT INTO body_edits VALUES (?, ?, ?, NULL, NULL)",
+                params![repository_id, pull, body],
+            )
+        }
     }?)
 }
 
@@ -140,26 +146,32 @@ impl Store {
         .await
     }
 
-    pub(crate) async fn has_heard_of_edit(
-        &self,
-        repository_id: u64,
-        pull: u64,
-        body: String,
-    ) -> Result<bool, StoreError> {
-        let query = "SELECT 1 FROM body_edits WHERE repository_id = ? AND pull = ? AND body = ?";
-        self.transact(move |db| Ok(db.prepare_cached(query)?.exists(params![repository_id, pull, body])?))
-            .await
+    pub(crate) async fn add_news(&self, repository_id: u64, news: Vec<News>) -> Result<(), StoreError> {
+        self.transact(move |db| {
+            news.into_iter().try_for_each(|news| add_news(db, repository_id, news).map(drop))
+        })
+        .await
     }
 
-    /// If bots wrote this body, the claims of the last one that they did not.
-    pub(crate) async fn claims_before_bots(
+    /// The claims of the last body that no other bot wrote, which are `written` if that is `body` itself.
+    /// `None` unless every edit since is known.
+    pub(crate) async fn owners_claims(
         &self,
         repository_id: u64,
         pull: u64,
         body: String,
+        written: BTreeSet<Claim>,
     ) -> Result<Option<BTreeSet<Claim>>, StoreError> {
-        let oldest = self.transact(move |db| bot_edits(db, repository_id, pull, &body)).await?.pop();
-        Ok(oldest.map(|(_, claims)| serde_json::from_str(&claims)).transpose()?)
+        self.transact(move |db| {
+            let (body, claims) = match bot_edits(db, repository_id, pull, &body)?.pop() {
+                Some((earlier, claims)) => (earlier, serde_json::from_str(&claims)?),
+                None => (body, written),
+            };
+            let query =
+                "SELECT 1 FROM body_edits WHERE repository_id = ? AND pull = ? AND body = ? AND earlier_body IS NULL";
+            Ok(db.prepare_cached(query)?.exists(params![repository_id, pull, body])?.then_some(claims))
+        })
+        .await
     }
 
     pub(crate) async fn forget_deliveries_before(&self, time: Timestamp) -> Result<(), StoreError> {

@@ -68,6 +68,7 @@ async fn every_earlier_format_opens_whole_and_its_ledger_cannot_be_changed() {
         assert_eq!(store.failed_claims(7, 3).await.unwrap().len(), 1);
         assert_eq!(store.reruns(7, "head".into()).await.unwrap(), 2);
         assert_eq!(json!(store.modes(7).await.unwrap()), json!({ "": false }));
+        assert_eq!(store.review_commit(9).await.unwrap(), None);
         let ledger = store.ledger(Some(7), Timestamp::default(), 0, 9).await.unwrap();
         let events: Vec<&Event> = ledger.iter().map(|entry| &entry.event).collect();
         assert!(

@@ -1,4 +1,5 @@
-//! A webhook says where to look. Heads, bases, policy and approvals are never taken from its payload.
+//! A webhook says where to look. Heads, bases, policy and approvals are never taken from its payload,
+//! though it can confirm the commit that the API shows for a review.
 
 use mergegate_policy::{digest, find_claims};
 use serde_json::Value;
@@ -24,6 +25,7 @@ impl Hint {
             ("pull_request", "closed" | "ready_for_review" | "converted_to_draft" | "stacked") => {
                 Cue::Changed
             }
+            ("pull_request", "assigned" | "unassigned") => Cue::Changed,
             ("pull_request_review", "submitted" | "dismissed") => Cue::Spoke(number("pull_request")?),
             ("issue_comment", _) if is_about_a_command(payload) => Cue::Spoke(number("issue")?),
             ("push", _) if payload["ref"].as_str()?.starts_with("refs/heads/") => Cue::Changed,
@@ -42,6 +44,14 @@ pub(super) fn news(event: &str, payload: &Value) -> Option<News> {
         }
         ("issue_comment", "edited") if is_about_a_command(payload) => {
             Some(News::CommentEdited { id: id(&payload["comment"])? })
+        }
+        ("pull_request_review", "submitted") => {
+            let review = &payload["review"];
+            Some(News::Reviewed { review: id(review)?, head: commit(&review["commit_id"])? })
+        }
+        ("pull_request", "opened") => {
+            let (pull, body) = body_of(&payload["pull_request"])?;
+            Some(News::BodyWrittenByOwner { pull, body })
         }
         ("pull_request", "edited") => body_edit(payload),
         _ => None,
@@ -87,13 +97,18 @@ fn announced(pull: &Value) -> Option<Announced> {
     Some(Announced { pull: pull["number"].as_u64()?, head: commit(&pull["head"]["sha"])?, updated_at })
 }
 
+/// A pull request's number, and the digest of its body.
+fn body_of(pull: &Value) -> Option<(u64, String)> {
+    let number = pull["number"].as_u64().filter(|number| i64::try_from(*number).is_ok())?;
+    Some((number, digest(&pull["body"].as_str().unwrap_or_default())))
+}
+
 fn body_edit(payload: &Value) -> Option<News> {
     let (pull_request, sender) = (&payload["pull_request"], &payload["sender"]);
     let earlier = payload["changes"].get("body")?["from"].as_str().unwrap_or_default();
-    let pull = pull_request["number"].as_u64().filter(|number| i64::try_from(*number).is_ok())?;
-    let (body, earlier_body) = (digest(&pull_request["body"].as_str().unwrap_or_default()), digest(&earlier));
+    let ((pull, body), earlier_body) = (body_of(pull_request)?, digest(&earlier));
     if sender["type"] != "Bot" || sender["login"] == pull_request["user"]["login"] {
-        return Some(News::BodyEditedByOwner { pull, body });
+        return Some(News::BodyWrittenByOwner { pull, body });
     }
     let earlier_claims = find_claims(earlier, payload["repository"]["full_name"].as_str());
     (body != earlier_body).then_some(News::BodyEditedByBot { pull, body, earlier_body, earlier_claims })

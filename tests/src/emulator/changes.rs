@@ -88,8 +88,15 @@ impl RepoState {
             self.git.set_ref(&format!("refs/heads/{}", branch.name), sha);
         }
         self.branches.insert(branch.clone(), sha.to_owned());
-        for Pull { issue, .. } in self.open_pulls_from(branch) {
+        for Pull { issue, head_sha, .. } in self.open_pulls_from(branch) {
+            let (is_forced, moves_approvals) = (!self.git.is_ancestor(&head_sha, sha), self.moves_approvals);
             let pull = self.pull_mut(issue.number);
+            pull.force_pushes.extend(is_forced.then(|| (now(), sha.to_owned())));
+            for review in
+                pull.reviews.iter_mut().filter(|review| moves_approvals && review.state == "APPROVED")
+            {
+                review.commit_sha = sha.to_owned();
+            }
             pull.head_sha = sha.to_owned();
             pull.issue.touch();
             self.sync_pull_ref(issue.number);

@@ -1,4 +1,4 @@
-//! A stateful GitHub for tests: the REST API and git over real HTTP, and signed webhooks.
+//! A stateful GitHub for tests: the REST API, a little of GraphQL and git over real HTTP, and signed webhooks.
 //!
 //! Requests, replies and webhook payloads are checked against GitHub's OpenAPI description; see
 //! [`GitHub::violations`]. The Rust API is synchronous and panics on misuse.
@@ -11,6 +11,7 @@ mod diff;
 mod faults;
 mod git;
 mod git_http;
+mod graphql;
 mod http;
 mod merging;
 mod model;

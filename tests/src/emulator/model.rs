@@ -42,6 +42,7 @@ pub struct Issue {
     pub author: String,
     pub open: bool,
     pub labels: Vec<String>,
+    pub assignees: Vec<String>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
     /// Orders updates that fall in the same second.
@@ -59,6 +60,7 @@ impl Issue {
             author: author.to_owned(),
             open: true,
             labels: Vec::new(),
+            assignees: Vec::new(),
             created_at,
             updated_at: created_at,
             revision: next_id(),
@@ -84,6 +86,18 @@ pub struct Pull {
     pub stack: Option<Stack>,
     pub ref_frozen: bool,
     pub reviews: Vec<Review>,
+    /// Oldest first. Empty until the first edit, and then it begins with the body as it was opened.
+    pub body_versions: Vec<BodyVersion>,
+    /// When each was, and to which commit.
+    pub force_pushes: Vec<(Timestamp, String)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct BodyVersion {
+    pub editor: String,
+    /// `None` once it is deleted from the history.
+    pub text: Option<String>,
+    pub at: Timestamp,
 }
 
 impl Pull {

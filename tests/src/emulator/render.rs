@@ -15,7 +15,7 @@ pub fn user(login: &str) -> Value {
     json!({
         "login": login,
         "id": u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]),
-        "type": if login.ends_with("[bot]") { "Bot" } else { "User" },
+        "type": if login.ends_with("[bot]") || login == "Copilot" { "Bot" } else { "User" },
     })
 }
 
@@ -87,6 +87,7 @@ pub fn issue(repo: &RepoState, issue: &Issue) -> Value {
         "body": unless_empty(&issue.body),
         "user": user(&issue.author),
         "author_association": association(repo, &issue.author),
+        "assignees": issue.assignees.iter().map(|login| user(login)).collect::<Value>(),
         "labels": issue.labels.iter().map(|name| label(name)).collect::<Value>(),
         "created_at": issue.created_at.to_string(),
         "updated_at": issue.updated_at.to_string(),

@@ -18,7 +18,7 @@ use super::git_http::{self, GitPath};
 use super::http::{Body, Reply, Request};
 use super::state::RepoState;
 use super::world::World;
-use super::{quota, routes, web, webhooks};
+use super::{graphql, quota, routes, web, webhooks};
 
 const MAX_BODY_BYTES: usize = 32 << 20;
 
@@ -98,6 +98,8 @@ fn answer(world: &Arc<World>, request: Request) -> Reply {
         faults::apply(fault, || git_http::answer(world, &request, &path, token.as_ref()))
     } else if let Some(page) = web::find(&request) {
         faults::apply(fault, || page(&mut world.state(), &request).unwrap_or_else(|refusal| refusal))
+    } else if graphql::is_for(&request) {
+        faults::apply(fault, || graphql::answer(&mut world.state(), &request, token.as_ref()))
     } else if token.as_ref().is_some_and(|token| token.holder == Holder::Installation) {
         metered(world, api)
     } else {

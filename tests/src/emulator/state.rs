@@ -75,6 +75,7 @@ pub struct RepoState {
     pub api_url: String,
     pub git: BareRepo,
     pub git_unavailable: bool,
+    pub moves_approvals: bool,
     pub branches: BTreeMap<Branch, String>,
     /// While lagging, the pushes that were announced but do not show yet.
     pub hidden_pushes: Option<Vec<(Branch, String)>>,

@@ -1,6 +1,8 @@
 //! Approvals, stops and stored data on the server.
 
+mod approvals;
 mod data;
+mod descriptions;
 
 use mergegate_tests::harness::{ADMIN_TOKEN, Scene};
 use reqwest::Method;

@@ -196,12 +196,14 @@ impl Sim {
                 .header("x-hub-signature-256", sign(WEBHOOK_SECRET, payload.to_string()));
             let (sim, body) = (Arc::clone(self), payload.to_string());
             let rerun = payload["check_run"]["head_sha"].as_str().map(Commit::with_id);
+            let review = payload["review"]["id"].as_u64().filter(|_| payload["action"] == "submitted");
             let sent_at = self.elapsed();
             tokio::spawn(async move {
                 sim.stall(lateness).await;
                 pause(transit).await;
                 if sim.request(request, body).await {
                     sim.world().referee.reruns.extend(rerun.map(|head| (head, sent_at)));
+                    sim.world().referee.past.delivered_reviews.extend(review);
                 }
             });
         }

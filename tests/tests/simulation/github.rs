@@ -8,8 +8,8 @@ use git2::Repository as GitRepository;
 use jiff::Timestamp;
 use mergegate_gate::CheckWrite;
 use mergegate_gate::github::{
-    CheckKey, Comment, GitHub, GitHubError, MergeGroup, MergedPull, OwnCheck, Pull, RepoRef, Repository,
-    Review, Role, Thread,
+    BodyVersion, CheckKey, Comment, ForcePush, GitHub, GitHubError, MergeGroup, MergedPull, OwnCheck, Pull,
+    RepoRef, Repository, Review, Role, Thread,
 };
 use mergegate_oracles::git::Remote;
 use mergegate_policy::Account;
@@ -143,6 +143,7 @@ impl GitHub for Client {
             title: String::new(),
             body: pull.body().into(),
             author: Account::named(AUTHOR),
+            assignees: Vec::new(),
             draft: false,
             updated_at: pull.updated_at.to_string(),
         };
@@ -194,14 +195,40 @@ impl GitHub for Client {
     }
 
     async fn reviews(&self, _: &RepoRef, pull: u64) -> Answer<Vec<Review>> {
+        let words = self.words("reviews", pull, &[Means::Review]).await?;
+        let head = self.sim.world().state.pulls[pull as usize - 1].head;
         let render = |word: Word| Review {
             id: word.id,
             author: Account::named(word.who),
-            commit: word.head.id(),
+            commit: if word.follows_the_head() { head } else { word.head }.id(),
+            submitted_at: word.at,
             approves: !word.is_taken_back,
             body: String::new(),
         };
-        Ok(self.words("reviews", pull, &[Means::Review]).await?.into_iter().map(render).collect())
+        Ok(words.into_iter().map(render).collect())
+    }
+
+    async fn last_force_push(&self, _: &RepoRef, pull: u64) -> Answer<Option<ForcePush>> {
+        self.call("last_force_push", |world, _| {
+            let pull = &world.state.pulls[pull as usize - 1];
+            pull.pushed_at.map(|at| ForcePush { at, to: Some(pull.head.id()) })
+        })
+        .await
+    }
+
+    async fn co_authors(&self, _: &RepoRef, _: u64) -> Answer<Vec<Account>> {
+        self.call("co_authors", |_, _| Vec::new()).await
+    }
+
+    async fn body_versions(&self, _: &RepoRef, pull: u64) -> Answer<Vec<BodyVersion>> {
+        self.call("body_versions", |world, _| {
+            let states =
+                world.states.iter().rev().filter_map(|(_, state)| state.pulls.get(pull as usize - 1));
+            states
+                .map(|pull| BodyVersion { text: Some(pull.body().into()), is_by_another_bot: false })
+                .collect()
+        })
+        .await
     }
 
     async fn comments(&self, _: &RepoRef, thread: Thread) -> Answer<Vec<Comment>> {

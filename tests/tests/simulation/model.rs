@@ -35,6 +35,8 @@ pub struct Pull {
     pub is_open: bool,
     pub claims: bool,
     pub updated_at: Timestamp,
+    /// Every push is a forced one.
+    pub pushed_at: Option<Timestamp>,
 }
 
 /// What someone has said about a head.
@@ -48,6 +50,14 @@ pub struct Word {
     pub is_taken_back: bool,
     /// Said in the calm at the end, about a verdict that stood.
     pub is_last: bool,
+    pub at: Timestamp,
+}
+
+impl Word {
+    /// GitHub shows every other review on whatever head its pull request has by now.
+    pub fn follows_the_head(&self) -> bool {
+        self.id % 2 == 1
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,6 +97,7 @@ pub struct Past {
     may_have_failed_claim: BTreeSet<u64>,
     /// Those whose check has shown it.
     pub failed_claim: BTreeSet<u64>,
+    pub delivered_reviews: BTreeSet<u64>,
     pub retargeted: BTreeSet<u64>,
 }
 
@@ -107,6 +118,8 @@ impl Past {
     fn accepts(&self, word: &Word, pull: &Pull, item: Item, bound: Bound) -> bool {
         let Some(held) = self.held.get(&(pull.number, word.head)) else { return false };
         let is_beyond_doubt = word.means == Means::Review
+            && self.delivered_reviews.contains(&word.id)
+            && !word.follows_the_head()
             && word.head == pull.head
             && held.len() == 1
             && item != Item::Withdrawal

@@ -77,7 +77,9 @@ impl People {
             Deed::Open if pulls.len() < MOST_PULLS => self.open(head),
             _ if !pull.is_open => self.edit(pull, "reopened", "is reopened", |pull| pull.is_open = true),
             Deed::Open | Deed::Push => {
-                self.edit(pull, "synchronize", &format!("is pushed to {head:?}"), |pull| pull.head = head);
+                let pushed_at = Some(self.date());
+                let push = |pull: &mut Pull| (pull.head, pull.pushed_at) = (head, pushed_at);
+                self.edit(pull, "synchronize", &format!("is pushed to {head:?}"), push);
             }
             Deed::Retarget => {
                 let target = if pull.target == "main" { "release" } else { "main" };
@@ -142,7 +144,8 @@ impl People {
         let number = self.sim.world().state.pulls.len() as u64 + 1;
         let target = if self.dice.u8(..4) == 0 { "release" } else { "main" };
         let claims = self.dice.u8(..10) == 0;
-        let pull = Pull { number, head, target, is_open: true, claims, updated_at: self.date() };
+        let pull =
+            Pull { number, head, target, is_open: true, claims, updated_at: self.date(), pushed_at: None };
         let payload = pull_event("opened", &pull);
         let what = format!("#{number} is opened at {head:?}, into {target}, with the body {:?}", pull.body());
         self.change(what, |state| state.pulls.push(pull));
@@ -170,7 +173,16 @@ impl People {
 
     pub async fn decide(&self, pull: &Pull, who: &'static str, means: Means) {
         let (id, is_last) = (self.sim.world().state.words.len() as u64 + 1, self.sim.calm.is_cancelled());
-        let word = Word { id, pull: pull.number, head: pull.head, who, means, is_taken_back: false, is_last };
+        let word = Word {
+            id,
+            pull: pull.number,
+            head: pull.head,
+            who,
+            means,
+            is_taken_back: false,
+            is_last,
+            at: self.date(),
+        };
         let what = format!("{who} accepts {:?} on #{}: {means:?} {id}", pull.head, pull.number);
         if means != Means::AdminToken {
             self.change(what, |state| {
@@ -203,7 +215,9 @@ impl People {
     fn announce(&self, word: &Word, of_review: &str, of_comment: &str) {
         let (number, comment) = (word.pull, json!({ "id": word.id, "body": word.text() }));
         if word.means == Means::Review {
-            let payload = json!({ "action": of_review, "pull_request": { "number": number } });
+            let review = json!({ "id": word.id, "commit_id": word.head.id() });
+            let payload =
+                json!({ "action": of_review, "review": review, "pull_request": { "number": number } });
             self.sim.send_webhook("pull_request_review", payload);
         } else {
             let issue = json!({ "number": number, "pull_request": {} });

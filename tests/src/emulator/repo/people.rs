@@ -35,9 +35,26 @@ impl Repo {
         review.id
     }
 
+    /// From now on a push moves its pull request's approvals to the new head, as GitHub at times does after
+    /// a rebase or "Update branch".
+    pub fn move_approvals_on_push(&self) {
+        self.change(|repo| repo.moves_approvals = true);
+    }
+
     /// Everyone's reviews with their inline comments, oldest first.
     pub fn reviews(&self, number: u64) -> Vec<Review> {
         self.read(|repo| repo.pull(number).reviews.clone())
+    }
+
+    /// Makes all that has happened on the pull request so far an hour older.
+    pub fn let_an_hour_pass(&self, number: u64) {
+        self.change(|repo| {
+            let pull = repo.pull_mut(number);
+            let reviews = pull.reviews.iter_mut().map(|review| &mut review.submitted_at);
+            let pushes = pull.force_pushes.iter_mut().map(|(at, _)| at);
+            let own = [&mut pull.issue.created_at, &mut pull.issue.updated_at];
+            reviews.chain(pushes).chain(own).for_each(|at| *at -= SignedDuration::from_hours(1));
+        });
     }
 
     /// Marks every review thread of the pull request as resolved.

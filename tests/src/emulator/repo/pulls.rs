@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Repo;
-use crate::emulator::model::{Branch, Issue, Pull, Stack, next_id};
+use crate::emulator::model::{BodyVersion, Branch, Issue, Pull, Stack, next_id, now};
 use crate::emulator::render;
 use crate::emulator::state::DEFAULT_BRANCH;
 
@@ -14,7 +14,7 @@ pub struct NewPull {
     pub base: String,
     pub title: String,
     pub body: String,
-    /// A login that ends in `[bot]` has the type `Bot`.
+    /// A login that ends in `[bot]` has the type `Bot`, as has `Copilot`.
     pub author: String,
     pub draft: bool,
     /// Takes `head` from the fork. If the fork lacks it, the branch moves there from this repository.
@@ -81,6 +81,8 @@ impl Repo {
                 stack: None,
                 ref_frozen: false,
                 reviews: Vec::new(),
+                body_versions: Vec::new(),
+                force_pushes: Vec::new(),
             };
             repo.emit_pull(&pull, &new.author, json!({ "action": "opened" }));
             repo.pulls.push(pull);
@@ -98,7 +100,16 @@ impl Repo {
 
     pub fn edit_pull_body_as(&self, number: u64, editor: &str, body: &str) {
         self.change(|repo| {
-            let issue = &mut repo.pull_mut(number).issue;
+            let Pull { issue, body_versions, .. } = repo.pull_mut(number);
+            if body_versions.is_empty() {
+                let (editor, text) = (issue.author.clone(), Some(issue.body.clone()));
+                body_versions.push(BodyVersion { editor, text, at: issue.created_at });
+            }
+            body_versions.push(BodyVersion {
+                editor: editor.to_owned(),
+                text: Some(body.to_owned()),
+                at: now(),
+            });
             let details =
                 edited(json!({ "body": { "from": std::mem::replace(&mut issue.body, body.to_owned()) } }));
             issue.touch();
@@ -108,6 +119,16 @@ impl Repo {
 
     pub fn edit_pull_body(&self, number: u64, body: &str) {
         self.edit_pull_body_as(number, &self.read(|repo| repo.pull(number).issue.author.clone()), body);
+    }
+
+    /// Deletes the text of the body as it was opened from its history.
+    pub fn delete_first_body_version(&self, number: u64) {
+        self.change(|repo| repo.pull_mut(number).body_versions[0].text = None);
+    }
+
+    pub fn assign(&self, number: u64, login: &str) {
+        let details = json!({ "action": "assigned", "assignee": render::user(login) });
+        self.change_pull(number, details, |pull| pull.issue.assignees.push(login.to_owned()));
     }
 
     pub fn retarget_pull(&self, number: u64, base: &str) {
