@@ -165,7 +165,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         .merge(metrics)
         .merge(webhook_route(webhook_secrets, reconciler.clone()))
         .merge(admin_routes(admin_token, reconciler.clone(), telemetry.api_routes()))
-        .merge(telemetry.ingest_routes())
+        .merge(telemetry.receiver_for(Desk::new(&reconciler)))
         .merge(web::routes(args.web, pages)?);
     let listener = TcpListener::bind(&args.listen).await;
     let listener =

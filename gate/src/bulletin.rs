@@ -31,6 +31,8 @@ pub struct PullStanding {
     pub head: String,
     pub target: String,
     pub draft: bool,
+    /// Its author can push, or is a bot whose branch is in the repository itself.
+    pub by_writer: bool,
     /// The published verdict that stands on this head.
     pub judged: Option<Arc<SavedRun>>,
     /// Names each `/mergegate review` that a writer has posted, oldest first.

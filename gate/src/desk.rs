@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use mergegate_oracles::git::{Mirror, Source, read_file};
-use mergegate_oracles::{Replayed, SavedRun, Watch, log_names, read_log};
+use mergegate_oracles::git::{Mirror, Source, declared_urls, read_file};
+use mergegate_oracles::{About, Replayed, SavedRun, Watch, log_names, read_log};
 use mergegate_policy::{Account, POLICY_FILE};
 
 use crate::board::{TaskStatus, read_board};
@@ -79,6 +79,20 @@ impl Desk {
     pub async fn log(&self, run: &str, name: &str) -> Option<String> {
         let (runs_dir, run, name) = (self.parts().runs_dir(), run.to_owned(), name.to_owned());
         tokio::task::spawn_blocking(move || read_log(&runs_dir, &run, &name)).await.ok()?
+    }
+
+    /// Where the run has no record of it, any submodule counts, and so does a commit that cannot be read.
+    pub async fn may_have_read_private_submodules(&self, about: &About) -> bool {
+        let (None, Some(id), Some(request)) = (about.private_submodules, about.repository_id, &about.request)
+        else {
+            return about.private_submodules == Some(true);
+        };
+        let source = Mirror::new(&self.parts().data_dir, id).source().clone();
+        let commits = [request.head.clone(), request.trusted.clone()];
+        let has_none = move || {
+            commits.iter().all(|commit| declared_urls(&source, commit).is_ok_and(|urls| urls.is_empty()))
+        };
+        !tokio::task::spawn_blocking(has_none).await.unwrap_or(false)
     }
 
     /// Asks GitHub each time.

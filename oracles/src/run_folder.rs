@@ -33,6 +33,8 @@ pub struct About {
     pub pull: Option<u64>,
     /// The branch that it would merge into.
     pub target: String,
+    /// Whether its jobs may have read a private submodule. `None` where that was not recorded.
+    pub private_submodules: Option<bool>,
     /// `None` where nothing could be planned.
     pub request: Option<Request>,
 }

@@ -14,7 +14,7 @@ use super::keeper::{Keeper, Stage, Tracked};
 use super::subject::{Snapshot, Subject};
 use crate::bulletin::{Bulletin, PullStanding, Standing};
 use crate::check::CheckWrite;
-use crate::github::CheckKey;
+use crate::github::{CheckKey, Role};
 use crate::store::{CheckRow, Phase};
 
 /// An `error` is published only when these retries have not cured it.
@@ -85,7 +85,16 @@ impl Keeper {
         let wanted = snapshot.subjects.keys().filter(|key| key.head == subject.key.head);
         let wanted = wanted.map(|key| key.name.clone()).collect();
         self.parts.store.forget_bases_except(self.repo.id, subject.key.head.clone(), wanted).await?;
-        let about = About { request: decided.request.clone(), ..self.about(snapshot, subject, decided.pull) };
+        // Going public removes them from the mirror, though a run that began before may have read them.
+        let private_submodules = match self.followed.get(&subject.key).filter(|_| !snapshot.private) {
+            Some(followed) => followed.watch.run().about.private_submodules,
+            None => Some(Mirror::new(&self.parts.data_dir, self.repo.id).has_private_submodules()),
+        };
+        let about = About {
+            request: decided.request.clone(),
+            private_submodules,
+            ..self.about(snapshot, subject, decided.pull)
+        };
         let publishing = self.followed.get(&subject.key).map(|followed| followed.watch.step("publish"));
         let completed = self.checks().complete(subject, decided, basis, about).await;
         if let Some(span) = publishing.filter(|_| completed.is_err()) {
@@ -143,6 +152,8 @@ impl Keeper {
             title: pull.map(|pull| format!("{kind}{}", pull.title)).unwrap_or_default(),
             pull: number,
             target: pull.map(|pull| pull.target.clone()).unwrap_or_default(),
+            // A queued run has not fetched yet.
+            private_submodules: Some(snapshot.private),
             request: None,
         }
     }
@@ -208,6 +219,8 @@ impl Keeper {
                 head: member.own.head.clone(),
                 target: member.own.target.name.clone(),
                 draft: member.draft,
+                by_writer: member.hearing.author_role >= Role::Write
+                    || (member.hearing.author.is_bot && !member.from_fork),
                 judged: judged.clone(),
                 review_requests: self.conversations.review_requests(member.own.number),
             }));
