@@ -171,6 +171,7 @@ impl<'a> JobRun<'a> {
         let (command, cancel) = (&Command::new(&spec.run, spec.timeout), &self.assignment.cancel);
         let launch = Launch {
             network: true,
+            hosts: spec.hosts.as_ref(),
             log: self.assignment.log.clone(),
             ..Launch::new(command, workspace, cancel)
         };

@@ -90,6 +90,7 @@ impl JobRun<'_> {
             false => digest(&(files.digest()?, &source.inputs)),
         };
         let toolchains = self.machine.sandbox.toolchain_fingerprint();
+        // With `hosts` in it, no key is that of a layer from before the proxy, which may hold a registry's token.
         let key = digest(&(&self.assignment.source.identity, &spec.run, &spec.hosts, built_from, toolchains));
         Ok(Candidate {
             source,
@@ -119,7 +120,6 @@ impl JobRun<'_> {
     fn keep(&self, workspace: &Workspace, candidate: &Candidate<'_>) -> io::Result<()> {
         folders::open_up(workspace.root());
         folders::remove_listed(&workspace.tree(), |path| candidate.files.has(path.as_os_str().as_bytes()))?;
-        folders::remove_listed(&workspace.home(), |path| self.machine.sandbox.is_registry_file(path))?;
 
         let finished = workspace.root().join("layer");
         fs::create_dir(&finished)?;
