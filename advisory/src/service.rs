@@ -37,6 +37,8 @@ pub struct Pull {
     /// The branch that it would merge into.
     pub target: String,
     pub draft: bool,
+    /// Anyone else's pull request gets a round only when a writer asks.
+    pub by_writer: bool,
     /// Given once the head has a verdict.
     pub subject: Option<Subject>,
     /// The id of the newest `/mergegate review` by a writer, or 0.

@@ -82,9 +82,11 @@ fn news(github: &Remarks, public_url: Option<String>, standing: Arc<Standing>) -
             head: pull.head.clone(),
             target: pull.target.clone(),
             draft: pull.draft,
+            by_writer: pull.by_writer,
             subject: pull.judged.as_ref().and_then(|run| {
                 let (source, request) = (standing.source.clone(), run.about.request.clone()?);
-                Some(Subject { source, request, record: Some(run.record.clone()) })
+                let (record, toolbox) = (Some(run.record.clone()), Ok(toolbox.clone()));
+                Some(GitChange { source, request, record, toolbox }.into_subject())
             }),
             asked: pull.review_requests.iter().filter_map(comment_id).max().unwrap_or(0),
         }

@@ -25,6 +25,14 @@ pub(crate) fn had_its_round() -> CheckText {
     plain("No new advice", &format!("This pull request has had its round of advice. {ASK_AGAIN}"))
 }
 
+pub(crate) fn not_asked_for() -> CheckText {
+    plain(
+        "No advice: a writer must ask for it",
+        "Judges run unasked only for people with write access, and for bots' branches in this repository. \
+         A writer can comment `/mergegate review`.",
+    )
+}
+
 pub(crate) fn superseded() -> CheckText {
     plain("No advice: superseded", "The pull request moved on or closed before the judges answered.")
 }

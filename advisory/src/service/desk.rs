@@ -79,9 +79,15 @@ impl Desk {
             Err(error) => return self.do_without_database(news, &pulls, &error).await,
         };
         for pull in pulls {
-            let is_due = served.get(&pull.number).is_none_or(|served| pull.asked > *served);
+            let served = served.get(&pull.number).copied().unwrap_or_default();
+            let (is_due, otherwise) = match pull.by_writer {
+                true => (served.done.is_none_or(|done| pull.asked > done), check::had_its_round()),
+                // A request pays for one round, or each push in the middle of one would start another.
+                false => (pull.asked > served.ended, check::not_asked_for()),
+            };
             // Every head gets the check before any wait, so that a branch that requires it waits for no judge.
-            let is_checked = self.ensure_check(news, pull, is_due).await;
+            let is_checked =
+                self.ensure_check(news, pull, &if is_due { check::awaited() } else { otherwise }).await;
             if is_due && is_checked {
                 let settings = &self.shared.panel.settings;
                 let is_full = self.busy.len() >= settings.rounds + settings.queue;
@@ -119,16 +125,14 @@ impl Desk {
         has_judges
     }
 
-    async fn ensure_check(&mut self, news: &News, pull: &Pull, is_due: bool) -> bool {
+    async fn ensure_check(&mut self, news: &News, pull: &Pull, text: &CheckText) -> bool {
         if self.checked.contains_key(&pull.head) {
             return true;
         }
         let (store, repository) = (&self.shared.panel.store, news.repository.id);
         let mut unused = None;
         if !store.has_check(repository, pull.head.clone()).await.unwrap_or(false) {
-            unused =
-                create_check(news, pull, &if is_due { check::awaited() } else { check::had_its_round() })
-                    .await;
+            unused = create_check(news, pull, text).await;
             if unused.is_none() {
                 return false;
             }

@@ -15,7 +15,7 @@ pub enum RoundState {
     /// The advice is not on GitHub yet.
     Judged,
     Done,
-    /// Its head went first. It does not count as the pull request's round.
+    /// Its head went first. It does not count as the round of a writer's pull request.
     Superseded,
 }
 
@@ -43,20 +43,33 @@ pub(crate) struct Begun {
     pub(crate) advice: Option<Advice>,
 }
 
+/// The newest requests that a pull request's rounds were for. 0 stands for none.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Served {
+    /// `None` until a round is done.
+    pub(crate) done: Option<u64>,
+    /// Superseded rounds count too.
+    pub(crate) ended: u64,
+}
+
 fn advice_of(json: Option<String>) -> Result<Option<Advice>, StoreError> {
     Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
 }
 
 impl Store {
-    /// For each pull request that has had a round: the newest request that one answered, or 0.
-    pub(crate) async fn served(&self, repository: u64) -> Result<HashMap<u64, u64>, StoreError> {
+    /// By pull request.
+    pub(crate) async fn served(&self, repository: u64) -> Result<HashMap<u64, Served>, StoreError> {
         self.transact(move |db| {
             // A write that changes nothing, so that a file that cannot be written shows before any round starts.
             db.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
             let mut served = db.prepare(
-                "SELECT pull, max(asked) FROM rounds WHERE repository = ?1 AND state = 'done' GROUP BY pull",
+                "SELECT pull, max(asked) FILTER (WHERE state = 'done'), max(asked) FROM rounds
+                WHERE repository = ?1 AND state IN ('done', 'superseded') GROUP BY pull",
             )?;
-            Ok(served.query_map([repository], |row| row.try_into())?.collect::<Result<_, _>>()?)
+            let served = served.query_map([repository], |row| {
+                Ok((row.get(0)?, Served { done: row.get(1)?, ended: row.get(2)? }))
+            })?;
+            Ok(served.collect::<Result<_, _>>()?)
         })
         .await
     }

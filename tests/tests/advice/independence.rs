@@ -123,6 +123,7 @@ fn the_required_check_is_the_same_with_any_judge_as_with_none() {
         let repo = github.create_repo(&format!("acme/{name}"));
         repo.push(&project.root(), tip, "main");
         repo.set_role(APP_LOGIN, "admin");
+        repo.set_role("contributor", "write");
         let open = |head: &String| {
             repo.push(&project.root(), head, &format!("change-{head}"));
             repo.open_pull(NewPull::new(&format!("change-{head}")))

@@ -7,6 +7,7 @@ mod prompts;
 mod reviews;
 mod rounds;
 mod spans;
+mod strangers;
 mod tools;
 mod walls;
 
@@ -56,6 +57,7 @@ impl Stage {
         let env = [&models.env()[..], &[("MERGEGATE_JUDGE_ROUNDS", "1")], env].concat();
         let scene = Scene::of(project(&models, advisory, files), &env);
         scene.github.grant_app_permission("administration", "read");
+        scene.repo.set_role("contributor", "write");
         Self { scene, models }
     }
 

@@ -42,6 +42,7 @@ fn a_maintainer_sees_the_verdict_the_claims_and_the_evidence() {
         (".mergegate/advisory.toml", "version = 1\n[[judge]]\nid = 'reviewer'\nmodel = 'some-model'"),
     ];
     let scene = Scene::of(Project::new(POLICY, &files), &models.env());
+    scene.repo.set_role("contributor", "write");
     let failure = results("<failure message='&lt;img src=x onerror=alert(1)&gt; is not é'/>");
     let broken =
         [("state", &*format!("\x1b[31m{MARKUP}\x1b[0m\n")), ("results.xml", &failure), ("vendor/a", "")];
