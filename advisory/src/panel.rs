@@ -159,7 +159,7 @@ impl Panel {
     }
 
     async fn run_tool(&self, run: &str, timeout: Duration, subject: &Subject, sieve: &Sieve<'_>) -> Heard {
-        let diagnostics = async {
+        let report = async {
             let could_not_run =
                 |why: &str| Failure::new("tool_failed", "it could not be run").with_detail(why);
             let toolbox = self.toolbox.as_ref().map_err(|why| could_not_run(why))?;
@@ -184,10 +184,11 @@ impl Panel {
             })
         };
         let mut heard = Heard::default();
-        match diagnostics.await {
-            Ok(diagnostics) => {
-                heard.report.answered = true;
-                heard.findings = block_in_place(|| sieve.diagnostics(diagnostics, &mut heard.dropped));
+        match report.await {
+            Ok(report) => {
+                heard.report.answered = report.has_a_scan();
+                heard.failures = report.gaps(sieve.change);
+                heard.findings = block_in_place(|| sieve.diagnostics(report.diagnostics, &mut heard.dropped));
             }
             Err(failure) => heard.failures.push(failure),
         }

@@ -1,18 +1,38 @@
-//! Reads what a tool printed.
+//! Reads what a tool printed. A part that is odd costs that part alone.
 
 mod rdjson;
 mod sarif;
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
+use mergegate_policy::words::{count, some_of};
 use serde_json::Value;
 
-use crate::change::File;
+use crate::change::{Change, File};
 use crate::failure::Failure;
 use crate::finding::Severity;
 use crate::triage::MAX_SUGGESTION_BYTES;
 
 const MAX_FIXED_LINES: u32 = 30;
+
+#[derive(Debug, Default)]
+pub(crate) struct Report {
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// What the tool says kept it from its work, such as a file that does not parse.
+    errors: Vec<Trouble>,
+    /// How many runs or documents tell of a scan, and how many of one that failed.
+    scans: usize,
+    failed_scans: usize,
+    /// Findings and whole documents that could not be read.
+    odd_parts: usize,
+}
+
+#[derive(Debug)]
+struct Trouble {
+    path: String,
+    message: String,
+}
 
 /// A finding as a tool gives it, not yet checked against the code.
 #[derive(Debug, Clone, PartialEq)]
@@ -48,29 +68,96 @@ enum Column {
 }
 
 /// Reads SARIF, rdjson or rdjsonl. `root` is the folder that the tool ran in.
-pub(crate) fn read_report(output: &str, root: &str) -> Result<Vec<Diagnostic>, Failure> {
-    let not_a_report = || Failure::new("malformed", "it printed neither SARIF 2.1 nor rdjson");
+pub(crate) fn read_report(output: &str, root: &str) -> Result<Report, Failure> {
+    let mut report = Report::default();
+    let mut refusal = Failure::new("malformed", "it printed neither SARIF 2.1 nor rdjson");
+    let mut rest = output.trim_start_matches('\u{feff}');
     // Launchers such as npm print a banner first.
-    let output = output.trim_start_matches('\u{feff}');
-    let starts = std::iter::once(0).chain(output.match_indices('\n').map(|(at, _)| at + 1));
-    let start = starts.into_iter().find(|at| output[*at..].trim_start_matches([' ', '\t']).starts_with('{'));
-    let mut rest = &output[start.ok_or_else(not_a_report)?..];
+    while let Some(start) =
+        first_line_that(rest, |line| line.trim_start_matches([' ', '\t']).starts_with('{'))
+    {
+        let mut documents = serde_json::Deserializer::from_str(start).into_iter::<Value>();
+        let was_read = match documents.next() {
+            Some(Ok(document)) => {
+                rest = &start[documents.byte_offset()..];
+                match document.get("runs") {
+                    Some(_) => sarif::read(&document, &mut report).map_err(|why| refusal = why).is_ok(),
+                    None => rdjson::read(&document, &mut report),
+                }
+            }
+            broken => {
+                // What is indented, or lies before the fault, is the inside of the broken document.
+                let lines_read =
+                    broken.and_then(Result::err).map_or(1, |error| error.line().saturating_sub(1).max(1));
+                let after = start.splitn(lines_read + 1, '\n').nth(lines_read).unwrap_or_default();
+                rest = first_line_that(after, |line| line.starts_with('{')).unwrap_or_default();
+                false
+            }
+        };
+        report.odd_parts += usize::from(!was_read);
+    }
+    if report.scans + report.failed_scans == 0 {
+        return Err(refusal);
+    }
+    let paths = report.diagnostics.iter_mut().map(|diagnostic| &mut diagnostic.path);
+    for path in paths.chain(report.errors.iter_mut().map(|error| &mut error.path)) {
+        *path = relative_to(root, path);
+    }
+    Ok(report)
+}
 
-    let mut diagnostics = Vec::new();
-    while rest.trim_start().starts_with('{') {
-        let mut documents = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
-        let document = documents.next().and_then(Result::ok).ok_or_else(not_a_report)?;
-        rest = &rest[documents.byte_offset()..];
-        diagnostics.extend(if document.get("runs").is_some() {
-            sarif::read(document)?
-        } else {
-            rdjson::read(document).ok_or_else(not_a_report)?
-        });
+/// The text from that line on.
+fn first_line_that(text: &str, fits: impl Fn(&str) -> bool) -> Option<&str> {
+    let starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1));
+    starts.map(|at| &text[at..]).find(|rest| fits(rest))
+}
+
+impl Report {
+    /// Whether its silence on a file can mean that the file is clean.
+    pub(crate) fn has_a_scan(&self) -> bool {
+        !self.diagnostics.is_empty() || (self.scans > 0 && self.odd_parts == 0)
     }
-    for diagnostic in &mut diagnostics {
-        diagnostic.path = relative_to(root, &diagnostic.path);
+
+    /// Why findings may be missing. Of the tool's own words, they hold only paths that the change has.
+    pub(crate) fn gaps(&self, change: &Change) -> Vec<Failure> {
+        let mut gaps = Vec::new();
+        let is_changed = |error: &&Trouble| change.file(&error.path).is_some();
+        if let Some(first) = self.errors.iter().find(is_changed).or(self.errors.first()) {
+            let paths: BTreeSet<&str> =
+                self.errors.iter().filter(is_changed).map(|error| &*error.path).collect();
+            let place = if paths.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", some_of(&Vec::from_iter(paths)))
+            };
+            let why =
+                format!("{} kept it from reading all of the code{place}", count(self.errors.len(), "error"));
+            gaps.push(Failure::new("tool_failed", why).with_detail(&first.message));
+        } else if self.failed_scans > 0 {
+            let what = if self.has_a_scan() { "a scan did not finish" } else { "no scan took place" };
+            gaps.push(Failure::new("tool_failed", format!("its SARIF says that {what}")));
+        }
+        if self.odd_parts > 0 {
+            let why = format!("{} of its report could not be read", count(self.odd_parts, "part"));
+            gaps.push(Failure::new("malformed", why));
+        }
+        gaps
     }
-    Ok(diagnostics)
+}
+
+/// None where the value is no list.
+fn items(list: &Value) -> std::slice::Iter<'_, Value> {
+    list.as_array().map(|items| items.iter()).unwrap_or_default()
+}
+
+/// Some tools, and protobuf's JSON, put numbers in quotes.
+fn number<T: TryFrom<u64>>(value: &Value) -> Option<T> {
+    value.as_u64().or_else(|| value.as_str()?.parse().ok())?.try_into().ok()
+}
+
+/// For a fix, where an odd value must not be taken for one that is left out.
+fn or_absent<'a, T>(value: &'a Value, read: impl Fn(&'a Value) -> Option<T>, absent: T) -> Option<T> {
+    if value.is_null() { Some(absent) } else { read(value) }
 }
 
 /// A path outside `root` stays absolute, and so names no changed file.

@@ -1,76 +1,54 @@
 //! reviewdog's formats: a document with `diagnostics`, or one diagnostic by itself.
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Column, Diagnostic, Edit};
+use super::{Column, Diagnostic, Edit, Report, items, number, or_absent};
 use crate::finding::Severity;
 
-#[derive(Deserialize)]
-struct Entry {
-    message: String,
-    location: Option<Location>,
-    #[serde(default)]
-    severity: Value,
-    #[serde(default)]
-    code: Value,
-    suggestions: Option<Vec<Suggestion>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Location {
-    path: String,
-    range: Option<Range>,
-}
-
-#[derive(Deserialize)]
-struct Suggestion {
-    range: Range,
-    #[serde(default)]
-    text: String,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct Range {
-    start: Point,
-    end: Option<Point>,
-}
-
-/// Zero stands for a number that is not given.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-struct Point {
-    line: u32,
-    column: usize,
-}
-
-pub(super) fn read(mut document: Value) -> Option<Vec<Diagnostic>> {
-    let usual = severity(&document["severity"]).unwrap_or(Severity::Minor);
-    let entries: Vec<Entry> = match document.get_mut("diagnostics").map(Value::take) {
-        Some(entries) => serde_json::from_value::<Option<_>>(entries).ok()?.unwrap_or_default(),
-        None if document.get("location").is_some() => vec![serde_json::from_value(document).ok()?],
+/// Returns whether the document is of these formats.
+pub(super) fn read(document: &Value, report: &mut Report) -> bool {
+    let entries = match document.get("diagnostics") {
+        Some(Value::Array(entries)) => &entries[..],
+        Some(Value::Null) => &[],
+        None if document.get("location").is_some() => std::slice::from_ref(document),
         // Protobuf's JSON leaves out an empty list.
-        None if document.get("source").is_some() || document.as_object()?.is_empty() => Vec::new(),
-        None => return None,
-    };
-    let diagnostic = |entry: Entry| {
-        let location = entry.location.unwrap_or_default();
-        let Range { start, end } = location.range.unwrap_or_default();
-        let end = end.unwrap_or(start);
-        Diagnostic {
-            path: location.path,
-            line: start.line.max(1),
-            end_line: end.line.saturating_sub((end.column == 1).into()),
-            severity: severity(&entry.severity).unwrap_or(usual),
-            rule: entry.code["value"].as_str().unwrap_or_default().to_owned(),
-            message: entry.message,
-            snippet: None,
-            edits: entry.suggestions.into_iter().flatten().map(edit).collect(),
+        None if document.get("source").is_some()
+            || document.as_object().is_some_and(|keys| keys.is_empty()) =>
+        {
+            &[]
         }
+        _ => return false,
     };
-    Some(entries.into_iter().map(diagnostic).collect())
+    let usual = severity(&document["severity"]).unwrap_or(Severity::Minor);
+    for entry in entries {
+        match diagnostic(entry, usual) {
+            Some(diagnostic) => report.diagnostics.push(diagnostic),
+            None => report.odd_parts += 1,
+        }
+    }
+    report.scans += 1;
+    true
+}
+
+fn diagnostic(entry: &Value, usual: Severity) -> Option<Diagnostic> {
+    let location = &entry["location"];
+    let (line, _) = point(&location["range"]["start"]).unwrap_or_default();
+    let (end_line, end_column) = point(&location["range"]["end"]).unwrap_or_default();
+    Some(Diagnostic {
+        message: entry["message"].as_str()?.to_owned(),
+        path: or_absent(&location["path"], Value::as_str, "")?.to_owned(),
+        line: line.max(1),
+        end_line: end_line.saturating_sub((end_column == 1).into()).max(line),
+        severity: severity(&entry["severity"]).unwrap_or(usual),
+        rule: entry["code"]["value"].as_str().unwrap_or_default().to_owned(),
+        snippet: None,
+        edits: items(&entry["suggestions"]).map(edit).collect::<Option<_>>().unwrap_or_default(),
+    })
+}
+
+/// A line and a column. Zero stands for a number that is not given.
+fn point(point: &Value) -> Option<(u32, usize)> {
+    Some((or_absent(&point["line"], number, 0)?, or_absent(&point["column"], number, 0)?))
 }
 
 fn severity(value: &Value) -> Option<Severity> {
@@ -82,13 +60,15 @@ fn severity(value: &Value) -> Option<Severity> {
     }
 }
 
-fn edit(Suggestion { range: Range { start, end }, text }: Suggestion) -> Edit {
-    let end = end.filter(|end| end.line > 0).unwrap_or(start);
+fn edit(suggestion: &Value) -> Option<Edit> {
+    let text = or_absent(&suggestion["text"], Value::as_str, "")?.to_owned();
+    let (start, end) = (point(&suggestion["range"]["start"])?, point(&suggestion["range"]["end"])?);
+    let ((line, column), (end_line, end_column)) = (start, if end.0 > 0 { end } else { start });
     let at = |line: u32, column: usize| (line, Column::Byte(column.max(1)));
-    if start.column == 0 && end.column == 0 {
+    if column == 0 && end_column == 0 {
         // With no columns, the range is of whole lines and includes its end.
         let text = if text.is_empty() || text.ends_with('\n') { text } else { text + "\n" };
-        return Edit { start: at(start.line, 1), end: at(end.line.saturating_add(1), 1), text };
+        return Some(Edit { start: at(line, 1), end: at(end_line.saturating_add(1), 1), text });
     }
-    Edit { start: at(start.line, start.column), end: at(end.line, end.column), text }
+    Some(Edit { start: at(line, column), end: at(end_line, end_column), text })
 }

@@ -3,7 +3,7 @@ use serde_json::json;
 use super::*;
 
 fn read(report: impl ToString) -> Vec<Diagnostic> {
-    read_report(&report.to_string(), "/tree").unwrap()
+    read_report(&report.to_string(), "/tree").unwrap().diagnostics
 }
 
 fn sarif(mut run: Value) -> Value {
@@ -113,10 +113,13 @@ fn what_is_no_report_is_never_read_as_clean() {
         "[]",
         r#"{"error": "x"}"#,
         r#"{"diagnostics": [{"#,
+        r#"{"diagnostics": [7]}"#,
+        "{\n  \"diagnostics\": [,\n    {}\n",
+        r#"{"version": "2.1.0", "runs": null}"#,
         &old,
         &sarif(json!({})).to_string(),
     ] {
-        assert!(read_report(output, "/tree").is_err(), "{output}");
+        assert!(!read_report(output, "/tree").is_ok_and(|report| report.has_a_scan()), "{output}");
     }
 }
 

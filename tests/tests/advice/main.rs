@@ -3,6 +3,7 @@
 mod commands;
 mod failures;
 mod independence;
+mod odd_reports;
 mod prompts;
 mod reviews;
 mod rounds;
