@@ -1,26 +1,17 @@
-//! The change as judges see it, read from git.
+//! The change as judges see it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use mergegate_oracles::git::{FileDiff, GitError, Hunk, Source, Unread, diff_commits, read_file};
-use mergegate_oracles::{Record, Request, base_of, claims_of, exam_at};
-use mergegate_policy::{Patterns, Problem, Problems, Task};
+use mergegate_policy::{Patterns, Problem, Problems};
 
 use crate::config::{CONFIG_FILE, Config};
 use crate::generated::{generated_paths, says_it_is_generated};
+use crate::subject::{DiffLine, FileDiff, NoText, ReadError, Subject};
 
 /// As GitHub shows a diff. It takes comments on these lines alone.
 const CONTEXT_LINES: u32 = 3;
-
-/// What to give advice on.
-#[derive(Debug, Clone)]
-pub struct Subject {
-    pub source: Source,
-    pub request: Request,
-    /// What the oracles found, if they have run.
-    pub record: Option<Record>,
-}
 
 pub(crate) struct Change {
     /// In the order of their paths.
@@ -42,39 +33,31 @@ pub(crate) struct File {
 
 impl Subject {
     /// The trusted tip's `advisory.toml`, if it has one.
-    pub async fn read_config(&self) -> Result<Option<Result<Config, Problems>>, GitError> {
-        let (source, trusted) = (self.source.clone(), self.request.trusted.clone());
-        let read = tokio::task::spawn_blocking(move || read_file(&source, &trusted, CONFIG_FILE));
+    pub async fn read_config(&self) -> Result<Option<Result<Config, Problems>>, ReadError> {
+        let reader = Arc::clone(&self.reader);
+        let read = tokio::task::spawn_blocking(move || reader.trusted_file(CONFIG_FILE));
         let unreadable = |_| Problem::of_file(CONFIG_FILE, "expected a regular file of at most 1 MiB");
-        let file = read.await.map_err(std::io::Error::other)??;
+        let file = read.await??;
         Ok(file.map(|bytes| Config::parse(&bytes.map_err(unreadable)?)))
     }
 
     pub(crate) fn trusted_file(&self, path: &str) -> Option<Vec<u8>> {
-        read_file(&self.source, &self.request.trusted, path).ok()??.ok()
+        self.reader.trusted_file(path).ok()??.ok()
     }
 
-    /// The claimed tasks, as the trusted tip has them.
-    pub(crate) fn tasks(&self) -> Result<Vec<Task>, GitError> {
-        let Ok(exam) = exam_at(&self.source, &self.request.trusted) else { return Ok(Vec::new()) };
-        let claims = claims_of(&self.source, &self.request)?;
-        let ids: BTreeSet<&str> = claims.iter().flat_map(|claim| exam.claimed_ids(claim)).collect();
-        Ok(ids.into_iter().filter_map(|id| exam.tasks.get(id)?.clone().ok()).collect())
-    }
-
-    pub(crate) fn change(&self, skip: &Patterns) -> Result<Change, GitError> {
+    pub(crate) fn change(&self, skip: &Patterns) -> Result<Change, ReadError> {
         let attributes = self.trusted_file(".gitattributes").unwrap_or_default();
         let generated = generated_paths(&String::from_utf8_lossy(&attributes));
-        let read = |FileDiff { path, removed, hunks, .. }: FileDiff| {
+        let read = |FileDiff { path, hunks }: FileDiff| {
             let unread = |why| Ok(File { path: path.clone(), unread: Some(why), ..File::default() });
             let hunks = match hunks {
-                _ if removed => return unread("removed"),
                 Ok(hunks) => hunks,
-                Err(Unread::Binary) => return unread("binary"),
-                Err(Unread::NotAFile) => return unread("a link or a submodule"),
-                Err(Unread::TooLarge) => return unread("too large"),
+                Err(NoText::Removed) => return unread("removed"),
+                Err(NoText::Binary) => return unread("binary"),
+                Err(NoText::NotAFile) => return unread("a link or a submodule"),
+                Err(NoText::TooLarge) => return unread("too large"),
             };
-            let Some(Ok(text)) = read_file(&self.source, &self.request.head, &path)? else {
+            let Some(Ok(text)) = self.reader.head_file(&path)? else {
                 return unread("an unusable name");
             };
             let file = File::new(&path, &String::from_utf8_lossy(&text), &hunks);
@@ -86,9 +69,8 @@ impl Subject {
             };
             Ok(File { unread, ..file })
         };
-        let base = base_of(&self.source, &self.request.head, &self.request.target)?;
-        let diffs = diff_commits(&self.source, &base, &self.request.head, CONTEXT_LINES)?;
-        let mut files = diffs.into_iter().map(read).collect::<Result<Vec<File>, GitError>>()?;
+        let diffs = self.reader.diff(CONTEXT_LINES)?;
+        let mut files = diffs.into_iter().map(read).collect::<Result<Vec<File>, ReadError>>()?;
         files.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Change { files })
     }
@@ -101,13 +83,13 @@ impl Change {
 }
 
 impl File {
-    pub(crate) fn new(path: &str, text: &str, hunks: &[Hunk]) -> Self {
+    pub(crate) fn new(path: &str, text: &str, hunks: &[Vec<DiffLine>]) -> Self {
         let lines = text.lines().map(str::to_owned).collect();
         let mut file = Self { path: path.to_owned(), lines, ..Self::default() };
         for hunk in hunks {
-            let first = hunk.lines.iter().find_map(|line| line.new).unwrap_or(1);
+            let first = hunk.iter().find_map(|line| line.new).unwrap_or(1);
             let mut next = first;
-            for line in &hunk.lines {
+            for line in hunk {
                 match line.new {
                     Some(number) => next = number + 1,
                     None => file.removed.entry(next).or_default().push(line.text.clone()),
@@ -132,7 +114,17 @@ impl File {
 
     #[cfg(test)]
     pub(crate) fn between(path: &str, before: &str, after: &str) -> Self {
-        let hunks = mergegate_oracles::git::diff_texts(before.as_bytes(), after.as_bytes(), CONTEXT_LINES);
-        Self::new(path, after, &hunks.unwrap())
+        let patch = git2::Patch::from_buffers(before.as_bytes(), None, after.as_bytes(), None, None).unwrap();
+        let hunk = |hunk| {
+            let lines =
+                (0..patch.num_lines_in_hunk(hunk).unwrap()).map(|at| patch.line_in_hunk(hunk, at).unwrap());
+            let lines = lines.filter(|line| " +-".contains(line.origin())).map(|line| DiffLine {
+                old: line.old_lineno(),
+                new: line.new_lineno(),
+                text: String::from_utf8_lossy(line.content()).lines().collect(),
+            });
+            lines.collect()
+        };
+        Self::new(path, after, &(0..patch.num_hunks()).map(hunk).collect::<Vec<_>>())
     }
 }

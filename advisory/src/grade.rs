@@ -7,16 +7,14 @@ use std::path::Path;
 
 use git2::build::TreeUpdateBuilder;
 use git2::{FileMode, Repository, Signature, Time};
-use mergegate_oracles::Request;
-use mergegate_oracles::git::{GitError, Source};
-use mergegate_policy::{Answer, Context, Item, Score};
+use mergegate_policy::{Answer, Item, Score};
 use serde::Serialize;
 
 pub use self::cases::{Case, Cases, Defect};
-use crate::change::Subject;
 use crate::config::{Config, Judge};
 use crate::finding::{Advice, Finding, Severity};
 use crate::panel::Panel;
+use crate::subject::{ReadError, Subject};
 
 /// A finding that spans more lines points at nothing but its first.
 const WIDEST_FINDING: u32 = 6;
@@ -50,13 +48,12 @@ impl Grade {
 }
 
 impl Panel {
-    /// `scratch` is a folder for the case's repository.
-    pub async fn grade(&self, judge: &Judge, case: &Case, scratch: &Path) -> Result<Grade, GitError> {
-        let subject = commit(case, scratch)?;
-        let advice = self.advise(&subject, &Config::of(vec![judge.clone()]), &BTreeSet::new()).await?;
+    /// `subject` is the change that [`Case::commit`] made.
+    pub async fn grade(&self, judge: &Judge, case: &Case, subject: &Subject) -> Result<Grade, ReadError> {
+        let advice = self.advise(subject, &Config::of(vec![judge.clone()]), &BTreeSet::new()).await?;
         let detail = advice.judges.iter().find_map(|judge| judge.detail.as_ref());
-        let note =
-            advice.notes.first().map(|note| detail.map_or(note.clone(), |detail| format!("{note} {detail}")));
+        let note = advice.notes.first().filter(|_| !advice.has_an_answer());
+        let note = note.map(|note| detail.map_or(note.clone(), |detail| format!("{note} {detail}")));
         Ok(Grade {
             case: case.id.clone(),
             score: score(case, &advice),
@@ -84,24 +81,22 @@ fn score(case: &Case, advice: &Advice) -> Score {
     Answer { items: items.collect(), confidence }.score(&key)
 }
 
-/// Two commits that hold the case's file, and nothing else of the case.
-fn commit(case: &Case, scratch: &Path) -> Result<Subject, GitError> {
-    let repo = Repository::init_bare(scratch)?;
-    let author = Signature::new("mergegate", "mergegate@localhost", &Time::new(0, 0))?;
-    let empty = repo.find_tree(repo.treebuilder(None)?.write()?)?;
-    let commit = |text: &str, parents: &[&git2::Commit<'_>]| {
-        let mut tree = TreeUpdateBuilder::new();
-        if !text.is_empty() {
-            tree.upsert(case.path.as_str(), repo.blob(text.as_bytes())?, FileMode::Blob);
-        }
-        let tree = repo.find_tree(tree.create_updated(&repo, &empty)?)?;
-        repo.find_commit(repo.commit(None, &author, &author, "Change", &tree, parents)?)
-    };
-    let base = commit(&case.before, &[])?;
-    let (head, base) = (commit(&case.after, &[&base])?.id().to_string(), base.id().to_string());
-    Ok(Subject {
-        source: Source { git_dir: scratch.to_owned(), identity: "judge grade".to_owned(), bundles_dir: None },
-        request: Request::new(&head, &base, &base, Context::of_branch()),
-        record: None,
-    })
+impl Case {
+    /// Makes a repository in `folder`. Returns a base and a head that hold the case's file, and nothing else of it.
+    pub fn commit(&self, folder: &Path) -> Result<[String; 2], git2::Error> {
+        let repo = Repository::init_bare(folder)?;
+        let author = Signature::new("mergegate", "mergegate@localhost", &Time::new(0, 0))?;
+        let empty = repo.find_tree(repo.treebuilder(None)?.write()?)?;
+        let commit = |text: &str, parents: &[&git2::Commit<'_>]| {
+            let mut tree = TreeUpdateBuilder::new();
+            if !text.is_empty() {
+                tree.upsert(self.path.as_str(), repo.blob(text.as_bytes())?, FileMode::Blob);
+            }
+            let tree = repo.find_tree(tree.create_updated(&repo, &empty)?)?;
+            repo.find_commit(repo.commit(None, &author, &author, "Change", &tree, parents)?)
+        };
+        let base = commit(&self.before, &[])?;
+        let head = commit(&self.after, &[&base])?;
+        Ok([base.id(), head.id()].map(|id| id.to_string()))
+    }
 }

@@ -1,29 +1,20 @@
-//! Judges, and what becomes of their findings. All of it is advice: this crate does not know `gate`, holds
-//! no GitHub token, and has no type that turns into a verdict.
+//! Judges, and what becomes of their findings. All of it is advice: this crate knows neither `oracles` nor
+//! `gate`, and holds no GitHub token. It reads a change and runs tools through traits that `app` fills.
 //!
-//! Advice is plain data, which anyone can make:
+//! It can name the crates that it depends on, and fill in a review or a check's text:
 //! ```
-//! fn praise() -> mergegate_advisory::Advice {
-//!     mergegate_advisory::Advice::default()
-//! }
-//! fn blocks(_: mergegate_oracles::Verdict, _: mergegate_oracles::Evidence, _: &dyn mergegate_advisory::Forge) {}
-//! ```
-//! It does not become a verdict,
-//! ```compile_fail,E0277
-//! fn forge(advice: mergegate_advisory::Advice) -> mergegate_oracles::Verdict {
-//!     advice.into()
+//! use mergegate_policy::Task;
+//! fn praise(review: &mut mergegate_advisory::Review, check: &mut mergegate_advisory::CheckText) {
+//!     (review.body, check.title) = ("Fine".into(), "Fine".into());
 //! }
 //! ```
-//! or evidence, directly or by way of JSON.
-//! ```compile_fail,E0277
-//! fn forge(finding: mergegate_advisory::Finding) -> mergegate_oracles::Evidence {
-//!     finding.into()
-//! }
+//! It cannot name evidence, the key that signs it, or a verdict,
+//! ```compile_fail,E0432
+//! use mergegate_oracles::{Evidence, EvidenceKey, Verdict};
 //! ```
-//! ```compile_fail,E0277
-//! fn forge(advice: mergegate_advisory::Advice) -> mergegate_oracles::Evidence {
-//!     serde_json::from_value(serde_json::to_value(advice).unwrap()).unwrap()
-//! }
+//! or reach the gate.
+//! ```compile_fail,E0432
+//! use mergegate_gate::Reconciler;
 //! ```
 //! A review has no way to approve, and the check no way to fail.
 //! ```compile_fail,E0609
@@ -53,11 +44,11 @@ mod render;
 mod service;
 mod settings;
 mod store;
+mod subject;
 mod telemetry;
 mod tool;
 mod triage;
 
-pub use change::Subject;
 pub use config::{CONFIG_FILE, Config, Judge, JudgeKind};
 pub use finding::{Advice, Dropped, Finding, JudgeReport, Place, Severity, Unread};
 pub use forge::{Annotation, Check, CheckText, Comment, Forge, ForgeError, Review};
@@ -67,20 +58,21 @@ pub use panel::Panel;
 pub use render::review::is_advice;
 pub use render::sarif;
 pub use service::{News, Pull, Repository, Service};
-pub use settings::{Api, Endpoint, Settings};
+pub use settings::{Api, Endpoint, Mask, Settings};
 pub use store::{Round, RoundState, Store, StoreError};
+pub use subject::{
+    DiffLine, FileDiff, NoText, OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput,
+    Tools,
+};
 
 #[cfg(test)]
 mod walls {
-    use mergegate_oracles::{Evidence, Executor, Verdict};
     use mergegate_policy::{Approval, Waiver};
     use static_assertions::assert_not_impl_any;
 
     use super::*;
 
-    assert_not_impl_any!(Advice: Into<Verdict>, Into<Evidence>, Into<Approval>, Into<Waiver>);
-    assert_not_impl_any!(Finding: Into<Verdict>, Into<Evidence>, Into<mergegate_policy::Finding>);
-    assert_not_impl_any!(Grade: Into<Verdict>, Into<Evidence>);
-    assert_not_impl_any!(Opinion: Into<Verdict>, Into<Evidence>, Into<Approval>);
-    assert_not_impl_any!(Panel: Executor);
+    assert_not_impl_any!(Advice: Into<Approval>, Into<Waiver>);
+    assert_not_impl_any!(Finding: Into<mergegate_policy::Finding>);
+    assert_not_impl_any!(Opinion: Into<Approval>, Into<Waiver>);
 }

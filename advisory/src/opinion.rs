@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use mergegate_oracles::markdown::one_line;
+use mergegate_core::markdown::one_line;
 use regex::Regex;
 
 use crate::service::Repository;

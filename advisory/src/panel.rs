@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use mergegate_oracles::git::GitError;
-use mergegate_oracles::markdown::one_line;
-use mergegate_oracles::{Toolbox, plain_text};
-use mergegate_policy::Command;
+use mergegate_core::markdown::one_line;
+use mergegate_core::plain_text;
 use tokio::task::{block_in_place, spawn_blocking};
 use tracing::Instrument;
 
 use crate::budget::Budget;
-use crate::change::{Change, Subject};
+use crate::change::Change;
 use crate::config::{Config, Judge, JudgeKind};
 use crate::failure::Failure;
 use crate::finding::{Advice, Dropped, Finding, JudgeReport, Unread};
@@ -21,6 +19,7 @@ use crate::prompt::rubric::rubric;
 use crate::prompt::{Prompt, briefing, prompts};
 use crate::settings::Settings;
 use crate::store::Store;
+use crate::subject::{ReadError, Subject, ToolError};
 use crate::triage::{Sieve, arrange};
 use crate::{telemetry, tool};
 
@@ -31,7 +30,6 @@ pub struct Panel {
     pub(crate) settings: Settings,
     pub(crate) store: Store,
     models: Models,
-    toolbox: Result<Toolbox, String>,
 }
 
 /// What one judge came to.
@@ -45,9 +43,8 @@ struct Heard {
 }
 
 impl Panel {
-    /// `toolbox` holds the reason where no tool can be run.
-    pub fn new(settings: Settings, store: Store, toolbox: Result<Toolbox, String>) -> Self {
-        Self { models: Models::new(settings.clone()), settings, store, toolbox }
+    pub fn new(settings: Settings, store: Store) -> Self {
+        Self { models: Models::new(settings.clone()), settings, store }
     }
 
     /// A judge that fails leaves a note. `posted` holds the fingerprints of findings not to repeat.
@@ -57,16 +54,16 @@ impl Panel {
         subject: &Subject,
         config: &'a Config,
         posted: &BTreeSet<String>,
-    ) -> Result<Advice, GitError> {
+    ) -> Result<Advice, ReadError> {
         let (owned, skip, part_bytes) = (subject.clone(), config.skip.clone(), self.settings.part_bytes);
         let read = spawn_blocking(move || {
-            let (change, tasks) = (owned.change(&skip)?, owned.tasks()?);
+            let (change, tasks) = (owned.change(&skip)?, owned.reader.tasks()?);
             let rubric =
                 rubric(tasks.iter().filter_map(|task| task.kind.as_deref()), |path| owned.trusted_file(path));
-            let prompts = prompts(&change, &rubric, &briefing(&tasks, owned.record.as_ref()), part_bytes);
-            Ok::<_, GitError>((change, prompts))
+            let prompts = prompts(&change, &rubric, &briefing(&tasks, &owned.reader.results()), part_bytes);
+            Ok::<_, ReadError>((change, prompts))
         });
-        let (change, prompts) = read.await.map_err(std::io::Error::other)??;
+        let (change, prompts) = read.await??;
         let budget = Budget::new(&self.store, &self.settings);
         let hear = |judge: &'a Judge| {
             self.hear(judge, subject, &change, &prompts, &budget).instrument(telemetry::judge(&judge.id))
@@ -98,7 +95,7 @@ impl Panel {
         budget: &Budget<'_>,
     ) -> Heard {
         let started = Instant::now();
-        let sieve = Sieve { judge: &judge.id, change, secrets: &self.settings.secrets };
+        let sieve = Sieve { judge: &judge.id, change, mask: &*self.settings.mask };
         let mut heard = match &judge.kind {
             JudgeKind::Model(model) => self.ask_model(model, prompts, &sieve, budget).await,
             JudgeKind::Tool { run, timeout } => self.run_tool(run, *timeout, subject, &sieve).await,
@@ -108,8 +105,7 @@ impl Panel {
             id: judge.id.clone(),
             findings: heard.findings.len(),
             duration_ms: started.elapsed().as_millis() as u64,
-            detail: detail
-                .map(|detail| one_line(&self.settings.secrets.mask(&plain_text(detail.as_bytes())), 500)),
+            detail: detail.map(|detail| one_line(&(self.settings.mask)(&plain_text(detail.as_bytes())), 500)),
             ..heard.report
         };
         heard.failures.iter().for_each(|failure| telemetry::failure(failure.kind));
@@ -162,11 +158,9 @@ impl Panel {
         let report = async {
             let could_not_run =
                 |why: &str| Failure::new("tool_failed", "it could not be run").with_detail(why);
-            let toolbox = self.toolbox.as_ref().map_err(|why| could_not_run(why))?;
-            let output = toolbox.run(&subject.source, &subject.request, &Command::new(run, timeout)).await;
-            let output = output.map_err(|why| match why.strip_prefix("could not be run: ") {
-                Some(cause) => could_not_run(cause),
-                None => Failure::new("tool_failed", format!("it {why}")),
+            let output = subject.tools.run(run, timeout).await.map_err(|error| match error {
+                ToolError::NotRun(cause) => could_not_run(&cause),
+                ToolError::Stopped(why) => Failure::new("tool_failed", format!("it {why}")),
             })?;
             let last_words = output.stderr.trim().lines().last().unwrap_or_default().to_owned();
             let code = output.exit_code;

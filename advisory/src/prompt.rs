@@ -3,12 +3,12 @@
 mod listing;
 pub(crate) mod rubric;
 
-use mergegate_oracles::Record;
-use mergegate_oracles::markdown::one_line;
+use mergegate_core::markdown::one_line;
 use mergegate_policy::Task;
 use mergegate_policy::words::some_of;
 
 use crate::change::Change;
+use crate::subject::{OracleResult, Results};
 
 const INSTRUCTIONS: &str = include_str!("prompt/instructions.md");
 const MAX_LISTED: usize = 50;
@@ -56,27 +56,26 @@ pub(crate) fn prompts(change: &Change, rubric: &str, briefing: &str, part_bytes:
 }
 
 /// The contracts of the claimed tasks, and what the oracles found.
-pub(crate) fn briefing(tasks: &[Task], record: Option<&Record>) -> String {
-    let results = record.into_iter().flat_map(|record| &record.results);
-    // The reasons of other results can quote the author's claims, or describe a sealed run.
-    let oracles = results.filter(|result| result.rule.starts_with("oracle.")).map(|result| {
-        let failed: Vec<&str> = result.failures.iter().map(|test| test.id.as_str()).collect();
-        let failed =
-            if failed.is_empty() { String::new() } else { format!("; failing: {}", some_of(&failed)) };
-        one_line(&format!("{}: {} ({}){failed}", result.id, result.status, result.reason), 500)
+pub(crate) fn briefing(tasks: &[Task], results: &Results) -> String {
+    let oracles = results.oracles.iter().map(|OracleResult { id, status, reason, failing_tests }| {
+        let failed = if failing_tests.is_empty() {
+            String::new()
+        } else {
+            format!("; failing: {}", some_of(failing_tests))
+        };
+        one_line(&format!("{id}: {status} ({reason}){failed}"), 500)
     });
-    let contracts = tasks.iter().map(|task| contract(task, record));
+    let contracts = tasks.iter().map(|task| contract(task, results.outcomes.get(&task.id)));
     section("The tasks that it should do", contracts) + &section("The repository's checks", oracles)
 }
 
-fn contract(task: &Task, record: Option<&Record>) -> String {
-    let outcome = record.and_then(|record| record.tasks.iter().find(|judged| judged.id == task.id));
+fn contract(task: &Task, outcome: Option<&String>) -> String {
     let terms = [
         ("kind", task.kind.clone()),
         ("may change", task.scope.clone().map(|scope| Vec::from(scope).join(", "))),
         // A sealed task's command names its hidden files.
         ("verified by", task.verification_cmd.clone().filter(|_| task.sealed.is_none())),
-        ("outcome", outcome.map(|judged| judged.outcome.to_string())),
+        ("outcome", outcome.cloned()),
     ];
     let terms =
         terms.into_iter().filter_map(|(name, value)| Some(format!("\n  {name}: {}", one_line(&value?, 500))));

@@ -10,10 +10,10 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
 
 use self::desk::Desk;
-use crate::change::Subject;
 use crate::forge::Forge;
 use crate::panel::Panel;
 use crate::store::{Round, StoreError};
+use crate::subject::Subject;
 
 #[derive(Debug, Clone)]
 pub struct Repository {
@@ -30,7 +30,7 @@ pub struct News {
     pub pulls: Vec<Pull>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Pull {
     pub number: u64,
     pub head: String,

@@ -1,8 +1,8 @@
 //! What the operator decides. No repository can change any of it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use mergegate_oracles::Secrets;
 use url::Url;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,6 +34,9 @@ pub struct Settings {
     pub rounds: usize,
     /// How many more may wait.
     pub queue: usize,
-    /// Masked in all that a judge says.
-    pub secrets: Secrets,
+    /// Applied to all that a judge says.
+    pub mask: Arc<Mask>,
 }
+
+/// Replaces each secret in a text by `***`.
+pub type Mask = dyn Fn(&str) -> String + Send + Sync;

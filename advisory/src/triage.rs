@@ -3,14 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use mergegate_oracles::markdown::one_line;
-use mergegate_oracles::{Secrets, plain_text};
+use mergegate_core::markdown::one_line;
+use mergegate_core::plain_text;
 use mergegate_policy::{Answer, Item, digest};
 
 use crate::change::{Change, File};
 use crate::config::Config;
 use crate::finding::{Dropped, Finding, Place, Severity};
 use crate::model::reply::Remark;
+use crate::settings::Mask;
 use crate::tool::Diagnostic;
 
 const MAX_PER_JUDGE: usize = 200;
@@ -23,7 +24,7 @@ const MAX_OUTSIDE_THE_DIFF: usize = 3;
 pub(crate) struct Sieve<'a> {
     pub(crate) judge: &'a str,
     pub(crate) change: &'a Change,
-    pub(crate) secrets: &'a Secrets,
+    pub(crate) mask: &'a Mask,
 }
 
 /// A finding with a place, before its text is cleaned.
@@ -111,7 +112,7 @@ impl Sieve<'_> {
 
     fn finding(&self, cited: Cited<'_>) -> Finding {
         // Masked before it is cut, as no mask knows half a secret.
-        let clean = |text: &str, limit| one_line(&self.secrets.mask(&plain_text(text.as_bytes())), limit);
+        let clean = |text: &str, limit| one_line(&(self.mask)(&plain_text(text.as_bytes())), limit);
         let Cited { file, lines: (line, end_line), .. } = cited;
         let is_whole = file.shows((line, end_line));
         let suggestion = cited.suggestion.map(|text| text.replace("\r\n", "\n")).filter(|text| {
@@ -142,7 +143,7 @@ impl Sieve<'_> {
         let spaced = text.replace('\t', " ");
         text.len() <= MAX_SUGGESTION_BYTES
             && plain_text(spaced.as_bytes()) == spaced
-            && !self.secrets.mask(text).contains("***")
+            && !(self.mask)(text).contains("***")
             && !text.lines().any(|line| line.trim_start().to_lowercase().starts_with("/mergegate"))
     }
 }

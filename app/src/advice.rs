@@ -4,12 +4,13 @@ mod forge;
 mod grade;
 mod review;
 mod settings;
+mod subject;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use mergegate_advisory::{
-    News, Opinion, Panel, Pull, Repository, Round, Service, Store, StoreError, Subject, is_advice,
+    News, Opinion, Panel, Pull, Repository, Round, Service, Store, StoreError, is_advice,
 };
 use mergegate_gate::github::{Remarks, RepoRef};
 use mergegate_gate::{BotWord, BotWordKind, Bulletin, PullStanding, Standing};
@@ -21,6 +22,7 @@ use self::forge::GitHubForge;
 pub use self::grade::{JudgeCommand, judge};
 pub use self::review::{ReviewArgs, review};
 pub use self::settings::Settings;
+use self::subject::GitChange;
 
 const DATABASE: &str = "advisory.sqlite";
 /// It holds what `review` and `judge grade` have spent today.
@@ -47,13 +49,13 @@ impl Advice {
         if let Some(mistake) = mistake {
             tracing::warn!("no model will be asked for advice: {mistake}");
         }
-        let service = Service::start(Panel::new(settings, Store::at(data_dir.join(DATABASE)), Ok(toolbox)));
+        let service = Service::start(Panel::new(settings, Store::at(data_dir.join(DATABASE))));
         let advice = Self(service.clone());
         tokio::spawn(async move {
             loop {
                 match bulletins.recv().await {
                     Ok(Bulletin::Standing(standing)) => {
-                        service.hear(news(&github, public_url.clone(), standing))
+                        service.hear(news(&github, &toolbox, public_url.clone(), standing))
                     }
                     Ok(Bulletin::BotSpoke(word)) if word.app_id != Some(github.app_id()) => record(&word),
                     Ok(_) | Err(RecvError::Lagged(_)) => {}
@@ -74,7 +76,7 @@ fn repository(repo: &RepoRef) -> Repository {
     Repository { id: repo.id, name: repo.full_name.clone() }
 }
 
-fn news(github: &Remarks, public_url: Option<String>, standing: Arc<Standing>) -> News {
+fn news(github: &Remarks, toolbox: &Toolbox, public_url: Option<String>, standing: Arc<Standing>) -> News {
     let pull = |pull: &PullStanding| {
         let comment_id = |name: &String| name.strip_prefix("comment ")?.split('.').next()?.parse().ok();
         Pull {

@@ -1,6 +1,6 @@
 //! A file's diff as a model sees it. Every row has a margin, so no code can pass for a part of the prompt.
 
-use mergegate_oracles::markdown::one_line;
+use mergegate_core::markdown::one_line;
 
 use crate::change::File;
 

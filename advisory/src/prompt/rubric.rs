@@ -1,6 +1,6 @@
 //! What a judge should look for, by the `kind` of a task.
 
-use mergegate_oracles::plain_text;
+use mergegate_core::plain_text;
 
 const RUBRICS_DIR: &str = ".mergegate/rubrics";
 const DEFAULT: &str = "default";

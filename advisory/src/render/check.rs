@@ -1,6 +1,6 @@
 //! The text of the advisory check.
 
-use mergegate_oracles::markdown::{fit, one_line};
+use mergegate_core::markdown::{fit, one_line};
 use mergegate_policy::words::count;
 
 use super::text::{code, prose};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mergegate_oracles::markdown::fit;
+use mergegate_core::markdown::fit;
 use mergegate_policy::words::{count, short};
 
 use super::text::{code, fenced, prose};

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use mergegate_oracles::markdown::{inline_up_to, one_line};
+use mergegate_core::markdown::{inline_up_to, one_line};
 use regex::Regex;
 
 const LONGEST: usize = 2000;

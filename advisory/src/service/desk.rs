@@ -8,10 +8,10 @@ use tokio::task::{Id, JoinSet};
 
 use super::round::Errand;
 use super::{News, Pull, Shared};
-use crate::change::Subject;
 use crate::forge::{Check, CheckText};
 use crate::render::check;
 use crate::store::StoreError;
+use crate::subject::Subject;
 use crate::telemetry;
 
 pub(super) struct Desk {
@@ -115,13 +115,13 @@ impl Desk {
 
     /// An `advisory.toml` that is invalid asks too: its round says what is wrong.
     async fn has_judges(&mut self, subject: &Subject) -> bool {
-        if let Some(known) = self.has_judges.get(&subject.request.trusted) {
+        if let Some(known) = self.has_judges.get(&subject.trusted) {
             return *known;
         }
         let config = subject.read_config().await.inspect_err(|error| tracing::warn!("advice: {error}"));
         let has_judges =
             config.ok().flatten().is_some_and(|config| !config.is_ok_and(|config| config.judges.is_empty()));
-        self.has_judges.insert(subject.request.trusted.clone(), has_judges);
+        self.has_judges.insert(subject.trusted.clone(), has_judges);
         has_judges
     }
 

@@ -17,7 +17,7 @@ fn remark(line: i64, quote: &str) -> Remark {
 
 fn sift(judge: &str, (before, after): (&str, &str), remarks: Vec<Remark>) -> Vec<Finding> {
     let change = Change { files: vec![File::between("a.py", before, after)] };
-    Sieve { judge, change: &change, secrets: &Secrets::default() }.remarks(remarks, &mut Dropped::default())
+    Sieve { judge, change: &change, mask: &|text| text.to_owned() }.remarks(remarks, &mut Dropped::default())
 }
 
 #[test]

@@ -5,12 +5,13 @@ use std::process::ExitCode;
 
 use console::style;
 use mergegate_advisory::{CONFIG_FILE, Cases, Config, Grade, Judge, JudgeKind, Panel, Store};
-use mergegate_oracles::git::LocalRepo;
-use mergegate_oracles::{Sandbox, Scratch};
-use mergegate_policy::Score;
+use mergegate_oracles::git::{LocalRepo, Source};
+use mergegate_oracles::{Request, Sandbox, Scratch};
 use mergegate_policy::words::count;
+use mergegate_policy::{Context, Score};
 use serde_json::json;
 
+use super::subject::{GitChange, failure};
 use super::{LOCAL_DATABASE, Settings};
 use crate::exit::{self, Failure};
 use crate::settings::{RunSettings, secrets_in_environment};
@@ -61,7 +62,7 @@ pub async fn judge(JudgeCommand::Grade(args): JudgeCommand) -> Result<ExitCode, 
         let sandbox = Sandbox::start(&data_dir, &hidden, args.settings.limits(), secrets_in_environment());
         Ok(args.settings.executor(sandbox.map_err(Failure::error)?, &data_dir).toolbox(1))
     };
-    let panel = Panel::new(settings, Store::at(data_dir.join(LOCAL_DATABASE)), toolbox);
+    let panel = Panel::new(settings, Store::at(data_dir.join(LOCAL_DATABASE)));
     let scratch = Scratch::new(&data_dir).map_err(Failure::error)?;
 
     let width = cases.cases.iter().map(|case| case.id.chars().count()).max().unwrap_or(0).max("total".len());
@@ -70,8 +71,20 @@ pub async fn judge(JudgeCommand::Grade(args): JudgeCommand) -> Result<ExitCode, 
     let mut grades = Vec::new();
     let mut interrupted = std::pin::pin!(exit::interrupted());
     for case in &cases.cases {
+        let [base, head] = case.commit(scratch.path()).map_err(Failure::error)?;
+        let change = GitChange {
+            source: Source {
+                git_dir: scratch.path().to_owned(),
+                identity: "judge grade".to_owned(),
+                bundles_dir: None,
+            },
+            request: Request::new(&head, &base, &base, Context::of_branch()),
+            record: None,
+            toolbox: toolbox.clone(),
+        };
+        let subject = change.into_subject();
         let grade = tokio::select! {
-            grade = panel.grade(&judge, case, scratch.path()) => grade?,
+            grade = panel.grade(&judge, case, &subject) => grade.map_err(failure)?,
             () = &mut interrupted => return Ok(exit::INTERRUPTED.into()),
         };
         let misquoted =

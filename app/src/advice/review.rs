@@ -11,6 +11,7 @@ use mergegate_oracles::Request;
 use mergegate_policy::words::{count, short};
 use mergegate_policy::{Claim, Context};
 
+use super::subject::{GitChange, failure};
 use super::{LOCAL_DATABASE, Settings};
 use crate::exit::{self, Failure};
 use crate::local::{Local, LocalArgs};
@@ -66,18 +67,22 @@ pub async fn review(args: ReviewArgs) -> Result<ExitCode, Failure> {
             Context::of_branch(),
         )
     };
-    let subject = Subject { source, request, record };
-    let config = read_config(&local, &subject, trusted).await?;
+    let change = GitChange { source, request, record, toolbox: Err("no judge is a tool".into()) };
+    let config = read_config(&local, &change.clone().into_subject(), trusted).await?;
 
     let settings = args.judges.checked(config.judges.iter().any(|judge| judge.is_a_model()))?;
-    let toolbox = match config.judges.iter().all(|judge| judge.is_a_model()) {
-        true => Err(String::new()),
-        false => local.executor().map(|executor| executor.toolbox(config.judges.len())),
+    let change = match config.judges.iter().all(|judge| judge.is_a_model()) {
+        true => change,
+        false => GitChange {
+            toolbox: local.executor().map(|executor| executor.toolbox(config.judges.len())),
+            ..change
+        },
     };
-    let panel = Panel::new(settings, Store::at(local.data_dir.join(LOCAL_DATABASE)), toolbox);
+    let (panel, subject) =
+        (Panel::new(settings, Store::at(local.data_dir.join(LOCAL_DATABASE))), change.into_subject());
     let nothing_posted = BTreeSet::new();
     let advice = tokio::select! {
-        advice = panel.advise(&subject, &config, &nothing_posted) => advice?,
+        advice = panel.advise(&subject, &config, &nothing_posted) => advice.map_err(failure)?,
         () = exit::interrupted() => return Ok(exit::INTERRUPTED.into()),
     };
     for judge in &advice.judges {
@@ -88,13 +93,13 @@ pub async fn review(args: ReviewArgs) -> Result<ExitCode, Failure> {
     } else if args.json {
         show(serde_json::to_string(&advice).map_err(Failure::error)?);
     } else {
-        show(render(&advice, &subject.request.head));
+        show(render(&advice, &head));
     }
     Ok(ExitCode::SUCCESS)
 }
 
 async fn read_config(local: &Local, subject: &Subject, trusted: &str) -> Result<Config, Failure> {
-    match subject.read_config().await? {
+    match subject.read_config().await.map_err(failure)? {
         Some(Ok(config)) if !config.judges.is_empty() => Ok(config),
         Some(Err(problems)) => {
             Err(Failure::usage(format!("{CONFIG_FILE} on {trusted} is not valid:\n{problems}")))

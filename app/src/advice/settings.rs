@@ -1,5 +1,6 @@
 //! The operator's settings for judges. They are read as text, so that a mistake in one cannot stop the gate.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -85,7 +86,7 @@ impl Settings {
             part_bytes: mistakes.note("PART_SIZE", part_size).unwrap_or(ByteSize::kib(64)).as_u64() as usize,
             rounds: mistakes.number("ROUNDS", &self.judge_rounds, 1, 256) as usize,
             queue: mistakes.number("QUEUE", &self.judge_queue, 0, 10_000) as usize,
-            secrets,
+            mask: Arc::new(move |text: &str| secrets.mask(text)),
         };
         let mistake = Some(mistakes.0.join("; ")).filter(|all| !all.is_empty());
         if let Some(mistake) = &mistake {

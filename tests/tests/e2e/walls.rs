@@ -1,42 +1,79 @@
 //! The walls of MERGE_BOUNDARY.md that need the workspace or the running service to show.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Scene};
-use serde_json::Value;
 
 use crate::{BETTER, BROKEN, FINE, POLICY};
 
-/// Each crate of the workspace, with the names of its dependencies of every kind.
-fn dependencies() -> BTreeMap<String, BTreeSet<String>> {
+const CORE: &str = "mergegate-core";
+const POLICY_CRATE: &str = "mergegate-policy";
+const ORACLES: &str = "mergegate-oracles";
+const GATE: &str = "mergegate-gate";
+const HTTP_CRATES: [&str; 10] =
+    ["attohttpc", "axum", "curl", "h2", "hyper", "isahc", "minreq", "octocrab", "reqwest", "ureq"];
+
+/// The crates that `name` is built with, however indirectly, and those of its own tests.
+fn reached_by(name: &str) -> BTreeSet<String> {
     let mut cargo = Command::new(env!("CARGO"));
-    let metadata =
-        Outcome::of(cargo.args(["metadata", "--format-version=1", "--no-deps", "--offline"])).exits(0).json();
-    let name = |package: &Value| package["name"].as_str().unwrap().to_owned();
-    let with_dependencies = |package: &Value| {
-        (name(package), package["dependencies"].as_array().unwrap().iter().map(name).collect())
-    };
-    metadata["packages"].as_array().unwrap().iter().map(with_dependencies).collect()
+    cargo.args([
+        "tree",
+        "--offline",
+        "--all-features",
+        "--edges=normal,build,dev",
+        "--prefix=none",
+        "--package",
+        name,
+    ]);
+    let tree = Outcome::of(&mut cargo).exits(0).stdout;
+    tree.lines()
+        .filter_map(|line| line.split(' ').next())
+        .filter(|other| *other != name)
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Those of this workspace.
+fn own(crates: &BTreeSet<String>) -> Vec<&str> {
+    crates.iter().map(String::as_str).filter(|name| name.starts_with("mergegate")).collect()
 }
 
 #[test]
 fn wall_1_the_checks_crates_depend_only_on_each_other() {
-    let crates = dependencies();
-    let own = |name: &str| {
-        crates[name].iter().filter(|other| crates.contains_key(*other)).cloned().collect::<Vec<_>>()
-    };
-    assert_eq!(own("mergegate-policy"), [""; 0]);
-    assert_eq!(own("mergegate-oracles"), ["mergegate-policy"]);
-    assert_eq!(own("mergegate-gate"), ["mergegate-oracles", "mergegate-policy"]);
-    assert_eq!(own("mergegate-advisory"), ["mergegate-oracles", "mergegate-policy"]);
-    assert_eq!(own("mergegate-workers"), ["mergegate-oracles", "mergegate-policy"]);
-    assert_eq!(own("mergegate-spans"), [""; 0]);
-    for name in ["mergegate-policy", "mergegate-oracles"] {
-        let clients = ["octocrab", "reqwest", "hyper", "ureq", "axum"];
-        assert!(!clients.iter().any(|client| crates[name].contains(*client)), "{name} can speak HTTP");
+    let layers = [CORE, POLICY_CRATE, ORACLES, GATE];
+    for (index, name) in layers.into_iter().enumerate() {
+        let reached = reached_by(name);
+        assert!(
+            own(&reached).iter().all(|other| layers[..index].contains(other)),
+            "{name}: {:?}",
+            own(&reached)
+        );
+        let http: Vec<&str> = HTTP_CRATES.into_iter().filter(|client| reached.contains(*client)).collect();
+        assert_eq!(http.is_empty(), name != GATE, "{name} reaches {http:?}");
     }
+    // Its manifest does not name this one, so the walk goes past the first step.
+    assert!(reached_by(ORACLES).contains("libgit2-sys"));
+}
+
+#[test]
+fn wall_2_judges_and_spans_cannot_name_evidence_and_nothing_but_the_app_can_name_the_gate() {
+    assert_eq!(own(&reached_by("mergegate-advisory")), [CORE, POLICY_CRATE]);
+    assert_eq!(own(&reached_by("mergegate-spans")), [""; 0]);
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args([
+        "tree",
+        "--offline",
+        "--workspace",
+        "--edges=normal,build,dev",
+        "--prefix=none",
+        "--invert",
+        GATE,
+    ]);
+    let dependants = Outcome::of(&mut cargo).exits(0).stdout;
+    let dependants: BTreeSet<&str> = dependants.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(dependants, ["mergegate", GATE, "mergegate-tests"].into());
 }
 
 #[test]
