@@ -1,14 +1,23 @@
 //! Wires this process's spans to the store and to the operator's OTLP endpoint.
 
+mod tokens;
+
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use bytesize::ByteSize;
 use clap::{Args, Command, CommandFactory, FromArgMatches};
+use futures::FutureExt;
+use mergegate_gate::Desk;
 use mergegate_oracles::Secrets;
-use mergegate_spans::{Content, Process, Recorder, Retention, Senders, Store, receiver_route, trace_route};
+use mergegate_spans::{
+    Content, IngestToken, Process, Recorder, Repositories, Retention, Senders, Store, receiver_route,
+    trace_route,
+};
 
+use self::tokens::{Tokens, TokensParser};
 use crate::logging::Logs;
 use crate::settings::{duration, size};
 use crate::{Cli, config_file, terminal};
@@ -17,7 +26,10 @@ use crate::{Cli, config_file, terminal};
 #[group(skip)]
 #[command(next_help_heading = "Traces")]
 pub struct Settings {
-    /// The bearer token for /v1/traces. Without one, that route is closed
+    /// Bearer tokens for /v1/traces, each with its repositories: `owner/a,owner/b=TOKEN owner/c=TOKEN`
+    #[arg(long, env = "MERGEGATE_INGEST_TOKENS", value_name = "TOKENS", hide_env_values = true, value_parser = TokensParser)]
+    ingest_tokens: Option<Tokens>,
+    /// Such a token for a gate with only one repository. With neither setting, that route is closed
     #[arg(long, env = "MERGEGATE_INGEST_TOKEN", value_name = "TOKEN", hide_env_values = true)]
     ingest_token: Option<String>,
     #[command(flatten)]
@@ -45,7 +57,13 @@ struct Limits {
 impl Settings {
     /// Values that no log may show.
     pub fn add_secrets(&self, secrets: &mut Secrets) {
-        self.ingest_token.iter().for_each(|token| secrets.add(token));
+        self.tokens().iter().for_each(|token| secrets.add(&token.secret));
+    }
+
+    fn tokens(&self) -> Vec<IngestToken> {
+        let plain = self.ingest_token.clone().filter(|secret| !secret.is_empty());
+        let plain = plain.map(|secret| IngestToken { secret, repositories: Vec::new() });
+        self.ingest_tokens.iter().flat_map(|tokens| tokens.0.clone()).chain(plain).collect()
     }
 }
 
@@ -80,7 +98,7 @@ impl Limits {
 /// Starting never fails. Dropping it flushes, within a bound.
 pub struct Telemetry {
     store: Store,
-    senders: Senders,
+    tokens: Vec<IngestToken>,
     _recorder: Recorder,
 }
 
@@ -91,8 +109,7 @@ impl Telemetry {
         let warn = |text: &str| tracing::warn!("{text}");
         let recorder =
             Recorder::install(store.clone(), Process::Service, settings.limits.export_wait, warn, Some(logs));
-        let token = settings.ingest_token.clone().filter(|token| !token.is_empty());
-        Self { store, senders: Senders::WithToken(token), _recorder: recorder }
+        Self { store, tokens: settings.tokens(), _recorder: recorder }
     }
 
     /// Installs the process's subscriber. Root spans continue `TRACEPARENT`.
@@ -101,25 +118,34 @@ impl Telemetry {
         let store = limits.store(data_dir.join("local-spans.sqlite"));
         let warn = |text: &str| terminal::warn(text);
         let recorder = Recorder::install(store.clone(), Process::Command, limits.export_wait, warn, None);
-        Self { store, senders: Senders::Loopback, _recorder: recorder }
+        Self { store, tokens: Vec::new(), _recorder: recorder }
     }
 
     pub fn store(&self) -> Store {
         self.store.clone()
     }
 
-    /// `POST /v1/traces`. A local command's needs no token, so it must listen on loopback.
-    pub fn ingest_routes(&self) -> Router {
-        receiver_route(self.store(), self.senders.clone())
+    /// `POST /v1/traces`, behind the ingest tokens.
+    pub fn receiver_for(&self, desk: Desk) -> Router {
+        let repositories: Repositories = Arc::new(move || repositories(desk.clone()).boxed());
+        receiver_route(self.store(), Senders::WithTokens(self.tokens.clone(), repositories))
     }
 
-    /// The server's `POST /v1/traces`.
-    pub fn receiver_for(&self, _: mergegate_gate::Desk) -> Router {
-        self.ingest_routes()
+    /// The same with no token, so it must listen on loopback.
+    pub fn local_receiver(&self) -> Router {
+        receiver_route(self.store(), Senders::Loopback)
     }
 
     /// `GET /api/traces/{id}`, which the caller puts behind the admin token.
     pub fn api_routes(&self) -> Router {
         trace_route(self.store())
     }
+}
+
+async fn repositories(desk: Desk) -> Result<Vec<(u64, String)>, String> {
+    let known = desk.repositories().await.map_err(|error| {
+        tracing::warn!(%error, "spans are refused");
+        "the gate cannot read its list of repositories; its log says why"
+    })?;
+    Ok(known.into_iter().map(|known| (known.repo.id, known.repo.full_name)).collect())
 }

@@ -10,6 +10,7 @@ mod receiver;
 mod redact;
 #[cfg(test)]
 mod samples;
+mod senders;
 mod span;
 mod store;
 mod trace;
@@ -17,8 +18,9 @@ mod traceparent;
 
 pub use api::trace_route;
 pub use own::{Process, Recorder, Warn};
-pub use receiver::{Senders, is_loopback, receiver_route};
+pub use receiver::receiver_route;
 pub use redact::Content;
+pub use senders::{IngestToken, Repositories, Senders, is_loopback};
 pub use span::{Attributes, Event, Kind, Link, Origin, Span, Usage};
 pub use store::{Found, Query, Repository, Retention, Store, StoreError, Summary};
 pub use trace::{Attempt, Placement, Row, Trace};

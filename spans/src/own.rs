@@ -82,7 +82,9 @@ impl Recorder {
             let done = if batch.is_empty() {
                 store.prune()
             } else {
-                store.add(group_spans_by_resource_and_scope(batch, &stored_resource), Origin::Gate).map(drop)
+                store
+                    .add(group_spans_by_resource_and_scope(batch, &stored_resource), Origin::Gate, [].into())
+                    .map(drop)
             };
             done.map_err(|error| error.to_string())
         });

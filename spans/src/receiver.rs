@@ -1,28 +1,23 @@
 //! `POST /v1/traces`. A 200 means that the spans are on disk.
 
 use std::io::Read;
-use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, HttpBody};
 use axum::extract::State;
-use axum::http::header::{
-    AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HOST, ORIGIN, RETRY_AFTER, WWW_AUTHENTICATE,
-};
-use axum::http::uri::Authority;
+use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use flate2::read::MultiGzDecoder;
 use http_body_util::BodyExt;
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 use crate::otlp::{DecodeError, Format};
+use crate::senders::Senders;
 use crate::span::Origin;
 use crate::store::Store;
 
@@ -34,14 +29,6 @@ const READ_TIMEOUT: Duration = Duration::from_secs(20);
 /// Shorter than the ten seconds after which exporters give up, so that they can try again.
 const TURN_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Clone)]
-pub enum Senders {
-    /// Without a token, the route is closed.
-    WithToken(Option<String>),
-    /// Any program that can reach a loopback listener, but no web page.
-    Loopback,
-}
-
 struct Receiver {
     store: Store,
     senders: Senders,
@@ -49,10 +36,11 @@ struct Receiver {
     bytes: Arc<Semaphore>,
     /// One request is decoded at a time, which bounds memory and leaves the other cores to verdicts.
     turn: Arc<Semaphore>,
+    warning: Once,
 }
 
 #[derive(Debug)]
-struct Refusal(StatusCode, String);
+pub(crate) struct Refusal(pub(crate) StatusCode, pub(crate) String);
 
 pub fn receiver_route(store: Store, senders: Senders) -> Router {
     Router::new().route("/v1/traces", post(receive)).with_state(Arc::new(Receiver::new(store, senders)))
@@ -77,6 +65,7 @@ impl Receiver {
             requests: Semaphore::new(OPEN_REQUESTS),
             bytes: Arc::new(Semaphore::new(BUFFERED_BYTES)),
             turn: Arc::new(Semaphore::new(1)),
+            warning: Once::new(),
         }
     }
 
@@ -86,7 +75,15 @@ impl Receiver {
         format: Option<Format>,
         body: Body,
     ) -> Result<Vec<u8>, Refusal> {
-        self.senders.admit(headers)?;
+        let repositories = self.senders.admit(headers).await?;
+        if repositories.is_empty() && matches!(self.senders, Senders::WithTokens(..)) {
+            self.warning.call_once(|| {
+                tracing::warn!(
+                    "an ingest token belongs to none of the gate's repositories, so its traces link to no run; \
+                     name its repositories in MERGEGATE_INGEST_TOKENS"
+                )
+            });
+        }
         let unsupported = |why: &str| Refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, why.into());
         let format = format
             .ok_or_else(|| unsupported("Content-Type must be application/x-protobuf or application/json"))?;
@@ -106,7 +103,7 @@ impl Receiver {
             // The work goes on if the sender hangs up, so it holds the permits.
             let _permits = (room, turn);
             let sent = format.decode(&if gzip { inflate(&body)? } else { body })?;
-            let batch = store.add(sent, Origin::Reported).map_err(Refusal::unavailable)?;
+            let batch = store.add(sent, Origin::Reported, repositories).map_err(Refusal::unavailable)?;
             Ok(format.accepted(batch.rejected, batch.why))
         });
         stored.await.map_err(Refusal::unavailable)?
@@ -140,49 +137,8 @@ fn inflate(body: &[u8]) -> Result<Vec<u8>, Refusal> {
     if inflated.len() > LARGEST_BODY { Err(Refusal::too_large()) } else { Ok(inflated) }
 }
 
-fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+pub(crate) fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
-}
-
-impl Senders {
-    fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let (status, why) = match self {
-            Self::WithToken(Some(token)) if offers(headers, token) => return Ok(()),
-            Self::WithToken(Some(_)) => {
-                (StatusCode::UNAUTHORIZED, "send the ingest token as `Authorization: Bearer TOKEN`")
-            }
-            Self::WithToken(None) => (
-                StatusCode::UNAUTHORIZED,
-                "the receiver is closed, because MERGEGATE_INGEST_TOKEN is not set",
-            ),
-            Self::Loopback
-                if !headers.contains_key(ORIGIN) && header(headers, HOST).is_some_and(is_loopback) =>
-            {
-                return Ok(());
-            }
-            Self::Loopback => {
-                (StatusCode::FORBIDDEN, "only programs on this machine may send spans, to localhost")
-            }
-        };
-        Err(Refusal(status, why.into()))
-    }
-}
-
-/// Compares digests, so that not even the token's length shows in the time taken.
-fn offers(headers: &HeaderMap, token: &str) -> bool {
-    let offered = header(headers, AUTHORIZATION).and_then(|value| value.split_once(' '));
-    offered.is_some_and(|(scheme, offered)| {
-        scheme.eq_ignore_ascii_case("bearer")
-            && bool::from(Sha256::digest(token).ct_eq(&Sha256::digest(offered)))
-    })
-}
-
-/// Whether a `Host` header names this machine.
-pub fn is_loopback(host: &str) -> bool {
-    host.parse::<Authority>().is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name == "localhost" || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-    })
 }
 
 impl Refusal {
@@ -201,7 +157,7 @@ impl Refusal {
         Self(StatusCode::TOO_MANY_REQUESTS, "too many spans are arriving at once; try again".into())
     }
 
-    fn unavailable(why: impl ToString) -> Self {
+    pub(crate) fn unavailable(why: impl ToString) -> Self {
         Self(StatusCode::SERVICE_UNAVAILABLE, why.to_string())
     }
 
@@ -231,6 +187,7 @@ impl From<DecodeError> for Refusal {
 
 #[cfg(test)]
 mod tests {
+    use axum::http::header::{HOST, ORIGIN};
     use futures::stream::{self, StreamExt};
 
     use super::*;

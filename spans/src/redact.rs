@@ -33,6 +33,8 @@ pub enum Content {
 #[derive(Default)]
 pub(crate) struct Batch {
     pub spans: Vec<Span>,
+    /// The ids of the repositories that the sender's token belongs to.
+    pub repositories: std::collections::BTreeSet<u64>,
     pub rejected: usize,
     pub why: &'static str,
 }

@@ -1,5 +1,6 @@
 //! The spans' own SQLite file. It is opened on use, so one that is out of order fails calls, never a start.
 
+mod links;
 mod load;
 mod prune;
 mod search;
@@ -7,6 +8,7 @@ mod search;
 pub(crate) mod tests;
 mod write;
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -22,7 +24,7 @@ use crate::span::Origin;
 use crate::trace::Trace;
 
 /// The file's format is the number of these that it has had. Never edit one that was released.
-const MIGRATIONS: &[&str] = &[include_str!("store/format_1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("store/format_1.sql"), include_str!("store/format_2.sql")];
 /// Enough for other processes' writes, and all that a lock can add to a command's exit.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 
@@ -102,8 +104,13 @@ impl Store {
     }
 
     /// Blocks. What it returns tells which spans were rejected.
-    pub(crate) fn add(&self, sent: Vec<ResourceSpans>, origin: Origin) -> Result<Batch, StoreError> {
-        let batch = redact(&sent, origin, self.retention.content);
+    pub(crate) fn add(
+        &self,
+        sent: Vec<ResourceSpans>,
+        origin: Origin,
+        repositories: BTreeSet<u64>,
+    ) -> Result<Batch, StoreError> {
+        let batch = Batch { repositories, ..redact(&sent, origin, self.retention.content) };
         drop(sent);
         self.insert(batch, origin)
     }

@@ -172,7 +172,7 @@ impl TraceScope {
         self.0.as_ref().is_some_and(Vec::is_empty)
     }
 
-    /// Anyone who can push can link any trace to their repository, so one repository of several is not enough.
+    /// A trace shows work on each of its repositories, so one of several is not enough.
     pub fn covers(&self, trace: &Summary) -> bool {
         self.0.as_ref().is_none_or(|repos| {
             !trace.repositories.is_empty()

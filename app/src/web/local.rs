@@ -67,7 +67,7 @@ pub async fn ui(args: UiArgs) -> Result<ExitCode, Failure> {
     let address = Address::of(None).map_err(Failure::error)?;
     let routes = pages(Site { source, spans: telemetry.store(), address, door: None })
         .layer(from_fn(refuse_foreign_hosts))
-        .merge(telemetry.ingest_routes());
+        .merge(telemetry.local_receiver());
     tokio::select! {
         served = axum::serve(listener, routes) => served.map_err(Failure::error)?,
         () = exit::interrupted() => {}

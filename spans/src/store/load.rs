@@ -1,31 +1,43 @@
 //! Reads a trace together with those that are linked to it.
 
+use std::sync::LazyLock;
+
 use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 
 use super::Fault;
+use super::links::may_link;
 use super::write::{MOST_BYTES, MOST_SPANS};
 use crate::span::Usage;
 use crate::trace::Trace;
 
 /// The trace itself, the agents' traces that lead to it, and then the gate's work on what those agents made.
-const LINKED: &str = "
-    WITH agents (trace) AS (
-        SELECT id FROM traces WHERE id = ?1 AND reported_spans
-        UNION SELECT id FROM traces WHERE reported_spans
-            AND trace_id IN (SELECT value FROM marks WHERE trace = ?1 AND kind = 'trailer')
-        UNION SELECT trace FROM marks WHERE kind = 'reported_revision'
-            AND value IN (SELECT value FROM marks WHERE trace = ?1 AND kind = 'judged_revision')
-    ), by_trailer (trace) AS (
-        SELECT trace FROM marks WHERE kind = 'trailer' AND value IN (SELECT trace_id FROM traces WHERE id IN agents)
-    ), revisions (value) AS (
-        SELECT value FROM marks WHERE trace IN agents AND kind = 'reported_revision'
-        UNION SELECT value FROM marks WHERE trace IN by_trailer AND kind = 'judged_revision'
+static LINKED: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "WITH leads (trace) AS (
+            SELECT id FROM traces WHERE reported_spans
+                AND trace_id IN (SELECT value FROM marks WHERE trace = ?1 AND kind = 'trailer')
+            UNION SELECT trace FROM marks WHERE kind = 'reported_revision'
+                AND value IN (SELECT value FROM marks WHERE trace = ?1 AND kind = 'judged_revision')
+        ), agents (trace) AS (
+            SELECT id FROM traces WHERE id = ?1 AND reported_spans UNION SELECT trace FROM leads WHERE {}
+        ), by_trailer (agent, trace) AS (
+            SELECT id, run.trace FROM traces CROSS JOIN marks run ON run.kind = 'trailer' AND run.value = trace_id
+            WHERE id IN agents AND {}
+        ), revisions (agent, value) AS (
+            SELECT trace, value FROM marks WHERE trace IN agents AND +kind = 'reported_revision'
+            UNION SELECT agent, value FROM by_trailer CROSS JOIN marks USING (trace) WHERE +kind = 'judged_revision'
+        )
+        SELECT id, spans, bytes FROM traces WHERE id IN (
+            SELECT ?1 UNION SELECT trace FROM agents UNION SELECT trace FROM by_trailer
+            UNION SELECT run.trace FROM revisions CROSS JOIN marks run USING (value)
+                WHERE run.kind = 'judged_revision' AND {})
+        ORDER BY id != ?1, id NOT IN agents, id DESC",
+        may_link("leads.trace", "?1"),
+        may_link("traces.id", "run.trace"),
+        may_link("revisions.agent", "run.trace"),
     )
-    SELECT id, spans, bytes FROM traces WHERE id IN (
-        SELECT ?1 UNION SELECT trace FROM agents UNION SELECT trace FROM by_trailer
-        UNION SELECT trace FROM marks WHERE kind = 'judged_revision' AND value IN revisions)
-    ORDER BY id != ?1, id NOT IN agents, id DESC";
+});
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Summary {
@@ -95,7 +107,7 @@ pub(super) fn trace_of_run(db: &Connection, run_id: &str) -> Result<Option<Strin
 }
 
 fn linked(db: &Connection, trace: i64) -> Result<Vec<Linked>, Fault> {
-    let mut linked = db.prepare_cached(LINKED)?;
+    let mut linked = db.prepare_cached(&LINKED)?;
     let rows = linked.query_map([trace], |row| {
         Ok(Linked { trace: row.get(0)?, spans: row.get(1)?, bytes: row.get(2)? })
     })?;

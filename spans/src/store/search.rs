@@ -4,6 +4,7 @@ use rusqlite::{Connection, params_from_iter};
 use serde::Serialize;
 
 use super::Fault;
+use super::links::may_link;
 use super::load::{Summary, summary};
 use crate::span::Origin;
 
@@ -57,9 +58,12 @@ impl Filter {
         let marked = format!("(SELECT trace FROM marks WHERE {mark})");
         let condition = format!(
             "id IN {marked}
-             OR trace_id IN (SELECT value FROM marks WHERE kind = 'trailer' AND trace IN {marked})
-             OR id IN (SELECT trace FROM marks WHERE kind = 'reported_revision' AND value IN (
-                 SELECT value FROM marks WHERE kind = 'judged_revision' AND trace IN {marked}))"
+             OR id IN (SELECT agent.id FROM marks run CROSS JOIN traces agent ON agent.trace_id = run.value
+                 WHERE run.kind = 'trailer' AND run.trace IN {marked} AND {})
+             OR id IN (SELECT agent.trace FROM marks run CROSS JOIN marks agent USING (value)
+                 WHERE run.kind = 'judged_revision' AND agent.kind = 'reported_revision' AND run.trace IN {marked} AND {})",
+            may_link("agent.id", "run.trace"),
+            may_link("agent.trace", "run.trace"),
         );
         self.with(&condition, value);
     }

@@ -19,7 +19,8 @@ impl Fixture {
     }
 
     fn add(&self, spans: impl IntoIterator<Item = Span>) -> Batch {
-        let batch = Batch { spans: spans.into_iter().collect(), ..Batch::default() };
+        let batch =
+            Batch { spans: spans.into_iter().collect(), repositories: [42].into(), ..Batch::default() };
         self.store.insert(batch, Origin::Gate).unwrap()
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rusqlite::{Connection, TransactionBehavior, params};
 use sha2::{Digest, Sha256};
 
-use super::Fault;
+use super::{Fault, links};
 use crate::redact::Batch;
 use crate::span::{Kind, Origin, Span};
 use crate::traceparent;
@@ -46,6 +46,13 @@ pub(super) fn insert(db: &mut Connection, batch: &mut Batch, now_ns: i64) -> Res
         )?;
         let (trace, mut count, mut bytes): (i64, usize, usize) = upsert
             .query_row(params![spans.first().map(|span| &span.trace_id), now_ns], |row| row.try_into())?;
+        let is_reported = spans.iter().any(|span| span.origin == Origin::Reported);
+        if is_reported && !links::admit(&db, trace, count > 0, &batch.repositories)? {
+            spans
+                .iter()
+                .for_each(|_| batch.reject("the trace belongs to other repositories than the token does"));
+            continue;
+        }
         let mut marks = BTreeSet::new();
         for span in spans {
             if span.origin == Origin::Reported && (count >= MOST_SPANS || bytes >= MOST_BYTES) {

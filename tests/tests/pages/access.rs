@@ -12,14 +12,20 @@ const SECRET: &str = "zeppelin";
 
 /// `acme/widget` is private. The word `SECRET` is in its run's title and log, in a task and in a trace.
 fn private_scene(env: &[(&str, &str)]) -> (Scene, String) {
+    let (scene, run, head) = scene_with_no_trace(env);
+    send_spans(scene.gate.url(), &[span(TRACE, 1, 0, SECRET, json!({ "vcs.ref.head.revision": head }))]);
+    Visitor::admin(&scene).waits_for(&run, "Open the trace");
+    (scene, run)
+}
+
+/// Also returns the run's path and its head.
+fn scene_with_no_trace(env: &[(&str, &str)]) -> (Scene, String, String) {
     let task = format!("title = '{SECRET}'\ndue = 2020-01-01");
     let project = Project::new(POLICY, &[FINE, (".mergegate/tasks/a.toml", &task)]);
     let scene = scene_with_sign_in(project, &[&[INGEST], env].concat());
     scene.repo.set_role("reader", "read");
     let (run, head) = judged(&scene, NewPull::new("a").title(SECRET), &[("state", SECRET)], "success");
-    send_spans(scene.gate.url(), &[span(TRACE, 1, 0, SECRET, json!({ "vcs.ref.head.revision": head }))]);
-    Visitor::admin(&scene).waits_for(&run, "Open the trace");
-    (scene, run)
+    (scene, run, head)
 }
 
 #[test]
@@ -61,7 +67,8 @@ fn a_private_run_opens_to_readers_and_the_admin_token_alone() {
 
 #[test]
 fn no_route_tells_of_a_private_repository_and_a_public_one_costs_little_quota() {
-    let (scene, run) = private_scene(&[]);
+    let tokens = format!("acme/widget,acme/open={}", INGEST.1);
+    let (scene, run, head) = scene_with_no_trace(&[("MERGEGATE_INGEST_TOKENS", &tokens)]);
     let (public, project) = (scene.github.create_repo("acme/open"), Project::new(POLICY, &[FINE]));
     public.set_private(false);
     public.set_role("outsider", "write");
@@ -71,13 +78,16 @@ fn no_route_tells_of_a_private_repository_and_a_public_one_costs_little_quota() 
     public.open_pull(NewPull::new("change").title("In the open"));
     let public_run = wait_for("the public run", || scene.gate.runs(&public_head).pop());
     let public_run = format!("runs/{}", public_run["id"].as_str().unwrap());
-    // One trace now leads to both repositories.
+    // One trace leads to both repositories.
     send_spans(
         scene.gate.url(),
-        &[span(TRACE, 2, 1, "more", json!({ "vcs.ref.head.revision": public_head }))],
+        &[
+            span(TRACE, 1, 0, SECRET, json!({ "vcs.ref.head.revision": head })),
+            span(TRACE, 2, 1, "more", json!({ "vcs.ref.head.revision": public_head })),
+        ],
     );
     let mut admin = Visitor::admin(&scene);
-    admin.waits_for(&public_run, "Open the trace");
+    [&run, &public_run].iter().for_each(|run| admin.waits_for(run, "Open the trace"));
 
     let (id, repo) = (&run[5..], scene.repo.id().to_string());
     let lists =
