@@ -77,7 +77,7 @@ struct Site {
     source: Box<dyn Source>,
     spans: Store,
     address: Address,
-    /// `None` on loopback, where every visitor sees all.
+    /// `None` for `ui`, where whoever has the address sees all.
     door: Option<Door>,
 }
 

@@ -193,6 +193,6 @@ impl<S: Sync> FromRequestParts<S> for Visit {
 }
 
 /// 244 random bits, as 64 hex digits.
-fn new_secret() -> String {
+pub fn new_secret() -> String {
     format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())
 }

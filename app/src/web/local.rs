@@ -7,19 +7,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use axum::extract::Request;
-use axum::http::StatusCode;
+use axum::Router;
+use axum::extract::{Request, State};
 use axum::http::header::HOST;
-use axum::middleware::{Next, from_fn};
+use axum::http::uri::PathAndQuery;
+use axum::http::{StatusCode, Uri};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use mergegate_gate::github::RepoRef;
-use mergegate_gate::{Brief, RunFilter, TaskStatus};
+use mergegate_gate::{Brief, RunFilter, TaskStatus, is_same_token};
 use mergegate_oracles::{SavedRun, log_names, read_log, read_run};
 use mergegate_spans::is_loopback;
 use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 
-use super::access::Address;
+use super::access::{Address, new_secret};
 use super::cache::Dated;
 use super::layout::Refusal;
 use super::runs::matches_text;
@@ -43,7 +45,7 @@ pub struct UiArgs {
 fn loopback(text: &str) -> Result<SocketAddr, &'static str> {
     let address = text.replacen("localhost:", "127.0.0.1:", 1).parse::<SocketAddr>().ok();
     (address.filter(|address| address.ip().is_loopback()))
-        .ok_or("expected a loopback address such as 127.0.0.1:4318, since these pages ask for no sign-in")
+        .ok_or("expected a loopback address such as 127.0.0.1:4318, since these pages have no TLS and take spans from anyone")
 }
 
 pub async fn ui(args: UiArgs) -> Result<ExitCode, Failure> {
@@ -56,17 +58,20 @@ pub async fn ui(args: UiArgs) -> Result<ExitCode, Failure> {
         ))
     })?;
     let url = format!("http://{}", listener.local_addr().map_err(Failure::error)?);
+    // In the path, since a browser would send a cookie to every port of this machine, whoever listens there.
+    let token = new_secret();
     show(format_args!(
-        "The local runs of {} are at {url}/runs\n\nTo see an agent's traces there, start it with:\n\n  \
+        "The local runs of {} are at {url}/{token}/runs\n\nTo see an agent's traces there, start it with:\n\n  \
          export OTEL_EXPORTER_OTLP_ENDPOINT={url}\n  export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n\n\
          Ctrl-C stops this.",
         one_line(&local.name())
     ));
 
     let source = Box::new(LocalSource { args: args.local, name: local.name(), runs_dir: local.runs_dir() });
-    let address = Address::of(None).map_err(Failure::error)?;
-    let routes = pages(Site { source, spans: telemetry.store(), address, door: None })
-        .layer(from_fn(refuse_foreign_hosts))
+    let address = Address::of(Some(&format!("{url}/{token}"))).map_err(Failure::error)?;
+    let routes = Router::new()
+        .fallback_service(pages(Site { source, spans: telemetry.store(), address, door: None }))
+        .layer(from_fn_with_state(Arc::from(token), admit))
         .merge(telemetry.local_receiver());
     tokio::select! {
         served = axum::serve(listener, routes) => served.map_err(Failure::error)?,
@@ -75,12 +80,20 @@ pub async fn ui(args: UiArgs) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Any web site can point a name of its own at 127.0.0.1, and then read what answers there.
-async fn refuse_foreign_hosts(request: Request, next: Next) -> Response {
-    match request.headers().get(HOST).and_then(|host| host.to_str().ok()).is_some_and(is_loopback) {
-        true => next.run(request).await,
-        false => (StatusCode::FORBIDDEN, "open these pages as localhost or 127.0.0.1\n").into_response(),
+/// Takes the token off the front of the path.
+async fn admit(State(token): State<Arc<str>>, mut request: Request, next: Next) -> Response {
+    // Any web site can point a name of its own at 127.0.0.1.
+    if !request.headers().get(HOST).and_then(|host| host.to_str().ok()).is_some_and(is_loopback) {
+        return (StatusCode::FORBIDDEN, "open these pages as localhost or 127.0.0.1\n").into_response();
     }
+    let path = request.uri().path_and_query().map_or("", PathAndQuery::as_str).trim_start_matches('/');
+    let (offered, page) = path.split_once('/').unwrap_or((path, ""));
+    let Some(page) = format!("/{page}").parse::<Uri>().ok().filter(|_| is_same_token(&token, offered)) else {
+        let why = "open the address that `mergegate ui` printed; it changes with each start\n";
+        return (StatusCode::FORBIDDEN, why).into_response();
+    };
+    *request.uri_mut() = page;
+    next.run(request).await
 }
 
 struct LocalSource {

@@ -103,7 +103,7 @@ pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) ->
             ul.card.list.traces { @for trace in found.iter().take(end).skip(asked.skip) { (row(trace)) } }
         } @else if asked.text.is_empty() && asked.show.is_empty() && asked.skip == 0 {
             (empty("No traces yet", prose(
-                "Each run leaves one. To add an agent's, point its `OTEL_EXPORTER_OTLP_ENDPOINT` at this address.",
+                "Each run leaves one. To add an agent's, point its `OTEL_EXPORTER_OTLP_ENDPOINT` at this host and port.",
             )))
         } @else {
             (empty("No trace matches", html! { a href="traces" { "Clear the search" } " to see all traces." }))

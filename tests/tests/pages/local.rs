@@ -7,7 +7,7 @@ use mergegate_tests::browser::Browser;
 use mergegate_tests::harness::{Project, assert_has, wait_for};
 use serde_json::json;
 
-use crate::{FINE, POLICY, TRACE, Visitor, assert_sound, send_spans, span};
+use crate::{FINE, POLICY, TRACE, Visitor, assert_sound, location, send_spans, span};
 
 struct Ui(Child);
 
@@ -17,27 +17,51 @@ impl Drop for Ui {
     }
 }
 
+/// Also returns where it takes spans, and the address that it prints for a browser.
+fn start(project: &Project) -> (Ui, String, String) {
+    let printed = project.beside("printed");
+    let mut command = project.command(&["ui", "--listen", "localhost:0"]);
+    let ui = Ui(command.stdout(File::create(&printed).unwrap()).spawn().unwrap());
+    let [url, address] = ["export OTEL_EXPORTER_OTLP_ENDPOINT=", " are at "].map(|label| {
+        wait_for(label, || {
+            Some(fs::read_to_string(&printed).unwrap().split_once(label)?.1.split_once('\n')?.0.to_owned())
+        })
+    });
+    (ui, url, address)
+}
+
+#[test]
+fn only_the_printed_address_opens_the_pages() {
+    let project = Project::new(POLICY, &[FINE]);
+    project.commit("Launch the zeppelin", &[("state", "better\n")]);
+    project.check(&[]).is("pass");
+    let ((_ui, url, address), (_other, _, other)) = (start(&project), start(&project));
+    let token_of = |address: &str| address.split('/').nth(3).unwrap().to_owned();
+    let (token, mut visitor) = (token_of(&address), Visitor::at(&url));
+
+    assert_has(&visitor.page(&address[url.len() + 1..]), "zeppelin");
+    for page in ["runs", "traces", "tasks", "brief", "", "assets/style.css"] {
+        assert_eq!(visitor.status(page), 403, "{page}");
+        for wrong in ["", &token[1..], &token_of(&other)] {
+            assert_eq!(visitor.status(&format!("{wrong}/{page}")), 403, "{wrong}/{page}");
+        }
+        let request = visitor.client.get(format!("{url}/{token}/{page}")).header("host", "localhost.example");
+        assert_eq!(visitor.send(request).status(), 403);
+    }
+    assert_has(&visitor.page("runs"), "the address that `mergegate ui` printed");
+    assert_eq!(location(&visitor.get(&token)), format!("/{token}/runs"));
+    assert_eq!(visitor.cookies, [""; 0], "every port of this machine would get them");
+}
+
 #[test]
 fn local_runs_tasks_and_traces_are_served_to_this_machine_alone() {
     let task = (".mergegate/tasks/finish.toml", "title = 'Finish'\nverification_cmd = 'grep -q done state'");
     let mut project = Project::new(POLICY, &[FINE, task]);
     project.run(&["ui", "--listen", "0.0.0.0:0"]).exits(2).says("expected a loopback address");
 
-    let printed = project.beside("printed");
-    let mut command = project.command(&["ui", "--listen", "localhost:0"]);
-    let _ui = Ui(command.stdout(File::create(&printed).unwrap()).spawn().unwrap());
-    let url = wait_for("the address", || {
-        let printed = fs::read_to_string(&printed).unwrap();
-        Some(printed.split_once("export OTEL_EXPORTER_OTLP_ENDPOINT=")?.1.split_once('\n')?.0.to_owned())
-    });
-    let mut visitor = Visitor::at(&url);
-    for path in ["runs", "assets/style.css", "no-such-page"] {
-        let request = visitor.client.get(format!("{url}/{path}")).header("host", "localhost.example");
-        assert_eq!(visitor.send(request).status(), 403);
-    }
-
+    let (_ui, url, address) = start(&project);
     let browser = Browser::start();
-    browser.open(&url);
+    browser.open(&address);
     assert_has(&browser.text(".empty"), "Run mergegate check");
     send_spans(
         &url,

@@ -46,8 +46,12 @@ pub fn callback_route() -> Router {
 }
 
 fn door(visit: &Visit) -> Result<&Door, Refusal> {
-    let is_open =
-        || Refusal::not_found("There is no signing in here", "Local pages are open to this machine.");
+    let is_open = || {
+        Refusal::not_found(
+            "There is no signing in here",
+            "Local pages are open to whoever has their address.",
+        )
+    };
     visit.site.door.as_ref().ok_or_else(is_open)
 }
 
