@@ -16,6 +16,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Redirect;
 use futures::{StreamExt, stream};
 use mergegate_gate::is_same_token;
+use mergegate_oracles::About;
 use mergegate_spans::Summary;
 
 pub use self::address::Address;
@@ -146,6 +147,14 @@ impl Visit {
         let answers =
             stream::iter(repos).map(|repo| async move { self.has(needed, &repo).await.then_some(repo) });
         answers.buffered(QUESTIONS_AT_ONCE).collect::<Vec<_>>().await.into_iter().flatten().collect()
+    }
+
+    /// Once a repository is public, GitHub no longer says who could read it before. Its writers could.
+    pub async fn may_see_output(&self, about: &About, repo: Option<&Repo>) -> bool {
+        let (Some(desk), Some(repo)) = (self.site.source.desk(), repo) else { return self.sees_all };
+        repo.private
+            || !desk.may_have_read_private_submodules(about).await
+            || self.has(Right::Write, repo).await
     }
 
     pub fn trace_access(&self) -> Right {

@@ -6,7 +6,7 @@ use mergegate_gate::{Brief, Day, Line, Proposal, Topic};
 use serde::Deserialize;
 
 use super::access::{Right, Visit};
-use super::layout::{Page, Refusal};
+use super::layout::{PRIVATE_OUTPUT, Page, Refusal};
 use super::parts::{Look, ago, chosen, link, no_repository, prose, runs_of_pull, select_repository};
 use super::tasks::max_age;
 use crate::terminal::clean;
@@ -59,6 +59,15 @@ pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page, Refu
     let repos = visit.repositories(Right::Read).await?;
     let repo = chosen(&repos, &asked.repo)?.or(repos.first()).ok_or_else(no_repository)?;
     let brief = visit.site.source.brief(&repo.at, days, max_age(&visit, repo).await).await;
+    let mut lines = brief.value.as_ref().map(|brief| brief.lines.clone()).unwrap_or_default();
+    // These quote the reasons of their runs.
+    for line in lines.iter_mut().filter(|line| line.topic == Topic::NeedsPerson && !repo.private) {
+        if let Some(run) = &line.run
+            && super::run::find(&visit, run).await.is_err()
+        {
+            line.text = PRIVATE_OUTPUT.into();
+        }
+    }
     let body = html! {
         div.heading {
             div {
@@ -82,7 +91,7 @@ pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page, Refu
         @match &brief.value {
             Err(refusal) => (refusal.markup()),
             Ok(brief) => div.columns.brief {
-                div.stack { (topics(brief, repo.at.id)) @for it in &brief.proposals { (proposal(it)) } }
+                div.stack { (topics(brief, &lines, repo.at.id)) @for it in &brief.proposals { (proposal(it)) } }
                 // Merges happen on GitHub, which local runs know nothing of.
                 aside #trend .stack { (trend(&brief.trend, &GROUPS[..if visit.is_local() { 2 } else { 3 }])) }
             },
@@ -91,7 +100,7 @@ pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page, Refu
     Ok(Page::new("Brief", body).of_repository(Some(repo.at.id)))
 }
 
-fn topics(brief: &Brief, repository_id: u64) -> Markup {
+fn topics(brief: &Brief, lines: &[Line], repository_id: u64) -> Markup {
     let list = |lines: &[&Line]| {
         html! {
             ul { @for line in lines { li.brief-line {
@@ -103,7 +112,7 @@ fn topics(brief: &Brief, repository_id: u64) -> Markup {
     };
     html! {
         @for topic in Topic::ALL {
-            @let lines: Vec<&Line> = brief.lines.iter().filter(|line| line.topic == topic).collect();
+            @let lines: Vec<&Line> = lines.iter().filter(|line| line.topic == topic).collect();
             @let (first, rest) = lines.split_at(lines.len().min(LINES_SHOWN));
             @if !lines.is_empty() {
                 section.card.results.asks[topic == Topic::NeedsPerson] {

@@ -16,6 +16,8 @@ use super::parts::{empty, link, prose};
 pub const SECTIONS: [(&str, &str); 4] =
     [("runs", "Runs"), ("tasks", "Tasks"), ("brief", "Brief"), ("traces", "Traces")];
 
+pub const PRIVATE_OUTPUT: &str = "The details of this run are private";
+
 /// `frame::serve` puts the layout around it.
 #[derive(Clone)]
 pub struct Page {
@@ -135,6 +137,12 @@ impl Refusal {
         }
     }
 
+    pub fn private_output() -> Self {
+        let text = "The repository was private when this ran, and its results and logs may quote a private submodule. \
+                    Seeing them needs write access.";
+        Self { status: StatusCode::FORBIDDEN, heading: PRIVATE_OUTPUT, text: text.into() }
+    }
+
     pub fn busy() -> Self {
         Self::unavailable("the gate is busy, and verdicts come first. Try again in a moment")
     }
@@ -172,8 +180,8 @@ impl From<DeskError> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let page =
-            Page::new(self.heading, self.markup()).offering_sign_in(self.status == StatusCode::NOT_FOUND);
+        let may_be_hidden = self.status == StatusCode::NOT_FOUND || self.heading == PRIVATE_OUTPUT;
+        let page = Page::new(self.heading, self.markup()).offering_sign_in(may_be_hidden);
         (self.status, page).into_response()
     }
 }

@@ -50,8 +50,17 @@ pub struct Asked {
     approved: Option<String>,
 }
 
-/// The run and its repository. An unknown run and a hidden one get the same refusal.
+/// The run and its repository, for a visitor who may see all of it.
 pub async fn find(visit: &Visit, id: &str) -> Result<(Found, Option<Repo>), Refusal> {
+    let (found, repo) = find_listed(visit, id).await?;
+    match visit.may_see_output(found.about(), repo.as_ref()).await {
+        true => Ok((found, repo)),
+        false => Err(Refusal::private_output()),
+    }
+}
+
+/// For one who may know of it. An unknown run and a hidden one get the same refusal.
+pub async fn find_listed(visit: &Visit, id: &str) -> Result<(Found, Option<Repo>), Refusal> {
     let source = &visit.site.source;
     // In this order, since a run is stored before it stops being shown as running.
     let running = source.running().into_iter().find(|live| live.run.id == id);

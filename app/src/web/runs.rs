@@ -9,7 +9,7 @@ use mergegate_oracles::{About, SavedRun, TaskRecord};
 use serde::Deserialize;
 
 use super::access::{Right, Visit};
-use super::layout::{Page, Refusal};
+use super::layout::{PRIVATE_OUTPUT, Page, Refusal};
 use super::parts::{
     self, Look, ago, author, chosen, commit, empty, link, outcome, prose, select, status, title,
 };
@@ -86,13 +86,20 @@ pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page, Refu
     let filter = asked.filter(ids)?;
     if let Some(before) = &filter.before {
         // Or else the answer would tell whether a hidden run exists, and when it ended.
-        super::run::find(&visit, before).await?;
+        super::run::find_listed(&visit, before).await?;
     }
     let mut running = source.running();
     let mut runs = source.runs(filter.clone()).await?;
     running.retain(|live| is_wanted(&filter, live) && runs.iter().all(|run| run.id != live.run.id));
     let has_older = runs.len() > RUNS_ON_A_PAGE;
     runs.truncate(RUNS_ON_A_PAGE);
+
+    let mut rows = Vec::new();
+    for run in &runs {
+        let repo = repos.iter().find(|repo| Some(repo.at.id) == run.about.repository_id);
+        let has_reason = run.record.deciding().next().is_some();
+        rows.push(row(run, has_reason && !visit.may_see_output(&run.about, repo).await));
+    }
 
     let is_filtered = !asked.verdict.is_empty() || !asked.text.is_empty();
     let is_empty = runs.is_empty() && running.is_empty();
@@ -112,7 +119,7 @@ pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page, Refu
         } @else {
             ul.card.list.runs {
                 @for live in &running { (running_row(live)) }
-                @for run in &runs { (row(run)) }
+                @for row in rows { (row) }
             }
         }
         nav.paging aria-label="Pages" {
@@ -155,13 +162,15 @@ fn subject(id: &str, head: &str, about: &About) -> Markup {
     }
 }
 
-fn row(SavedRun { id, finished_at, record, about }: &SavedRun) -> Markup {
+fn row(SavedRun { id, finished_at, record, about }: &SavedRun, hides_reason: bool) -> Markup {
     html! {
         li {
             (status(record.verdict))
             (subject(id, &record.head, about))
             div.why {
-                @if let Some(result) = record.deciding().next() {
+                @if hides_reason {
+                    div.clip.muted { (PRIVATE_OUTPUT) }
+                } @else if let Some(result) = record.deciding().next() {
                     div.clip { code.rule { (result.rule) } ": " (prose(super::run::reason(result))) }
                 } @else {
                     div.clip { (tally(record)) }

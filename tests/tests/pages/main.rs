@@ -6,6 +6,7 @@ mod live;
 mod local;
 mod runs;
 mod sign_in;
+mod submodules;
 mod traces;
 
 use mergegate_tests::browser::Browser;
