@@ -82,7 +82,7 @@ pub fn outcome(outcome: TaskOutcome) -> Markup {
 
 /// Plain text, in which what stands between backticks is code.
 pub fn prose(text: &str) -> Markup {
-    let text = clean(text);
+    let text = clean(&text.replace('\r', " "));
     let parts: Vec<&str> = text.split('`').collect();
     html! {
         @for (index, part) in parts.iter().enumerate() {

@@ -5,7 +5,7 @@ use mergegate_advisory::{Finding, Round, RoundState};
 use mergegate_oracles::SavedRun;
 use mergegate_policy::words::count;
 
-use crate::terminal::clean;
+use crate::terminal::{clean, one_line};
 use crate::web::access::Visit;
 use crate::web::parts::amount;
 
@@ -62,7 +62,7 @@ fn finding(finding: &Finding) -> Markup {
     html! {
         li {
             p { span.tag { (finding.severity) } " " strong { (clean(&finding.title)) } }
-            p.meta { span { code { (clean(&finding.path)) ":" (finding.line) } } span { (finding.judges.join(", ")) } }
+            p.meta { span { code { (one_line(&finding.path)) ":" (finding.line) } } span { (finding.judges.join(", ")) } }
             @if !finding.body.is_empty() { p.lines { (clean(&finding.body)) } }
             @if let Some(suggestion) = &finding.suggestion { pre.command { (clean(suggestion)) } }
         }

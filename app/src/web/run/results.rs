@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use mergegate_oracles::{FailedTest, ResultRecord, SavedRun};
 use mergegate_policy::Layer;
 
-use crate::terminal::clean;
+use crate::terminal::{clean, one_line};
 use crate::web::access::Visit;
 use crate::web::logs;
 use crate::web::parts::{prose, status};
@@ -98,7 +98,7 @@ fn failure(test: &FailedTest) -> Markup {
         li {
             details {
                 summary {
-                    strong { (clean(&test.id)) }
+                    strong { (one_line(&test.id)) }
                     @if let Some(path) = &test.path { " " code { (path) @if let Some(line) = test.line { ":" (line) } } }
                     span.clip.muted { (message.lines().next().unwrap_or_default()) }
                 }
