@@ -8,11 +8,20 @@ use std::time::Duration;
 
 use walkdir::WalkDir;
 
+/// Why a run counts for nothing when its [`Scratch`] folder is gone.
+pub(crate) const VANISHED: &str =
+    "its folder was removed while it ran; see that nothing else cleans up the gate's data folder";
+
 /// Creates a folder, and its parents, for this user alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
     created
         .map_err(|error| io::Error::new(error.kind(), format!("cannot create {}: {error}", path.display())))
+}
+
+/// For a text that people may read who should not learn where the gate keeps its files.
+pub fn without_data_dir(text: &str, data_dir: &Path) -> String {
+    text.replace(&*data_dir.to_string_lossy(), "<data folder>")
 }
 
 /// A folder that is removed when dropped, or by the next start if this process dies first.
@@ -65,13 +74,44 @@ pub(crate) fn folders_by_age(parent: &Path) -> Vec<(PathBuf, Duration)> {
 }
 
 pub(crate) fn remove(path: &Path) {
-    let removed = fs::remove_dir_all(path).or_else(|_| {
-        open_up(path);
-        fs::remove_dir_all(path)
-    });
-    if let Some(error) = removed.err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
+    if let Some(error) = remove_tree(path).err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
         tracing::warn!(path = %path.display(), %error, "could not remove a folder");
     }
+}
+
+/// `remove_dir_all` needs an open file and a stack frame for each level, and a job chooses the depth.
+fn remove_tree(root: &Path) -> io::Result<()> {
+    /// A folder whose path below the root is longer moves up to the root first.
+    const LONGEST_PATH: usize = 512;
+    if !root.symlink_metadata()?.is_dir() {
+        return fs::remove_file(root);
+    }
+    let unlock = |folder: &Path| fs::set_permissions(folder, Permissions::from_mode(0o700));
+    unlock(root)?;
+    let mut pending = vec![(root.to_owned(), false)];
+    while let Some((folder, is_emptied)) = pending.pop() {
+        if is_emptied {
+            fs::remove_dir(folder)?;
+            continue;
+        }
+        let entries = fs::read_dir(&folder)?;
+        pending.push((folder, true));
+        for entry in entries {
+            let entry = entry?;
+            let mut path = entry.path();
+            if !entry.file_type()?.is_dir() {
+                fs::remove_file(path)?;
+                continue;
+            }
+            unlock(&path)?;
+            if path.as_os_str().len() > root.as_os_str().len() + LONGEST_PATH {
+                let nearer = root.join(uuid::Uuid::new_v4().to_string());
+                fs::rename(std::mem::replace(&mut path, nearer), &path)?;
+            }
+            pending.push((path, false));
+        }
+    }
+    Ok(())
 }
 
 /// Gives the owner full access to every folder: Go and overlayfs leave read-only ones.
@@ -135,9 +175,12 @@ pub(crate) fn copy_beneath(lower: &Path, upper: &Path, leave_out: impl Fn(&Path)
 
 pub(crate) fn disk_usage(root: &Path) -> u64 {
     let entries = WalkDir::new(root).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
-    entries
-        .map(|metadata| metadata.blocks() * 512 / if metadata.is_dir() { 1 } else { metadata.nlink().max(1) })
-        .sum()
+    entries.map(|metadata| share_of_disk(&metadata)).sum()
+}
+
+/// The names of one file share its bytes.
+pub(crate) fn share_of_disk(file: &fs::Metadata) -> u64 {
+    file.blocks() * 512 / if file.is_dir() { 1 } else { file.nlink().max(1) }
 }
 
 #[cfg(test)]

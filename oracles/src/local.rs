@@ -2,6 +2,7 @@
 
 mod attempt;
 mod history;
+mod launch;
 mod layers;
 mod leftovers;
 mod precedent;
@@ -11,9 +12,10 @@ mod toolbox;
 mod trees;
 mod warm;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use async_trait::async_trait;
 use git2::Repository;
@@ -21,13 +23,13 @@ use mergegate_policy::{Command, LayerSpec};
 use tokio::sync::Semaphore;
 
 use self::history::History;
-pub(crate) use self::history::forget_old_results;
+pub(crate) use self::history::{forget_old_results, today};
 pub use self::precedent::Precedent;
 pub use self::slots::{Load, Slot, Slots};
 pub use self::toolbox::{ToolOutput, Toolbox};
 use crate::evidence::{Ending, Evidence};
 use crate::executor::{Assignment, Executor};
-use crate::folders::Scratch;
+use crate::folders::{Scratch, without_data_dir};
 use crate::git::{GitError, Listing};
 use crate::sandbox::{Launch, Ran, Sandbox, Workspace};
 
@@ -46,14 +48,16 @@ struct Machine {
     sandbox: Sandbox,
     data_dir: PathBuf,
     history: History,
+    /// A cold run takes nothing that is older.
+    started: SystemTime,
 }
 
 impl LocalExecutor {
     /// Runs at most `slots` jobs at once, each repository's in the order they came.
     pub fn new(sandbox: Sandbox, data_dir: &Path, slots: usize) -> Self {
         Scratch::remove_abandoned(data_dir);
-        let machine =
-            Arc::new(Machine { sandbox, data_dir: data_dir.to_owned(), history: History::new(data_dir) });
+        let (history, started) = (History::new(data_dir), SystemTime::now());
+        let machine = Arc::new(Machine { sandbox, data_dir: data_dir.to_owned(), history, started });
         Self { machine, slots: Slots::new(slots), lookups: Semaphore::new(LOOKUPS_AT_ONCE) }
     }
 
@@ -91,9 +95,14 @@ impl Executor for LocalExecutor {
 impl Machine {
     fn run(&self, assignment: &Assignment) -> Evidence {
         let started = Instant::now();
-        let evidence = JobRun::new(self, assignment).and_then(|job| job.run());
+        let evidence = JobRun::new(self, assignment).and_then(|job| job.until_undisturbed(|| job.run()));
         let mut evidence =
             evidence.unwrap_or_else(|error| Evidence::not_run(&assignment.job, &error.to_string()));
+        if let Ending::NotRun(why) = &mut evidence.ending {
+            tracing::debug!(job = %assignment.job.id, why, "a job could not be run");
+            let texts = [why, &mut evidence.log.plain].into_iter().chain(&mut evidence.log.coloured);
+            texts.for_each(|text| *text = without_data_dir(text, &self.data_dir));
+        }
         if !evidence.reused {
             evidence.duration = started.elapsed();
         }
@@ -111,6 +120,10 @@ struct JobRun<'a> {
     started: Instant,
     /// No oracle may have to wait for a layer that is being built for a tool.
     is_tool: bool,
+    /// Set once an overlay has not done for its command.
+    needs_copies: Cell<bool>,
+    /// Set when a run says nothing about the command, and another would.
+    is_disturbed: Cell<bool>,
 }
 
 impl<'a> JobRun<'a> {
@@ -121,6 +134,8 @@ impl<'a> JobRun<'a> {
             repo: assignment.source.open()?,
             started: Instant::now(),
             is_tool: false,
+            needs_copies: Cell::new(false),
+            is_disturbed: Cell::new(false),
         })
     }
 

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
+pub use mergegate_core::plain_text;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
 use crate::secrets::Secrets;
 
@@ -26,11 +28,14 @@ impl From<&str> for Log {
 
 /// A job's output while it is being written. A sealed job writes nothing here.
 #[derive(Clone, Default)]
-pub struct LiveLog(Arc<Mutex<Option<(CappedLog, Secrets)>>>);
+pub struct LiveLog {
+    output: Arc<Mutex<Option<(CappedLog, Secrets)>>>,
+    delay: watch::Sender<String>,
+}
 
 impl LiveLog {
     fn lock(&self) -> MutexGuard<'_, Option<(CappedLog, Secrets)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.output.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn restart(&self, limit: u64, secrets: &Secrets) {
@@ -39,6 +44,22 @@ impl LiveLog {
 
     pub(crate) fn push(&self, bytes: &[u8]) {
         self.lock().iter_mut().for_each(|(log, _)| log.push(bytes));
+    }
+
+    /// Says what the job waits for, before it has any output.
+    pub(crate) fn explain_delay(&self, why: String) {
+        self.replace(&format!("{why}\n"));
+        self.delay.send_replace(why);
+    }
+
+    /// Ends once the job has said what it waits for.
+    pub async fn delay(&self) -> String {
+        self.delay
+            .subscribe()
+            .wait_for(|why| !why.is_empty())
+            .await
+            .map(|why| why.clone())
+            .unwrap_or_default()
     }
 
     /// Shows what another machine's log had so far.
@@ -141,27 +162,6 @@ fn coloured_line(line: &str) -> String {
     parts.map(|(text, code)| plain_text(text.as_bytes()) + code).collect()
 }
 
-/// Valid text with no escape sequence, no control character and nothing that reorders text.
-pub fn plain_text(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    // Line by line, so that an escape sequence that never ends cannot swallow the rest.
-    for line in String::from_utf8_lossy(bytes).split_inclusive('\n') {
-        let content = line.trim_end_matches(['\n', '\r']);
-        // A progress bar redraws its line; the last drawing is what a terminal would show.
-        let shown = content.rsplit('\r').next().unwrap_or_default().replace('\t', "    ");
-        let shown = if shown.contains('\u{1b}') { strip_ansi_escapes::strip_str(shown) } else { shown };
-        text.extend(
-            shown.chars().filter(|c| {
-                !c.is_control() && !matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-            }),
-        );
-        if line.ends_with('\n') {
-            text.push('\n');
-        }
-    }
-    text
-}
-
 /// The part of a log that explains most failures: compilers say it first, and test runners last.
 pub(crate) fn excerpt(log: &str) -> String {
     const FIRST: usize = 15;
@@ -224,13 +224,5 @@ mod tests {
         log.restart(1000, &secrets);
         log.push(b"\x1b[31mred\x1b[2K\x1b[0m\nQQQQQ\x1b[1mQQQQQ\nnext QQQQQQ");
         assert_eq!(log.so_far(), "\x1b[31mred\x1b[0m\n***\n");
-    }
-
-    #[test]
-    fn output_becomes_plain_text() {
-        assert_eq!(
-            plain_text(b"\x1b[31mred\x1b[0m\0 \xff\r\n10%\r100%\n\x1b]0;title\nnext"),
-            "red \u{fffd}\n100%\n\nnext"
-        );
     }
 }

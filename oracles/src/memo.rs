@@ -2,11 +2,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
+use mergegate_policy::digest;
 
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
+use crate::git::missing_pins;
+use crate::local::today;
 
-/// An executor that runs each job once. An approval, a waiver or a second pull request on the same
+/// An executor that runs each job once a day. An approval, a waiver or a second pull request on the same
 /// head then changes the verdict without running everything again.
 pub struct Memo {
     executor: Arc<dyn Executor>,
@@ -23,18 +26,32 @@ impl Memo {
 impl Executor for Memo {
     async fn run(&self, assignment: Assignment) -> Option<Evidence> {
         let by_job = || self.by_job.lock().unwrap_or_else(PoisonError::into_inner);
-        let job = assignment.job.digest();
-        if let Some(evidence) = by_job().get(&job) {
+        let key = key_of(&assignment).await?;
+        if let Some(evidence) = by_job().get(&key) {
             let mut evidence = evidence.clone();
             evidence.reused = true;
             return Some(evidence);
         }
         // `setup` depends on a network, so its failure says nothing about the next try.
         let is_repeatable = assignment.job.command.is_some();
-        let evidence = self.executor.run(assignment).await?;
-        if is_repeatable && evidence.ran() {
-            by_job().insert(job, evidence.clone());
+        let evidence = self.executor.run(assignment.clone()).await?;
+        if is_repeatable && evidence.ran() && key_of(&assignment).await? == key {
+            by_job().insert(key, evidence.clone());
         }
         Some(evidence)
     }
+}
+
+/// A job names commits, whose submodules may or may not have been fetched. And a test can depend on the date.
+async fn key_of(assignment: &Assignment) -> Option<String> {
+    let mut missing = None;
+    if assignment.source.has_submodules() {
+        let Assignment { job, source, .. } = assignment.clone();
+        let look = move || {
+            let pins = job.commits().into_iter().map(|commit| missing_pins(&source, commit).ok());
+            format!("{:?}", pins.collect::<Vec<_>>())
+        };
+        missing = Some(tokio::task::spawn_blocking(look).await.ok()?);
+    }
+    Some(digest(&(&assignment.job, missing, today())))
 }

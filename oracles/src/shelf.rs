@@ -1,16 +1,31 @@
 //! Folders that are built once, never written again, and shared by runs and by processes.
 
-use std::fs::{self, File, TryLockError};
+mod seal;
+mod turn;
+
+use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
+use self::seal::Seal;
+use self::turn::Turn;
+pub(crate) use self::turn::Waited;
 use crate::folders::{Scratch, create_private_dir, folders_by_age, remove};
 
 const HOUR: Duration = Duration::from_secs(60 * 60);
+/// How long a run waits for another to write a folder, before it writes its own.
+const PATIENCE: Duration = Duration::from_secs(2 * 60);
+/// Starts the name of a folder that no further run may open.
+const DISCARDED: &str = "discarded-";
+/// So many files are checked in a few milliseconds.
+const ALWAYS_CHECKED: u32 = 2000;
+/// Several times what it takes to check one file.
+const TIME_PER_ENTRY: Duration = Duration::from_micros(20);
 
 /// A part of the name of whatever is not synced to disk, so that none of it is trusted after a power cut.
 pub(crate) static BOOT: LazyLock<String> = LazyLock::new(|| {
@@ -39,13 +54,54 @@ pub(crate) struct Shelf<'a> {
 /// A folder that is safe from clean-up while this value lives.
 pub(crate) struct Kept {
     path: PathBuf,
-    _in_use: File,
+    seal: Seal,
+    in_use: File,
 }
 
 impl Kept {
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
+
+    /// Whether it is still in its place, with every file as it was built. If not, it is discarded.
+    pub(crate) fn is_whole(&self) -> bool {
+        let is_whole = Seal::of(&self.path) == self.seal && self.is_in_place();
+        if !is_whole {
+            tracing::warn!(path = %self.path.display(), "a kept folder is damaged or gone");
+            self.discard();
+        }
+        is_whole
+    }
+
+    /// As [`is_whole`](Self::is_whole), but reads a large folder only if that adds little to a run that `took` so long.
+    pub(crate) fn seems_whole(&self, took: Duration) -> bool {
+        let is_cheap = self.seal.entries <= ALWAYS_CHECKED || TIME_PER_ENTRY * self.seal.entries <= took;
+        if is_cheap { self.is_whole() } else { self.is_in_place() }
+    }
+
+    pub(crate) fn discard(&self) {
+        if self.is_in_place() {
+            discard(&self.path);
+        }
+    }
+
+    fn is_in_place(&self) -> bool {
+        is_at(&self.in_use, &self.path)
+    }
+}
+
+fn is_at(folder: &File, path: &Path) -> bool {
+    matches!((folder.metadata(), path.metadata()), (Ok(open), Ok(named)) if open.ino() == named.ino())
+}
+
+/// Frees the name. The folder itself goes with the next clean-up that finds it unused.
+fn discard(path: &Path) {
+    // Another run may have been quicker.
+    let _ = if path.is_dir() { fs::rename(path, discarded_name(path)) } else { fs::remove_file(path) };
+}
+
+fn discarded_name(path: &Path) -> PathBuf {
+    path.with_file_name(format!("{DISCARDED}{}", uuid::Uuid::new_v4()))
 }
 
 impl Kind {
@@ -69,6 +125,7 @@ impl Shelf<'_> {
 
     fn kept_for(&self, name: &str) -> Duration {
         match self.kind {
+            _ if name.starts_with(DISCARDED) => Duration::ZERO,
             Kind::Layers if name.starts_with("shared") => 14 * 24 * HOUR,
             Kind::Caches => 14 * 24 * HOUR,
             Kind::Trees | Kind::Etc => 3 * 24 * HOUR,
@@ -86,29 +143,35 @@ impl Shelf<'_> {
         folders_by_age(&self.dir()).into_iter().filter_map(named).collect()
     }
 
+    /// `None` also while it is being removed. Trees, layers and caches can be large, so a run checks those itself.
     pub(crate) fn open(&self, name: &str) -> Option<Kept> {
         let path = self.path(name);
         let in_use = File::open(&path).ok()?;
-        in_use.lock_shared().ok()?;
+        in_use.try_lock_shared().ok()?;
         // Its age only orders the clean-up.
         let _ = in_use.set_modified(SystemTime::now());
-        path.is_dir().then_some(Kept { path, _in_use: in_use })
+        let seal = Seal::read(&path);
+        if !is_at(&in_use, &path) {
+            return None;
+        }
+        let Some(seal) = seal else {
+            discard(&path);
+            return None;
+        };
+        Some(Kept { path, seal, in_use })
+            .filter(|kept| !matches!(self.kind, Kind::Gits | Kind::Etc) || kept.is_whole())
     }
 
-    /// Waits until no other run is building `name`. `None` if cancelled meanwhile.
-    pub(crate) fn turn_to_build(&self, name: &str, cancel: &CancellationToken) -> io::Result<Option<Turn>> {
+    /// Waits until no other run is building `name`. `on_wait` hears which other process is.
+    pub(crate) fn turn_to_build(
+        &self,
+        name: &str,
+        patience: Duration,
+        cancel: &CancellationToken,
+        on_wait: impl FnOnce(u32),
+    ) -> io::Result<Waited> {
         create_private_dir(&self.dir())?;
-        let path = self.path(&format!("{name}.building"));
-        let (lock, mut pause) = (File::create(&path)?, Duration::from_millis(1));
-        while let Err(error) = lock.try_lock() {
-            match error {
-                TryLockError::Error(error) => return Err(error),
-                TryLockError::WouldBlock if cancel.is_cancelled() => return Ok(None),
-                TryLockError::WouldBlock => std::thread::sleep(pause),
-            }
-            pause = (pause + pause / 4).min(Duration::from_millis(50));
-        }
-        Ok(Some(Turn { path, _lock: lock }))
+        Turn::take(self.path(&format!("{name}.building")), patience, cancel, on_wait)
     }
 
     /// Opens `name`. If it is not there, `fill` gets an empty folder that then becomes it.
@@ -121,26 +184,40 @@ impl Shelf<'_> {
         if let Some(kept) = self.open(name) {
             return Ok(kept);
         }
-        let _turn =
-            self.turn_to_build(name, cancel)?.ok_or_else(|| io::Error::other("the run was cancelled"))?;
-        if !self.path(name).is_dir() {
-            let scratch = Scratch::new(self.data_dir)?;
-            let folder = scratch.path().join("new");
-            fs::create_dir(&folder)?;
-            fill(&folder)?;
-            self.put(name, &folder)?;
+        let turn = self.turn_to_build(name, PATIENCE, cancel, |_| {})?;
+        if matches!(turn, Waited::Cancelled) {
+            return Err(io::Error::other("the run was cancelled").into());
+        } else if let Some(kept) = self.open(name) {
+            return Ok(kept);
         }
-        Ok(self
-            .open(name)
-            .ok_or_else(|| io::Error::other("a folder was cleaned up as soon as it was built"))?)
+        let scratch = Scratch::new(self.data_dir)?;
+        let folder = scratch.path().join("new");
+        fs::create_dir(&folder)?;
+        fill(&folder)?;
+        Ok(self.put(name, &folder)?)
     }
 
-    /// Moves a finished folder in. Of two with one name, the first stays.
-    pub(crate) fn put(&self, name: &str, finished: &Path) -> io::Result<()> {
+    /// Moves a finished folder in, locked already, so that no clean-up can take it. Of two with one name, the first stays.
+    pub(crate) fn put(&self, name: &str, finished: &Path) -> io::Result<Kept> {
         create_private_dir(&self.dir())?;
         self.remove_expired();
-        fs::rename(finished, self.path(name))
-            .or_else(|error| if self.path(name).is_dir() { Ok(()) } else { Err(error) })
+        let (seal, in_use) = (Seal::of(finished), File::open(finished)?);
+        seal.write(finished)?;
+        in_use.lock_shared()?;
+        if matches!(self.kind, Kind::Layers) {
+            // Only these outlive a power cut.
+            rustix::fs::syncfs(&in_use)?;
+        }
+        let mut path = self.path(name);
+        if fs::rename(finished, &path).is_err() {
+            if let Some(first) = self.open(name) {
+                return Ok(first);
+            }
+            // What has the name is on its way out. This one then serves its own run alone.
+            path = discarded_name(&path);
+            fs::rename(finished, &path)?;
+        }
+        Ok(Kept { path, seal, in_use })
     }
 
     pub(crate) fn remove_expired(&self) {
@@ -157,17 +234,5 @@ impl Shelf<'_> {
         if unused.is_some() && fs::rename(&path, &doomed).is_ok() {
             remove(&doomed);
         }
-    }
-}
-
-pub(crate) struct Turn {
-    path: PathBuf,
-    _lock: File,
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        // At worst two runs build the same folder, and the first to finish wins.
-        let _ = fs::remove_file(&self.path);
     }
 }

@@ -1,4 +1,4 @@
-//! Live progress on standard error. It draws nothing unless that is a terminal.
+//! Live progress on standard error. Where that is no terminal, it only says what a job waits for.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
@@ -7,11 +7,14 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use mergegate_oracles::Event;
 use mergegate_policy::JobId;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::terminal::tell;
 
 pub struct Progress {
     lines: MultiProgress,
     total: ProgressBar,
-    running: Mutex<HashMap<JobId, ProgressBar>>,
+    running: Mutex<HashMap<JobId, (ProgressBar, AbortOnDropHandle<()>)>>,
 }
 
 impl Progress {
@@ -25,12 +28,17 @@ impl Progress {
     pub fn show(&self, event: Event<'_>) {
         let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
         match event {
-            Event::Started(job, _) => {
+            Event::Started(job, log) => {
                 let line = styled(ProgressBar::new_spinner(), "{spinner:.cyan} {msg} {elapsed:.dim}");
                 let line = self.lines.insert_before(&self.total, line.with_message(job.to_string()));
                 line.enable_steady_tick(Duration::from_millis(100));
                 self.total.tick();
-                running.insert(job.clone(), line);
+                let (lines, log) = (self.lines.clone(), log.clone());
+                let explaining = tokio::spawn(async move {
+                    let why = log.delay().await;
+                    lines.suspend(|| tell(why));
+                });
+                running.insert(job.clone(), (line, AbortOnDropHandle::new(explaining)));
             }
             Event::Finished(job) => {
                 running.remove(job);

@@ -20,7 +20,7 @@ const LEAST_INODES: u64 = 10_000;
 pub fn examine(settings: &RunSettings, secret_files: &[PathBuf]) -> Result<Vec<Finding>, Failure> {
     let data_dir = std::path::absolute(settings.data_path()?).map_err(Failure::usage)?;
     let limits = settings.limits();
-    let findings = [sandbox(limits), git(), user(&data_dir), disk(&data_dir, limits.disk)];
+    let findings = [sandbox(limits), git(), user(&data_dir, limits), disk(&data_dir, limits.disk)];
     Ok(findings.into_iter().chain(secrets(secret_files)).collect())
 }
 
@@ -50,7 +50,10 @@ fn missing(check: &'static str, said: &str) -> Finding {
     Finding::problem(check, why, format!("{fix}."))
 }
 
-fn user(data_dir: &Path) -> Finding {
+fn user(data_dir: &Path, limits: Limits) -> Finding {
+    if let Err(said) = limits.confirm_enforceable() {
+        return missing("user", &said);
+    }
     let user = geteuid();
     match data_dir.metadata().map(|folder| folder.uid()) {
         Ok(owner) if owner != user.as_raw() => Finding::warning(
@@ -58,11 +61,7 @@ fn user(data_dir: &Path) -> Finding {
             format!("the data folder belongs to user {owner}, so the gate may see this machine differently"),
             format!("Run doctor as that user: sudo -u '#{owner}' mergegate doctor …"),
         ),
-        _ if user.is_root() => Finding::warning(
-            "user",
-            "this is root, for whom the kernel enforces no process limit",
-            "Run the gate, and doctor, as a user of its own.",
-        ),
+        _ if user.is_root() => Finding::fine("user", "this is root, and the limit on processes holds"),
         _ => Finding::fine("user", format!("user {} is not root", user.as_raw())),
     }
 }

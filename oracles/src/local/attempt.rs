@@ -1,6 +1,7 @@
 //! Runs a job's command as often as it asks for, and gathers the evidence of each run.
 
-use std::time::SystemTime;
+use std::fs;
+use std::time::{Instant, SystemTime};
 
 use mergegate_policy::{Command, MERGED_INTO, Report, digest};
 
@@ -15,6 +16,16 @@ use crate::folders;
 use crate::git::{GitError, Listing, export_git};
 use crate::sandbox::{Launch, Ran, Workspace};
 use crate::shelf::{BOOT, Kept, Kind};
+
+/// Within a kept folder, the one that holds nothing but `.git`.
+const GIT_PARENT: &str = "repository";
+
+/// Whether a run had the trusted branch's `cache` folders.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Start {
+    Warm,
+    Plain,
+}
 
 /// All that stays the same from one run of a command to the next.
 struct Attempt<'a> {
@@ -34,7 +45,7 @@ impl JobRun<'_> {
         layer: Option<&'a Layer>,
     ) -> Result<Result<Attempt<'a>, String>, GitError> {
         let (job, source) = (&self.assignment.job, &self.assignment.source);
-        let mut files = Listing::assemble(&self.repo, &job.tree)?;
+        let mut files = self.files_after_setup(&job.tree, layer)?;
         let bundle = match command
             .sealed
             .as_ref()
@@ -90,12 +101,12 @@ impl JobRun<'_> {
         }
         let (mut passes, mut failures) = (0, 0);
         loop {
-            let mut evidence = self.run_once(&attempt)?;
+            let (mut evidence, start) = self.run_once(&attempt)?;
             let passed = evidence.passed();
             *(if passed { &mut passes } else { &mut failures }) += 1;
             evidence.runs = passes + failures;
             if evidence.ran() {
-                evidence.flaky = self.machine.history.contradicts(&attempt.key, passed);
+                evidence.flaky = self.note(&attempt, start, passed);
             }
             if !evidence.ran() || passes >= command.repeat || failures > command.retries {
                 evidence.flaky |= evidence.ran() && passes > 0 && failures > 0;
@@ -108,18 +119,32 @@ impl JobRun<'_> {
         }
     }
 
-    fn run_once(&self, attempt: &Attempt<'_>) -> Result<Evidence, GitError> {
-        let evidence = self.run_in_fresh_tree(attempt);
-        Ok(match attempt.bundle {
-            None => evidence?,
-            Some(_) => withhold(
-                evidence.unwrap_or_else(|_| self.evidence(Ran::silent(Ending::NotRun(String::new())))),
-            ),
-        })
+    /// Returns whether the same inputs have had the other result.
+    fn note(&self, attempt: &Attempt<'_>, start: Start, passed: bool) -> bool {
+        let (history, key) = (&self.machine.history, &attempt.key);
+        let contradicts = match start {
+            // A result that only `cache` folders explain is no matter of chance.
+            Start::Warm => history.contradicts_warm(key, passed),
+            Start::Plain => history.contradicts(key, passed),
+        };
+        if !passed && (self.assignment.cold || (start == Start::Plain && !attempt.command.cache.is_empty())) {
+            history.note_cold_failure(key);
+        }
+        contradicts
     }
 
-    fn run_in_fresh_tree(&self, attempt: &Attempt<'_>) -> Result<Evidence, GitError> {
-        let Attempt { command, files, layer, .. } = attempt;
+    fn run_once(&self, attempt: &Attempt<'_>) -> Result<(Evidence, Start), GitError> {
+        let run = self.run_in_fresh_tree(attempt);
+        if attempt.bundle.is_none() {
+            return run;
+        }
+        let not_run = |_| (self.evidence(Ran::silent(Ending::NotRun(String::new()))), Start::Plain);
+        let (evidence, start) = run.unwrap_or_else(not_run);
+        Ok((withhold(evidence), start))
+    }
+
+    fn run_in_fresh_tree(&self, attempt: &Attempt<'_>) -> Result<(Evidence, Start), GitError> {
+        let Attempt { command, files, layer, key, .. } = attempt;
         let shown = without_reports(files.clone(), command);
         let cache = self.cache(command, *layer);
         if self.fills(cache.as_ref(), &shown) {
@@ -132,19 +157,38 @@ impl JobRun<'_> {
             {
                 tracing::warn!(%error, "could not keep `cache` folders");
             }
-            return Ok(evidence);
+            return Ok((evidence, Start::Plain));
         }
-        let warm = cache.filter(|_| !self.assignment.cold).map(|cache| self.lay_warm(cache, command, &shown));
-        let laid = match warm.transpose()?.flatten() {
-            Some(laid) => laid,
-            // What it leaves is found by reading its whole tree.
-            None if command.clean => self.check_out(&shown, |_| true)?.into(),
-            None => self.lay(&shown, *layer)?,
+        // What is kept must not turn a failure without it into a pass.
+        let is_cold = self.assignment.cold || self.machine.history.has_failed_cold(key);
+        let warm = cache.filter(|_| !is_cold).map(|cache| self.lay_warm(cache, command, &shown));
+        let (laid, start) = match warm.transpose()?.flatten() {
+            Some(laid) => (laid, Start::Warm),
+            // What a `clean` one leaves is found by reading its whole tree.
+            None if is_cold || command.clean => (self.check_out(&shown, |_| true)?.into(), Start::Plain),
+            None => (self.lay(&shown, *layer)?, Start::Plain),
         };
-        self.run_on(attempt, &laid)
+        Ok((self.run_on(attempt, &laid)?, start))
     }
 
     fn run_on(&self, attempt: &Attempt<'_>, laid: &Laid) -> Result<Evidence, GitError> {
+        let (git, started) = (attempt.command.git.then(|| self.git_folder()).transpose()?, Instant::now());
+        let evidence = self.run_and_read(attempt, laid, git.as_ref());
+        let kept = laid.kept.iter().chain(attempt.layer.map(|layer| &layer.kept)).chain(&git);
+        self.confirm_whole(kept, evidence.as_ref().is_ok_and(Evidence::passed), started.elapsed())?;
+        // Its report may have gone with its folder.
+        if evidence.as_ref().is_ok_and(Evidence::ran) && !laid.workspace.tree().is_dir() {
+            return Ok(self.evidence(Ran::silent(Ending::NotRun(folders::VANISHED.into()))));
+        }
+        evidence
+    }
+
+    fn run_and_read(
+        &self,
+        attempt: &Attempt<'_>,
+        laid: &Laid,
+        git: Option<&Kept>,
+    ) -> Result<Evidence, GitError> {
         let (Attempt { command, files, layer, bundle, .. }, workspace) = (attempt, &laid.workspace);
         // Without a sandbox a tree has no fixed path, so no layer can move: each run has its own `setup`.
         if let Some(spec) = self.assignment.job.layer.as_ref().filter(|_| !self.machine.sandbox.isolates()) {
@@ -157,8 +201,8 @@ impl JobRun<'_> {
             }
             folders::remove_listed(&workspace.tree(), |path| command.reports_to(&path.to_string_lossy()))?;
         }
-        let git = command.git.then(|| self.git_folder()).transpose()?;
-        let git = git.as_ref().map(|kept| kept.path());
+        let git = git.map(|kept| kept.path().join(GIT_PARENT));
+        let git = git.as_deref();
         let before = command.clean.then(|| leftovers::untracked(&workspace.tree(), files));
 
         let key = bundle.as_ref().and_then(|bundle| bundle.key.as_ref());
@@ -175,7 +219,7 @@ impl JobRun<'_> {
             asked_at: self.assignment.asked_at,
             ..launch
         };
-        let mut ran = self.machine.sandbox.run(&launch)?;
+        let mut ran = self.launch(launch)?;
         let output = ran.all_output.take();
 
         let mut evidence = self.evidence(ran);
@@ -194,12 +238,13 @@ impl JobRun<'_> {
         Ok(evidence)
     }
 
-    /// A folder with a `.git` in it.
     fn git_folder(&self) -> Result<Kept, GitError> {
-        let name = digest(&(&self.assignment.source.identity, self.own_commit(), &*BOOT));
+        let cold = self.assignment.cold.then_some(self.machine.started);
+        let name = digest(&(&self.assignment.source.identity, self.own_commit(), cold, &*BOOT));
         let shelf = Kind::Gits.within(&self.machine.data_dir);
         shelf.open_or_build(&name, &self.assignment.cancel, |folder| {
-            export_git(&self.repo, self.own_commit(), folder)
+            fs::create_dir(folder.join(GIT_PARENT))?;
+            export_git(&self.repo, self.own_commit(), &folder.join(GIT_PARENT))
         })
     }
 }

@@ -13,9 +13,22 @@ use crate::evidence::{Evidence, EvidenceKey};
 use crate::folders::{create_private_dir, folders_by_age, remove};
 
 const DAY_SECONDS: u64 = 24 * 60 * 60;
-const KEPT_FOR: Duration = Duration::from_secs(14 * DAY_SECONDS);
-const MARKS: &str = "history";
-const PASSES: &str = "passes";
+const KEY_BYTES: u64 = 32;
+const MARKS: Store = Store { name: "history", kept_for: Duration::from_secs(14 * DAY_SECONDS) };
+const PASSES: Store = Store { name: "passes", kept_for: Duration::from_secs(DAY_SECONDS) };
+
+const PASS: &str = "pass";
+const FAIL: &str = "fail";
+const WARM_PASS: &str = "warm-pass";
+const WARM_FAIL: &str = "warm-fail";
+/// Beside `FAIL`, where the run had none of what others start from.
+const COLD_FAIL: &str = "cold-fail";
+
+#[derive(Clone, Copy)]
+struct Store {
+    name: &'static str,
+    kept_for: Duration,
+}
 
 /// Two builds can share a version number.
 static GATE: LazyLock<String> = LazyLock::new(|| {
@@ -45,7 +58,7 @@ impl Inputs<'_> {
     }
 }
 
-/// Files in a folder for each day. Losing any of them costs a run or a label, and harms no verdict.
+/// Files in a folder for each day. Losing any of them costs a run, a label or a cold start.
 pub(super) struct History {
     data_dir: PathBuf,
     signing: OnceLock<Option<EvidenceKey>>,
@@ -56,50 +69,73 @@ impl History {
         Self { data_dir: data_dir.to_owned(), signing: OnceLock::new() }
     }
 
-    fn days(&self, kind: &str) -> impl Iterator<Item = PathBuf> {
-        folders_by_age(&self.data_dir.join(kind))
+    fn days(&self, store: Store) -> impl Iterator<Item = PathBuf> {
+        folders_by_age(&self.data_dir.join(store.name))
             .into_iter()
-            .filter(|(_, age)| *age < KEPT_FOR)
+            .filter(move |(_, age)| *age < store.kept_for)
             .map(|(day, _)| day)
     }
 
-    fn write_today(&self, kind: &str, name: &str, content: &[u8]) {
-        let day = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / DAY_SECONDS;
-        let today = self.data_dir.join(kind).join(day.to_string());
-        if !today.is_dir() {
+    fn write(&self, store: Store, day: u64, name: &str, content: &[u8]) {
+        let folder = self.data_dir.join(store.name).join(day.to_string());
+        if !folder.is_dir() {
             forget_old_results(&self.data_dir);
         }
-        if let Err(error) = create_private_dir(&today).and_then(|()| fs::write(today.join(name), content)) {
+        if let Err(error) = create_private_dir(&folder).and_then(|()| fs::write(folder.join(name), content)) {
             tracing::warn!(%error, "could not note a result");
         }
     }
 
-    fn has_had(&self, key: &str, passed: bool) -> bool {
-        self.days(MARKS).any(|day| day.join(mark(key, passed)).exists())
+    fn mark(&self, key: &str, mark: &str) {
+        self.write(MARKS, today(), &format!("{key}.{mark}"), b"");
+    }
+
+    fn has_any(&self, key: &str, marks: &[&str]) -> bool {
+        self.days(MARKS).any(|day| marks.iter().any(|mark| day.join(format!("{key}.{mark}")).exists()))
     }
 
     /// Notes the result. Returns whether the same inputs have had the other one.
     pub(super) fn contradicts(&self, key: &str, passed: bool) -> bool {
+        self.note(key, passed, [PASS, FAIL])
+    }
+
+    /// The same among the runs that started warm.
+    pub(super) fn contradicts_warm(&self, key: &str, passed: bool) -> bool {
+        self.note(key, passed, [WARM_PASS, WARM_FAIL])
+    }
+
+    fn note(&self, key: &str, passed: bool, [pass, fail]: [&str; 2]) -> bool {
         if !passed {
             // Most days have none.
             self.days(PASSES).for_each(|day| drop(fs::remove_file(day.join(key))));
         }
-        self.write_today(MARKS, &mark(key, passed), b"");
-        self.has_had(key, !passed)
+        self.mark(key, if passed { pass } else { fail });
+        self.has_any(key, &[if passed { fail } else { pass }])
     }
 
+    pub(super) fn note_cold_failure(&self, key: &str) {
+        self.mark(key, COLD_FAIL);
+    }
+
+    pub(super) fn has_failed_cold(&self, key: &str) -> bool {
+        self.has_any(key, &[COLD_FAIL])
+    }
+
+    /// Under the day on which its run began.
     pub(super) fn keep_pass(&self, key: &str, evidence: &Evidence) {
         if let Some(signing) = self.signing() {
-            self.write_today(PASSES, key, &evidence.sign_as(signing, &[PASSES, key]));
+            let signed = evidence.sign_as(signing, &[PASSES.name, key]);
+            self.write(PASSES, day_of(evidence.duration), key, &signed);
         }
     }
 
-    /// None is given for inputs that have also failed.
+    /// Only today's, since a test can depend on the date. None is given for inputs that have also failed.
     pub(super) fn pass(&self, key: &str, job: &Job) -> Option<Evidence> {
-        let signed = self.days(PASSES).find_map(|day| fs::read(day.join(key)).ok())?;
-        let mut evidence = Evidence::verify_as(self.signing()?, &[PASSES, key], job, &signed).ok()?;
+        let today = self.days(PASSES).find(|day| day.ends_with(today().to_string()))?;
+        let signed = fs::read(today.join(key)).ok()?;
+        let mut evidence = Evidence::verify_as(self.signing()?, &[PASSES.name, key], job, &signed).ok()?;
         evidence.reused = true;
-        (evidence.passed() && !self.has_had(key, false)).then_some(evidence)
+        (evidence.passed() && !self.has_any(key, &[FAIL, WARM_FAIL])).then_some(evidence)
     }
 
     fn signing(&self) -> Option<&EvidenceKey> {
@@ -112,20 +148,28 @@ impl History {
             let _ = file.persist_noclobber(&path);
             Ok(())
         };
-        let read = || fs::read(&path).or_else(|_| create().and_then(|()| fs::read(&path))).ok();
-        self.signing
-            .get_or_init(|| {
-                read().filter(|secret| secret.len() >= 32).map(|secret| EvidenceKey::new(&secret))
-            })
-            .as_ref()
+        let read = || {
+            if fs::metadata(&path).is_ok_and(|file| file.len() < KEY_BYTES) {
+                fs::remove_file(&path).ok()?;
+            }
+            fs::read(&path).or_else(|_| create().and_then(|()| fs::read(&path))).ok()
+        };
+        self.signing.get_or_init(|| read().map(|secret| EvidenceKey::new(&secret))).as_ref()
     }
 }
 
-fn mark(key: &str, passed: bool) -> String {
-    format!("{key}.{}", if passed { "pass" } else { "fail" })
+/// In UTC, as in the sandbox.
+pub(crate) fn today() -> u64 {
+    day_of(Duration::ZERO)
+}
+
+fn day_of(ago: Duration) -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(ago).as_secs() / DAY_SECONDS
 }
 
 pub(crate) fn forget_old_results(data_dir: &Path) {
-    let days = [MARKS, PASSES].into_iter().flat_map(|kind| folders_by_age(&data_dir.join(kind)));
-    days.filter(|(_, age)| *age >= KEPT_FOR).for_each(|(day, _)| remove(&day));
+    for store in [MARKS, PASSES] {
+        let days = folders_by_age(&data_dir.join(store.name)).into_iter();
+        days.filter(|(_, age)| *age >= store.kept_for).for_each(|(day, _)| remove(&day));
+    }
 }

@@ -1,31 +1,49 @@
 //! Builds and keeps what `setup` writes. A finished layer is never written again.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use mergegate_policy::{LayerSource, LayerSpec, digest};
+use mergegate_policy::{LayerSource, LayerSpec, TreeSpec, digest};
 
 use super::JobRun;
 use crate::evidence::Ending;
 use crate::folders;
-use crate::git::{GitError, Listing};
+use crate::git::{GitError, Listing, Mode};
 use crate::sandbox::{Ran, Workspace};
-use crate::shelf::{Kept, Kind, Shelf};
+use crate::shelf::{Kept, Kind, Shelf, Waited};
 
 const NEEDED_WHOLE_TREE: &str = "`setup` failed with only its `inputs`, so it ran on the whole tree, for this commit \
                                  alone. List every file that it reads in `inputs`, and pull requests can share its work.";
+/// Lists the tracked files that `setup` made executable, as npm does with a workspace's `bin`.
+const EXECUTABLES: &str = "executables";
+/// For another run to write its tree and keep its layer, beyond the time of `setup` itself.
+const GRACE: Duration = Duration::from_secs(2 * 60);
 
 /// A folder with `tree` and `home` in it.
 pub(super) struct Layer {
-    kept: Kept,
+    pub(super) kept: Kept,
+    built_at: SystemTime,
+    executables: Vec<Vec<u8>>,
     /// Differs for each build, also of the same inputs: `setup` may have installed something newer.
     pub(super) build: String,
 }
 
 impl Layer {
+    /// One that lacks a part is discarded.
+    fn of(kept: Kept, name: &str) -> io::Result<Self> {
+        let read = || -> io::Result<_> {
+            let executables = serde_json::from_slice(&fs::read(kept.path().join(EXECUTABLES))?)?;
+            Ok((fs::metadata(kept.path().join("tree"))?.modified()?, executables))
+        };
+        let (built_at, executables) = read().inspect_err(|_| kept.discard())?;
+        Ok(Self { kept, built_at, executables, build: digest(&(name, built_at)) })
+    }
+
     pub(super) fn path(&self) -> &Path {
         self.kept.path()
     }
@@ -42,10 +60,34 @@ impl JobRun<'_> {
         Kind::Layers.within(&self.machine.data_dir)
     }
 
+    /// A cold run takes only a layer that it has built itself.
     fn open_layer(&self, candidate: &Candidate<'_>) -> Option<Layer> {
-        let kept = self.layers().open(&candidate.name)?;
-        let built_at = fs::metadata(kept.path().join("tree")).ok()?.modified().ok()?;
-        Some(Layer { kept, build: digest(&(&candidate.name, built_at)) })
+        self.any_layer(candidate).filter(|layer| !self.is_too_old(layer))
+    }
+
+    fn any_layer(&self, candidate: &Candidate<'_>) -> Option<Layer> {
+        Layer::of(self.layers().open(&candidate.name)?, &candidate.name).ok()
+    }
+
+    fn is_too_old(&self, layer: &Layer) -> bool {
+        self.assignment.cold && layer.built_at < self.machine.started
+    }
+
+    /// The files of `tree`, with the modes that `setup` gave them.
+    pub(super) fn files_after_setup(
+        &self,
+        tree: &TreeSpec,
+        layer: Option<&Layer>,
+    ) -> Result<Listing, GitError> {
+        let mut files = Listing::assemble(&self.repo, tree)?;
+        for path in layer.iter().flat_map(|layer| &layer.executables) {
+            if files.get(path).is_some_and(|entry| entry.mode == Mode::File)
+                && let Some(content) = files.file(&self.repo, path)?
+            {
+                files.put_content(path, content, true)?;
+            }
+        }
+        Ok(files)
     }
 
     /// The first of the spec's layers that exists.
@@ -66,11 +108,12 @@ impl JobRun<'_> {
         let mut last = Ran::silent(Ending::Stopped("may not run on this commit".into()));
         for source in &spec.sources {
             let candidate = self.candidate(spec, source)?;
-            last = self.build_once(spec, &candidate)?;
-            match last.ending {
-                Ending::Exited(0) => return Ok((self.open_layer(&candidate), with_note(spec, source, last))),
-                Ending::NotRun(_) => break,
-                _ => {}
+            match self.build_once(spec, &candidate)? {
+                (Some(layer), ran) => return Ok((Some(layer), with_note(spec, source, ran))),
+                (None, ran) => last = ran,
+            }
+            if matches!(last.ending, Ending::NotRun(_)) {
+                break;
             }
         }
         Ok((None, last))
@@ -100,35 +143,55 @@ impl JobRun<'_> {
     }
 
     /// Builds the layer, unless another run that got there first does.
-    fn build_once(&self, spec: &LayerSpec, candidate: &Candidate<'_>) -> Result<Ran, GitError> {
-        let turn = format!("{}{}", candidate.name, if self.is_tool { "-for-a-tool" } else { "" });
-        let Some(_turn) = self.layers().turn_to_build(&turn, &self.assignment.cancel)? else {
-            return Ok(Ran::cancelled());
-        };
-        if self.open_layer(candidate).is_some() {
-            return Ok(already_built());
+    fn build_once(
+        &self,
+        spec: &LayerSpec,
+        candidate: &Candidate<'_>,
+    ) -> Result<(Option<Layer>, Ran), GitError> {
+        let name = format!("{}{}", candidate.name, if self.is_tool { "-for-a-tool" } else { "" });
+        let patience = spec.timeout.min(self.machine.sandbox.limits().time) + GRACE;
+        let turn = self.layers().turn_to_build(&name, patience, &self.assignment.cancel, |process| {
+            let why =
+                format!("waiting for process {process}, another mergegate, which runs the same `setup`");
+            self.assignment.log.explain_delay(why);
+        })?;
+        if matches!(turn, Waited::Cancelled) {
+            return Ok((None, Ran::cancelled()));
+        } else if let Some(layer) = self.open_layer(candidate) {
+            return Ok((Some(layer), already_built()));
         }
         let workspace = self.check_out(&candidate.files, |path| sees(candidate.source, path))?;
-        let ran = self.run_setup(spec, &workspace)?;
-        if ran.ending == Ending::Exited(0) {
-            self.keep(&workspace, candidate)?;
+        let mut ran = self.run_setup(spec, &workspace)?;
+        if let Waited::GaveUp(why) = &turn {
+            ran.notes
+                .push(format!("Another run of the same `setup` {why}, so this one did not wait for it."));
         }
-        Ok(ran)
+        let layer =
+            (ran.ending == Ending::Exited(0)).then(|| self.keep(&workspace, candidate)).transpose()?;
+        Ok((layer, ran))
     }
 
     /// Keeps only what `setup` added, so that no tracked file, and no folder of a removed one, lives on.
-    fn keep(&self, workspace: &Workspace, candidate: &Candidate<'_>) -> io::Result<()> {
+    fn keep(&self, workspace: &Workspace, candidate: &Candidate<'_>) -> io::Result<Layer> {
+        let (tree, finished) = (workspace.tree(), workspace.root().join("layer"));
         folders::open_up(workspace.root());
-        folders::remove_listed(&workspace.tree(), |path| candidate.files.has(path.as_os_str().as_bytes()))?;
+        let is_executable = |path: &Vec<u8>| {
+            let found = tree.join(OsStr::from_bytes(path)).symlink_metadata();
+            found.is_ok_and(|file| file.is_file() && file.mode() & 0o100 != 0)
+        };
+        let plain = candidate.files.iter().filter(|(_, entry)| entry.mode == Mode::File);
+        let executables: Vec<Vec<u8>> = plain.map(|(path, _)| path).filter(is_executable).collect();
+        folders::remove_listed(&tree, |path| candidate.files.has(path.as_os_str().as_bytes()))?;
 
-        let finished = workspace.root().join("layer");
         fs::create_dir(&finished)?;
-        fs::rename(workspace.tree(), finished.join("tree"))?;
+        fs::write(finished.join(EXECUTABLES), serde_json::to_vec(&executables)?)?;
+        fs::rename(tree, finished.join("tree"))?;
         fs::rename(workspace.home(), finished.join("home"))?;
         File::open(finished.join("tree"))?.set_modified(SystemTime::now())?;
-        // A layer with a name is trusted to be whole, also after a power cut.
-        rustix::fs::syncfs(File::open(&finished)?)?;
-        self.layers().put(&candidate.name, &finished)
+        if let Some(older) = self.any_layer(candidate).filter(|layer| self.is_too_old(layer)) {
+            older.kept.discard();
+        }
+        Layer::of(self.layers().put(&candidate.name, &finished)?, &candidate.name)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Runs a command in the sandbox for what it prints. That is no evidence, and takes no oracle's slot.
 
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek};
 use std::sync::Arc;
+use std::time::Instant;
 
 use mergegate_policy::{Command, Job, JobId, Overlay, Selection, TreeSpec, plan_setup};
 use tokio::sync::Semaphore;
@@ -11,7 +12,8 @@ use tokio_util::sync::CancellationToken;
 use super::{JobRun, LocalExecutor, Machine};
 use crate::evidence::Ending;
 use crate::executor::Assignment;
-use crate::git::{GitError, Listing, Source};
+use crate::folders::without_data_dir;
+use crate::git::{GitError, Source};
 use crate::prepare::{PrepareError, Request, prepare_with};
 use crate::sandbox::Launch;
 
@@ -57,9 +59,11 @@ impl Toolbox {
         let ran = tokio::task::spawn_blocking(move || {
             let _slot = slot;
             let assignment = Assignment::new(tool_job(&source, &request)?, source, cancel);
-            JobRun { is_tool: true, ..JobRun::new(&machine, &assignment)? }.run_tool(&command)
+            let job = JobRun { is_tool: true, ..JobRun::new(&machine, &assignment)? };
+            job.until_undisturbed(|| job.run_tool(&command))
         });
-        let could_not = |why: String| format!("could not be run: {why}");
+        let could_not =
+            |why: String| format!("could not be run: {}", without_data_dir(&why, &self.machine.data_dir));
         ran.await
             .map_err(|error| could_not(error.to_string()))?
             .map_err(|error| could_not(error.to_string()))?
@@ -86,24 +90,29 @@ fn tool_job(source: &Source, request: &Request) -> Result<Job, GitError> {
 impl JobRun<'_> {
     fn run_tool(&self, command: &Command) -> Result<Result<ToolOutput, String>, GitError> {
         let (job, sandbox) = (&self.assignment.job, &self.machine.sandbox);
-        let workspace = self.check_out(&Listing::assemble(&self.repo, &job.tree)?, |_| true)?;
         // A tool may need none of the dependencies, so it runs also where `setup` fails.
         let layer = match &job.layer {
             Some(spec) if sandbox.isolates() => self.layer(spec)?.0,
-            Some(spec) => self.run_setup(spec, &workspace).map(|_| None)?,
-            None => None,
+            _ => None,
         };
+        let workspace = self.check_out(&self.files_after_setup(&job.tree, layer.as_ref())?, |_| true)?;
+        if let Some(spec) = job.layer.as_ref().filter(|_| !sandbox.isolates()) {
+            self.run_setup(spec, &workspace)?;
+        }
         let mut stdout = File::create_new(workspace.root().join("stdout"))?;
-        let launch = Launch::new(command, &workspace, &self.assignment.cancel);
-        let ran = sandbox.run(&Launch {
+        let (launch, started) = (Launch::new(command, &workspace, &self.assignment.cancel), Instant::now());
+        let ran = self.launch(Launch {
             layer: layer.as_ref().map(|layer| layer.path()),
             stdout: Some(&stdout),
             ..launch
-        })?;
+        });
+        let passed = ran.as_ref().is_ok_and(|ran| ran.ending == Ending::Exited(0));
+        self.confirm_whole(layer.iter().map(|layer| &layer.kept), passed, started.elapsed())?;
+        let ran = ran?;
         let exit_code = match ran.ending {
             Ending::Exited(code) => code,
             Ending::Stopped(why) => return Ok(Err(why)),
-            Ending::NotRun(why) => return Ok(Err(format!("could not be run: {why}"))),
+            Ending::NotRun(why) => return Err(io::Error::other(why).into()),
         };
         if stdout.metadata()?.len() > MAX_OUTPUT_BYTES {
             return Ok(Err("printed more than 16 MiB".into()));

@@ -23,12 +23,12 @@ const TREES_TRIED: usize = 4;
 pub(super) struct Laid {
     pub(super) workspace: Workspace,
     pub(super) beneath: Vec<PathBuf>,
-    pub(super) _in_use: Option<Kept>,
+    pub(super) kept: Option<Kept>,
 }
 
 impl From<Workspace> for Laid {
     fn from(workspace: Workspace) -> Self {
-        Self { workspace, beneath: Vec::new(), _in_use: None }
+        Self { workspace, beneath: Vec::new(), kept: None }
     }
 }
 
@@ -49,15 +49,21 @@ impl JobRun<'_> {
 
     /// The run sees the same files, with one time on all of them, whichever kept tree lies beneath.
     pub(super) fn lay(&self, files: &Listing, layer: Option<&Layer>) -> Result<Laid, GitError> {
-        if self.machine.sandbox.has_overlays() && files.len() >= SMALLEST_KEPT_TREE {
+        if self.machine.sandbox.has_overlays()
+            && !self.needs_copies.get()
+            && files.len() >= SMALLEST_KEPT_TREE
+        {
             let (kept, kept_files) = self.nearest_tree(files, layer)?;
             let (workspace, differences) =
                 (Workspace::new(&self.machine.data_dir)?, files.differences(&kept_files));
             let tree = kept.path().join("tree");
-            self.checkout(files, fs::metadata(&tree)?.modified()?)
-                .write_only(&workspace.tree(), &differences)?;
+            let Ok(written_at) = fs::metadata(&tree).and_then(|tree| tree.modified()) else {
+                kept.discard();
+                return Ok(self.check_out(files, |_| true)?.into());
+            };
+            self.checkout(files, written_at).write_only(&workspace.tree(), &differences)?;
             if hide_removed(&workspace.tree(), files, &differences, layer).is_some() {
-                return Ok(Laid { workspace, beneath: vec![tree], _in_use: Some(kept) });
+                return Ok(Laid { workspace, beneath: vec![tree], kept: Some(kept) });
             }
         }
         Ok(self.check_out(files, |_| true)?.into())

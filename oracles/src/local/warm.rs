@@ -3,6 +3,8 @@
 //! Build tools go by file times, and never notice what is gone. So the folders come with the very tree
 //! that they were built from, and what differs from it decides how far they can be believed.
 
+mod cargo;
+mod habits;
 mod start;
 
 use std::collections::BTreeSet;
@@ -13,7 +15,8 @@ use std::time::SystemTime;
 
 use mergegate_policy::{Command, Fills, TreeSpec, digest, task_id_of};
 
-use self::start::{Habits, Start};
+use self::habits::Habits;
+use self::start::Start;
 use super::JobRun;
 use super::attempt::without_reports;
 use super::layers::Layer;
@@ -53,7 +56,7 @@ impl JobRun<'_> {
         let kept = Kind::Caches.within(&self.machine.data_dir).open(&name)?;
         let (spec, digest, habits): (TreeSpec, String, Habits) =
             serde_json::from_slice(&fs::read(kept.path().join("tree.json")).ok()?).ok()?;
-        let files = without_reports(Listing::assemble(&self.repo, &spec).ok()?, command);
+        let files = without_reports(self.files_after_setup(&spec, layer).ok()?, command);
         // After the clock has been set back, a changed file would look older than what was built.
         let is_in_the_past =
             fs::metadata(kept.path().join("tree.json")).ok()?.modified().ok()? < SystemTime::now();
@@ -85,7 +88,7 @@ impl JobRun<'_> {
     ) -> Result<Option<Laid>, GitError> {
         let start = differences(&cache, files)
             .iter()
-            .map(|path| cache.habits.start_after(path, &cache.files, files))
+            .map(|path| Start::after(path, &cache.habits, &cache.files, files))
             .max();
         let changed = files.differences(&cache.files);
         // A `clean` oracle's tree is read whole afterwards, and a task's file that is gone cannot be laid over.
@@ -100,7 +103,7 @@ impl JobRun<'_> {
             }
             Start::Incremental | Start::Touched => (self.check_out(files, |_| true)?, vec![built]),
         };
-        Ok(Some(Laid { workspace, beneath, _in_use: Some(cache.kept) }))
+        Ok(Some(Laid { workspace, beneath, kept: Some(cache.kept) }))
     }
 
     /// Keeps the folders of a cold run that passed, whose tree was written at `written_at`.
@@ -129,13 +132,16 @@ impl JobRun<'_> {
                 fs::rename(tree.join(name), built.join(name))?;
             }
         }
+        let targets = cargo::Targets::find(&built);
         folders::remove_listed(&built, |path| {
-            files.has(path.as_os_str().as_bytes()) || command.reports_to(&path.to_string_lossy())
+            files.has(path.as_os_str().as_bytes())
+                || command.reports_to(&path.to_string_lossy())
+                || targets.is_leftover(path)
         })?;
+        let habits = Habits::of(&self.repo, files, command, &built, !targets.is_empty())?;
         self.write_dated(files, &folder.join("tree"), written_at)?;
-        let origin =
-            serde_json::to_vec(&(&self.assignment.job.tree, files.digest()?, Habits::of(&self.repo, files)?))
-                .map_err(std::io::Error::other)?;
+        let origin = serde_json::to_vec(&(&self.assignment.job.tree, files.digest()?, habits))
+            .map_err(std::io::Error::other)?;
         fs::write(folder.join("tree.json"), origin)?;
 
         let (shelf, older) = (Kind::Caches.within(&self.machine.data_dir), self.caches_of(&family));

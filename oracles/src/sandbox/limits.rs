@@ -1,8 +1,16 @@
 //! The operator's limits on a job.
 
+mod cgroup;
+
+use std::io;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+
+pub(super) use self::cgroup::Cgroup;
+
+/// bubblewrap's own processes, and the thread that starts it.
+const OWN_PROCESSES: u64 = 8;
 
 /// What one job may use.
 #[derive(Debug, Clone, Copy)]
@@ -17,6 +25,34 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// Whoever runs other people's code must not start without this. The error's last sentence is the remedy.
+    pub fn confirm_enforceable(&self) -> Result<(), String> {
+        let tried = self.cgroup().and_then(|cgroup| cgroup.map_or(Ok(()), |cgroup| cgroup.within(|| Ok(()))));
+        tried.map_err(|error| {
+            format!(
+                "only a cgroup can limit the processes of root's jobs, and none can be made here: {error}. \
+                 Run mergegate as a user of its own, or make /sys/fs/cgroup writable"
+            )
+        })
+    }
+
+    /// For one job, where the prelude cannot limit its processes.
+    pub(super) fn cgroup(&self) -> io::Result<Option<Cgroup>> {
+        Cgroup::new(self.processes.saturating_mul(2).saturating_add(OWN_PROCESSES))
+    }
+
+    pub(super) fn over_processes(&self) -> String {
+        format!("went over the limit of {} processes and threads", self.processes)
+    }
+
+    pub(super) fn over_memory(&self) -> String {
+        format!("went over the memory limit of {}", self.memory)
+    }
+
+    pub(super) fn over_disk(&self) -> String {
+        format!("went over the disk limit of {}", self.disk)
+    }
+
     /// Shell commands for the kernel's own limits, which stop what grows faster than the supervisor looks.
     pub(super) fn prelude(&self) -> String {
         let (blocks, processes) = (self.disk.as_u64() / 512 + 1, self.processes.saturating_mul(2));

@@ -1,24 +1,33 @@
 //! Follows a command from its start until none of its processes is left.
 
+mod renames;
+mod seccomp;
+
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Stdio};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open, pidfd_send_signal};
 
+use self::renames::Renames;
 use super::{Launch, Limits, Mounts, Ran, Start, usage};
 use crate::evidence::Ending;
+use crate::folders::VANISHED;
 
 const TICK: Duration = Duration::from_millis(50);
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const DEATH_TIMEOUT: Duration = Duration::from_secs(10);
+/// How a shell reports a process that passed the limit on a file's size.
+const FILE_TOO_LARGE: i32 = 128 + libc::SIGXFSZ;
+const DISK_FULL: &str = "the disk of the gate's data folder was full while it ran; make room there";
 
-/// Returns `None` if bubblewrap says that the command never started.
+/// Returns `None` if bubblewrap says that the command never started. The error `CrossesDevices` says that it
+/// has to run again without overlays.
 pub(super) fn run(
     start: Start,
     launch: &Launch<'_>,
@@ -31,10 +40,20 @@ pub(super) fn run(
         Some(file) => file.try_clone()?.into(),
         None => writer.try_clone()?.into(),
     };
-    let child = process.stdin(Stdio::null()).stdout(stdout).stderr(writer).spawn();
-    // It holds the pipes' writing ends, which must close for an end of file to come.
-    drop(process);
-    let mut group = Group { child: child?, init: None };
+    process.stdin(Stdio::null()).stdout(stdout).stderr(writer);
+    // A server has confirmed at its start that it can make one. Any other command still has the watch on usage.
+    let cgroup = status.as_ref().and_then(|_| limits.cgroup().ok()?).map(Arc::new);
+    let member_of = cgroup.clone();
+    // This drops `process`. It holds the pipes' writing ends, which must close for an end of file to come.
+    let spawn = move || match member_of {
+        Some(cgroup) => cgroup.within(|| process.spawn()),
+        None => process.spawn(),
+    };
+    let (child, renames) = match mounts_overlays {
+        true => Renames::watch(launch, spawn).map(|(child, renames)| (child, Some(renames)))?,
+        false => (spawn()?, None),
+    };
+    let mut group = Group { child, init: None };
     let mut status = status.map(Status::new);
     let init = status.as_mut().and_then(|status| Pid::from_raw(status.wait_for("child-pid", START_TIMEOUT)?));
     group.init = init.and_then(|init| pidfd_open(init, PidfdFlags::empty()).ok());
@@ -43,26 +62,65 @@ pub(super) fn run(
     }
 
     let mut output = Output { pipe: Some(pipe), log };
+    let (workspace, mut was_disk_full) = (launch.workspace.root(), false);
     let stopped = thread::scope(|scope| {
         let (done, watch_until) = mpsc::channel();
         let (over, gone_over) = mpsc::channel();
         if let Some(init) = init {
-            let workspace = launch.workspace.root();
             scope
                 .spawn(move || usage::watch(init, workspace, limits, &watch_until).map(|why| over.send(why)));
         }
-        let stopped = follow(&group, &mut output, launch, limits, &gone_over);
+        let stopped = follow(&group, &mut output, launch, limits, || {
+            was_disk_full |= usage::is_disk_full(workspace);
+            if renames.as_ref().is_some_and(Renames::needs_copies) {
+                return Err(renames::needs_copies());
+            }
+            Ok(gone_over.try_recv().ok())
+        });
         group.kill();
         drop(done);
         stopped
-    })?;
+    });
     let exit = group.child.wait()?;
     output.drain()?;
+    was_disk_full |= usage::is_disk_full(workspace);
 
-    Ok(stopped.or_else(|| match &mut status {
-        Some(status) => status.wait_for("exit-code", DEATH_TIMEOUT).map(Ending::Exited),
-        None => Some(Ending::Exited(exit.code().unwrap_or(128 + exit.signal().unwrap_or_default()))),
+    let ending = match stopped? {
+        Some(Stop::Cancelled) => return Ok(Some(Ran::cancelled().ending)),
+        Some(Stop::OverLimit(why)) => return Ok(Some(Ending::Stopped(why))),
+        Some(Stop::TimedOut(after)) => {
+            Some(Ending::Stopped(format!("timed out after {}", humantime::format_duration(after))))
+        }
+        None => match &mut status {
+            Some(status) => status.wait_for("exit-code", DEATH_TIMEOUT).map(Ending::Exited),
+            None => Some(Ending::Exited(exit.code().unwrap_or(128 + exit.signal().unwrap_or_default()))),
+        },
+    };
+    let failed = matches!(ending, Some(Ending::Exited(1..)));
+    if renames.is_some_and(|renames| renames.may_have_mattered(failed)) {
+        return Err(renames::needs_copies());
+    }
+    let is_over_disk = || {
+        ending == Some(Ending::Exited(FILE_TOO_LARGE)) || usage::disk_used(workspace) > limits.disk.as_u64()
+    };
+    Ok(Some(if !launch.workspace.tree().is_dir() {
+        Ending::NotRun(VANISHED.into())
+    } else if cgroup.is_some_and(|cgroup| cgroup.has_refused_a_process()) {
+        Ending::Stopped(limits.over_processes())
+    } else if status.is_some() && is_over_disk() {
+        Ending::Stopped(limits.over_disk())
+    } else if was_disk_full {
+        Ending::NotRun(DISK_FULL.into())
+    } else {
+        return Ok(ending);
     }))
+}
+
+enum Stop {
+    Cancelled,
+    TimedOut(Duration),
+    /// The text completes "it …".
+    OverLimit(String),
 }
 
 /// Collects output until the command ends by itself (`None`) or has to be stopped.
@@ -71,8 +129,8 @@ fn follow(
     output: &mut Output<'_>,
     launch: &Launch<'_>,
     limits: &Limits,
-    gone_over: &mpsc::Receiver<String>,
-) -> io::Result<Option<Ending>> {
+    mut over_limit: impl FnMut() -> io::Result<Option<String>>,
+) -> io::Result<Option<Stop>> {
     let timeout = launch.command.timeout.min(limits.time);
     let started = Instant::now();
     let ended = pidfd_open(Pid::from_child(&group.child), PidfdFlags::empty())?;
@@ -82,14 +140,11 @@ fn follow(
         if wait_until_readable([ended.as_fd()], Duration::ZERO) {
             return Ok(None);
         } else if launch.cancel.is_cancelled() {
-            return Ok(Some(Ran::cancelled().ending));
+            return Ok(Some(Stop::Cancelled));
         } else if started.elapsed() >= timeout {
-            return Ok(Some(Ending::Stopped(format!(
-                "timed out after {}",
-                humantime::format_duration(timeout)
-            ))));
-        } else if let Ok(why) = gone_over.try_recv() {
-            return Ok(Some(Ending::Stopped(why)));
+            return Ok(Some(Stop::TimedOut(timeout)));
+        } else if let Some(why) = over_limit()? {
+            return Ok(Some(Stop::OverLimit(why)));
         }
     }
 }

@@ -1,43 +1,128 @@
 //! Measures a running sandbox. This needs no cgroups, which most users of `check` cannot create.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use rustix::fs::statvfs;
 use rustix::process::Pid;
+use walkdir::{DirEntry, WalkDir};
 
-use super::Limits;
-use crate::folders::disk_usage;
+use super::{Limits, find_on_path};
+use crate::folders::share_of_disk;
 
 const INTERVAL: Duration = Duration::from_millis(200);
 
 /// Looks until `done` closes. Returns how the sandbox went over a limit, if it did.
 pub(super) fn watch(init: Pid, workspace: &Path, limits: &Limits, done: &Receiver<()>) -> Option<String> {
-    let mut next_disk_look = Instant::now();
+    let (mut next_disk_look, mut next_look_at_files) = (Instant::now(), Instant::now());
+    let (mut named, mut unnamed) = (0, Unnamed::default());
     while done.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
         let processes = processes(init);
         let statuses: Vec<String> =
             processes.iter().flat_map(|process| fs::read_to_string(process.join("status"))).collect();
         if total(&statuses, &["Threads:"]) > limits.processes {
-            return Some(format!("went over the limit of {} processes and threads", limits.processes));
+            return Some(limits.over_processes());
         }
+        now_and_then(&mut next_look_at_files, || unnamed = Unnamed::held_by(&processes));
+        let files_kib = (unnamed.in_memory + processes.first().map_or(0, |any| shared_memory(any))) / 1024;
+        // A file in memory may be mapped too, and must not count twice.
+        let is_over = |reports: &[String]| {
+            let own = total(reports, &["Pss_Anon:", "SwapPss:", "RssAnon:", "VmSwap:"]);
+            own + total(reports, &["Pss_Shmem:", "RssShmem:"]).max(files_kib) > limits.memory.as_u64() / 1024
+        };
         // The cheap figure counts a page once for each process that shares it, so the exact one confirms.
-        let limit_kib = limits.memory.as_u64() / 1024;
-        if total(&statuses, &["RssAnon:", "RssShmem:", "VmSwap:"]) > limit_kib
-            && exact_memory_kib(&processes) > limit_kib
-        {
-            return Some(format!("went over the memory limit of {}", limits.memory));
+        if is_over(&statuses) && is_over(&exact_reports(&processes)) {
+            return Some(limits.over_memory());
         }
-        if Instant::now() >= next_disk_look {
-            let started = Instant::now();
-            if disk_usage(workspace) > limits.disk.as_u64() {
-                return Some(format!("went over the disk limit of {}", limits.disk));
-            }
-            next_disk_look = Instant::now() + started.elapsed() * 20;
+        now_and_then(&mut next_disk_look, || named = disk_used(workspace));
+        // A file that has lost its name since the last look is in both figures.
+        let is_over = |named: u64| named + unnamed.on_disk > limits.disk.as_u64();
+        if is_over(named) && is_over(disk_used(workspace)) {
+            return Some(limits.over_disk());
         }
     }
     None
+}
+
+/// Spends a twentieth of the time on `look`, at most.
+fn now_and_then(next: &mut Instant, look: impl FnOnce()) {
+    let started = Instant::now();
+    if started >= *next {
+        look();
+        *next = Instant::now() + started.elapsed() * 20;
+    }
+}
+
+/// The bytes in a job's folders.
+pub(super) fn disk_used(workspace: &Path) -> u64 {
+    // An overlay's own folder is closed, and holds nothing for long.
+    let is_the_jobs = |entry: &DirEntry| entry.depth() != 1 || entry.path().extension().is_none();
+    let (mut used, mut is_partial) = (0, false);
+    for entry in WalkDir::new(workspace).into_iter().filter_entry(is_the_jobs) {
+        match entry.and_then(|entry| Ok((entry.depth(), entry.metadata()?))) {
+            Ok((depth, file)) if depth > 1 => used += share_of_disk(&file),
+            Ok(_) => {}
+            Err(error) => {
+                is_partial |= error.io_error().is_some_and(|error| error.kind() != ErrorKind::NotFound)
+            }
+        }
+    }
+    is_partial.then(|| disk_used_by_du(workspace)).flatten().unwrap_or(0).max(used)
+}
+
+/// For folders that are closed, or too deep for a path. In a user namespace their owner can read them as they are.
+fn disk_used_by_du(workspace: &Path) -> Option<u64> {
+    let mut du = Command::new(find_on_path("bwrap")?);
+    du.args(["--unshare-user", "--uid", "0", "--cap-add", "CAP_DAC_READ_SEARCH", "--die-with-parent"]);
+    du.args(["--ro-bind", "/", "/", "timeout", "60", "du", "-sk"]).arg(workspace).env_clear();
+    let output = du.stderr(std::process::Stdio::null()).output().ok()?;
+    Some(String::from_utf8_lossy(&output.stdout).split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
+/// The bytes of files that are open and have no name.
+#[derive(Default)]
+struct Unnamed {
+    on_disk: u64,
+    in_memory: u64,
+}
+
+impl Unnamed {
+    fn held_by(processes: &[PathBuf]) -> Self {
+        let (mut unnamed, mut seen) = (Self::default(), BTreeSet::new());
+        for link in processes.iter().flat_map(|process| fs::read_dir(process.join("fd"))).flatten().flatten()
+        {
+            let file = fs::metadata(link.path()).ok().filter(|file| file.is_file() && file.nlink() == 0);
+            let Some(file) = file.filter(|file| seen.insert((file.dev(), file.ino()))) else { continue };
+            let name = fs::read_link(link.path()).unwrap_or_default();
+            if name.to_string_lossy().starts_with("/memfd:") {
+                unnamed.in_memory += share_of_disk(&file);
+            } else if name.starts_with("/sandbox") || name.starts_with("/tmp") {
+                unnamed.on_disk += share_of_disk(&file);
+            }
+        }
+        unnamed
+    }
+}
+
+/// The bytes in the `/dev/shm` that `process` sees.
+fn shared_memory(process: &Path) -> u64 {
+    statvfs(process.join("root/dev/shm"))
+        .map_or(0, |shm| shm.f_blocks.saturating_sub(shm.f_bfree) * shm.f_frsize)
+}
+
+/// Whether so little is left on the disk of `folder` that a write may have failed.
+pub(super) fn is_disk_full(folder: &Path) -> bool {
+    let is_low = |free: u64, all: u64, least: u64| free < least.min(all / 16);
+    statvfs(folder).is_ok_and(|disk| {
+        is_low(disk.f_bavail, disk.f_blocks, (64 << 20) / disk.f_frsize.max(1))
+            || is_low(disk.f_favail, disk.f_files, 1000)
+    })
 }
 
 /// The `/proc` folders of the sandbox's processes.
@@ -55,13 +140,12 @@ fn processes(init: Pid) -> Vec<PathBuf> {
         .collect()
 }
 
-fn exact_memory_kib(processes: &[PathBuf]) -> u64 {
+fn exact_reports(processes: &[PathBuf]) -> Vec<String> {
     let read = |process: &PathBuf| {
         fs::read_to_string(process.join("smaps_rollup"))
             .or_else(|_| fs::read_to_string(process.join("status")))
     };
-    let reports: Vec<String> = processes.iter().flat_map(read).collect();
-    total(&reports, &["Pss_Anon:", "Pss_Shmem:", "SwapPss:", "RssAnon:", "RssShmem:", "VmSwap:"])
+    processes.iter().flat_map(read).collect()
 }
 
 fn total(reports: &[String], fields: &[&str]) -> u64 {

@@ -1,0 +1,113 @@
+//! For which sources a project's build tool is sure to notice an edit.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use git2::Repository;
+use mergegate_policy::Command;
+use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use crate::git::{Entry, GitError, Listing, Mode};
+
+/// A compiler is given each by name, unless another file includes it.
+pub(super) const COMPILED: &[&str] = &["c", "cc", "cpp", "cxx"];
+pub(super) const BUILD_SCRIPT: &str = "build.rs";
+const PROSE: &[&str] = &["md", "rst"];
+const MAKEFILES: &[&str] = &["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "meson.build"];
+const MAKEFILE_EXTENSIONS: &[&str] = &["mk", "am", "cmake", "ninja"];
+/// A larger file is not read, and so could say anything.
+const LARGEST_FILE: usize = 16 << 20;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is a valid constant")
+}
+
+static LINE_SPLICE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\\[ \t]*\r?\n"));
+/// A directive in any spelling, with its operand where that is a plain name.
+static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?-u)(?:#|%:|\?\?=)(?:[ \t]|/\*(?s:.)*?\*/)*(?:include|include_next|import|embed)\b[ \t]*([<"][\w./+-]+[>"])?"#,
+    )
+});
+/// Also as a compiler's option, or in assembly.
+static NAMES_A_SOURCE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?-u)\b(include|include_next|import|embed|imacros|incbin)\b[^\n]*\.(c|cc|cpp|cxx)\b")
+});
+static NAMES_RUST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\.rs\b"));
+static NAMES_A_BUILD_SCRIPT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?m-u)^[ \t]*(package\.)?build[ \t]*=[ \t]*["'\[]"#));
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Habits {
+    /// Cargo reruns one only for the files that it declares, whatever their times.
+    pub(super) has_build_script: bool,
+    /// Cargo made the folders, and no makefile decides when it runs.
+    pub(super) tracks_rust: bool,
+    /// The names of the object files, without `.o`. Empty if one source may be a part of another.
+    objects: BTreeSet<String>,
+}
+
+impl Habits {
+    /// `built` has the folders that `command` left.
+    pub(super) fn of(
+        repo: &Repository,
+        files: &Listing,
+        command: &Command,
+        built: &Path,
+        by_cargo: bool,
+    ) -> Result<Self, GitError> {
+        let mut habits = Self { has_build_script: false, tracks_rust: by_cargo, objects: objects_in(built) };
+        if !files.named().any(|(path, _)| habits.compiles_alone(&path)) {
+            habits.objects.clear();
+        }
+        let may_say = |entry: Entry, test: &dyn Fn(&[u8]) -> bool| -> Result<bool, GitError> {
+            Ok(files.size_of(repo, entry)? > LARGEST_FILE || test(&files.content(repo, entry)?))
+        };
+        let has_rust_rules = |text: &[u8]| {
+            let names = |folder: &String| String::from_utf8_lossy(text).contains(&format!("{folder}/"));
+            NAMES_RUST.is_match(text) || command.cache.iter().any(names)
+        };
+        let is_source =
+            |target: &[u8]| COMPILED.contains(&name_and_extension(&String::from_utf8_lossy(target)).1);
+        for (path, entry) in files.named().filter(|(_, entry)| entry.mode != Mode::Submodule) {
+            let (name, extension) = name_and_extension(&path);
+            habits.has_build_script |= name == BUILD_SCRIPT
+                || (name == "Cargo.toml" && may_say(entry, &|text| NAMES_A_BUILD_SCRIPT.is_match(text))?);
+            if habits.tracks_rust && (MAKEFILES.contains(&name) || MAKEFILE_EXTENSIONS.contains(&extension)) {
+                habits.tracks_rust = !may_say(entry, &has_rust_rules)?;
+            }
+            let hides_a_source: &dyn Fn(&[u8]) -> bool =
+                if entry.mode == Mode::Link { &is_source } else { &may_include_a_source };
+            if !habits.objects.is_empty() && !PROSE.contains(&extension) && may_say(entry, hides_a_source)? {
+                habits.objects.clear();
+            }
+        }
+        Ok(habits)
+    }
+
+    /// Whether `path` is a C or C++ source that goes into its own object file, and into no other.
+    pub(super) fn compiles_alone(&self, path: &str) -> bool {
+        let (name, extension) = name_and_extension(path);
+        let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+        COMPILED.contains(&extension) && [name, stem].iter().any(|name| self.objects.contains(*name))
+    }
+}
+
+fn objects_in(built: &Path) -> BTreeSet<String> {
+    let entries = WalkDir::new(built).into_iter().flatten();
+    entries.filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".o")?.to_owned())).collect()
+}
+
+/// An operand that is no plain name, such as a macro or a script's variable, could be anything.
+fn may_include_a_source(text: &[u8]) -> bool {
+    let text = LINE_SPLICE.replace_all(text, b"");
+    NAMES_A_SOURCE.is_match(&text) || INCLUDE.captures_iter(&text).any(|include| include.get(1).is_none())
+}
+
+pub(super) fn name_and_extension(path: &str) -> (&str, &str) {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    (name, name.rsplit_once('.').map_or("", |(_, extension)| extension))
+}
