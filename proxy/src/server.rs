@@ -1,0 +1,294 @@
+//! Answers a run's requests.
+
+use std::convert::Infallible;
+use std::error::Error;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use hyper::body::Incoming;
+use hyper::header::{
+    AUTHORIZATION, CONTENT_LENGTH, HOST, HeaderMap, HeaderValue, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION,
+};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use reqwest::{Body, Client};
+use subtle::ConstantTimeEq;
+use tokio::net::TcpListener;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+use url::{Position, Url};
+
+use crate::outbound::{Outbound, Stream};
+use crate::registry::{basic, without_secrets};
+use crate::report::{Refusal, Report, name_of};
+use crate::rules::{Route, Rules, is_read};
+use crate::settings::Aliases;
+use crate::tls::Authority;
+
+pub(crate) const USER: &str = "setup";
+/// Each takes two of the gate's open files. Further ones wait.
+const CONNECTIONS_AT_ONCE: usize = 128;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+/// They are about one connection, and not about the request.
+const HOP_HEADERS: &[&str] =
+    &["connection", "keep-alive", "proxy-", "te", "trailer", "transfer-encoding", "upgrade"];
+/// Some servers take these for the request's real method, host or path.
+const OVERRIDE_HEADERS: &[&str] = &[
+    "forwarded",
+    "x-forwarded-",
+    "x-http-method",
+    "x-http-method-",
+    "x-method-",
+    "x-original-",
+    "x-rewrite-",
+];
+/// A session is as good as the credential that opened it.
+const SESSION_HEADERS: &[&str] = &["authorization", "set-cookie"];
+
+type Request = hyper::Request<Incoming>;
+type Response = hyper::Response<Body>;
+
+pub(crate) struct Server {
+    rules: Rules,
+    outbound: Arc<Outbound>,
+    authority: Authority,
+    aliases: Aliases,
+    login: Option<String>,
+    report: Mutex<Report>,
+}
+
+impl Server {
+    pub(crate) fn new(
+        rules: Rules,
+        outbound: Arc<Outbound>,
+        authority: Authority,
+        aliases: Aliases,
+        password: Option<&str>,
+    ) -> Self {
+        let login = password.map(|password| basic(USER, password));
+        Self { rules, outbound, authority, aliases, login, report: Mutex::default() }
+    }
+
+    pub(crate) fn report(&self) -> Report {
+        self.reporting().clone()
+    }
+
+    fn reporting(&self) -> MutexGuard<'_, Report> {
+        self.report.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) async fn accept(self: Arc<Self>, listener: TcpListener) {
+        let places = Arc::new(Semaphore::new(CONNECTIONS_AT_ONCE));
+        while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+            let Ok((stream, _)) = listener.accept().await else {
+                // The process is out of open files, for now.
+                sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            // Only speed depends on it.
+            let _ = stream.set_nodelay(true);
+            let (server, place) = (Arc::clone(&self), Arc::new(place));
+            let service = service_fn(move |request| {
+                let answer = Arc::clone(&server).answer(request, Arc::clone(&place));
+                async { Ok::<_, Infallible>(answer.await) }
+            });
+            tokio::spawn(http().serve_connection(TokioIo::new(stream), service).with_upgrades());
+        }
+    }
+
+    async fn answer(self: Arc<Self>, request: Request, place: Arc<OwnedSemaphorePermit>) -> Response {
+        let given = request.headers().get(PROXY_AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
+        if self.login.as_ref().is_some_and(|login| login.as_bytes().ct_ne(given).into()) {
+            let mut response =
+                text(StatusCode::PROXY_AUTHENTICATION_REQUIRED, "this proxy belongs to one run");
+            response
+                .headers_mut()
+                .insert(PROXY_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"setup\""));
+            return response;
+        }
+        let Some(url) = self.url_of(&request) else {
+            return text(StatusCode::BAD_REQUEST, "expected CONNECT, or a request for an http:// URL");
+        };
+        match self.rules.route(&url).await {
+            Err(refusal) => self.refuse(&url, refusal),
+            Ok(route) if request.method() == Method::CONNECT => {
+                self.connect(request, url, route, place).await
+            }
+            Ok(Route::Registry) => self.ask_registry(request, url).await,
+            Ok(route) => self.ask_public_host(request, url, route).await,
+        }
+    }
+
+    fn url_of(&self, request: &Request) -> Option<Url> {
+        let parse = |text: String| {
+            let given = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+            let mut url = self.aliases.resolve(without_secrets(&given));
+            url.set_query(given.query());
+            Some(url)
+        };
+        if request.method() != Method::CONNECT {
+            return parse(request.uri().to_string());
+        }
+        let (host, port) = (request.uri().host()?, request.uri().port_u16()?);
+        // Some clients ask for a tunnel to a plain HTTP registry too.
+        let plain = parse(format!("http://{host}:{port}")).filter(|url| self.rules.is_configured(url));
+        let secure = parse(format!("https://{host}:{port}"))?;
+        Some(plain.filter(|_| !self.rules.is_configured(&secure)).unwrap_or(secure))
+    }
+
+    async fn connect(
+        self: Arc<Self>,
+        request: Request,
+        url: Url,
+        route: Route,
+        place: Arc<OwnedSemaphorePermit>,
+    ) -> Response {
+        let onward = match &route {
+            Route::Registry => Ok(None),
+            Route::Public(addresses) => self.outbound.tunnel(&url, Some(addresses)).await.map(Some),
+            Route::ByName => self.outbound.tunnel(&url, None).await.map(Some),
+        };
+        let onward = match onward {
+            Ok(onward) => onward,
+            Err(error) => return self.unreachable(&url, &error),
+        };
+        let host = request.uri().host().unwrap_or_default().to_owned();
+        tokio::spawn(async move {
+            let _place = place;
+            let mut run = TokioIo::new(hyper::upgrade::on(request).await.ok()?);
+            match onward {
+                Some(mut onward) => tokio::io::copy_bidirectional(&mut run, &mut onward).await.ok().map(drop),
+                None if url.scheme() == "http" => self.stand_in(run, url).await,
+                None => {
+                    let handshake = self.authority.acceptor_for(&host).ok()?.accept(run);
+                    self.stand_in(timeout(IDLE_TIMEOUT, handshake).await.ok()?.ok()?, url).await
+                }
+            }
+        });
+        Response::new(Body::default())
+    }
+
+    /// Answers in a tunnel in the registry's place. No request in it can name another origin.
+    async fn stand_in(self: Arc<Self>, run: impl Stream + 'static, origin: Url) -> Option<()> {
+        let service = service_fn(move |request: Request| {
+            let (server, mut url) = (Arc::clone(&self), origin.clone());
+            url.set_path(request.uri().path());
+            url.set_query(request.uri().query());
+            async move { Ok::<_, Infallible>(server.ask_registry(request, url).await) }
+        });
+        http().serve_connection(TokioIo::new(run), service).await.ok()
+    }
+
+    async fn ask_registry(&self, mut request: Request, url: Url) -> Response {
+        if !is_read(request.method(), &url, request.headers()) {
+            return self.refuse(&url, Refusal::Write);
+        }
+        remove(request.headers_mut(), OVERRIDE_HEADERS);
+        let credential = self.rules.credential(&url);
+        request.headers_mut().extend(credential.map(|credential| (AUTHORIZATION, credential.clone())));
+        let (response, trouble) =
+            match forward(self.outbound.for_registries(), request, &url, url.clone()).await {
+                Ok(mut response) => {
+                    credential.iter().for_each(|credential| withhold(response.headers_mut(), credential));
+                    let trouble = match response.status() {
+                        StatusCode::UNAUTHORIZED if credential.is_some() => {
+                            Some("did not accept the operator's credential".into())
+                        }
+                        status => status.is_server_error().then(|| format!("answered {status}")),
+                    };
+                    (response, trouble)
+                }
+                Err(error) => {
+                    let trouble = format!("could not be reached: {}", cause(&error));
+                    (text(StatusCode::BAD_GATEWAY, &format!("{} {trouble}", name_of(&url))), Some(trouble))
+                }
+            };
+        if let Some(trouble) = trouble {
+            self.reporting().trouble.get_or_insert(format!("the registry `{}` {trouble}", name_of(&url)));
+        }
+        response
+    }
+
+    async fn ask_public_host(&self, request: Request, url: Url, route: Route) -> Response {
+        let client = match route {
+            Route::Public(addresses) => self.outbound.pinned(&url, &addresses),
+            _ => Ok((self.outbound.for_registries().clone(), url.clone())),
+        };
+        match client {
+            Ok((client, via)) => forward(&client, request, &url, via)
+                .await
+                .unwrap_or_else(|error| self.unreachable(&url, &error)),
+            Err(error) => self.unreachable(&url, &error),
+        }
+    }
+
+    fn refuse(&self, url: &Url, refusal: Refusal) -> Response {
+        self.reporting().refuse(url, refusal);
+        text(StatusCode::FORBIDDEN, &format!("{} is refused: {}", name_of(url), refusal.reason()))
+    }
+
+    fn unreachable(&self, url: &Url, error: &(dyn Error + 'static)) -> Response {
+        if self.outbound.has_upstream_for(url) {
+            self.reporting().refuse(url, Refusal::ByUpstream);
+        }
+        text(StatusCode::BAD_GATEWAY, &format!("{} could not be reached: {}", name_of(url), cause(error)))
+    }
+}
+
+fn http() -> http1::Builder {
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+    http
+}
+
+/// Sends a request for `url` to `via`.
+async fn forward(client: &Client, request: Request, url: &Url, via: Url) -> reqwest::Result<Response> {
+    let (mut head, body) = request.into_parts();
+    let has_body = ![Method::GET, Method::HEAD].contains(&head.method);
+    remove(&mut head.headers, HOP_HEADERS);
+    head.headers.remove(HOST);
+    if !has_body {
+        head.headers.remove(CONTENT_LENGTH);
+    }
+    let request = client.request(head.method, via).headers(head.headers);
+    let request = request.header(HOST, &url[Position::BeforeHost..Position::AfterPort]);
+    let request = if has_body { request.body(Body::wrap(body)) } else { request };
+    let mut response = Response::from(request.send().await.map_err(reqwest::Error::without_url)?);
+    remove(response.headers_mut(), HOP_HEADERS);
+    *response.version_mut() = hyper::Version::HTTP_11;
+    Ok(response)
+}
+
+/// A name that ends with `-` stands for all that start so.
+fn remove(headers: &mut HeaderMap, names: &[&str]) {
+    let is_named = |found: &str| {
+        names.iter().any(|name| found == *name || (name.ends_with('-') && found.starts_with(name)))
+    };
+    let found: Vec<_> =
+        headers.keys().filter(|found| is_named(&found.as_str().replace('_', "-"))).cloned().collect();
+    found.iter().for_each(|name| drop(headers.remove(name)));
+}
+
+/// Removes the headers of an answer that would hand the credential to the run.
+fn withhold(headers: &mut HeaderMap, credential: &HeaderValue) {
+    remove(headers, SESSION_HEADERS);
+    let credential = String::from_utf8_lossy(credential.as_bytes());
+    // A short one could be there by chance.
+    let Some(token) = credential.rsplit(' ').next().filter(|token| token.len() >= 12) else { return };
+    let repeating =
+        headers.iter().filter(|(_, value)| String::from_utf8_lossy(value.as_bytes()).contains(token));
+    let repeating: Vec<_> = repeating.map(|(name, _)| name.clone()).collect();
+    repeating.iter().for_each(|name| drop(headers.remove(name)));
+}
+
+fn cause(error: &(dyn Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
+}
+
+fn text(status: StatusCode, message: &str) -> Response {
+    let mut response = Response::new(format!("mergegate: {message}\n").into());
+    *response.status_mut() = status;
+    response
+}
