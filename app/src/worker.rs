@@ -82,6 +82,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
 
     let hidden: Vec<PathBuf> = config_file.into_iter().chain([shared_dir]).collect();
     mergegate_oracles::git::usable_git().map_err(Failure::error)?;
+    args.settings.limits().confirm_enforceable().map_err(Failure::error)?;
     let sandbox =
         Sandbox::start(&data_dir, &hidden, args.settings.limits(), secrets).map_err(Failure::error)?;
     let settings = WorkerSettings {
