@@ -15,6 +15,7 @@ mod local;
 mod logging;
 mod manual;
 mod mcp;
+mod proxy;
 mod replay;
 mod schema;
 mod seal;
@@ -113,6 +114,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    if let Some(exit) = mergegate_oracles::run_as_sandbox_helper() {
+        return exit;
+    }
     let result = tokio::runtime::Runtime::new().map_err(Failure::error).and_then(|runtime| {
         let result = runtime.block_on(run());
         // Long enough for cancelled jobs to clean up. A fetch could take minutes more.

@@ -8,6 +8,7 @@ use bytesize::ByteSize;
 use mergegate_oracles::{Limits, LocalExecutor, Sandbox, Secrets, create_private_dir};
 
 use crate::exit::Failure;
+use crate::proxy::SetupProxy;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Settings")]
@@ -36,6 +37,8 @@ pub struct RunSettings {
     /// With false, trees are copied and never mounted as overlays
     #[arg(long, env = "MERGEGATE_OVERLAYS", value_name = "BOOL", default_value = "true", action = clap::ArgAction::Set)]
     overlays: bool,
+    #[command(flatten)]
+    proxy: SetupProxy,
 }
 
 impl RunSettings {
@@ -71,7 +74,7 @@ impl RunSettings {
 
     pub fn executor(&self, sandbox: Sandbox, data_dir: &Path) -> LocalExecutor {
         let sandbox = if self.overlays { sandbox } else { sandbox.without_overlays() };
-        LocalExecutor::new(sandbox, data_dir, self.jobs())
+        LocalExecutor::new(sandbox.with_proxy(self.proxy.clone()), data_dir, self.jobs())
     }
 }
 

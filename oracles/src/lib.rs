@@ -43,7 +43,9 @@ pub use prepare::{
 pub use record::{FailedTest, HeldRecord, Record, ResultRecord, Status, TaskOutcome, TaskRecord};
 pub use replay::{Replayed, RuleChange};
 pub use run_folder::{About, SavedRun, log_names, read_log, read_run, save_run, saved_runs};
-pub use sandbox::{Limits, Sandbox, SandboxUnavailable};
+pub use sandbox::{
+    Limits, Proxy, ProxySession, ProxySettings, ProxySite, Sandbox, SandboxUnavailable, run_as_sandbox_helper,
+};
 pub use schedule::{Event, Observer, evaluate};
 pub use secrets::Secrets;
 pub use tidy::tidy;

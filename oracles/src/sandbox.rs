@@ -4,9 +4,11 @@ mod bubblewrap;
 mod etc;
 mod lately;
 mod limits;
+mod loopback;
 mod mounts;
+mod programs;
 mod proof;
-mod registries;
+mod proxy;
 mod shell;
 mod supervise;
 mod toolchains;
@@ -15,11 +17,12 @@ mod usage;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::ffi::OsString;
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
-use std::{fs, io, process};
+use std::{fs, io, process, thread};
 
 use mergegate_policy::{Command, Hosts};
 use tokio_util::sync::CancellationToken;
@@ -27,8 +30,10 @@ use tokio_util::sync::CancellationToken;
 use self::bubblewrap::{Bubblewrap, Start};
 use self::lately::Lately;
 pub use self::limits::Limits;
+use self::loopback::Channel;
+pub use self::loopback::run_as_sandbox_helper;
 use self::mounts::Mounts;
-use self::registries::Registries;
+pub use self::proxy::{Proxy, ProxySession, ProxySettings, ProxySite};
 use self::toolchains::Toolchains;
 pub(crate) use self::toolchains::find_on_path;
 use crate::evidence::Ending;
@@ -51,7 +56,8 @@ pub struct Sandbox {
     bubblewrap: Option<Bubblewrap>,
     toolchains: Toolchains,
     exact_toolchains: Lately<String>,
-    registries: Registries,
+    /// Without one, `setup` has no network either.
+    proxy: Option<Box<dyn Proxy>>,
     limits: Limits,
     secrets: Secrets,
 }
@@ -72,6 +78,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) beneath: &'a [PathBuf],
     /// A folder whose `.git` the tree gets.
     pub(crate) git: Option<&'a Path>,
+    /// Whether it gets the proxy.
     pub(crate) network: bool,
     /// Narrows the public hosts that `network` gives.
     pub(crate) hosts: Option<&'a Hosts>,
@@ -158,10 +165,9 @@ impl Sandbox {
         let hidden: Vec<PathBuf> =
             hidden.iter().map(PathBuf::as_path).chain([data_dir]).flat_map(fs::canonicalize).collect();
         let sandbox = Self::new(Toolchains::find(&hidden), limits, secrets);
-        Ok(Self {
-            bubblewrap: Some(Bubblewrap::find(data_dir, hidden).map_err(SandboxUnavailable)?),
-            ..sandbox
-        })
+        let mut bubblewrap = Bubblewrap::find(data_dir, hidden).map_err(SandboxUnavailable)?;
+        bubblewrap.hide_also(&sandbox.toolchains.settings_files().collect::<Vec<_>>());
+        Ok(Self { bubblewrap: Some(bubblewrap), ..sandbox })
     }
 
     fn tried(mut self, data_dir: &Path) -> Result<Self, SandboxUnavailable> {
@@ -192,16 +198,24 @@ impl Sandbox {
         Self::new(Toolchains::find(&[]), limits, secrets)
     }
 
-    fn new(toolchains: Toolchains, limits: Limits, mut secrets: Secrets) -> Self {
-        let registries = Registries::find(&mut secrets);
+    fn new(toolchains: Toolchains, limits: Limits, secrets: Secrets) -> Self {
         Self {
             bubblewrap: None,
             toolchains,
             exact_toolchains: Lately::default(),
-            registries,
+            proxy: None,
             limits,
             secrets,
         }
+    }
+
+    /// Gives `setup` its network. From now on each sandbox starts this very program first, whose `main` must
+    /// therefore begin with [`run_as_sandbox_helper`].
+    pub fn with_proxy(mut self, proxy: impl Proxy + 'static) -> Self {
+        let (files, secrets) = proxy.files_and_secrets();
+        self.bubblewrap.iter_mut().for_each(|bubblewrap| bubblewrap.hide_also(&files));
+        secrets.iter().for_each(|secret| self.secrets.add(secret));
+        Self { proxy: Some(Box::new(proxy)), ..self }
     }
 
     fn probe(&self, data_dir: &Path) -> io::Result<Ran> {
@@ -252,21 +266,64 @@ impl Sandbox {
         fingerprint
     }
 
-    /// Whether `path`, below the home, is where the operator's registry settings are shown to `setup`.
-    pub(crate) fn is_registry_file(&self, path: &Path) -> bool {
-        self.registries.home_files.iter().any(|(_, shown_at)| shown_at == path)
+    pub(crate) fn run(&self, launch: &Launch<'_>) -> io::Result<Ran> {
+        let Some(proxy) = self.proxy.as_ref().filter(|_| launch.network) else {
+            return self.run_with(launch, None, |_| Ok(()));
+        };
+        let (home, certificates) = (launch.workspace.home(), launch.workspace.certificates());
+        let on_the_host =
+            (!self.isolates()).then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
+        let (settings, mut session) = proxy.open(&ProxySite {
+            hosts: launch.hosts,
+            address: on_the_host.as_ref().map_or(Ok(loopback::PROXY_ADDRESS), TcpListener::local_addr)?,
+            is_shared: !self.isolates(),
+            certificates_at: if self.isolates() {
+                Path::new(bubblewrap::CERTIFICATES)
+            } else {
+                &certificates
+            },
+            path: self.toolchains.path(),
+        })?;
+        settings.write(&home, &certificates)?;
+        on_the_host.map_or(Ok(()), |listener| session.serve(listener))?;
+        let mut ran = self.run_with(launch, Some(&settings), |listener| session.serve(listener))?;
+        settings.remove_from(&home);
+        proxy::add_report(&*session, &mut ran);
+        Ok(ran)
     }
 
-    pub(crate) fn run(&self, launch: &Launch<'_>) -> io::Result<Ran> {
-        let start = match &self.bubblewrap {
-            Some(bubblewrap) => bubblewrap.command(self, launch)?,
-            None => Start {
-                process: self.unconfined_command(launch)?,
-                status: None,
-                mounts_overlays: false,
-                _in_use: None,
-            },
+    /// With `proxy`, `serve` gets a listener on the sandbox's own loopback.
+    fn run_with(
+        &self,
+        launch: &Launch<'_>,
+        proxy: Option<&ProxySettings>,
+        serve: impl FnOnce(TcpListener) -> io::Result<()> + Send,
+    ) -> io::Result<Ran> {
+        let Some(bubblewrap) = &self.bubblewrap else {
+            let process = self.unconfined_command(launch, proxy)?;
+            return self
+                .follow(Start { process, status: None, mounts_overlays: false, _in_use: None }, launch);
         };
+        if self.proxy.is_none() {
+            return self.follow(bubblewrap.command(self, launch, None, None)?, launch);
+        }
+        let (channel, helper) = Channel::open(proxy.is_some())?;
+        let start = bubblewrap.command(self, launch, proxy, Some(helper))?;
+        thread::scope(|scope| {
+            let preparing = thread::Builder::new().spawn_scoped(scope, || channel.prepare(serve))?;
+            let ran = self.follow(start, launch);
+            channel.close();
+            let (mut ran, prepared) =
+                (ran?, preparing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            // The exit code is then the helper's.
+            if let (Err(error), Ending::Exited(_)) = (prepared, &ran.ending) {
+                ran.ending = Ending::NotRun(format!("the sandbox's network could not be prepared: {error}"));
+            }
+            Ok(ran)
+        })
+    }
+
+    fn follow(&self, start: Start, launch: &Launch<'_>) -> io::Result<Ran> {
         launch.log.restart(self.limits.log.as_u64(), &self.secrets);
         let mut all_output = launch.keeps_all_output.then(Vec::new);
         let ending = supervise::run(start, launch, &self.limits, &mut |bytes| {
@@ -285,22 +342,25 @@ impl Sandbox {
         Ok(Ran { ending, log, all_output: all_output.as_deref().map(plain_text), notes: Vec::new() })
     }
 
-    fn unconfined_command(&self, launch: &Launch<'_>) -> io::Result<process::Command> {
-        let home = launch.workspace.home();
-        for (file, shown_at) in self.registries.home_files.iter().filter(|_| launch.network) {
-            let copy = home.join(shown_at);
-            copy.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::copy(file, copy)?;
-        }
+    fn unconfined_command(
+        &self,
+        launch: &Launch<'_>,
+        proxy: Option<&ProxySettings>,
+    ) -> io::Result<process::Command> {
         launch.git.map_or(Ok(()), |git| copy_beneath(git, &launch.workspace.tree(), |_| false))?;
         let [program, arguments @ ..] = shell::command_line("", &launch.command.run);
         let mut process = process::Command::new(program);
         process.args(arguments).current_dir(launch.workspace.tree()).process_group(0);
-        process.env_clear().envs(self.environment(launch, &home));
+        process.env_clear().envs(self.environment(launch, proxy, &launch.workspace.home()));
         Ok(process)
     }
 
-    fn environment(&self, launch: &Launch<'_>, home: &Path) -> BTreeMap<OsString, OsString> {
+    fn environment(
+        &self,
+        launch: &Launch<'_>,
+        proxy: Option<&ProxySettings>,
+        home: &Path,
+    ) -> BTreeMap<OsString, OsString> {
         let fixed = [
             ("CI", "true"),
             ("TZ", "UTC"),
@@ -313,9 +373,9 @@ impl Sandbox {
             fixed.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         env.insert("HOME".into(), home.into());
         env.extend(self.toolchains.env.clone());
-        if launch.network {
-            env.extend(self.registries.env.clone());
-        }
+        env.extend(
+            proxy.iter().flat_map(|proxy| &proxy.env).map(|(name, value)| (name.into(), value.into())),
+        );
         env.extend(launch.command.env.iter().map(|(name, value)| (name.into(), value.into())));
         env
     }
@@ -338,6 +398,10 @@ impl Workspace {
 
     pub(crate) fn home(&self) -> PathBuf {
         self.root().join("home")
+    }
+
+    fn certificates(&self) -> PathBuf {
+        self.root().join("certificates.pem")
     }
 
     fn tmp(&self) -> PathBuf {

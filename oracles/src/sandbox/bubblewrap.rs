@@ -13,14 +13,21 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::etc::Etc;
 use super::lately::Lately;
+use super::loopback::Helper;
+use super::programs::Listed;
 use super::proof::Proof;
 use super::toolchains::find_on_path;
-use super::{Launch, Sandbox, shell};
+use super::{Launch, ProxySettings, Sandbox, shell};
 use crate::folders::copy_beneath;
 
 pub(super) const TREE: &str = "/sandbox/tree";
 const HOME: &str = "/sandbox/home";
+pub(super) const CERTIFICATES: &str = "/sandbox/certificates.pem";
 const ETC: &str = "/etc";
+/// `lscpu` and thread pools read it. The rest of `/sys` tells of the host's devices and networks.
+const PROCESSORS: &str = "/sys/devices/system/cpu";
+/// Each mount slows a start. From a folder with more to show, the rest is masked instead.
+const MOST_SHOWN_SINGLY: usize = 100;
 const OPTIONS_FD: i32 = 3;
 const STATUS_FD: i32 = 4;
 
@@ -32,6 +39,7 @@ pub(super) struct Bubblewrap {
     hidden: Vec<PathBuf>,
     data_dir: PathBuf,
     etc: Lately<Etc>,
+    toolchains: Lately<Vec<Listed>>,
     pub(super) proof: Proof,
 }
 
@@ -48,7 +56,12 @@ impl Bubblewrap {
     pub(super) fn find(data_dir: &Path, hidden: Vec<PathBuf>) -> Result<Self, String> {
         let program = find_on_path("bwrap").ok_or("`bwrap` is not on PATH")?;
         let proof = Proof::new(data_dir, &program);
-        Ok(Self { program, overlays: true, hidden, data_dir: data_dir.into(), etc: Lately::default(), proof })
+        let (etc, toolchains) = Default::default();
+        Ok(Self { program, overlays: true, hidden, data_dir: data_dir.into(), etc, toolchains, proof })
+    }
+
+    pub(super) fn hide_also(&mut self, paths: &[PathBuf]) {
+        self.hidden.extend(paths.iter().flat_map(fs::canonicalize));
     }
 
     pub(super) fn has_overlays(&self) -> bool {
@@ -59,33 +72,48 @@ impl Bubblewrap {
         self.overlays = overlays;
     }
 
-    pub(super) fn command(&self, sandbox: &Sandbox, launch: &Launch<'_>) -> io::Result<Start> {
+    pub(super) fn command(
+        &self,
+        sandbox: &Sandbox,
+        launch: &Launch<'_>,
+        proxy: Option<&ProxySettings>,
+        helper: Option<Helper>,
+    ) -> io::Result<Start> {
         let etc =
             self.etc.since(launch.asked_at, || Etc::of(Path::new(ETC), &self.hidden, &self.data_dir))?;
-        // In a file and not in arguments, where other users could read registry passwords.
+        // In a file and not in arguments, where other users could read the environment.
         let mut options = fs::File::from(memfd_create("sandbox-options", MemfdFlags::CLOEXEC)?);
-        options.write_all(&self.options(sandbox, launch, &etc)?.0)?;
+        options.write_all(&self.options(sandbox, launch, proxy, &etc)?.0)?;
         options.rewind()?;
         let (status, status_writer) = io::pipe()?;
 
         let mut process = process::Command::new(&self.program);
         process.env_clear().process_group(0);
         process.args(["--args", &OPTIONS_FD.to_string(), "--json-status-fd", &STATUS_FD.to_string()]);
-        process.arg("--").args(shell::command_line(&sandbox.limits.prelude(), &launch.command.run));
-        let mappings = vec![
+        process.arg("--").args(helper.iter().flat_map(|helper| &helper.arguments));
+        process.args(shell::command_line(&sandbox.limits.prelude(), &launch.command.run));
+        let mut mappings = vec![
             FdMapping { parent_fd: options.into(), child_fd: OPTIONS_FD },
             FdMapping { parent_fd: status_writer.into(), child_fd: STATUS_FD },
         ];
+        mappings.extend(helper.into_iter().flat_map(|helper| helper.files));
         process.fd_mappings(mappings).map_err(io::Error::other)?;
         let mounts_overlays = self.overlays && (launch.layer.is_some() || !launch.beneath.is_empty());
         Ok(Start { process, status: Some(status), mounts_overlays, _in_use: Some(etc) })
     }
 
-    fn options(&self, sandbox: &Sandbox, launch: &Launch<'_>, etc: &Etc) -> io::Result<Options> {
+    fn options(
+        &self,
+        sandbox: &Sandbox,
+        launch: &Launch<'_>,
+        proxy: Option<&ProxySettings>,
+        etc: &Etc,
+    ) -> io::Result<Options> {
         let mut options = Options::default();
         options.add([
             "--unshare-user",
             "--unshare-pid",
+            "--unshare-net",
             "--unshare-ipc",
             "--unshare-uts",
             "--unshare-cgroup-try",
@@ -93,12 +121,13 @@ impl Bubblewrap {
         options.add(["--uid", "1000", "--gid", "1000", "--hostname", "sandbox", "--cap-drop", "ALL"])?;
         options.add(["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"])?;
         options.add(["--size", &sandbox.limits.memory.as_u64().to_string(), "--tmpfs", "/dev/shm"])?;
-        if !launch.network {
-            options.add(["--unshare-net"])?;
+        options.mount("--ro-bind-try", PROCESSORS, PROCESSORS)?;
+        if proxy.is_some() {
+            options.mount("--ro-bind", launch.workspace.certificates(), CERTIFICATES)?;
         }
         self.add_workspace(&mut options, launch)?;
         self.add_host(&mut options, sandbox, launch, etc)?;
-        for (name, value) in sandbox.environment(launch, Path::new(HOME)) {
+        for (name, value) in sandbox.environment(launch, proxy, Path::new(HOME)) {
             options.add([OsStr::new("--setenv"), &name, &value])?;
         }
         // Both are in memory, where no disk limit would count what is written.
@@ -150,15 +179,9 @@ impl Bubblewrap {
             }
         }
         visible.extend(sandbox.toolchains.folders.iter().map(PathBuf::as_path));
-        if launch.network {
-            visible.extend(sandbox.registries.paths.iter().map(PathBuf::as_path));
-            for (file, shown_at) in &sandbox.registries.home_files {
-                options.mount("--ro-bind-try", file, Path::new(HOME).join(shown_at))?;
-            }
-        }
         // A read-only folder has no room for further mounts.
         if visible.iter().any(|path| path.starts_with(ETC)) {
-            for part in etc.parts(launch.network) {
+            for part in etc.parts() {
                 let shown_at = Path::new(ETC).join(part);
                 options.mount("--ro-bind-try", etc.path().join(part), &shown_at)?;
                 visible.retain(|path| !path.starts_with(&shown_at));
@@ -172,7 +195,57 @@ impl Bubblewrap {
         for path in &visible {
             options.mount("--ro-bind-try", path, path)?;
         }
-        self.hide(options, &visible)
+        let list = || Ok::<_, io::Error>(sandbox.toolchains.list());
+        let toolchains = self.toolchains.since(launch.asked_at, list)?;
+        let rebuilt = Self::withhold(options, sandbox, &toolchains)?;
+        self.hide(options, &visible)?;
+        rebuilt.iter().try_for_each(|folder| options.add([Path::new("--remount-ro"), folder]))
+    }
+
+    /// Leaves only programs, and what they need, in the toolchains' folders. Returns the folders that it has made
+    /// anew, which are still writable.
+    fn withhold<'a>(
+        options: &mut Options,
+        sandbox: &Sandbox,
+        toolchains: &'a [Listed],
+    ) -> io::Result<Vec<&'a Path>> {
+        let mut rebuilt: Vec<&Path> = Vec::new();
+        let is_withheld =
+            |path: &Path| toolchains.iter().flat_map(|it| &it.withheld).any(|outer| path.starts_with(outer));
+        for Listed { folder, shown, withheld } in toolchains {
+            if !withheld.is_empty() && shown.len() <= MOST_SHOWN_SINGLY.max(withheld.len()) {
+                options.add([Path::new("--tmpfs"), folder])?;
+                rebuilt.push(folder);
+                for path in shown {
+                    match fs::read_link(path) {
+                        Ok(target) => options.mount("--symlink", target, path)?,
+                        Err(_) => options.mount("--ro-bind-try", path, path)?,
+                    }
+                }
+                continue;
+            }
+            if is_withheld(folder) {
+                options.mount("--ro-bind-try", folder, folder)?;
+            }
+            for path in withheld {
+                if path.is_dir() {
+                    options.add([Path::new("--tmpfs"), path])?;
+                    rebuilt.push(path);
+                } else if path.exists() {
+                    options.mount("--ro-bind", "/dev/null", path)?;
+                }
+            }
+        }
+        // Such as rustup's, which can lie within another.
+        let whole = sandbox
+            .toolchains
+            .folders
+            .iter()
+            .filter(|it| !toolchains.iter().any(|listed| listed.folder == **it));
+        whole
+            .filter(|folder| is_withheld(folder))
+            .try_for_each(|folder| options.mount("--ro-bind-try", folder, folder))?;
+        Ok(rebuilt)
     }
 
     fn hide(&self, options: &mut Options, visible: &[&Path]) -> io::Result<()> {

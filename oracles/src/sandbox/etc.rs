@@ -42,9 +42,13 @@ const OWN_FILES: &[(&str, &str)] = &[
         "root:x:0:0::/root:/bin/sh\nsandbox:x:1000:1000::/sandbox/home:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
     ),
     ("group", "root:x:0:\nsandbox:x:1000:\nnogroup:x:65534:\n"),
-    (HOSTS, "127.0.0.1 localhost sandbox\n::1 localhost\n"),
+    ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost ip6-localhost ip6-loopback\n"),
+    // Without it, glibc reads only a name's first line in `hosts`.
+    ("host.conf", "multi on\n"),
+    // A program that tries one address alone gets 127.0.0.1, where most servers listen.
+    ("gai.conf", "precedence ::ffff:0:0/96 100\n"),
+    ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"),
 ];
-const HOSTS: &str = "hosts";
 
 pub(super) struct Etc {
     kept: Kept,
@@ -82,10 +86,14 @@ impl Etc {
         self.kept.path().join("etc")
     }
 
-    /// For an `/etc` that also holds other things. With a network, the names of hosts are the host's.
-    pub(super) fn parts(&self, network: bool) -> impl Iterator<Item = &Path> {
-        let own = OWN_FILES.iter().map(|(name, _)| *name).filter(move |name| !network || *name != HOSTS);
-        self.parts.iter().map(PathBuf::as_path).chain(own.map(Path::new))
+    /// Whether it is as it was copied.
+    pub(super) fn is_whole(&self) -> bool {
+        self.kept.is_whole()
+    }
+
+    /// For an `/etc` that also holds other things.
+    pub(super) fn parts(&self) -> impl Iterator<Item = &Path> {
+        self.parts.iter().map(PathBuf::as_path).chain(OWN_FILES.iter().map(|(name, _)| Path::new(name)))
     }
 }
 

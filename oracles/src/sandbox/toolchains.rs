@@ -1,24 +1,30 @@
 //! Finds the toolchains on the gate's `PATH`, and the least of the host that makes them work.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::bubblewrap::SYSTEM_FOLDERS;
+use super::programs::{Listed, Role};
 
 /// Often links into an installation that is not on `PATH` itself.
 const TOOLS: &[&str] =
     &["cargo", "rustc", "python3", "python", "uv", "node", "npm", "go", "java", "mvn", "ruby", "cc"];
 /// Managers that keep `shims` and `versions` side by side, by the prefix of their variables.
 const SHIM_MANAGERS: &[&str] = &["PYENV", "RBENV", "NODENV", "GOENV"];
+/// Package managers' settings within an installation, which can hold a token.
+const SETTINGS_FILES: &[&str] = &["etc/npmrc", "pip.conf"];
 const PACKAGE_LISTS: &[&str] =
     &["/var/lib/dpkg/status", "/var/lib/rpm/rpmdb.sqlite", "/var/lib/pacman/local", "/lib/apk/db/installed"];
 
+#[derive(Default)]
 pub(super) struct Toolchains {
     /// Shown read-only, each at its own path.
     pub(super) folders: BTreeSet<PathBuf>,
+    /// Those of which only a part is shown.
+    roles: BTreeMap<PathBuf, Role>,
     pub(super) env: Vec<(OsString, OsString)>,
     /// Files that change when a toolchain does.
     markers: Vec<PathBuf>,
@@ -28,8 +34,7 @@ pub(super) struct Toolchains {
 impl Toolchains {
     pub(super) fn find(hidden: &[PathBuf]) -> Self {
         let home = env::home_dir().and_then(|home| fs::canonicalize(home).ok()).unwrap_or_else(|| "/".into());
-        let mut found =
-            Self { folders: BTreeSet::new(), env: Vec::new(), markers: Vec::new(), path: Vec::new() };
+        let mut found = Self::default();
         let mut path: Vec<PathBuf> = Vec::new();
         for folder in path_folders().filter(|folder| is_toolchain(folder, &home, hidden)) {
             found.add_programs(&folder, &home);
@@ -59,6 +64,9 @@ impl Toolchains {
 
     /// Shows a folder of programs, with the installation around it where it has one.
     fn add_programs(&mut self, folder: &Path, home: &Path) {
+        if is_unpackaged(folder) {
+            self.roles.insert(folder.to_owned(), Role::Programs);
+        }
         if SYSTEM_FOLDERS.iter().any(|system| folder.starts_with(system)) {
             return;
         }
@@ -72,6 +80,27 @@ impl Toolchains {
             _ => folder,
         };
         self.folders.insert(shown.to_owned());
+        self.roles.entry(shown.to_owned()).or_insert(Role::Installation);
+    }
+
+    pub(super) fn path(&self) -> &OsStr {
+        self.env.iter().find(|(name, _)| name == "PATH").map_or(OsStr::new(""), |(_, path)| path)
+    }
+
+    /// What the folders of programs and their installations hold now. A folder comes before those within it.
+    pub(super) fn list(&self) -> Vec<Listed> {
+        self.roles.iter().map(|(folder, role)| Listed::of(folder, *role)).collect()
+    }
+
+    pub(super) fn settings_files(&self) -> impl Iterator<Item = PathBuf> {
+        let prefixes = self.prefixes().chain(["/usr".into()]);
+        prefixes.flat_map(|prefix| SETTINGS_FILES.iter().map(move |file| prefix.join(file)))
+    }
+
+    fn prefixes(&self) -> impl Iterator<Item = PathBuf> {
+        let with_versions =
+            |folder: &PathBuf| children(&folder.join("versions")).into_iter().chain([folder.clone()]);
+        self.folders.iter().flat_map(with_versions).chain(["/usr/local".into()])
     }
 
     fn add_shim_manager(&mut self, root: &Path) {
@@ -119,23 +148,19 @@ impl Toolchains {
     /// Also changes with any program on `PATH`, and with any package of the system, of Python or of Node.
     pub(super) fn exact_fingerprint(&self) -> String {
         // The system's own programs change only with its list of packages, or with their folder.
-        let unpackaged = self.path.iter().filter(|folder| {
-            !SYSTEM_FOLDERS.iter().any(|system| folder.starts_with(system))
-                || folder.starts_with("/usr/local")
-        });
-        let programs = unpackaged.flat_map(|folder| children(folder));
-        let prefixes = self
-            .folders
-            .iter()
-            .flat_map(|folder| children(&folder.join("versions")).into_iter().chain([folder.clone()]));
-        let libraries =
-            prefixes.chain(["/usr/local".into()]).flat_map(|prefix| children(&prefix.join("lib")));
+        let programs =
+            self.path.iter().filter(|folder| is_unpackaged(folder)).flat_map(|folder| children(folder));
+        let libraries = self.prefixes().flat_map(|prefix| children(&prefix.join("lib")));
         let packages = libraries
             .flat_map(|library| [library.join("site-packages"), library.join("dist-packages"), library]);
         let lists = PACKAGE_LISTS.iter().map(PathBuf::from);
         let markers = self.path.iter().cloned().chain(programs).chain(packages).chain(lists);
         mergegate_policy::digest(&(self.fingerprint(), state_of(markers)))
     }
+}
+
+fn is_unpackaged(folder: &Path) -> bool {
+    !SYSTEM_FOLDERS.iter().any(|system| folder.starts_with(system)) || folder.starts_with("/usr/local")
 }
 
 fn children(folder: &Path) -> BTreeSet<PathBuf> {

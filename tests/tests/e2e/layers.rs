@@ -1,7 +1,5 @@
 //! `setup` and the layer that it leaves.
 
-use std::net::TcpListener;
-
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, assert_lacks, path_with};
 
@@ -87,19 +85,18 @@ fn a_failed_setup_is_the_authors_fault_only_if_the_change_touched_its_inputs() {
 }
 
 #[test]
-fn setup_alone_gets_the_network_and_the_registry_settings() {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let setup = format!(
-        "bash -c 'echo > /dev/tcp/127.0.0.1/{}'; echo $PIP_INDEX_URL; cat ~/.npmrc",
-        listener.local_addr().unwrap().port()
-    );
-    let mut project =
-        Project::new(&with_setup(&setup, "test ! -e ~/.npmrc; test -z \"$PIP_INDEX_URL\""), &[]);
-    project.write(&[("../home/.npmrc", "//127.0.0.1/:_authToken=registry-token\n")]);
+fn setup_alone_gets_the_proxy_and_the_registry_settings() {
+    let setup = "echo $HTTPS_PROXY $PIP_INDEX_URL; cat ~/.npmrc";
+    let run = "test ! -e ~/.npmrc; test -z \"$HTTPS_PROXY$PIP_INDEX_URL\"";
+    let mut project = Project::new(&with_setup(setup, run), &[]);
+    project.write(&[("../home/.npmrc", "//127.0.0.1/:_authToken=registry-token\nfund=false\n")]);
     project.set_env("HOME", project.beside("home"));
     project.set_env("PIP_INDEX_URL", "http://user:index-password@127.0.0.1:1/");
     project.check(&[]).is("pass");
-    assert_eq!(project.log("setup.log"), "http://user:***@127.0.0.1:1/\n//127.0.0.1/:_authToken=***\n");
+    let log = project.log("setup.log");
+    assert_has(&log, "http://127.0.0.1:3128 http://127.0.0.1:1/\n");
+    assert_has(&log, "fund=false");
+    assert_lacks(&log, "_authToken");
 }
 
 #[test]
