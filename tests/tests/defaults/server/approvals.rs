@@ -10,7 +10,7 @@ const OTHER_SCRIPT: (&str, &str) = ("ci/script", "two");
 /// Its one check stays held, also after the pass in which an approval would be bound to it.
 #[track_caller]
 fn stays_held(scene: &Scene, head: &str) {
-    scene.shows(head, "mergegate", "action_required");
+    scene.concludes(head, 1, "action_required");
     scene.settle();
     let conclusions: Vec<_> = scene.checks(head).into_iter().map(|run| run.conclusion).collect();
     assert!(conclusions.iter().all(|shown| shown.as_deref() == Some("action_required")), "{conclusions:?}");

@@ -118,23 +118,31 @@ fn a_restored_gate_starts_stopped_says_why_and_stays_resumed() {
     scene.admin(&["stop", "--why", "An incident"]).exits(0);
     scene.concludes(&head, 2, "action_required");
 
-    // Only the one file is put back, beside the log of the file that it replaces.
     scene.gate.kill();
-    fs::copy(backup.join("gate.sqlite"), scene.gate.data_dir().join("gate.sqlite")).unwrap();
+    let replaced = scene.gate.data_dir().join("gate.sqlite");
+    fs::copy(backup.join("gate.sqlite"), &replaced).unwrap();
+    scene.gate.set_env("MERGEGATE_DATA_DIR", &backup);
     scene.gate.restart(&scene.github);
     let summary = scene.concludes(&head, 3, "action_required").summary;
     for said in [summary, scene.gate.log()] {
         assert_has(&said, "restored from a backup");
         assert_has(&said, "mergegate resume --all");
     }
-    let decisions = ask(&scene, "/api/decisions?repository=acme/widget");
-    assert_eq!(decisions["decisions"].as_array().unwrap().len(), 1);
-    assert_eq!(decisions["decisions"][0]["via"], "restore");
 
     scene.admin_of_all(&["resume", "--why", "The incident is over"]).exits(0);
     scene.concludes(&head, 4, "success");
     scene.gate.restart(&scene.github);
-    scene.concludes(&scene.push("change", &[("file", "more")]), 1, "success");
+    let head = scene.push("change", &[("file", "more")]);
+    scene.concludes(&head, 1, "success");
+
+    // There only the one file was put back, beside the log of the file that it replaced.
+    assert!(replaced.with_extension("sqlite-wal").exists());
+    scene.gate.set_env("MERGEGATE_DATA_DIR", scene.gate.data_dir());
+    scene.gate.restart(&scene.github);
+    scene.concludes(&head, 2, "action_required");
+    let decisions = ask(&scene, "/api/decisions?repository=acme/widget");
+    assert_eq!(decisions["decisions"].as_array().unwrap().len(), 1);
+    assert_eq!(decisions["decisions"][0]["via"], "restore");
 }
 
 #[test]
