@@ -120,6 +120,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
     let app = AppSettings { api_url: args.github_api_url.clone(), app_id: args.app_id, private_key_pem };
     let github = Arc::new(AppClient::new(&app).map_err(Failure::usage)?);
     usable_git().map_err(Failure::error)?;
+    args.settings.limits().confirm_enforceable().map_err(Failure::error)?;
     let sandbox =
         Sandbox::start(&data_dir, &hidden, args.settings.limits(), secrets).map_err(Failure::error)?;
 
