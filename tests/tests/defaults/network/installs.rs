@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use mergegate_tests::harness::{Outcome, Project, fixture, path_with};
 
 use super::servers::{INNER_NAME, Server, Tls};
-use super::{TOKEN, with_setup};
+use super::{TOKEN, policy, with_setup};
 
 /// It ends by copying all that it can read of its variables, processes and settings into the layer.
 const SETUP: &str = r#"
@@ -119,4 +119,15 @@ fn through_the_operators_own_proxy() {
     trust(&mut project, &tls);
     project.set_env("HTTPS_PROXY", format!("http://gate:proxy-password@127.0.0.1:{}", upstream.port));
     installs_from(project, &format!("https://{INNER_NAME}"));
+}
+
+#[test]
+fn the_machines_own_registries_need_no_entry_in_hosts() {
+    let setup = "python3 -m venv /tmp/venv; /tmp/venv/bin/pip download --no-deps itsdangerous==2.2.0
+                 npm pack deep-is@0.1.4; cargo fetch";
+    let manifest = "[package]\nname = 'own'\nedition = '2021'\n[dependencies]\nitoa = '1'";
+    let run = "ls itsdangerous-*.whl deep-is-*.tgz ~/.cargo/registry/cache/*/itoa-*.crate";
+    let files = [("setup.sh", setup), ("Cargo.toml", manifest), ("src/lib.rs", "")];
+    let outcome = Project::new(&policy(run, "hosts = []"), &files).check(&[]).is("pass");
+    assert_eq!(outcome.json()["notes"], serde_json::json!([]));
 }
