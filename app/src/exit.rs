@@ -2,16 +2,21 @@
 
 use std::fmt::Display;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use console::style;
 use mergegate_oracles::Status;
 use mergegate_oracles::git::GitError;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::terminal::{clean, tell};
+use crate::terminal::{clean, has_shown, show, tell};
 
 const USAGE: u8 = 2;
 const ERROR: u8 = 4;
 pub const INTERRUPTED: u8 = 130;
+/// How long an interrupted command has to end by itself.
+const GRACE: Duration = Duration::from_secs(1);
 
 pub fn code_of(verdict: Status) -> ExitCode {
     ExitCode::from(match verdict {
@@ -39,10 +44,40 @@ impl Failure {
         Self { code: ERROR, message: message.to_string() }
     }
 
+    fn interrupted() -> Self {
+        Self { code: INTERRUPTED, message: "interrupted".into() }
+    }
+
+    /// Whether a fact could not be established.
+    pub fn is_error(&self) -> bool {
+        self.code == ERROR
+    }
+
     pub fn report(self) -> ExitCode {
-        tell(format_args!("{} {self}", style("error:").for_stderr().red().bold()));
+        if self.code != INTERRUPTED {
+            tell(format_args!("{} {self}", style("error:").for_stderr().red().bold()));
+        }
+        self.answer_in_json();
         ExitCode::from(self.code)
     }
+
+    /// It reads the arguments itself, since they may be what is wrong.
+    fn answer_in_json(&self) {
+        let mut flags = std::env::args_os().take_while(|argument| argument != "--");
+        if flags.any(|flag| flag == "--json") && !has_shown() {
+            show(serde_json::json!({ "error": self.to_string() }));
+        }
+    }
+}
+
+/// Ends the process as clap does, which also prints `--help` this way.
+pub fn wrong_arguments(error: &clap::Error) -> ! {
+    if error.use_stderr() {
+        let text = error.to_string();
+        Failure::usage(text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: "))
+            .answer_in_json();
+    }
+    error.exit()
 }
 
 impl Display for Failure {
@@ -61,6 +96,24 @@ impl From<GitError> for Failure {
             | GitError::NoDefaultBranch => Self::usage(error),
             _ => Self::error(error),
         }
+    }
+}
+
+/// Drops `work` on Ctrl-C or SIGTERM. If it is too deep in a computation to be dropped, the process ends.
+pub async fn unless_interrupted<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let stop = CancellationToken::new();
+    let signalled = stop.clone();
+    let _watchdog: AbortOnDropHandle<()> = AbortOnDropHandle::new(tokio::spawn(async move {
+        interrupted().await;
+        signalled.cancel();
+        tokio::time::sleep(GRACE).await;
+        Failure::interrupted().answer_in_json();
+        std::process::exit(INTERRUPTED.into());
+    }));
+    tokio::select! {
+        biased;
+        () = stop.cancelled() => Err(Failure::interrupted()),
+        result = work => result,
     }
 }
 

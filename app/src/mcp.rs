@@ -129,7 +129,6 @@ impl Server {
 
     async fn judge(&self, task: Option<String>) -> Reply {
         let question = Question {
-            worktree: true,
             tasks: task.into_iter().collect(),
             author: self.args.author.clone(),
             ..Question::default()

@@ -42,6 +42,10 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
+    exit::unless_interrupted(replay(args)).await
+}
+
+async fn replay(args: &Args) -> Result<ExitCode, Failure> {
     let file = args.policy.display().to_string();
     let draft = std::fs::read(&args.policy)
         .map_err(|error| Failure::usage(format!("cannot read {file}: {error}")))?;
@@ -60,10 +64,7 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
         let local = Local::open(&args.local)?;
         match args.last {
             None => Replayed::forecast_all(&local.repo.source(), &local.runs(), &draft),
-            Some(last) => tokio::select! {
-                replayed = run_commits(&local, last, args.author.as_deref(), &draft) => replayed?,
-                () = exit::interrupted() => return Ok(exit::INTERRUPTED.into()),
-            },
+            Some(last) => run_commits(&local, last, args.author.as_deref(), &draft).await?,
         }
     };
     show(if args.json { serde_json::json!({ "runs": replayed }).to_string() } else { render(&replayed) });

@@ -11,7 +11,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::admin::{AdminArgs, field};
-use crate::exit::Failure;
+use crate::exit::{self, Failure};
 use crate::local::{Local, LocalArgs};
 use crate::terminal::show;
 
@@ -63,7 +63,7 @@ impl ViewArgs {
 pub async fn run(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::New(args) => return new::run(&args),
-        Command::Prove(args) => return prove::run(&args).await,
+        Command::Prove(args) => return exit::unless_interrupted(prove::run(&args)).await,
         Command::List(view) => {
             let tasks = view.tasks().await?;
             show(if view.json { json!({ "tasks": tasks }).to_string() } else { board::table(&tasks) });

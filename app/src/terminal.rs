@@ -2,11 +2,20 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use console::style;
 
+static HAS_SHOWN: AtomicBool = AtomicBool::new(false);
+
+/// Whether standard output holds a result already.
+pub fn has_shown() -> bool {
+    HAS_SHOWN.load(Ordering::Relaxed)
+}
+
 /// A command's result, on standard output.
 pub fn show(text: impl Display) {
+    HAS_SHOWN.store(true, Ordering::Relaxed);
     let _ = writeln!(io::stdout(), "{text}");
 }
 

@@ -1,10 +1,10 @@
 #!/bin/sh
-# A stop hook: an agent cannot finish while `mergegate check --worktree` fails, up to a budget of tries.
+# A stop hook: an agent cannot finish while `mergegate check` fails, up to a budget of tries.
 # Exit code 2 sends the agent back to work, with standard error as the reason.
 budget=${MERGEGATE_STOP_BUDGET:-5}
 counter=$(git rev-parse --git-path mergegate-tries) || exit 0
 
-report=$(mergegate check --worktree "$@" 2>&1)
+report=$(mergegate check "$@" 2>&1)
 code=$?
 tries=$(($(cat "$counter" 2>/dev/null || echo 0) + 1))
 

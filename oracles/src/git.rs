@@ -1,7 +1,11 @@
 //! Everything that reads or fetches git objects.
 
+mod attributes;
+mod blobs;
 mod checkout;
 mod compact;
+mod conversion;
+mod damage;
 mod diff;
 mod exam;
 mod export;
@@ -14,12 +18,15 @@ mod merge;
 mod mirror;
 mod program;
 mod submodules;
-mod uncommitted;
+mod wildmatch;
+mod working_copy;
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use git2::{ErrorCode, Oid, Repository};
 use mergegate_policy::words::some_of;
+use regex::Regex;
 
 pub(crate) use checkout::Checkout;
 pub(crate) use compact::compact;
@@ -30,10 +37,11 @@ pub use fetch::Remote;
 pub(crate) use folder::{Entry, Mode};
 pub use landing::Landing;
 pub(crate) use listing::{Listing, folders_above, is_safe_path};
-pub use local::{LocalRepo, Snapshot};
+pub use local::LocalRepo;
 pub use mirror::{Mirror, Wanted};
 pub use program::{GitUnavailable, usable_git};
 pub use submodules::{Pin, declared_urls, missing_pins};
+pub use working_copy::Snapshot;
 
 /// A shallow clone usually has one branch only, so this fetches the others too.
 const UNSHALLOW: &str = "git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'";
@@ -67,6 +75,13 @@ impl Source {
         commit == tip || repo.graph_descendant_of(tip, commit).unwrap_or(false)
     }
 
+    /// After a failure to read from it. If this is a mirror, it is verified before its next use.
+    pub fn note_failure(&self, error: &GitError) {
+        if let GitError::Library(error) = error {
+            damage::note(&self.git_dir, error);
+        }
+    }
+
     pub(crate) fn open(&self) -> Result<Repository, GitError> {
         Ok(Repository::open(&self.git_dir)?)
     }
@@ -76,6 +91,10 @@ impl Source {
 pub enum GitError {
     #[error("{} is not in a git repository; run this in one, or pass --repo DIR", .0.display())]
     NoRepository(PathBuf),
+    #[error("{0}")]
+    Unsupported(&'static str),
+    #[error("cannot read the working copy: {0}\nTo judge the last commit alone, add --head HEAD")]
+    WorkingCopy(String),
     #[error("`{0}` names no commit here; check the spelling, or fetch it first (`git fetch origin`)")]
     UnknownRef(String),
     #[error("`{0}` names no commit in this shallow clone; check the spelling, or run `{UNSHALLOW}`")]
@@ -93,33 +112,64 @@ pub enum GitError {
     #[error("the commit cannot be checked out: {0}")]
     BadTree(String),
     #[error(
-        "the content of `{0}` is not in this clone; a partial clone needs `git fetch --refetch --no-filter`"
+        "the content of `{0}` is not in this clone; a partial clone needs `git fetch --refetch --no-filter`, \
+         and `git fsck` finds damage"
     )]
     MissingContent(String),
-    #[error("could not fetch commit {commit}: {why}")]
+    #[error("the gate's copy of the repository is damaged, and is fetched again for the next try")]
+    DamagedMirror,
+    #[error("could not fetch commit {commit}: {}", without_folders(.why))]
     Fetch {
         commit: String,
         why: String,
         /// The remote answered, and does not have it or will not give it.
         is_refusal: bool,
     },
-    #[error("git: {}", .0.message())]
+    #[error("git: {}", without_folders(.0.message()))]
     Library(#[from] git2::Error),
     #[error("{0}")]
     Io(#[from] std::io::Error),
 }
 
 impl GitError {
-    fn reading(path: &[u8], error: git2::Error) -> Self {
+    fn reading(repo: &Repository, path: &[u8], error: git2::Error) -> Self {
         match error.code() {
+            _ if damage::note(repo.path(), &error) => Self::DamagedMirror,
             ErrorCode::NotFound => Self::MissingContent(String::from_utf8_lossy(path).into_owned()),
             _ => error.into(),
         }
     }
 }
 
+/// Cuts each absolute path down to its last name, since a message can end up on a public check.
+fn without_folders(message: &str) -> String {
+    static FOLDERS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(')/[^']*/|(^|[\s"`(])/[^\s'"`:]*/"#).expect("the pattern is a valid constant")
+    });
+    FOLDERS.replace_all(message, "${1}${2}…/").into_owned()
+}
+
 /// Accepts a full id only: a prefix could name another object tomorrow.
 pub(crate) fn commit_id(hex: &str) -> Result<Oid, GitError> {
     let id = Oid::from_str(hex).ok().filter(|id| id.to_string() == hex);
     id.ok_or_else(|| GitError::UnknownRef(hex.to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_lose_their_folders_and_keep_their_urls() {
+        for (message, shown) in [
+            ("failed to parse '/srv/my gate/1.git/config'", "failed to parse '…/config'"),
+            ("cannot create /srv/gate/mirrors: no space", "cannot create …/mirrors: no space"),
+            (
+                "unable to access 'https://host/a/b.git/': 500",
+                "unable to access 'https://host/a/b.git/': 500",
+            ),
+        ] {
+            assert_eq!(without_folders(message), shown);
+        }
+    }
 }

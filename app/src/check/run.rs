@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use mergegate_oracles::git::{GitError, LocalRepo, Snapshot, Source};
+use mergegate_oracles::git::{GitError, Snapshot, Source};
 use mergegate_oracles::{
     About, Event, LocalExecutor, Observer, PrepareError, Prepared, Record, Request, Verdict, Watch, Watched,
     evaluate, exam_at, prepare, save_run,
 };
-use mergegate_policy::words::{short, some_of};
+use mergegate_policy::words::short;
 use mergegate_policy::{Account, Claim, Context, Decisions, POLICY_FILE};
-use tokio::task::{JoinHandle, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
 use crate::exit::Failure;
@@ -20,7 +19,7 @@ const RUN_FOLDERS_KEPT: usize = 200;
 
 #[derive(Default, clap::Args)]
 pub struct Question {
-    /// The commit to judge [default: HEAD]
+    /// The commit to judge [default: the working copy, with its uncommitted changes]
     #[arg(long, value_name = "REF")]
     pub head: Option<String>,
     /// Where policy and tasks come from [default: the base]
@@ -32,7 +31,7 @@ pub struct Question {
     /// The GitHub login of the change's author, for rules that depend on it. A bot's ends with [bot]
     #[arg(long, value_name = "LOGIN")]
     pub author: Option<String>,
-    /// Judge uncommitted changes too
+    /// Judge the working copy, as it does without --head
     #[arg(long, conflicts_with = "head")]
     pub worktree: bool,
     /// Judge the change as if a person had approved it: by its own tests and its own edits to .mergegate/
@@ -50,30 +49,29 @@ pub struct Run {
     /// `Err` where the verdict is an error before anything can run.
     work: Result<(Prepared, LocalExecutor), Box<Verdict>>,
     watch: Watch,
-    uncommitted: Option<JoinHandle<Result<Vec<String>, GitError>>>,
     runs_dir: PathBuf,
-    _objects: Option<Snapshot>,
+    snapshot: Option<Snapshot>,
 }
 
 impl Run {
     pub fn prepare(local: &Local, question: &Question) -> Result<Self, Failure> {
         let mut head = local.repo.resolve(question.head.as_deref().unwrap_or("HEAD"))?;
-        let snapshot = question.worktree.then(|| local.repo.snapshot(&local.data_dir)).transpose()?;
+        let of_working_copy = question.worktree || question.head.is_none();
+        let snapshot = of_working_copy.then(|| local.repo.snapshot(&local.data_dir)).transpose()?;
         let source =
             snapshot.as_ref().map_or_else(|| local.repo.source(), |snapshot| snapshot.source.clone());
         snapshot.iter().for_each(|snapshot| head.clone_from(&snapshot.commit));
-        let is_checked_out =
-            snapshot.is_none() && local.repo.resolve("HEAD").is_ok_and(|checked_out| checked_out == head);
-        let root = local.repo.root();
-        // In a large repository this takes as long as all the rest.
-        let uncommitted =
-            is_checked_out.then(|| spawn_blocking(move || LocalRepo::discover(&root)?.uncommitted_paths()));
         let no_sandbox = |why: String| Box::new(Verdict::error(&head, "sandbox", &why));
         let watch = watch(local, &head);
         let work = watch.step("plan").in_scope(|| plan(local, question, &source, &head))?;
         let work = work.map_err(|error| Box::new(Verdict::of_git_error(&head, &error)));
         let work = work.and_then(|prepared| Ok((prepared, local.executor().map_err(no_sandbox)?)));
-        Ok(Self { work, watch, uncommitted, runs_dir: local.runs_dir(), _objects: snapshot })
+        Ok(Self { work, watch, runs_dir: local.runs_dir(), snapshot })
+    }
+
+    /// The paths in which what is judged differs from `HEAD`.
+    pub fn uncommitted(&self) -> &[String] {
+        self.snapshot.as_ref().map_or(&[], |snapshot| &snapshot.uncommitted)
     }
 
     pub fn jobs(&self) -> usize {
@@ -94,9 +92,6 @@ impl Run {
             Err(verdict) => (*verdict, None),
         };
         self.watch.conclude(verdict.record());
-        if let Some(looking) = self.uncommitted {
-            looking.await.into_iter().for_each(warn_of_uncommitted_changes);
-        }
         let Watched { id, about, .. } = self.watch.run();
         let saved =
             save_run(&self.runs_dir, id, &verdict, &About { request, ..about.clone() }, RUN_FOLDERS_KEPT);
@@ -118,17 +113,6 @@ fn watch(local: &Local, head: &str) -> Watch {
     };
     let id = format!("{}-{:08x}", short(head), uuid::Uuid::new_v4().as_fields().0);
     Watch::new(Watched { id, head: head.to_owned(), url: None, about })
-}
-
-fn warn_of_uncommitted_changes(paths: Result<Vec<String>, GitError>) {
-    match paths {
-        Ok(paths) if paths.is_empty() => {}
-        Ok(paths) => warn(format_args!(
-            "uncommitted changes are not judged: {}; add --worktree to judge them too",
-            some_of(&paths)
-        )),
-        Err(error) => warn(format_args!("could not look for uncommitted changes: {error}")),
-    }
 }
 
 /// The outer error is the user's to put right. The inner one is a fact that git cannot establish.
@@ -179,13 +163,10 @@ fn plan(
 fn no_policy(local: &Local, question: &Question, trusted: &str, head_has_one: bool) -> Failure {
     let not_yet =
         format!("the policy is not on {trusted} yet, and a change is judged by the policy of its base");
-    let worktree = if question.worktree { " --worktree" } else { "" };
     Failure::usage(if head_has_one {
-        format!("{not_yet}.\nTo judge this change by its own, run: mergegate check{worktree} --as-approved")
-    } else if !question.worktree && local.repo.root().join(POLICY_FILE).exists() {
-        format!(
-            "{not_yet}.\nTo try the one in your working tree, run: mergegate check --worktree --as-approved"
-        )
+        format!("{not_yet}.\nTo judge this change by its own, run: mergegate check --as-approved")
+    } else if question.head.is_some() && local.repo.root().join(POLICY_FILE).exists() {
+        format!("{not_yet}.\nTo try the one in your working copy, run: mergegate check --as-approved")
     } else {
         format!("there is no {POLICY_FILE} on {trusted}.\nTo write one, run: mergegate init")
     })

@@ -1,8 +1,8 @@
-//! Writes a listing to disk straight from its blobs: no filter, attribute or hook has a say.
+//! Writes a listing to disk with the bytes of a fresh clone. No filter program, hook or setting has a say.
 
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::Path;
@@ -52,8 +52,6 @@ impl Checkout<'_> {
                 fs::create_dir_all(folder).map_err(|error| unwritable(&name, &error))?;
                 last_folder = folder.to_owned();
             }
-            let read =
-                || self.listing.content(self.repo, entry).map_err(|error| GitError::reading(&name, error));
             match entry.mode {
                 Mode::Submodule => fs::create_dir(&path),
                 Mode::Link => {
@@ -67,31 +65,44 @@ impl Checkout<'_> {
                     continue;
                 }
                 Mode::File | Mode::Executable => {
-                    let blob = with_content(&String::from_utf8_lossy(&name)).then(read).transpose()?;
-                    let content = blob.as_deref().unwrap_or_default();
-                    written += content.len() as u64;
-                    if written > self.limit.as_u64() {
-                        return Err(GitError::BadTree(format!(
-                            "its files are larger than the disk limit of {}",
-                            self.limit
-                        )));
-                    }
+                    let is_wanted = with_content(&String::from_utf8_lossy(&name));
+                    let blob = is_wanted.then(|| self.listing.blob(self.repo, &name, entry)).transpose()?;
+                    self.check_limit(written + blob.as_ref().map_or(0, |blob| blob.size as u64))?;
                     let mode = if entry.mode == Mode::Executable { 0o755 } else { 0o644 };
                     let file = OpenOptions::new().write(true).create_new(true).mode(mode).open(&path);
-                    file.and_then(|mut file| {
-                        file.write_all(content).and_then(|()| file.set_modified(self.written_at))
-                    })
+                    let mut file = file.map_err(|error| unwritable(&name, &error))?;
+                    if let Some(blob) = blob {
+                        blob.check_out(&mut file).map_err(|error| match error {
+                            GitError::Io(error) => unwritable(&name, &error),
+                            error => error,
+                        })?;
+                        written +=
+                            if entry.is_converted() { file.metadata()?.len() } else { blob.size as u64 };
+                        self.check_limit(written)?;
+                    }
+                    file.set_modified(self.written_at)
                 }
             }
             .map_err(|error| unwritable(&name, &error))?;
         }
         // Last, so that no write can pass through a link even where the file system folds case.
         for (name, entry, path) in links {
-            let target =
-                self.listing.content(self.repo, entry).map_err(|error| GitError::reading(&name, error))?;
+            let target = self
+                .listing
+                .content(self.repo, entry)
+                .map_err(|error| GitError::reading(self.repo, &name, error))?;
             symlink(OsStr::from_bytes(&target), path).map_err(|error| unwritable(&name, &error))?;
         }
         Ok(())
+    }
+
+    fn check_limit(&self, bytes: u64) -> Result<(), GitError> {
+        match bytes > self.limit.as_u64() {
+            true => {
+                Err(GitError::BadTree(format!("its files are larger than the disk limit of {}", self.limit)))
+            }
+            false => Ok(()),
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
+use super::damage;
 use super::program::Git;
 
 const MOST_PACKS: usize = 50;
@@ -25,7 +26,9 @@ pub(crate) fn compact(git_dir: &Path) -> io::Result<()> {
     };
     entries("refs/known").filter(is_old).try_for_each(|file| fs::remove_file(file.path()))?;
 
+    let _in_use = damage::keep_in_place(git_dir)?;
     let mut git = Git::on(git_dir)?;
+    git.use_little_memory();
     for key in ["gc.packRefs", "gc.writeCommitGraph", "repack.writeBitmaps"] {
         git.set(key, "false");
     }

@@ -61,7 +61,11 @@ pub fn diff_commits(
     let mut options = DiffOptions::new();
     options.include_typechange(true).max_size(MAX_FILE_BYTES as i64);
     let mut diff = repo.diff_tree_to_tree(Some(&tree(base)?), Some(&tree(head)?), Some(&mut options))?;
-    let is_small = diff.deltas().len() <= MOST_FILES_FOR_RENAMES;
+    let objects = repo.odb()?;
+    let is_large =
+        |file: DiffFile<'_>| objects.read_header(file.id()).is_ok_and(|(size, _)| size > MAX_FILE_BYTES);
+    let is_small = diff.deltas().len() <= MOST_FILES_FOR_RENAMES
+        && !diff.deltas().any(|delta| is_large(delta.old_file()) || is_large(delta.new_file()));
     diff.find_similar(Some(DiffFindOptions::new().renames(true).exact_match_only(!is_small)))?;
 
     let mut budget = MAX_TOTAL_BYTES;
@@ -90,7 +94,7 @@ fn content(
     } else if matches!(file.mode(), FileMode::Link | FileMode::Commit) {
         return Ok(Err(Unread::NotAFile));
     }
-    let missing = |error| GitError::reading(file.path_bytes().unwrap_or_default(), error);
+    let missing = |error| GitError::reading(repo, file.path_bytes().unwrap_or_default(), error);
     let (size, _) = repo.odb()?.read_header(file.id()).map_err(missing)?;
     if size > MAX_FILE_BYTES.min(*budget) {
         return Ok(Err(Unread::TooLarge));

@@ -1,7 +1,9 @@
 //! Reads `.mergegate/` from a listing.
 
 use git2::Repository;
-use mergegate_policy::{EXAM_DIR, Exam, POLICY_FILE, Policy, Problem, Problems, Task, digest, task_id_of};
+use mergegate_policy::{
+    EXAM_DIR, Exam, MAX_FILE_BYTES, POLICY_FILE, Policy, Problem, Problems, Task, digest, task_id_of,
+};
 
 use super::{Entry, GitError, Listing, Mode};
 
@@ -45,6 +47,8 @@ fn read_file(
 ) -> Result<Result<Vec<u8>, Problem>, GitError> {
     if matches!(entry.mode, Mode::Link | Mode::Submodule) {
         return Ok(Err(Problem::of_file(path, "expected a regular file, found a link")));
+    } else if listing.blob(repo, path.as_bytes(), entry)?.size > MAX_FILE_BYTES {
+        return Ok(Err(Problem::of_file(path, "the file is larger than the limit of 1 MiB")));
     }
     Ok(Ok(listing.file(repo, path.as_bytes())?.unwrap_or_default()))
 }

@@ -1,28 +1,28 @@
 //! A `.git` for one commit: that commit, its recent history, and nothing else of the repository.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::Path;
+use std::time::Duration;
+use std::{fs, io};
 
 use git2::{Oid, Repository, RepositoryInitOptions};
 
-use super::{GitError, Listing, commit_id};
+use super::program::Git;
+use super::{GitError, Listing, commit_id, damage, without_folders};
 
 const COMMITS_OF_HISTORY: usize = 100;
+const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 /// Fills the empty folder `root` with a `.git`. It has no branch, tag or remote: those could move.
 pub(crate) fn export_git(repo: &Repository, commit: &str, root: &Path) -> Result<(), GitError> {
     let head = commit_id(commit)?;
     let (mut commits, mut known) = (vec![repo.find_commit(head)?], HashSet::from([head]));
     let mut cut_at: Vec<Oid> = Vec::new();
-    let mut pack = repo.packbuilder()?;
-    pack.set_threads(1);
     // Held, so that the next one is read only where it differs.
     let mut last_tree = Listing::of_commit(repo, head)?;
     let mut next = 0;
     while let Some(commit) = commits.get(next).cloned() {
         next += 1;
-        pack.insert_commit(commit.id())?;
         let parents: Vec<_> = commit.parents().filter(|parent| !known.contains(&parent.id())).collect();
         // A shallow clone hides the parents that the object itself still names.
         let named = commit
@@ -46,15 +46,36 @@ pub(crate) fn export_git(repo: &Repository, commit: &str, root: &Path) -> Result
     }
     drop(last_tree);
     let exported = Repository::init_opts(root, RepositoryInitOptions::new().external_template(false))?;
-    pack.write(&exported.path().join("objects/pack"), 0o444)?;
     if !cut_at.is_empty() {
         fs::write(
             exported.path().join("shallow"),
             cut_at.iter().map(|id| format!("{id}\n")).collect::<String>(),
         )?;
     }
+    pack(repo, head, exported.path())?;
     fs::write(exported.path().join("HEAD"), format!("{head}\n"))?;
+    // A new handle, which has not seen the alternate.
+    let exported = Repository::open(root)?;
     let mut index = exported.index()?;
     index.read_tree(&exported.find_commit(head)?.tree()?)?;
     Ok(index.write()?)
+}
+
+/// Copies all that `head` leads to, as far as the `shallow` file in `git_dir`. libgit2 would hold each blob whole.
+fn pack(repo: &Repository, head: Oid, git_dir: &Path) -> Result<(), GitError> {
+    let alternates = git_dir.join("objects/info/alternates");
+    fs::write(&alternates, repo.path().join("objects").as_os_str().as_encoded_bytes())?;
+    let mut git = Git::on(git_dir)?;
+    git.use_little_memory();
+    git.set("pack.threads", "1");
+    git.set("pack.useBitmaps", "false");
+    let name = git_dir.join("objects/pack/pack");
+    let arguments = ["pack-objects", "--quiet", "--revs", &name.to_string_lossy()];
+    if let Err(error) = git.pipe(&arguments, format!("{head}\n").as_bytes(), &mut io::sink(), TIMEOUT) {
+        damage::suspect(repo.path(), &error.to_string());
+        let why =
+            format!("cannot copy the history for `git = true`: {}", without_folders(&error.to_string()));
+        return Err(io::Error::other(why).into());
+    }
+    Ok(fs::remove_file(alternates)?)
 }

@@ -14,6 +14,8 @@ const SETTINGS: &[(&str, &str)] = &[
     // A pack arrives whole or not at all. Loose objects could leave a commit without its files.
     ("fetch.unpackLimit", "1"),
     ("pack.writeReverseIndex", "false"),
+    // Larger blobs are streamed.
+    ("core.bigFileThreshold", "8m"),
     // The token is for this URL alone.
     ("http.followRedirects", "false"),
     ("http.lowSpeedLimit", "1"),
@@ -48,6 +50,14 @@ pub(super) struct Failed {
     pub(super) why: String,
     /// The remote answered, and does not have it or will not give it.
     pub(super) is_refusal: bool,
+}
+
+impl Failed {
+    /// Whether the cause could lie in the mirror.
+    pub(super) fn may_be_local(&self) -> bool {
+        !self.is_refusal
+            && !["unable to access", "git took over"].iter().any(|start| self.why.starts_with(start))
+    }
 }
 
 pub(super) fn fetch(

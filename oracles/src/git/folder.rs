@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, Weak};
 use git2::{ObjectType, Oid, Repository};
 
 use super::GitError;
+use super::conversion::Conversion;
 
 /// A tree of a few kilobytes can name billions of files.
 const MAX_ENTRIES: usize = 1_000_000;
@@ -24,11 +25,26 @@ static LOADED: LazyLock<Mutex<HashMap<PathBuf, Arc<Mutex<Loaded>>>>> = LazyLock:
 pub(crate) struct Entry {
     pub(crate) id: Oid,
     pub(crate) mode: Mode,
+    /// What its attributes do to it in a checkout.
+    pub(super) conversion: Conversion,
 }
 
 impl Entry {
     pub(crate) fn fingerprint(self) -> String {
-        format!("{:?} {}", self.mode, self.id)
+        match self.is_converted() {
+            true => format!("{:?} {} {:?}", self.mode, self.id, self.conversion),
+            false => format!("{:?} {}", self.mode, self.id),
+        }
+    }
+
+    /// Whether a checkout may give it other bytes than its blob has.
+    pub(crate) fn is_converted(self) -> bool {
+        self.conversion != Conversion::NONE
+    }
+
+    /// Neither a link nor a submodule.
+    pub(crate) fn is_file(self) -> bool {
+        matches!(self.mode, Mode::File | Mode::Executable)
     }
 }
 
@@ -54,6 +70,8 @@ pub(super) struct Folder {
     empty_folders: usize,
     id: OnceLock<Oid>,
     size: OnceLock<Size>,
+    /// For a commit's root, the same tree with its attributes applied, if they convert anything.
+    pub(super) converted: OnceLock<Option<Arc<Folder>>>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -85,12 +103,12 @@ impl Folder {
             return Err(too_deep());
         }
         let mut children = Vec::new();
-        for entry in &repo.find_tree(id).map_err(|error| GitError::reading(b"a folder", error))? {
+        for entry in &repo.find_tree(id).map_err(|error| GitError::reading(repo, b"a folder", error))? {
             if !is_safe_name(entry.name_bytes()) {
                 let name = String::from_utf8_lossy(entry.name_bytes());
                 return Err(GitError::BadTree(format!("the name `{name:.200}` is unsafe")));
             }
-            let file = |mode| Node::File(Entry { id: entry.id(), mode });
+            let file = |mode| Node::File(Entry { id: entry.id(), mode, conversion: Conversion::NONE });
             let node = match entry.filemode() {
                 0o040_000 => Node::Folder(Self::read(repo, entry.id(), depth + 1, loaded)?),
                 0o100_755 => file(Mode::Executable),
@@ -117,7 +135,7 @@ impl Folder {
             children: children.into_iter().collect(),
             empty_folders,
             id: id.into(),
-            size: OnceLock::new(),
+            ..Self::default()
         });
         folder.check_limits()?;
         loaded.insert(id, Arc::downgrade(&folder));
@@ -157,7 +175,7 @@ impl Folder {
         })
     }
 
-    /// The id that git gives, or would give, this tree.
+    /// The id that git gives, or would give, this tree. One with converted files has an id of its own.
     pub(super) fn id(&self) -> Result<Oid, git2::Error> {
         if let Some(id) = self.id.get() {
             return Ok(*id);
@@ -166,6 +184,11 @@ impl Folder {
         for (name, node) in &self.children {
             let (end, mode, id) = match node {
                 Node::Folder(folder) => ("/", 0o040_000, folder.id()?),
+                Node::File(entry) if entry.is_converted() => (
+                    "",
+                    entry.mode as u32,
+                    Oid::hash_object(ObjectType::Tag, entry.fingerprint().as_bytes())?,
+                ),
                 Node::File(entry) => ("", entry.mode as u32, entry.id),
             };
             lines.push((
@@ -193,7 +216,7 @@ impl Folder {
     /// Puts `node` at `path`, in place of whatever stood there or at a folder above it. `None` removes.
     pub(super) fn set(self: &mut Arc<Self>, path: &[u8], node: Option<Node>) {
         let (this, (name, below)) = (Arc::make_mut(self), split(path));
-        (this.id, this.size) = Default::default();
+        (this.id, this.size, this.converted) = Default::default();
         let node = match (this.children.remove(name), below) {
             (_, None) => node,
             (before, Some(below)) => {

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use git2::{MergeFileInput, ObjectType, Oid, Repository};
 use mergegate_policy::{EntryKind, MERGED_INTO, Selection, TreeSpec};
 
+use super::conversion::Conversion;
 use super::folder::{Entry, Folder, MAX_DEPTH, MAX_PATH_BYTES, Mode, Node, is_safe_name};
-use super::{GitError, commit_id, merge, submodules};
+use super::{GitError, commit_id, damage, merge, submodules};
 use crate::rust_tests::RustFile;
 
 const LFS_POINTER_START: &[u8] = b"version https://git-lfs.github.com/spec/";
@@ -21,20 +23,25 @@ pub(crate) struct Listing {
     pub(super) made_here: BTreeMap<Oid, Arc<[u8]>>,
     /// The folders that are submodules.
     pub(crate) grafted: BTreeSet<Vec<u8>>,
+    /// The git folders of those submodules.
+    pub(super) stores: BTreeSet<PathBuf>,
+    /// While this is held, the commit's attributes need not be matched again.
+    pub(super) _unconverted: Option<Arc<Folder>>,
 }
 
 impl Listing {
-    /// With no submodule's files.
+    /// With no submodule's files, and no attributes applied.
     pub(super) fn of_commit(repo: &Repository, commit: Oid) -> Result<Self, GitError> {
         Ok(Self { root: Folder::load(repo, repo.find_commit(commit)?.tree_id())?, ..Self::default() })
     }
 
     /// The files of a commit or a merge, with those of its submodules that are here.
     pub(crate) fn of(repo: &Repository, revision: &str) -> Result<Self, GitError> {
-        let mut listing = match revision.split_once(MERGED_INTO) {
+        let plain = match revision.split_once(MERGED_INTO) {
             Some((head, tip)) => merge::merged(repo, commit_id(head)?, commit_id(tip)?)?,
             None => Self::of_commit(repo, commit_id(revision)?)?,
         };
+        let mut listing = plain.with_attributes(repo)?;
         submodules::graft(repo, &mut listing)?;
         Ok(listing)
     }
@@ -44,6 +51,7 @@ impl Listing {
         for overlay in &spec.overlays {
             let other = Self::of(repo, &overlay.commit)?;
             listing.made_here.extend(other.made_here.clone());
+            listing.stores.extend(other.stores.clone());
             match &overlay.paths {
                 Selection::RustTestsIn(paths) => {
                     paths
@@ -91,11 +99,7 @@ impl Listing {
             });
             let merged = git2::merge_file(&older, &ours, &theirs, None)?;
             if merged.is_automergeable() {
-                self.put_content(
-                    path,
-                    merged.content().to_vec(),
-                    self.get(path).is_some_and(|entry| entry.mode == Mode::Executable),
-                )?;
+                self.edit(path, merged.content().to_vec())?;
             }
         }
         Ok(())
@@ -104,9 +108,7 @@ impl Listing {
     fn take_rust_tests(&mut self, repo: &Repository, path: &[u8], other: &Self) -> Result<(), GitError> {
         let (code, tests) = (self.file(repo, path)?, other.file(repo, path)?.unwrap_or_default());
         match (code.as_deref().and_then(RustFile::scan), RustFile::scan(&tests)) {
-            (Some(code), Some(tests)) => {
-                self.put_content(path, code.with_tests_of(&tests).into_bytes(), false)
-            }
+            (Some(code), Some(tests)) => self.edit(path, code.with_tests_of(&tests).into_bytes()),
             // Its own tests would otherwise run in their place, and be taken for the other side's.
             (None, _) if code.is_some() => self.put_content(
                 path,
@@ -117,7 +119,17 @@ impl Listing {
         }
     }
 
-    /// `path` must be safe.
+    /// Gives a file other content. It keeps its mode and its attributes.
+    fn edit(&mut self, path: &[u8], content: Vec<u8>) -> Result<(), GitError> {
+        let before = self.get(path).filter(|entry| entry.is_file());
+        self.put_content(path, content, false)?;
+        if let Some((before, now)) = before.zip(self.get(path)) {
+            self.put(path, Entry { id: now.id, ..before });
+        }
+        Ok(())
+    }
+
+    /// `path` must be safe. A checkout writes `content` as it is.
     pub(crate) fn put_content(
         &mut self,
         path: &[u8],
@@ -126,29 +138,32 @@ impl Listing {
     ) -> Result<(), GitError> {
         let id = Oid::hash_object(ObjectType::Blob, &content)?;
         self.made_here.insert(id, content.into());
-        self.put(path, Entry { id, mode: if executable { Mode::Executable } else { Mode::File } });
+        let mode = if executable { Mode::Executable } else { Mode::File };
+        self.put(path, Entry { id, mode, conversion: Conversion::NONE });
         Ok(())
     }
 
+    /// The blob's own bytes, which no attribute has touched.
     pub(crate) fn content(&self, repo: &Repository, entry: Entry) -> Result<Cow<'_, [u8]>, git2::Error> {
         match self.made_here.get(&entry.id) {
             Some(content) => Ok(Cow::Borrowed(content)),
-            None => Ok(repo.find_blob(entry.id)?.content().to_vec().into()),
+            None => Ok(noted(repo, repo.find_blob(entry.id))?.content().to_vec().into()),
         }
     }
 
     /// Without reading the content.
     pub(crate) fn size_of(&self, repo: &Repository, entry: Entry) -> Result<usize, git2::Error> {
-        self.made_here
-            .get(&entry.id)
-            .map_or_else(|| Ok(repo.odb()?.read_header(entry.id)?.0), |content| Ok(content.len()))
+        self.made_here.get(&entry.id).map_or_else(
+            || Ok(noted(repo, repo.odb()?.read_header(entry.id))?.0),
+            |content| Ok(content.len()),
+        )
     }
 
     /// The content at `path`, unless that is absent or a submodule. A link gives its target's name.
     pub(crate) fn file(&self, repo: &Repository, path: &[u8]) -> Result<Option<Vec<u8>>, GitError> {
         let entry = self.get(path).filter(|entry| entry.mode != Mode::Submodule);
         let content = entry.map(|entry| self.content(repo, entry).map(Cow::into_owned)).transpose();
-        content.map_err(|error| GitError::reading(path, error))
+        content.map_err(|error| GitError::reading(repo, path, error))
     }
 
     /// Equal for equal trees.
@@ -197,7 +212,7 @@ impl Listing {
         Self { root, ..self.clone() }
     }
 
-    /// Every path where the two differ in content, mode or presence.
+    /// Every path where the two differ in content, mode, conversion or presence.
     pub(crate) fn differences(&self, other: &Self) -> Vec<Vec<u8>> {
         let mut found = Vec::new();
         self.root.differences(&other.root, b"", &mut found);
@@ -222,7 +237,7 @@ impl Listing {
         {
             uses_lfs |=
                 small_file_has(entry, 1 << 20, |text| text.windows(10).any(|part| part == b"filter=lfs"))
-                    .map_err(|error| GitError::reading(&path, error))?;
+                    .map_err(|error| GitError::reading(repo, &path, error))?;
         }
         let mut left_out = BTreeMap::new();
         for (path, entry) in if uses_lfs { self.iter().collect::<Vec<_>>() } else { self.unusual().collect() }
@@ -236,6 +251,10 @@ impl Listing {
         }
         Ok(left_out)
     }
+}
+
+fn noted<T>(repo: &Repository, read: Result<T, git2::Error>) -> Result<T, git2::Error> {
+    read.inspect_err(|error| _ = damage::note(repo.path(), error))
 }
 
 /// `a` and `a/b` for `a/b/c`.

@@ -1,29 +1,34 @@
 //! The repository that `check` and `init` are run in. Nothing here writes to it.
 
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use git2::{BranchType, ErrorCode, IndexAddOption, Repository, Signature, StatusOptions, Time};
+use git2::{BranchType, ErrorCode, Repository};
 
+use super::working_copy::{self, Snapshot};
 use super::{GitError, Source};
-use crate::folders::Scratch;
+
+const REFTABLE: &str = "this repository keeps its refs in a reftable, which mergegate cannot read; convert it with \
+                        `git refs migrate --ref-format=files`, or work in a `git clone --ref-format=files` of it";
+const SHA_256: &str = "this repository names its objects by SHA-256, and mergegate reads only SHA-1; copy it into a new \
+                       `git init --object-format=sha1` with `git fast-export --all` and `git fast-import`";
+const UNKNOWN_EXTENSION: &str = "this repository uses a git extension that mergegate cannot read (`git config \
+                                 --get-regexp ^extensions` names it); work in a plain `git clone` of it";
+const OTHER_OWNER: &str = "this repository belongs to another user; if you trust it, name its folder in \
+                           `git config --global --add safe.directory FOLDER`";
 
 pub struct LocalRepo(Repository);
 
-/// The working tree as a commit on top of `HEAD`, kept outside the repository.
-pub struct Snapshot {
-    pub commit: String,
-    pub source: Source,
-    _objects: Scratch,
-}
-
 impl LocalRepo {
     pub fn discover(dir: &Path) -> Result<Self, GitError> {
-        Repository::discover(dir).map(Self).map_err(|error| match error.code() {
-            ErrorCode::NotFound => {
+        Repository::discover(dir).map(Self).map_err(|error| match (error.code(), error.message()) {
+            (ErrorCode::NotFound, _) => {
                 GitError::NoRepository(std::path::absolute(dir).unwrap_or_else(|_| dir.into()))
+            }
+            (ErrorCode::Owner, _) => GitError::Unsupported(OTHER_OWNER),
+            (_, "unsupported extension name extensions.refstorage") => GitError::Unsupported(REFTABLE),
+            (_, "unknown object format 'sha256'") => GitError::Unsupported(SHA_256),
+            (_, message) if message.starts_with("unsupported extension") => {
+                GitError::Unsupported(UNKNOWN_EXTENSION)
             }
             _ => error.into(),
         })
@@ -98,55 +103,13 @@ impl LocalRepo {
         Some(format!("{owner}/{name}"))
     }
 
-    /// Changed and untracked paths that git does not ignore.
-    pub fn uncommitted_paths(&self) -> Result<Vec<String>, GitError> {
-        super::uncommitted::uncommitted_paths(&self.0)
-    }
-
     /// Tracked files, and untracked ones that git does not ignore.
     pub fn files(&self) -> Result<Vec<String>, GitError> {
-        let mut options = StatusOptions::new();
-        options.include_unmodified(true).include_untracked(true).recurse_untracked_dirs(true);
-        let statuses = self.0.statuses(Some(&mut options))?;
-        let present = statuses
-            .iter()
-            .filter(|entry| !entry.status().is_wt_deleted() && !entry.status().is_index_deleted());
-        Ok(present.map(|entry| String::from_utf8_lossy(entry.path_bytes()).into_owned()).collect())
+        working_copy::files(&self.0)
     }
 
-    /// Commits what `git add --all` would stage, into a store of its own below `data_dir`.
+    /// The working copy as a commit: `HEAD` itself, or what `git add --all` would stage on top of it.
     pub fn snapshot(&self, data_dir: &Path) -> Result<Snapshot, GitError> {
-        let objects = Scratch::new(data_dir)?;
-        Repository::init_bare(objects.path())?;
-        let own = self.0.commondir();
-        fs::write(
-            objects.path().join("objects/info/alternates"),
-            own.join("objects").as_os_str().as_bytes(),
-        )?;
-        symlink(own.join("modules"), objects.path().join("modules"))?;
-        if self.0.is_shallow() {
-            fs::copy(own.join("shallow"), objects.path().join("shallow"))?;
-        }
-        let store = Repository::open_bare(objects.path())?;
-
-        // A second handle, with the user's settings and ignore rules, that writes to the store.
-        let staging = Repository::open(self.0.path())?;
-        staging.set_odb(&store.odb()?)?;
-        let mut index = staging.index()?;
-        let mut skip_nested_repositories =
-            |path: &Path, _: &[u8]| i32::from(path.as_os_str().as_bytes().ends_with(b"/"));
-        index.add_all(["*"], IndexAddOption::DEFAULT, Some(&mut skip_nested_repositories))?;
-        let tree = store.find_tree(index.write_tree_to(&store)?)?;
-
-        let head = store.find_commit(super::commit_id(&self.resolve("HEAD")?)?)?;
-        // A fixed date gives the same files the same id each time.
-        let author =
-            Signature::new("mergegate", "mergegate@localhost", &Time::new(head.time().seconds(), 0))?;
-        let commit = match tree.id() == head.tree_id() {
-            true => head.id(),
-            false => store.commit(None, &author, &author, "Uncommitted changes", &tree, &[&head])?,
-        };
-        let source = Source { git_dir: objects.path().to_owned(), ..self.source() };
-        Ok(Snapshot { commit: commit.to_string(), source, _objects: objects })
+        Snapshot::take(&self.0, self.source(), self.resolve("HEAD")?, data_dir)
     }
 }

@@ -2,7 +2,7 @@
 
 use git2::{Oid, Repository};
 
-use super::folder::{Folder, Mode};
+use super::folder::{Entry, Folder, Mode};
 use super::{GitError, Listing};
 
 const BEFORE_THE_DISK: i32 = 1000;
@@ -30,9 +30,10 @@ pub(super) fn merged(repo: &Repository, head: Oid, tip: Oid) -> Result<Listing, 
     }
     let mut merged =
         Listing { root: Folder::load(&scratch, index.write_tree_to(&scratch)?)?, ..Listing::default() };
+    let stored = repo.odb()?;
     for path in merged.differences(&onto) {
-        if let Some(entry) =
-            merged.get(&path).filter(|entry| entry.mode != Mode::Submodule && own.get(&path) != Some(*entry))
+        let is_new = |entry: &Entry| own.get(&path) != Some(*entry) && !stored.exists(entry.id);
+        if let Some(entry) = merged.get(&path).filter(|entry| entry.mode != Mode::Submodule && is_new(entry))
         {
             merged.made_here.insert(entry.id, scratch.find_blob(entry.id)?.content().into());
         }

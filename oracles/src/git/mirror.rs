@@ -4,11 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use git2::Repository;
-
 use super::fetch::{Failed, Remote, TIMEOUT, fetch};
 use super::submodules::store_of;
-use super::{GitError, Source, commit_id};
+use super::{GitError, Source, commit_id, damage};
 use crate::folders::create_private_dir;
 
 const PRIVATE_MARK: &str = "is-private";
@@ -73,38 +71,68 @@ impl Mirror {
         &self.0
     }
 
+    /// A mirror that may be damaged has nothing, until a fetch has verified it.
     pub fn has(&self, commit: &str) -> bool {
+        damage::looks_sound(&self.0.git_dir) && self.can_read(commit)
+    }
+
+    fn can_read(&self, commit: &str) -> bool {
         self.0.open().is_ok_and(|repo| commit_id(commit).is_ok_and(|id| repo.find_commit(id).is_ok()))
     }
 
-    /// A pass and a page may both want it at once, and libgit2 fails the second to create it.
-    fn open_or_create(&self) -> Result<Repository, GitError> {
-        create_private_dir(&self.0.git_dir)?;
-        let turn = fs::File::open(&self.0.git_dir)?;
-        turn.lock()?;
-        Ok(self.0.open().or_else(|_| Repository::init_bare(&self.0.git_dir))?)
+    fn create(&self) -> io::Result<()> {
+        create_private_dir(&self.0.git_dir).and_then(|()| damage::restore_layout(&self.0.git_dir))
     }
 
     /// Asks for the commit by id, since a ref can lag behind. Whatever the remote sends, only the
     /// presence of that id counts as success.
     pub fn fetch(&self, remote: &Remote, wanted: &Wanted) -> Result<(), GitError> {
         commit_id(&wanted.commit)?;
-        self.open_or_create()?;
+        let failed = self.mend_and_fetch(remote, wanted).unwrap_or_else(|error| {
+            tracing::warn!(mirror = %self.0.git_dir.display(), %error, "could not write to a mirror");
+            Some(Failed { why: error.to_string(), is_refusal: false })
+        });
+        failed.map_or(Ok(()), |Failed { why, is_refusal }| {
+            Err(GitError::Fetch { commit: wanted.commit.clone(), why, is_refusal })
+        })
+    }
+
+    /// Gives the reason, if the commit is not here afterwards.
+    fn mend_and_fetch(&self, remote: &Remote, wanted: &Wanted) -> io::Result<Option<Failed>> {
+        let commit = wanted.commit.as_str();
+        let mend = || damage::mend(&self.0.git_dir, self.can_read(commit).then_some(commit).as_slice());
+        self.create()?;
+        if !damage::looks_sound(&self.0.git_dir) {
+            mend()?;
+        }
+        let mut failed = self.ask(remote, wanted)?;
+        if failed.may_be_local() && mend()? {
+            failed = self.ask(remote, wanted)?;
+        }
+        Ok((!self.can_read(commit)).then_some(failed))
+    }
+
+    /// Gives the most telling failure on the way, which is a refusal if there was none.
+    fn ask(&self, remote: &Remote, wanted: &Wanted) -> io::Result<Failed> {
+        let _in_use = damage::keep_in_place(&self.0.git_dir)?;
         let mut failed = Failed { why: "the remote does not have it".into(), is_refusal: true };
         for source in [&wanted.commit, &wanted.reference] {
-            let fetched = fetch(&self.0.git_dir, remote, &[wanted.refspec(source)], TIMEOUT);
-            if self.has(&wanted.commit) {
-                return Ok(());
+            if !self.can_read(&wanted.commit) {
+                let fetched = fetch(&self.0.git_dir, remote, &[wanted.refspec(source)], TIMEOUT);
+                failed = fetched.err().filter(|now| failed.is_refusal || !now.is_refusal).unwrap_or(failed);
             }
-            failed = fetched.err().filter(|now| failed.is_refusal || !now.is_refusal).unwrap_or(failed);
         }
-        Err(GitError::Fetch { commit: wanted.commit.clone(), why: failed.why, is_refusal: failed.is_refusal })
+        Ok(failed)
     }
 
     /// One fetch for all, since each costs more for every ref and pack that is here already. One commit that
     /// cannot be had fails it, so the caller still has to ask for each that is missing.
     pub fn fetch_together(&self, remote: &Remote, all: &[Wanted], timeout: Duration) -> Result<(), String> {
-        self.open_or_create().map_err(|error| error.to_string())?;
+        let in_use = self.create().and_then(|()| damage::keep_in_place(&self.0.git_dir));
+        let _in_use = in_use.map_err(|error| error.to_string())?;
+        if !damage::looks_sound(&self.0.git_dir) {
+            return Err("the mirror has to be verified first".into());
+        }
         let valid = all.iter().filter(|wanted| commit_id(&wanted.commit).is_ok());
         let refspecs: Vec<String> = valid.map(|wanted| wanted.refspec(&wanted.commit)).collect();
         if refspecs.is_empty() {
@@ -123,7 +151,9 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         for mirror in (0..10).map(|id| Mirror::new(dir.path(), id)) {
             std::thread::scope(|threads| {
-                (0..8).for_each(|_| drop(threads.spawn(|| drop(mirror.open_or_create().unwrap()))))
+                (0..8).for_each(|_| {
+                    drop(threads.spawn(|| mirror.create().map(|()| drop(mirror.0.open().unwrap())).unwrap()))
+                })
             });
         }
     }

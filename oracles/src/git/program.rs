@@ -1,11 +1,11 @@
-//! Runs the `git` program on a mirror, with none of this machine's git settings.
+//! Runs the `git` program.
 
 use std::ffi::OsStr;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, thread};
 
@@ -18,6 +18,12 @@ use crate::sandbox::find_on_path;
 const OLDEST_VERSION: [u32; 2] = [2, 31];
 const VERSION_TIMEOUT: Duration = Duration::from_secs(60);
 const MOST_BYTES_KEPT: u64 = 16 << 10;
+/// With these git streams a large blob, and maps only a little of a pack at a time.
+const LITTLE_MEMORY: [(&str, &str); 3] =
+    [("core.bigFileThreshold", "8m"), ("core.packedGitWindowSize", "8m"), ("core.packedGitLimit", "32m")];
+/// Git sets these for a hook, and they would point at another repository or index.
+const REPOSITORY_VARIABLES: [&str; 4] =
+    ["GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("fetching needs git 2.31 or later, and {0}. Install it (`apt-get install git`)")]
@@ -28,25 +34,46 @@ pub(super) struct Git {
     settings: usize,
 }
 
-/// How it ended, and the start of all that it printed.
+/// How it ended, and the start of its messages.
 pub(super) struct Said {
     pub(super) succeeded: bool,
     pub(super) text: String,
 }
 
 impl Git {
-    fn new() -> io::Result<Self> {
+    fn found() -> io::Result<Self> {
         let program = find_on_path("git").ok_or_else(|| io::Error::other("`git` is not on PATH"))?;
-        let mut command = Command::new(program);
-        command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path))).current_dir("/");
-        command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")]);
-        Ok(Self { command, settings: 0 })
+        Ok(Self { command: Command::new(program), settings: 0 })
     }
 
+    fn new() -> io::Result<Self> {
+        let mut git = Self::found()?;
+        git.command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path))).current_dir("/");
+        git.command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")]);
+        Ok(git)
+    }
+
+    /// With none of this machine's git settings.
     pub(super) fn on(git_dir: &Path) -> io::Result<Self> {
         let mut git = Self::new()?;
         git.env("GIT_DIR", std::path::absolute(git_dir)?);
+        git.env("GIT_NO_REPLACE_OBJECTS", "1");
         Ok(git)
+    }
+
+    /// With the user's own settings, as at their prompt.
+    pub(super) fn in_working_copy(git_dir: &Path, root: &Path) -> io::Result<Self> {
+        let mut git = Self::found()?;
+        for name in REPOSITORY_VARIABLES {
+            git.command.env_remove(name);
+        }
+        git.command.current_dir(root).env("GIT_DIR", git_dir).env("GIT_WORK_TREE", root);
+        git.settings = env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+        Ok(git)
+    }
+
+    pub(super) fn use_little_memory(&mut self) {
+        LITTLE_MEMORY.iter().for_each(|(key, value)| self.set(key, value));
     }
 
     pub(super) fn env(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -60,26 +87,69 @@ impl Git {
         self.env("GIT_CONFIG_COUNT", self.settings.to_string());
     }
 
+    /// For a command that prints little but its messages.
     pub(super) fn run(mut self, arguments: &[&str], timeout: Duration) -> io::Result<Said> {
-        let (mut output, writer) = io::pipe()?;
-        self.command.args(arguments).process_group(0);
-        let mut git = self.command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
-        // It holds the pipe's writing ends, which must close for an end of file to come.
-        drop(self);
-        let (sender, printed) = mpsc::channel();
-        let reader = thread::Builder::new().spawn(move || {
-            let mut start = Vec::new();
-            let read = output.by_ref().take(MOST_BYTES_KEPT).read_to_end(&mut start);
-            sender.send(read.and_then(|_| io::copy(&mut output, &mut io::sink())).map(|_| start))
-        });
-        let too_long = || io::Error::other(format!("git took over {}", humantime::format_duration(timeout)));
-        let printed = reader.and_then(|_| printed.recv_timeout(timeout).map_err(|_| too_long())?);
-        if printed.is_err() {
-            // It fails only where git is gone already.
-            let _ = kill_process_group(Pid::from_child(&git), Signal::KILL);
-        }
-        Ok(Said { succeeded: git.wait()?.success(), text: plain_text(&printed?) })
+        let mut output = Vec::new();
+        let said = pipe(self.command.args(arguments), b"", &mut output, timeout)?;
+        Ok(Said { text: plain_text(&output) + &said.text, ..said })
     }
+
+    /// A failure is an error, with git's message.
+    pub(super) fn pipe(
+        mut self,
+        arguments: &[&str],
+        input: &[u8],
+        output: &mut dyn Write,
+        timeout: Duration,
+    ) -> io::Result<()> {
+        let said = pipe(self.command.args(arguments), input, output, timeout)?;
+        said.succeeded.then_some(()).ok_or_else(|| io::Error::other(said.text.trim().to_owned()))
+    }
+}
+
+/// Gives a program its input, and copies what it prints to `output`. After `timeout` it is killed.
+pub(super) fn pipe(
+    command: &mut Command,
+    input: &[u8],
+    output: &mut dyn Write,
+    timeout: Duration,
+) -> io::Result<Said> {
+    let mut child = command
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let group = Pid::from_child(&child);
+    // It fails only where the program is gone already.
+    let kill = move || kill_process_group(group, Signal::KILL).unwrap_or(());
+    let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+    let messages = thread::scope(|threads| {
+        let talk = || {
+            let ((mut stdin, mut stdout), mut stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+            let (running, ended) = mpsc::channel::<()>();
+            let watchdog = thread::Builder::new().spawn_scoped(threads, move || {
+                (ended.recv_timeout(timeout) == Err(RecvTimeoutError::Timeout)).then(kill)
+            })?;
+            thread::Builder::new().spawn_scoped(threads, move || stdin.write_all(input))?;
+            let messages = thread::Builder::new().spawn_scoped(threads, move || {
+                let mut start = Vec::new();
+                stderr.by_ref().take(MOST_BYTES_KEPT).read_to_end(&mut start)?;
+                io::copy(&mut stderr, &mut io::sink()).map(|_| start)
+            })?;
+            io::copy(&mut stdout, output)?;
+            let messages = messages.join().unwrap_or_else(|_| Ok(Vec::new()));
+            drop(running);
+            if watchdog.join().is_ok_and(|killed| killed.is_none()) {
+                return messages;
+            }
+            let name = Path::new(command.get_program()).file_name().unwrap_or_default().display();
+            let why = format!("{name} took over {}", humantime::format_duration(timeout));
+            Err(io::Error::new(io::ErrorKind::TimedOut, why))
+        };
+        talk().inspect_err(|_| kill())
+    });
+    Ok(Said { succeeded: child.wait()?.success(), text: plain_text(&messages?) })
 }
 
 /// The version of git, if it is one that can fetch for the gate.

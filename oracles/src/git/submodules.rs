@@ -7,7 +7,7 @@ use git2::{Oid, Repository};
 use mergegate_policy::{digest, in_exam_dir};
 
 use super::folder::{Mode, Node};
-use super::{GitError, Listing, Source, commit_id, is_safe_path};
+use super::{GitError, Listing, Source, commit_id, damage, is_safe_path};
 
 const MOST_SUBMODULES: usize = 200;
 const MOST_NESTING: usize = 4;
@@ -31,19 +31,15 @@ pub(super) fn store_of(git_dir: &Path, url: &str) -> PathBuf {
     git_dir.join("modules").join(digest(&url))
 }
 
-/// Replaces each submodule that is here by its files. Returns the pins of the others.
-pub(super) fn graft(repo: &Repository, listing: &mut Listing) -> Result<BTreeSet<Pin>, GitError> {
-    let mut grafting = Grafting { repo, missing: BTreeSet::new(), left: MOST_SUBMODULES };
-    if listing.root.size().may_leave_out {
-        grafting.graft(listing, repo.path(), &[])?;
-    }
-    Ok(grafting.missing)
+/// Replaces each submodule that is here by its files.
+pub(super) fn graft(repo: &Repository, listing: &mut Listing) -> Result<(), GitError> {
+    if Grafting::of(repo, listing)?.met_damage { Err(GitError::DamagedMirror) } else { Ok(()) }
 }
 
 /// What `commit` pins and is not here yet. Once those are, they may pin more.
 pub fn missing_pins(source: &Source, commit: &str) -> Result<BTreeSet<Pin>, GitError> {
     let repo = source.open()?;
-    graft(&repo, &mut Listing::of_commit(&repo, commit_id(commit)?)?)
+    Ok(Grafting::of(&repo, &mut Listing::of_commit(&repo, commit_id(commit)?)?)?.missing)
 }
 
 /// The URLs in the `.gitmodules` of `commit` itself.
@@ -56,10 +52,20 @@ pub fn declared_urls(source: &Source, commit: &str) -> Result<BTreeSet<String>, 
 struct Grafting<'a> {
     repo: &'a Repository,
     missing: BTreeSet<Pin>,
+    /// Whether one is missing from a mirror that may be damaged, and so must not pass for one that was left out.
+    met_damage: bool,
     left: usize,
 }
 
-impl Grafting<'_> {
+impl<'a> Grafting<'a> {
+    fn of(repo: &'a Repository, listing: &mut Listing) -> Result<Self, GitError> {
+        let mut grafting = Self { repo, missing: BTreeSet::new(), met_damage: false, left: MOST_SUBMODULES };
+        if listing.root.size().may_leave_out {
+            grafting.graft(listing, repo.path(), &[])?;
+        }
+        Ok(grafting)
+    }
+
     /// `git_dir` is the repository that `listing` is from, and `within` has the URLs that lead there.
     fn graft(&mut self, listing: &mut Listing, git_dir: &Path, within: &[&str]) -> Result<(), GitError> {
         let mut links: Vec<_> =
@@ -83,16 +89,20 @@ impl Grafting<'_> {
             };
             // A mirror's, or where git itself keeps it in a clone.
             let in_a_clone = is_safe_path(name).then(|| git_dir.join("modules").join(name));
-            let stores = [store_of(self.repo.path(), url)].into_iter().chain(in_a_clone);
+            let in_a_mirror = store_of(self.repo.path(), url);
+            let is_damaged = in_a_mirror.is_dir() && !damage::looks_sound(&in_a_mirror);
+            self.met_damage |= is_damaged;
+            let stores = [in_a_mirror].into_iter().chain(in_a_clone).filter(|_| !is_damaged);
             let Some(store) = stores.flat_map(Repository::open_bare).find(|store| has(store, link.id)) else {
                 self.missing.insert(Pin { url: url.clone(), commit: link.id.to_string() });
                 continue;
             };
             self.repo.odb()?.add_disk_alternate(&store.path().join("objects").to_string_lossy())?;
-            let mut files = Listing::of_commit(&store, link.id)?;
+            let mut files = Listing::of_commit(&store, link.id)?.with_attributes(&store)?;
             self.graft(&mut files, store.path(), &[within, &[url]].concat())?;
             listing.root.set(&path, Some(Node::Folder(files.root)));
             listing.grafted.insert(path);
+            listing.stores.extend(files.stores.into_iter().chain([store.path().to_owned()]));
         }
         listing.root.check_limits()
     }

@@ -1,6 +1,6 @@
 //! What `git status` would list after a run, for oracles that must be `clean`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -11,7 +11,9 @@ use git2::{ObjectType, Oid, Repository};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::git::{GitError, Listing, Mode};
+use crate::git::{Entry, GitError, Listing, Mode};
+
+const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 
 /// Each file below `tree`, with its path from there. Links are not followed.
 fn files_in(tree: &Path) -> impl Iterator<Item = (PathBuf, DirEntry)> {
@@ -32,38 +34,32 @@ pub(super) fn find(
     files: &Listing,
     layer: Option<&Path>,
 ) -> Result<BTreeSet<String>, GitError> {
-    let ignores = ignore_rules(repo, files)?;
+    find_above(repo, tree, files, &[], layer)
+}
+
+/// `beneath` has the folders that the run saw between `tree` and the layer, topmost first.
+pub(super) fn find_above(
+    repo: &Repository,
+    tree: &Path,
+    files: &Listing,
+    beneath: &[PathBuf],
+    layer: Option<&Path>,
+) -> Result<BTreeSet<String>, GitError> {
+    let layer = layer.map(|layer| layer.join("tree"));
+    let stack = [tree].into_iter().chain(beneath.iter().chain(&layer).map(PathBuf::as_path)).collect();
+    let mut ignores = Ignores { stack, files, by_folder: HashMap::new() };
     let mut listed: BTreeSet<PathBuf> = files
         .iter()
         .filter(|(_, entry)| entry.mode != Mode::Submodule)
         .map(|(path, _)| OsStr::from_bytes(&path).into())
         .collect();
-    // A tool's cache folder may ignore itself, as pytest's and ruff's do.
-    let ignores_itself = |folder: &Path| {
-        let rules = tree.join(folder).join(".gitignore");
-        let is_small_file =
-            fs::symlink_metadata(&rules).is_ok_and(|file| file.is_file() && file.len() < 4096);
-        is_small_file && fs::read_to_string(rules).is_ok_and(|text| text.lines().any(|line| line == "*"))
-    };
     for (path, found) in files_in(tree) {
         if let Some(tracked) = files.get(path.as_os_str().as_bytes()) {
-            if as_git_sees(&found) == Some((tracked.id, tracked.mode)) {
+            if is_unchanged(repo, files, tracked, &found)? {
                 listed.remove(&path);
             }
-            continue;
-        }
-        let applying = ignores.iter().rev().filter_map(|(folder, rules)| {
-            Some(rules.matched_path_or_any_parents(path.strip_prefix(folder).ok()?, false))
-        });
-        let is_ignored = applying
-            .into_iter()
-            .find(|verdict| !verdict.is_none())
-            .is_some_and(|verdict| verdict.is_ignore());
-        let is_the_layers =
-            layer.is_some_and(|layer| fs::symlink_metadata(layer.join("tree").join(&path)).is_ok());
-        if !is_ignored
-            && !is_the_layers
-            && !path.ancestors().skip(1).any(|folder| folder != Path::new("") && ignores_itself(folder))
+        } else if !layer.as_ref().is_some_and(|layer| layer.join(&path).symlink_metadata().is_ok())
+            && !ignores.has(&path)
         {
             listed.insert(path);
         }
@@ -71,35 +67,67 @@ pub(super) fn find(
     Ok(listed.iter().map(|path| path.to_string_lossy().into_owned()).collect())
 }
 
-fn as_git_sees(file: &DirEntry) -> Option<(Oid, Mode)> {
-    let metadata = file.metadata().ok()?;
+fn is_unchanged(
+    repo: &Repository,
+    files: &Listing,
+    tracked: Entry,
+    found: &DirEntry,
+) -> Result<bool, GitError> {
+    let Ok(metadata) = found.metadata() else { return Ok(false) };
     if metadata.is_symlink() {
-        return Some((
-            Oid::hash_object(ObjectType::Blob, fs::read_link(file.path()).ok()?.as_os_str().as_bytes())
-                .ok()?,
-            Mode::Link,
-        ));
+        let target = fs::read_link(found.path()).unwrap_or_default();
+        let id = Oid::hash_object(ObjectType::Blob, target.as_os_str().as_bytes())?;
+        return Ok((tracked.mode, tracked.id) == (Mode::Link, id));
     }
     let mode = if metadata.permissions().mode() & 0o100 == 0 { Mode::File } else { Mode::Executable };
-    Some((metadata.is_file().then(|| Oid::hash_file(ObjectType::Blob, file.path()))?.ok()?, mode))
+    Ok(metadata.is_file() && mode == tracked.mode && files.is_on_disk(repo, tracked, found.path())?)
 }
 
-/// The tracked `.gitignore` files by folder, outer ones first.
-fn ignore_rules(repo: &Repository, files: &Listing) -> Result<Vec<(PathBuf, Gitignore)>, GitError> {
-    let mut all = Vec::new();
-    for (path, entry) in files.iter() {
-        let path = Path::new(OsStr::from_bytes(&path));
-        if path.ends_with(".gitignore") && matches!(entry.mode, Mode::File | Mode::Executable) {
+/// The `.gitignore` files as the run saw them: tracked, from `setup`, in a `cache` folder, or its own.
+struct Ignores<'a> {
+    /// The folders of the overlay, topmost first.
+    stack: Vec<&'a Path>,
+    files: &'a Listing,
+    by_folder: HashMap<PathBuf, Gitignore>,
+}
+
+impl Ignores<'_> {
+    /// As in git, the nearest file decides, and nothing below an ignored folder can be brought back.
+    fn has(&mut self, file: &Path) -> bool {
+        let mut way: Vec<&Path> = file.ancestors().collect();
+        way.reverse();
+        (1..way.len()).any(|depth| {
+            let verdicts = way[..depth].iter().rev().filter_map(|folder| {
+                let verdict =
+                    self.rules(folder).matched(way[depth].strip_prefix(folder).ok()?, way[depth] != file);
+                (!verdict.is_none()).then(|| verdict.is_ignore())
+            });
+            verdicts.take(1).any(|is_ignored| is_ignored)
+        })
+    }
+
+    fn rules(&mut self, folder: &Path) -> &Gitignore {
+        self.by_folder.entry(folder.to_owned()).or_insert_with(|| {
+            let path = folder.join(".gitignore");
+            // A run must not excuse all that it leaves with one new file at the top.
+            let skips_the_run = folder == Path::new("") && !self.files.has(b".gitignore");
+            let mut stack = self.stack.iter().skip(usize::from(skips_the_run));
+            let text = stack.find_map(|root| read_plain_file(root, &path)).unwrap_or_default();
             let mut rules = GitignoreBuilder::new(".");
-            for line in String::from_utf8_lossy(&files.content(repo, entry)?).lines() {
+            for line in String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').lines() {
                 // git skips a line that it cannot read, too.
                 let _ = rules.add_line(None, line);
             }
-            all.extend(
-                rules.build().ok().map(|rules| (path.parent().unwrap_or(Path::new("")).to_owned(), rules)),
-            );
-        }
+            rules.build().unwrap_or_else(|_| Gitignore::empty())
+        })
     }
-    all.sort_by_key(|(folder, _)| folder.components().count());
-    Ok(all)
+}
+
+/// `None` where `root` has nothing at `path`. No link is followed, and what is no small file reads as empty.
+fn read_plain_file(root: &Path, path: &Path) -> Option<Vec<u8>> {
+    let found = root.join(path).symlink_metadata().ok()?;
+    let is_folder = |folder: &Path| root.join(folder).symlink_metadata().is_ok_and(|found| found.is_dir());
+    let is_plain =
+        found.is_file() && found.len() <= MAX_IGNORE_FILE_BYTES && path.ancestors().skip(1).all(is_folder);
+    Some(is_plain.then(|| fs::read(root.join(path)).ok()).flatten().unwrap_or_default())
 }

@@ -36,15 +36,15 @@ fn a_failure_shows_its_output_and_its_log() {
 }
 
 #[test]
-fn uncommitted_changes_are_judged_only_on_request() {
+fn uncommitted_changes_are_judged_unless_a_head_is_named() {
     let run = "test ! -e gone; test ! -e ignored; cat new state; ! grep -q broken state";
     let project = Project::new(&oracle(run, ""), &[FINE, ("gone", ""), (".gitignore", "ignored\n")]);
     project.write(&[("new", "untracked\n"), ("ignored", "")]);
     std::fs::remove_file(project.root().join("gone")).unwrap();
     let before = (project.git(&["status", "--porcelain"]), project.git(&["count-objects"]));
 
-    project.check(&[]).is("fail").says("uncommitted changes are not judged").says("--worktree");
-    assert_eq!(project.check(&["--worktree"]).is("pass").stderr, "");
+    project.check(&["--head", "HEAD"]).is("fail");
+    assert_eq!(project.check(&[]).is("pass").stderr, "");
     assert_eq!((project.git(&["status", "--porcelain"]), project.git(&["count-objects"])), before);
     project.write(&[BROKEN]);
     project.check(&["--worktree"]).is("fail");
@@ -96,7 +96,7 @@ fn the_tree_is_the_commits_blobs() {
     std::os::unix::fs::symlink("data", project.root().join("link")).unwrap();
     let not_utf8 = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"b\xff");
     std::fs::write(project.root().join(not_utf8), "").unwrap();
-    project.commit("Add attributes", &[(".gitattributes", "data ident eol=crlf export-ignore\n")]);
+    project.commit("Add attributes", &[(".gitattributes", "data export-subst export-ignore\n")]);
     project.check(&[]).is("pass");
 }
 
@@ -173,7 +173,7 @@ fn a_newcomer_is_told_each_next_step() {
     project.run(&["init"]).exits(0).says("fails until you put your own test command");
     project.run(&["init"]).exits(2).says("--force");
     project.run(&["validate"]).exits(0);
-    project.run(&["check"]).exits(2).says("not on main yet").says("check --worktree --as-approved");
+    project.run(&["check"]).exits(2).says("not on main yet").says("check --as-approved");
     project.check(&["--worktree", "--as-approved"]).is("fail");
     project.commit("Add a policy", &[(POLICY_FILE, &format!("version = 1{POLICY}"))]);
     project.run(&["check"]).exits(2).says("not on main yet").says("check --as-approved");
