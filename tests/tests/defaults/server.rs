@@ -3,6 +3,7 @@
 mod approvals;
 mod data;
 mod descriptions;
+mod release;
 
 use mergegate_tests::harness::{ADMIN_TOKEN, Scene};
 use reqwest::Method;
