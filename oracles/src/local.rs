@@ -13,6 +13,7 @@ mod trees;
 mod warm;
 
 use std::cell::Cell;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
@@ -97,7 +98,7 @@ impl Machine {
         let started = Instant::now();
         let evidence = JobRun::new(self, assignment).and_then(|job| job.until_undisturbed(|| job.run()));
         let mut evidence =
-            evidence.unwrap_or_else(|error| Evidence::not_run(&assignment.job, &error.to_string()));
+            evidence.unwrap_or_else(|error| Evidence::not_run(&assignment.job, &with_remedy(&error)));
         if let Ending::NotRun(why) = &mut evidence.ending {
             tracing::debug!(job = %assignment.job.id, why, "a job could not be run");
             let texts = [why, &mut evidence.log.plain].into_iter().chain(&mut evidence.log.coloured);
@@ -110,6 +111,15 @@ impl Machine {
             evidence.notes.push(NO_SANDBOX_NOTE.into());
         }
         evidence
+    }
+}
+
+fn with_remedy(error: &GitError) -> String {
+    match error {
+        GitError::Io(cause) if matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) => {
+            format!("{error}; make room on the disk of the gate's data folder")
+        }
+        _ => error.to_string(),
     }
 }
 

@@ -27,6 +27,10 @@ const ALWAYS_CHECKED: u32 = 2000;
 /// Several times what it takes to check one file.
 const TIME_PER_ENTRY: Duration = Duration::from_micros(20);
 
+/// Why a run counts for nothing when a folder that it had is not whole.
+pub(crate) const DAMAGED: &str = "files that the gate keeps between runs were changed or removed while it ran; \
+                       see that nothing else writes to the gate's data folder";
+
 /// A part of the name of whatever is not synced to disk, so that none of it is trusted after a power cut.
 pub(crate) static BOOT: LazyLock<String> = LazyLock::new(|| {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| uuid::Uuid::new_v4().to_string())

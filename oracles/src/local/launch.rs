@@ -8,12 +8,10 @@ use super::JobRun;
 use crate::folders::copy_beneath;
 use crate::git::GitError;
 use crate::sandbox::{Launch, Ran};
-use crate::shelf::Kept;
+use crate::shelf::{DAMAGED, Kept};
 
 /// One for a damaged folder, one for a rename that an overlay refuses, and one that counts.
 const MOST_TRIES: usize = 3;
-const DAMAGED: &str = "files that the gate keeps between runs were changed or removed while it ran; \
-                       see that nothing else writes to the gate's data folder";
 
 impl JobRun<'_> {
     pub(super) fn until_undisturbed<T>(&self, run: impl Fn() -> T) -> T {

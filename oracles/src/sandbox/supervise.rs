@@ -18,6 +18,7 @@ use self::renames::Renames;
 use super::{Launch, Limits, Mounts, Ran, Start, usage};
 use crate::evidence::Ending;
 use crate::folders::VANISHED;
+use crate::shelf::DAMAGED;
 
 const TICK: Duration = Duration::from_millis(50);
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -34,7 +35,7 @@ pub(super) fn run(
     limits: &Limits,
     log: &mut dyn FnMut(&[u8]),
 ) -> io::Result<Option<Ending>> {
-    let Start { mut process, status, mounts_overlays, _in_use } = start;
+    let Start { mut process, status, mounts_overlays, _in_use: etc } = start;
     let (pipe, writer) = io::pipe()?;
     let stdout: Stdio = match launch.stdout {
         Some(file) => file.try_clone()?.into(),
@@ -103,8 +104,14 @@ pub(super) fn run(
     let is_over_disk = || {
         ending == Some(Ending::Exited(FILE_TOO_LARGE)) || usage::disk_used(workspace) > limits.disk.as_u64()
     };
-    Ok(Some(if !launch.workspace.tree().is_dir() {
+    // Only in a sandbox can a job not remove them itself.
+    let folders = [launch.workspace.tree(), launch.workspace.home(), launch.workspace.tmp()];
+    let has_vanished =
+        folders.iter().take(if status.is_some() { 3 } else { 1 }).any(|folder| !folder.is_dir());
+    Ok(Some(if has_vanished {
         Ending::NotRun(VANISHED.into())
+    } else if ending != Some(Ending::Exited(0)) && etc.is_some_and(|etc| !etc.is_whole()) {
+        Ending::NotRun(DAMAGED.into())
     } else if cgroup.is_some_and(|cgroup| cgroup.has_refused_a_process()) {
         Ending::Stopped(limits.over_processes())
     } else if status.is_some() && is_over_disk() {

@@ -27,8 +27,11 @@ fn a_run_whose_folder_is_removed_is_tried_again() {
     let scene = Scene::new(&oracle(run, ""), &[]);
     let (data_dir, (_, head)) = (scene.gate.data_dir(), scene.open(NewPull::new("bad"), &[("bad", "")]));
     let first = wait_for("the job to start", || started_job(&data_dir));
-    fs::remove_file(first.join("bad")).unwrap();
-    fs::remove_dir_all(first.parent().unwrap()).unwrap();
+    // Moved first, so that it is gone before the job can end, however slowly this test goes on.
+    let doomed = data_dir.join("doomed");
+    fs::rename(first.parent().unwrap(), &doomed).unwrap();
+    fs::remove_file(doomed.join("tree/bad")).unwrap();
+    fs::remove_dir_all(doomed).unwrap();
     wait_for("a verdict", || {
         started_job(&data_dir).into_iter().for_each(|tree| drop(fs::write(tree.join("go"), "")));
         scene.checks(&head).pop()?.conclusion
@@ -93,6 +96,29 @@ fn a_damaged_layer_etc_or_git_folder_is_made_anew() {
         let outcome = project.check(&["--fresh"]);
         assert_eq!(outcome.json()["verdict"], "pass", "{kind} without {part}: {}", outcome.stdout);
     }
+}
+
+#[test]
+fn a_large_layer_is_checked_after_a_failure_and_after_a_long_run() {
+    let setup = "[setup]\nrun = 'mkdir deps; cd deps; seq 2500 | xargs touch; echo \"test ! -e bad\" >test'\ninputs = ['lock']";
+    let project = Project::new(&oracle("sh deps/test; sleep 0.2", setup), &[]);
+    project.check(&[]).is("pass");
+    kept(&project, "layers", "tree/deps/test").iter().for_each(|file| fs::remove_file(file).unwrap());
+    project.check(&["--fresh"]).is("pass");
+    kept(&project, "layers", "tree/deps/test").iter().for_each(|file| fs::write(file, "").unwrap());
+    project.commit("Break", &[("bad", "")]);
+    project.check(&[]).is("fail");
+}
+
+#[test]
+fn a_run_that_loses_its_etc_is_an_error() {
+    let run = "touch started; until test -e go; do sleep 0.05; done; whoami";
+    let project = Project::new(&oracle(run, ""), &[]);
+    let mut check = project.command(&["check"]).stdout(Stdio::null()).spawn().unwrap();
+    let tree = wait_for("the job to start", || started_job(&project.data_dir()));
+    kept(&project, "etc", "etc/passwd").iter().for_each(|file| fs::remove_file(file).unwrap());
+    fs::write(tree.join("go"), "").unwrap();
+    assert_eq!(check.wait().unwrap().code(), Some(4));
 }
 
 #[test]

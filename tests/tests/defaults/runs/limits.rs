@@ -1,6 +1,7 @@
 //! The operator's limits hold, and a job that passes one is told which.
 
-use mergegate_tests::harness::Project;
+use mergegate_tests::emulator::GitHub;
+use mergegate_tests::harness::{Gate, Project, assert_has};
 
 use super::{LOG, entries, run_through};
 use crate::oracle;
@@ -56,6 +57,18 @@ fn the_kernel_stops_a_burst_of_processes_whoever_runs_the_gate() {
     project.check(&["--max-processes", "5"]).is("fail");
     let started = project.log(LOG).matches("started").count();
     assert!((1..=18).contains(&started), "{started} processes started");
+}
+
+#[test]
+fn without_cgroups_a_gate_starts_unless_it_is_root() {
+    let github = GitHub::start();
+    let mut gate = Gate::start(&github, &[]);
+    let script = r#"mount -t tmpfs tmpfs /sys/fs/cgroup || exit; exec "$@""#;
+    gate.wrap("unshare", &["--user", "--map-root-user", "--mount", "sh", "-c", script, "sh"]);
+    let started = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| gate.restart(&github))).is_ok();
+    let is_root = rustix::process::getuid().is_root();
+    assert_eq!(started, !is_root);
+    assert_has(&gate.log(), if is_root { "Run mergegate as a user of its own" } else { "listening on" });
 }
 
 #[test]

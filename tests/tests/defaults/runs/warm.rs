@@ -54,11 +54,15 @@ fn a_cargo_test_cannot_pass_on_what_the_bases_run_has_left() {
     }"#;
     let save = "pub fn save(path: &str) { std::fs::write(path, \"\").unwrap() }\n";
     let files = [MANIFEST, ("src/lib.rs", save), ("tests/it.rs", test)];
-    let project = warmed("cargo test --offline --test it", "target", &files);
+    let project = warmed("cargo test --offline --test it; stat -f -c %T .", "target", &files);
 
     // With nothing to compile, cargo does not make the folder again.
     project.check(&["--fresh"]).is("pass");
     assert_lacks(&project.log(LOG), "Compiling");
+    // Nor does the compiler rename a folder of the earlier build, which would cost a copy of it.
+    project.commit("Refactor", &[("src/lib.rs", &save.replace("path", "file"))]);
+    project.check(&[]).is("pass");
+    assert_has(&project.log(LOG), "overlayfs");
     project.commit("Empty it", &[("src/lib.rs", "pub fn save(_: &str) {}\n")]);
     project.check(&[]).is("fail");
     assert_has(&project.log(LOG), "assertion failed");
