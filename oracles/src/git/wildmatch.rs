@@ -91,3 +91,15 @@ fn is_named(class: &[u8], byte: u8) -> Option<bool> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_that_backtracks_without_end_runs_out_of_steps() {
+        let mut steps = 100_000;
+        assert!(!matches(format!("{}b*", "*a".repeat(30)).as_bytes(), &[b'a'; 200], &mut steps));
+        assert_eq!(steps, 0);
+    }
+}

@@ -120,3 +120,15 @@ fn a_clean_oracle_may_not_undo_a_conversion() {
     let project = Project::new(&oracle("echo a >dos", "clean = true"), &files);
     project.check(&[]).is("fail").says("`dos`");
 }
+
+#[test]
+fn attributes_past_their_limits_are_refused_by_name() {
+    for (attributes, size, cause) in [
+        ("large ident\n".to_owned(), 33 << 20, "too large for `ident`"),
+        ("#\n".repeat(9 << 20), 0, "more than 16 MiB"),
+    ] {
+        let project = Project::new(&oracle("true", ""), &[]);
+        project.commit("Add", &[("large", &"x".repeat(size)), (".gitattributes", &attributes)]);
+        project.check(&["--head", "HEAD"]).is("error").says(cause);
+    }
+}

@@ -29,7 +29,6 @@ fn a_large_blob_is_streamed_whether_new_loose_or_packed() {
     for step in ["", "git add large; git commit -qm Large", "git repack -adq"] {
         shell(&project, step);
         let peak = peak_memory(&project);
-        println!("{peak} MiB after {step:?}");
-        assert!(peak < 150);
+        assert!(peak < 150, "{peak} MiB after {step:?}");
     }
 }

@@ -77,11 +77,11 @@ fn the_tree_is_what_git_would_stage_and_the_repository_is_not_written_to() {
 fn a_merge_under_way_is_not_blamed_for_what_it_brings() {
     let project = Project::new(&format!("protected = ['/ci']\n{}", oracle("! grep '<<<' top", "")), FILES);
     project.commit("Ours", &[("top", "ours\n")]);
-    project.land(&[("top", "theirs\n"), ("ci", "")]);
+    let tip = project.land(&[("top", "theirs\n"), ("ci", "")]);
     shell(&project, "! git merge main");
     project.check(&["--worktree"]).is("fail");
     project.write(&[("top", "both\n")]);
-    project.check(&["--worktree"]).is("pass");
+    assert_eq!(project.check(&["--worktree"]).is("pass").json()["base"], tip);
 }
 
 #[test]
