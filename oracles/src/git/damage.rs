@@ -22,7 +22,9 @@ const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 /// Returns whether this is a mirror whose storage has failed. It is then verified before its next use.
 pub(super) fn note(git_dir: &Path, error: &git2::Error) -> bool {
-    matches!(error.class(), ErrorClass::Odb | ErrorClass::Zlib) && suspect(git_dir, error.message())
+    // libgit2 gives no class to a packed object that inflates to the wrong size.
+    matches!(error.class(), ErrorClass::Odb | ErrorClass::Zlib | ErrorClass::None)
+        && suspect(git_dir, error.message())
 }
 
 /// Returns whether this is a mirror. Any other repository is left alone.

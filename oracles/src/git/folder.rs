@@ -42,6 +42,11 @@ impl Entry {
         self.conversion != Conversion::NONE
     }
 
+    /// Whether a program would read the same text from both, if their blobs were equal.
+    pub(crate) fn has_same_encoding_as(self, other: Self) -> bool {
+        self.conversion.encoding == other.conversion.encoding
+    }
+
     /// Neither a link nor a submodule.
     pub(crate) fn is_file(self) -> bool {
         matches!(self.mode, Mode::File | Mode::Executable)

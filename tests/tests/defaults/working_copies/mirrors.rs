@@ -39,7 +39,10 @@ fn passes_after_each_damage(scene: &Scene, data_dir: &Path, store: &str) {
     passes("first", "nothing");
     for (index, damage) in DAMAGE.iter().enumerate() {
         let largest = "largest=$(ls -S objects/pack/*.pack | head -1)";
-        shell(&scene.project, &format!("cd {mirror:?}/{store}; chmod u+w objects/pack/*; {largest}; {damage}"));
+        shell(
+            &scene.project,
+            &format!("cd {mirror:?}/{store}; chmod u+w objects/pack/*; {largest}; {damage}"),
+        );
         passes(&format!("change-{index}"), damage);
     }
 }
