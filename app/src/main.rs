@@ -127,7 +127,9 @@ fn main() -> ExitCode {
 }
 
 async fn run() -> Result<ExitCode, Failure> {
-    let matches = if is_setup() { Cli::command() } else { config_file::apply(Cli::command())? }.get_matches();
+    let matches = if is_setup() { Cli::command() } else { config_file::apply(Cli::command())? }
+        .try_get_matches()
+        .unwrap_or_else(|error| exit::wrong_arguments(&error));
     let Cli { command, config } = Cli::from_arg_matches(&matches).map_err(Failure::usage)?;
     match command {
         Command::Check(args) => check::run(args).await,
