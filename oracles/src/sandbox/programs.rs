@@ -47,8 +47,13 @@ fn is_shown(path: &Path, role: Role) -> bool {
         let is_needed_by = |(program, folders): &(&str, &[&str])| {
             folders.contains(&&*name) && path.with_file_name(program).is_file()
         };
+        let is_part_of_a_program = || name.ends_with(".d") && is_program(&path.with_extension(""));
         match role {
-            Role::Programs => LIBRARY_FOLDERS.contains(&&*name) || FOLDERS_OF.iter().any(is_needed_by),
+            Role::Programs => {
+                LIBRARY_FOLDERS.contains(&&*name)
+                    || is_part_of_a_program()
+                    || FOLDERS_OF.iter().any(is_needed_by)
+            }
             Role::Installation => !name.starts_with('.'),
         }
     } else {
@@ -65,6 +70,7 @@ fn is_shown(path: &Path, role: Role) -> bool {
 /// On some file systems every file is marked executable.
 fn is_program(path: &Path) -> bool {
     let mut start = [0; 4];
-    File::open(path).and_then(|mut file| file.read(&mut start)).is_ok()
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read(&mut start)).is_ok()
         && (start.starts_with(b"#!") || start == *b"\x7fELF")
 }

@@ -41,15 +41,28 @@ fn a_command_has_no_file_or_right_of_the_sandboxs_helper() {
 fn only_programs_and_what_they_need_are_shown_of_the_folders_on_path() {
     let mut project = Project::new(&oracle("plain; linked; nested; installed; crowded-7", ""), &[]);
     let top = project.beside("tools");
-    let secrets =
-        ["plain/token", "plain/.env", "plain/keys/id", "plain/marked", "crowded/token", "crowded/keys/id"];
+    let secrets = [
+        "plain/token",
+        "plain/.env",
+        "plain/token.d/id",
+        "plain/keys/id",
+        "plain/marked",
+        "crowded/token",
+        "crowded/keys/id",
+    ];
     let secrets =
         [&secrets[..], &["prefix/bin/token", "prefix/token", "prefix/.ssh/id", "prefix/etc/npmrc"]].concat();
     secrets.iter().for_each(|name| project.write(&[(&format!("../tools/{name}"), "secret")]));
     std::fs::set_permissions(top.join("plain/marked"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
         .unwrap();
-    let needed =
-        ["plain/libown.so", "plain/lib/data", "prefix/lib/data", "prefix/share/data", "prefix/VERSION"];
+    let needed = [
+        "plain/libown.so",
+        "plain/plain.d/part",
+        "plain/lib/data",
+        "prefix/lib/data",
+        "prefix/share/data",
+        "prefix/VERSION",
+    ];
     needed.iter().for_each(|name| project.write(&[(&format!("../tools/{name}"), "needed")]));
     let (needed, secrets) = (needed.join(" "), secrets.join(" "));
     let program = format!(
