@@ -227,8 +227,14 @@ impl JobRun<'_> {
             self.read_results(&mut evidence, code, output.as_deref(), workspace, files, key);
             if let Some(before) = before {
                 folders::open_up(&workspace.tree());
-                let found = leftovers::find(&self.repo, &workspace.tree(), files, layer.map(Layer::path))?
-                    .into_iter();
+                let found = leftovers::find_above(
+                    &self.repo,
+                    &workspace.tree(),
+                    files,
+                    &laid.beneath,
+                    layer.map(Layer::path),
+                )?
+                .into_iter();
                 let is_given =
                     |path: &String| before.contains(path) || (git.is_some() && path.starts_with(".git/"));
                 evidence.leftovers =

@@ -52,8 +52,8 @@ fn any_change_to_the_tree_or_the_definition_forces_a_run() {
     assert!(ran(&project, &[]));
     project.git(&["update-index", "--chmod=+x", "other"]);
     project.git(&["commit", "--message", "Change a mode"]);
-    assert!(ran(&project, &[]));
     project.git(&["reset", "--hard"]);
+    assert!(ran(&project, &[]));
     project.land(&[(".mergegate/script", "")]);
     assert!(ran(&project, &[]));
     for more in ["env = { A = '1' }", "timeout = '1m'", "repeat = 2"] {
