@@ -143,6 +143,13 @@ impl Listing {
         Ok(())
     }
 
+    /// Does nothing unless `path` is a plain file.
+    pub(crate) fn make_executable(&mut self, path: &[u8]) {
+        if let Some(entry) = self.get(path).filter(|entry| entry.mode == Mode::File) {
+            self.put(path, Entry { mode: Mode::Executable, ..entry });
+        }
+    }
+
     /// The blob's own bytes, which no attribute has touched.
     pub(crate) fn content(&self, repo: &Repository, entry: Entry) -> Result<Cow<'_, [u8]>, git2::Error> {
         match self.made_here.get(&entry.id) {

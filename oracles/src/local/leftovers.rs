@@ -28,15 +28,6 @@ pub(super) fn untracked(tree: &Path, files: &Listing) -> BTreeSet<String> {
 }
 
 /// Tracked files that differ or are gone, and new files that are neither ignored nor the layer's.
-pub(super) fn find(
-    repo: &Repository,
-    tree: &Path,
-    files: &Listing,
-    layer: Option<&Path>,
-) -> Result<BTreeSet<String>, GitError> {
-    find_above(repo, tree, files, &[], layer)
-}
-
 /// `beneath` has the folders that the run saw between `tree` and the layer, topmost first.
 pub(super) fn find_above(
     repo: &Repository,
@@ -58,7 +49,7 @@ pub(super) fn find_above(
             if is_unchanged(repo, files, tracked, &found)? {
                 listed.remove(&path);
             }
-        } else if !layer.as_ref().is_some_and(|layer| layer.join(&path).symlink_metadata().is_ok())
+        } else if layer.as_ref().is_none_or(|layer| layer.join(&path).symlink_metadata().is_err())
             && !ignores.has(&path)
         {
             listed.insert(path);
