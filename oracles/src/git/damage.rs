@@ -17,6 +17,8 @@ const CONFIG: &str = "[core]\n\tbare = true\n\trepositoryformatversion = 0\n[mer
 const HEAD: &str = "ref: refs/heads/main\n";
 /// A file that says that a read has failed since the mirror was last verified.
 const SUSPECT_MARK: &str = "is-suspect";
+/// In a submodule's store, a folder with a file for each pinned commit that has arrived.
+const ARRIVED: &str = "arrived";
 const CHECKSUM_BYTES: usize = 20;
 const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
@@ -57,6 +59,19 @@ pub(super) fn restore_layout(git_dir: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Notes whether a submodule's store should have a commit. One that it lacks is otherwise just left out.
+pub(super) fn expect(store: &Path, commit: &str, has_arrived: bool) -> io::Result<()> {
+    let mark = store.join(ARRIVED).join(commit);
+    match has_arrived {
+        true => fs::create_dir_all(store.join(ARRIVED)).and_then(|()| fs::write(mark, "")),
+        false => remove_file(&mark),
+    }
+}
+
+pub(super) fn is_expected(store: &Path, commit: &str) -> bool {
+    store.join(ARRIVED).join(commit).exists()
 }
 
 /// While this is held, the mirror is not emptied. A fetch would otherwise leave out what has just gone.

@@ -109,7 +109,12 @@ impl Mirror {
         if failed.may_be_local() && mend()? {
             failed = self.ask(remote, wanted)?;
         }
-        Ok((!self.can_read(commit)).then_some(failed))
+        let has_arrived = self.can_read(commit);
+        let is_a_submodule = self.0.git_dir.parent().is_some_and(|folder| folder.ends_with("modules"));
+        if is_a_submodule && (has_arrived || failed.is_refusal) {
+            damage::expect(&self.0.git_dir, commit, has_arrived)?;
+        }
+        Ok((!has_arrived).then_some(failed))
     }
 
     /// Gives the most telling failure on the way, which is a refusal if there was none.

@@ -52,7 +52,7 @@ pub fn declared_urls(source: &Source, commit: &str) -> Result<BTreeSet<String>, 
 struct Grafting<'a> {
     repo: &'a Repository,
     missing: BTreeSet<Pin>,
-    /// Whether one is missing from a mirror that may be damaged, and so must not pass for one that was left out.
+    /// Whether one is missing because of damage, and so must not pass for one that was left out.
     met_damage: bool,
     left: usize,
 }
@@ -91,9 +91,9 @@ impl<'a> Grafting<'a> {
             let in_a_clone = is_safe_path(name).then(|| git_dir.join("modules").join(name));
             let in_a_mirror = store_of(self.repo.path(), url);
             let is_damaged = in_a_mirror.is_dir() && !damage::looks_sound(&in_a_mirror);
-            self.met_damage |= is_damaged;
-            let stores = [in_a_mirror].into_iter().chain(in_a_clone).filter(|_| !is_damaged);
+            let stores = [in_a_mirror.clone()].into_iter().chain(in_a_clone).filter(|_| !is_damaged);
             let Some(store) = stores.flat_map(Repository::open_bare).find(|store| has(store, link.id)) else {
+                self.met_damage |= is_damaged || damage::is_expected(&in_a_mirror, &link.id.to_string());
                 self.missing.insert(Pin { url: url.clone(), commit: link.id.to_string() });
                 continue;
             };
@@ -137,4 +137,48 @@ fn parse(text: &str) -> BTreeMap<String, Declared> {
         ))
     };
     sections.into_iter().filter_map(read).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::git::{Mirror, Remote, Wanted};
+
+    fn commit(repo: &Repository, entries: &[(&str, Oid, i32)]) -> Oid {
+        let mut tree = repo.treebuilder(None).unwrap();
+        entries.iter().for_each(|(name, id, mode)| drop(tree.insert(name, *id, *mode).unwrap()));
+        let author = git2::Signature::now("test", "test@example.com").unwrap();
+        repo.commit(Some("HEAD"), &author, &author, "", &repo.find_tree(tree.write().unwrap()).unwrap(), &[])
+            .unwrap()
+    }
+
+    #[test]
+    fn a_submodule_that_is_lost_after_its_fetch_is_an_error_and_no_empty_folder() {
+        let dir = tempfile::tempdir().unwrap();
+        let [top, library] = ["top", "lib"].map(|name| Repository::init_bare(dir.path().join(name)).unwrap());
+        let pinned = commit(&library, &[("file", library.blob(b"").unwrap(), 0o100_644)]);
+        let declaration = top.blob(b"[submodule \"lib\"]\npath = lib\nurl = lib.git").unwrap();
+        let head = commit(&top, &[(".gitmodules", declaration, 0o100_644), ("lib", pinned, 0o160_000)]);
+        let fetch = |mirror: &Mirror, from: &Repository, commit: Oid| {
+            let remote = Remote {
+                url: from.path().display().to_string(),
+                user: String::new(),
+                password: String::new(),
+            };
+            mirror.fetch(&remote, &Wanted { commit: commit.to_string(), reference: "HEAD".into() }).unwrap();
+        };
+        let mirror = Mirror::new(dir.path(), 1);
+        let store = mirror.submodule("lib.git");
+        let has_its_file =
+            || Listing::of(&mirror.source().open()?, &head.to_string()).map(|files| files.has(b"lib/file"));
+        fetch(&mirror, &top, head);
+        assert!(!has_its_file().unwrap());
+        fetch(&store, &library, pinned);
+        fs::remove_dir_all(store.source().git_dir.join("objects")).unwrap();
+        assert!(matches!(has_its_file(), Err(GitError::DamagedMirror)));
+        fetch(&store, &library, pinned);
+        assert!(has_its_file().unwrap());
+    }
 }
