@@ -80,13 +80,7 @@ impl JobRun<'_> {
         layer: Option<&Layer>,
     ) -> Result<Listing, GitError> {
         let mut files = Listing::assemble(&self.repo, tree)?;
-        for path in layer.iter().flat_map(|layer| &layer.executables) {
-            if files.get(path).is_some_and(|entry| entry.mode == Mode::File)
-                && let Some(content) = files.file(&self.repo, path)?
-            {
-                files.put_content(path, content, true)?;
-            }
-        }
+        layer.iter().flat_map(|layer| &layer.executables).for_each(|path| files.make_executable(path));
         Ok(files)
     }
 
