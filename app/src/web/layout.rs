@@ -138,8 +138,7 @@ impl Refusal {
     }
 
     pub fn private_output() -> Self {
-        let text = "The repository was private when this ran, and its results and logs may quote a private submodule. \
-                    Seeing them needs write access.";
+        let text = "Its results and logs may quote a private submodule. Seeing them needs write access.";
         Self { status: StatusCode::FORBIDDEN, heading: PRIVATE_OUTPUT, text: text.into() }
     }
 
