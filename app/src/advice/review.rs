@@ -22,7 +22,7 @@ const EXAMPLE: &str = "version = 1\n\n[[judge]]\nid = \"reviewer\"\nmodel = \"so
 
 #[derive(clap::Args)]
 pub struct ReviewArgs {
-    /// The commit to review [default: HEAD]
+    /// The commit to review [default: the working copy, with its uncommitted changes]
     #[arg(long, value_name = "REF")]
     head: Option<String>,
     /// Where judges, rubrics and tasks come from [default: the base]
@@ -31,7 +31,7 @@ pub struct ReviewArgs {
     /// Claim a task, besides those that commit messages claim
     #[arg(long = "task", value_name = "ID")]
     tasks: Vec<String>,
-    /// Review uncommitted changes too
+    /// Review the working copy, as it does without --head
     #[arg(long, conflicts_with = "head")]
     worktree: bool,
     /// Print the findings as SARIF 2.1
@@ -51,7 +51,7 @@ pub async fn review(args: ReviewArgs) -> Result<ExitCode, Failure> {
     let _telemetry = Telemetry::for_local(&local.data_dir);
     let base = local.base()?;
     let trusted = args.trusted.as_ref().unwrap_or(&base);
-    let snapshot = args.worktree.then(|| local.repo.snapshot(&local.data_dir)).transpose()?;
+    let snapshot = args.head.is_none().then(|| local.repo.snapshot(&local.data_dir)).transpose()?;
     let (source, head) = match &snapshot {
         Some(snapshot) => (snapshot.source.clone(), snapshot.commit.clone()),
         None => (local.repo.source(), local.repo.resolve(args.head.as_deref().unwrap_or("HEAD"))?),

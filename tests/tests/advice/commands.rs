@@ -160,3 +160,14 @@ fn a_tool_is_graded_on_a_users_own_cases() {
         .exits(2)
         .says("wrong.toml:13:7: `at`: expected code that is on one line of the new file; this is on 2");
 }
+
+#[test]
+fn with_no_head_review_reads_the_working_copy() {
+    let models = Models::start();
+    models.script(MODEL, Behaviour::Finds(vec![lost_page()]));
+    let project = project(&models, REVIEWER, &[]);
+    project.commit("Start", &[("pages.py", "def count(total, size):\n    pass\n")]);
+    project.write(&[PAGES]);
+    project.run(&["review"]).exits(0).says("The last page is lost");
+    project.run(&["review", "--head", "HEAD"]).exits(0).says("0 findings");
+}
