@@ -69,30 +69,30 @@ pub async fn judge(JudgeCommand::Grade(args): JudgeCommand) -> Result<ExitCode, 
     let print = |line: String| (!args.json).then(|| show(line));
     print(style(format!("{:width$}  matched  missed  extra  score  confidence", "case")).bold().to_string());
     let mut grades = Vec::new();
-    let mut interrupted = std::pin::pin!(exit::interrupted());
-    for case in &cases.cases {
-        let [base, head] = case.commit(scratch.path()).map_err(Failure::error)?;
-        let change = GitChange {
-            source: Source {
-                git_dir: scratch.path().to_owned(),
-                identity: "judge grade".to_owned(),
-                bundles_dir: None,
-            },
-            request: Request::new(&head, &base, &base, Context::of_branch()),
-            record: None,
-            toolbox: toolbox.clone(),
-        };
-        let subject = change.into_subject();
-        let grade = tokio::select! {
-            grade = panel.grade(&judge, case, &subject) => grade.map_err(failure)?,
-            () = &mut interrupted => return Ok(exit::INTERRUPTED.into()),
-        };
-        let misquoted =
-            (grade.misquoted > 0).then(|| format!("{} misquoted", count(grade.misquoted, "finding")));
-        let note = grade.note.clone().or(misquoted).map(|note| format!("  {}", style(one_line(&note)).dim()));
-        print(row(&grade.case, width, &grade.score) + &note.unwrap_or_default());
-        grades.push(grade);
-    }
+    let grading = async {
+        for case in &cases.cases {
+            let [base, head] = case.commit(scratch.path()).map_err(Failure::error)?;
+            let change = GitChange {
+                source: Source {
+                    git_dir: scratch.path().to_owned(),
+                    identity: "judge grade".to_owned(),
+                    bundles_dir: None,
+                },
+                request: Request::new(&head, &base, &base, Context::of_branch()),
+                record: None,
+                toolbox: toolbox.clone(),
+            };
+            let grade = panel.grade(&judge, case, &change.into_subject()).await.map_err(failure)?;
+            let misquoted =
+                (grade.misquoted > 0).then(|| format!("{} misquoted", count(grade.misquoted, "finding")));
+            let note =
+                grade.note.clone().or(misquoted).map(|note| format!("  {}", style(one_line(&note)).dim()));
+            print(row(&grade.case, width, &grade.score) + &note.unwrap_or_default());
+            grades.push(grade);
+        }
+        Ok(())
+    };
+    exit::unless_interrupted(grading).await?;
 
     let total = Grade::total(&grades);
     let answered = grades.iter().filter(|grade| grade.note.is_none()).count();

@@ -81,10 +81,8 @@ pub async fn review(args: ReviewArgs) -> Result<ExitCode, Failure> {
     let (panel, subject) =
         (Panel::new(settings, Store::at(local.data_dir.join(LOCAL_DATABASE))), change.into_subject());
     let nothing_posted = BTreeSet::new();
-    let advice = tokio::select! {
-        advice = panel.advise(&subject, &config, &nothing_posted) => advice.map_err(failure)?,
-        () = exit::interrupted() => return Ok(exit::INTERRUPTED.into()),
-    };
+    let advising = async { panel.advise(&subject, &config, &nothing_posted).await.map_err(failure) };
+    let advice = exit::unless_interrupted(advising).await?;
     for judge in &advice.judges {
         judge.detail.iter().for_each(|detail| warn(format_args!("`{}`: {detail}", judge.id)));
     }

@@ -171,3 +171,25 @@ fn with_no_head_review_reads_the_working_copy() {
     project.run(&["review"]).exits(0).says("The last page is lost");
     project.run(&["review", "--head", "HEAD"]).exits(0).says("0 findings");
 }
+
+#[test]
+fn an_interrupted_judge_still_answers_in_json() {
+    let models = Models::start();
+    models.script(MODEL, Behaviour::Hangs);
+    let project = project(&models, REVIEWER, &[]);
+    project.commit("Change", &[PAGES]);
+    for (index, arguments) in
+        [&["review", "--json"][..], &["judge", "grade", "--json"]].into_iter().enumerate()
+    {
+        let command = project.command(arguments).stdout(std::process::Stdio::piped()).spawn().unwrap();
+        wait_for("a call to the model", || (models.call_count() > index).then_some(()));
+        rustix::process::kill_process(
+            rustix::process::Pid::from_child(&command),
+            rustix::process::Signal::TERM,
+        )
+        .unwrap();
+        let output = command.wait_with_output().unwrap();
+        assert_eq!(output.status.code(), Some(130));
+        assert_has(&serde_json::from_slice::<Value>(&output.stdout).unwrap().to_string(), "interrupted");
+    }
+}
