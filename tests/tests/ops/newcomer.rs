@@ -94,11 +94,11 @@ fn the_app_page_leads_from_nothing_to_a_protected_branch() {
     assert_has(&repo.merge(number).unwrap_err(), "\"mergegate\" is failing");
     assert_has(&repo.merge_bypassing(number, "owner", MergeMethod::Merge).unwrap_err(), "is failing");
 
-    project.git(&["checkout", "-B", "behind", "add-mergegate"]);
+    project.git(&["checkout", "-B", "behind", "HEAD~1"]);
     project.commit("Explain it", &[("README.md", "It answers.\n")]);
     let head = repo.push(&project.root(), "HEAD", "behind");
     let number = repo.open_pull(NewPull::new("behind"));
     verdict(&head, "success");
-    assert!(repo.merge(number).is_err(), "a green head that is behind its target has landed");
+    assert_has(&repo.merge(number).expect_err("it is behind its target"), "is expected");
     assert_eq!(github.violations(), Vec::<String>::new());
 }
