@@ -30,6 +30,8 @@ fn an_approval_given_during_a_run_does_not_follow_a_force_push() {
     let (number, seen) = scene.open(NewPull::new("change"), &[SCRIPT, ("slow", "")]);
     scene.reaches(&seen, 1, "in_progress");
     scene.repo.review(number, "maintainer", "approved", &seen);
+    // So that the push changes the pull request's date, and the gate reads its reviews again.
+    after_this_second();
     let unseen = scene.push("change", &[OTHER_SCRIPT]);
     assert_eq!(scene.repo.reviews(number)[0].commit_sha, unseen);
     stays_held(&scene, &unseen);
