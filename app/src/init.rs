@@ -72,8 +72,6 @@ pub fn run(args: &Args) -> Result<ExitCode, Failure> {
         let names: Vec<&str> = recipes.iter().map(|recipe| recipe.name).collect();
         show(format_args!("Wrote {POLICY_FILE} for {}.", names.join(" and ")));
     }
-    show(
-        "\nTry it:   mergegate check --worktree --as-approved\nThen commit it, and land it on the default branch.",
-    );
+    show("\nTry it:   mergegate check --as-approved\nThen commit it, and land it on the default branch.");
     Ok(ExitCode::SUCCESS)
 }

@@ -73,7 +73,7 @@ impl TaskStatus {
             issue: valid.and_then(|task| task.issue),
             due,
             overdue: due.is_some_and(|due| due < now.to_zoned(TimeZone::UTC).date()),
-            attempts: valid.and_then(|task| task.attempts),
+            attempts: valid.map(|task| task.attempts),
             failed_attempts: 0,
             problems: task.as_ref().err().map(ToString::to_string),
         }

@@ -3,12 +3,12 @@ mod signed;
 use std::time::Duration;
 
 use mergegate_policy::words::{count, some_of};
-use mergegate_policy::{Job, Score};
+use mergegate_policy::{Job, Report, Score};
 use serde::{Deserialize, Serialize};
 
 pub use self::signed::{EvidenceKey, Forged};
 use crate::log::Log;
-use crate::report::{Outcome, Test, Tests, is_quarantined};
+use crate::report::{Outcome, Test, Tests};
 use crate::signs::Signs;
 
 /// How pytest, node, nextest and cargo say that tests failed, and that nothing else did.
@@ -97,19 +97,24 @@ impl Evidence {
         self.tests.as_ref()?.as_ref().ok()
     }
 
-    pub(crate) fn is_quarantined(&self, id: &str) -> bool {
-        self.job.command.as_ref().is_some_and(|command| is_quarantined(id, &command.quarantine))
-    }
-
     /// The tests with this outcome that are not quarantined.
     pub(crate) fn deciding(&self, outcome: Outcome) -> Vec<(&str, &Test)> {
         let tests = self.readable_tests().into_iter().flat_map(|tests| tests.with(outcome));
-        tests.filter(|(id, _)| !self.is_quarantined(id)).collect()
+        tests.filter(|(_, test)| !test.is_quarantined).collect()
     }
 
     pub(crate) fn quarantined_failures(&self) -> Vec<&str> {
         let failed = self.readable_tests().into_iter().flat_map(|tests| tests.with(Outcome::Failed));
-        failed.map(|(id, _)| id).filter(|id| self.is_quarantined(id)).collect()
+        failed.filter(|(_, test)| test.is_quarantined).map(|(id, _)| id).collect()
+    }
+
+    /// Whether its exit code is put down to quarantined tests, which the runner was not told to expect.
+    pub(crate) fn has_excused_exit(&self) -> bool {
+        let mut failed = self.readable_tests().into_iter().flat_map(|tests| tests.with(Outcome::Failed));
+        matches!(self.ending, Ending::Exited(code) if TESTS_FAILED_CODES.contains(&code))
+            && failed.any(|(_, test)| test.is_quarantined && !test.was_expected)
+            && !self.signs.failed_to_compile
+            && !self.signs.missed_threshold
     }
 
     /// Why this is not a pass, if it is not.
@@ -119,10 +124,8 @@ impl Evidence {
             Ending::Stopped(why) | Ending::NotRun(why) => return Some(why.clone()),
         };
         let failed: Vec<&str> = self.deciding(Outcome::Failed).into_iter().map(|(id, _)| id).collect();
-        let is_excused = TESTS_FAILED_CODES.contains(&code)
-            && !self.quarantined_failures().is_empty()
-            && !self.signs.failed_to_compile;
-        let wants_report = self.job.command.as_ref().is_some_and(|command| command.report.is_some());
+        let report = self.job.command.as_ref().and_then(|command| command.report.as_ref());
+        let needs_a_test = report.is_some_and(|report| *report != Report::GoTest { is_implied: true });
         Some(match (&self.tests, self.grade) {
             // Not even an exit code, which could carry hidden data out.
             _ if self.is_sealed() && (code != 0 || !failed.is_empty()) => "the sealed check failed".into(),
@@ -132,8 +135,9 @@ impl Evidence {
             _ if code != 0 && self.signs.failed_to_compile => "it does not compile".into(),
             (Some(Err(why)), _) if code == 0 => why.clone(),
             (Some(Err(why)), _) => format!("{}, and {why}", describe_exit(code)),
-            _ if code != 0 && !is_excused => describe_exit(code),
-            _ if wants_report && self.deciding(Outcome::Passed).is_empty() => "no test passed".into(),
+            _ if code != 0 && self.signs.missed_threshold => "its coverage is below the threshold".into(),
+            _ if code != 0 && !self.has_excused_exit() => describe_exit(code),
+            _ if needs_a_test && self.deciding(Outcome::Passed).is_empty() => "no test passed".into(),
             (_, Some((_, None))) => "it printed no answer".into(),
             (_, Some((threshold, Some(score)))) if score.score < threshold => {
                 format!("its score is below {threshold}")

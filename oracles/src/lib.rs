@@ -6,12 +6,14 @@
 mod bundle;
 mod decide;
 mod evidence;
+mod examples;
 mod executor;
 mod folders;
 pub mod git;
+mod inner_tests;
 mod local;
 mod log;
-pub mod markdown;
+
 mod memo;
 mod prepare;
 mod record;
@@ -36,6 +38,7 @@ pub use folders::{Scratch, create_private_dir};
 pub use local::{Load, LocalExecutor, Precedent, Slot, Slots, ToolOutput, Toolbox};
 pub use log::{LiveLog, plain_text};
 pub use memo::Memo;
+pub use mergegate_core::markdown;
 pub use prepare::{
     PrepareError, Prepared, Queued, Request, base_of, claims_of, exam_at, prepare, prepare_group,
     traceparent_of,

@@ -1,7 +1,9 @@
 //! Establishes the facts of a change from git, and plans its jobs.
 
+mod carried;
 mod group;
 mod history;
+mod inner_tests;
 mod paths;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -107,7 +109,11 @@ impl From<git2::Error> for PrepareError {
 }
 
 pub fn prepare(source: &Source, request: &Request) -> Result<Prepared, PrepareError> {
-    prepare_with(source, request, None, plan)
+    prepare_with(source, request, None, plan).inspect_err(|error| {
+        if let PrepareError::Git(error) = error {
+            source.note_failure(error);
+        }
+    })
 }
 
 /// `draft` takes the place of the trusted policy.
@@ -140,19 +146,18 @@ pub(crate) fn prepare_with(
     let sides = Sides::read(&repo, merged.as_ref().unwrap_or(&request.head), &bases, trusted_files)?;
     let left_out = sides.head.left_out(&repo)?;
 
+    let links = sides.links()?;
     let mut change = Change {
-        head: request.head.clone(),
         merged,
-        base: base.to_string(),
-        trusted: request.trusted.clone(),
         base_is_trusted: base == trusted || repo.graph_descendant_of(trusted, base)?,
-        paths: sides.changed_paths(&left_out)?,
+        paths: sides.changed_paths(&left_out, &links),
+        links,
         differs_from_trusted: sides.differs_from_trusted(),
         claims: &request.claims | &commit_claims(&repo, request)?,
         earlier_claims: request.earlier_claims.clone(),
-        policy_problems: None,
-        context: request.context.clone(),
+        ..Change::new(&request.head, &base.to_string(), &request.trusted, request.context.clone())
     };
+    inner_tests::find(&sides, &mut change)?;
     let edits_policy = change.paths.iter().any(|changed| changed.path == POLICY_FILE);
     let mut brings_enforce = false;
     if edits_policy {
@@ -183,9 +188,13 @@ pub(crate) fn prepare_with(
             ExamError::Invalid(problems) => PrepareError::InvalidPolicy { problems, remedy },
         }
     })?;
-    for changed in change.paths.iter_mut().filter(|changed| exam.policy.protected.has_keys_in(&changed.path))
+    let protected = &exam.policy.protected;
+    for changed in change.paths.iter_mut().filter(|changed| changed.names().any(|name| protected.reads(name)))
     {
         changed.contents = sides.contents(&changed.path)?;
+    }
+    if has_diverged && !merges {
+        carried::find(&repo, &sides, target, protected, &mut change)?;
     }
 
     let mut plan = planner(&exam, &change);

@@ -1,8 +1,10 @@
 //! What a test runner says it ran.
 
+mod gotest;
 mod junit;
 mod libtest;
 mod place;
+mod quarantine;
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -15,8 +17,11 @@ use mergegate_policy::words::some_of;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
+pub(crate) use self::gotest::read as read_gotest;
+pub(crate) use self::junit::{EXPECTED_FAILURE, STATUS_PROPERTY};
 pub(crate) use self::libtest::read as read_libtest;
 pub(crate) use self::place::locate_failures;
+pub(crate) use self::quarantine::{Quarantine, unnumbered};
 
 /// For all of a run's report files together, or for its output.
 pub(crate) const MAX_REPORT_BYTES: u64 = 64 << 20;
@@ -37,6 +42,9 @@ pub(crate) struct Test {
     pub(crate) is_stand_in: bool,
     /// The runner tried it again by itself, and then it passed.
     pub(crate) flaky: bool,
+    pub(crate) is_quarantined: bool,
+    /// It failed, and the runner was told to leave that out of its exit code.
+    pub(crate) was_expected: bool,
     pub(crate) message: String,
     /// A tracked file and a line in it.
     pub(crate) place: Option<(String, u32)>,
@@ -44,7 +52,15 @@ pub(crate) struct Test {
 
 impl Test {
     pub(crate) fn new(outcome: Outcome) -> Self {
-        Self { outcome, is_stand_in: false, flaky: false, message: String::new(), place: None }
+        Self {
+            outcome,
+            is_stand_in: false,
+            flaky: false,
+            is_quarantined: false,
+            was_expected: false,
+            message: String::new(),
+            place: None,
+        }
     }
 }
 
@@ -85,21 +101,19 @@ impl Tests {
             .map(|(id, test)| (id.as_str(), test))
     }
 
-    /// The same results, with every id and message passed through `rewrite`.
-    pub(crate) fn rewritten(self, rewrite: impl Fn(&str) -> String) -> Self {
+    /// The same results, with every id and every message rewritten.
+    pub(crate) fn rewritten(
+        self,
+        new_id: impl Fn(&str) -> String,
+        new_message: impl Fn(&str) -> String,
+    ) -> Self {
         let mut tests = Self::default();
         for (id, test) in self.by_id {
-            let message = if test.message.is_empty() { String::new() } else { rewrite(&test.message) };
-            tests.add(&rewrite(&id), Test { message, ..test });
+            let message = if test.message.is_empty() { String::new() } else { new_message(&test.message) };
+            tests.add(&new_id(&id), Test { message, ..test });
         }
         tests
     }
-}
-
-/// Whether `quarantine` lists the test. An entry may leave out the id's leading parts, or be a pytest node id.
-pub(crate) fn is_quarantined(id: &str, quarantine: &[String]) -> bool {
-    let dotted = |id: &str| id.replace(".py::", ".").replace("::", ".").replace('/', ".");
-    quarantine.iter().any(|entry| dotted(id) == dotted(entry) || id.ends_with(&format!("::{entry}")))
 }
 
 /// Reads the matching regular files below `tree`. No process is left that could swap one for a link.
@@ -125,8 +139,7 @@ pub(crate) fn read_junit(tree: &Path, files: &Patterns) -> Result<Tests, String>
         budget = budget
             .checked_sub(size as u64)
             .ok_or_else(|| format!("the report `{name}` is over the limit of 64 MiB"))?;
-        junit::read(&String::from_utf8_lossy(&bytes), &mut tests)
-            .map_err(|why| format!("the report `{name}` {why}"))?;
+        junit::read(&bytes, &mut tests).map_err(|why| format!("the report `{name}` {why}"))?;
         found = true;
     }
     if found {

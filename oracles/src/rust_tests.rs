@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Punct, Spacing, TokenStream, TokenTree};
 
 const MAX_BYTES: usize = 4 << 20;
 const MAX_DEPTH: usize = 32;
@@ -15,6 +15,19 @@ pub(crate) struct RustFile<'a> {
     items: Vec<TestItem>,
     /// Where the body of each inline module ends, by its path.
     module_ends: BTreeMap<Vec<String>, usize>,
+    /// Each test, and each helper of tests, as its tokens: the same wherever it stands.
+    pub(crate) leaves: Vec<Leaf>,
+    /// As tokens, the macros that hold tests and may hold code too, and the calls of those that it defines.
+    pub(crate) test_macros: Vec<String>,
+    macro_names: Vec<String>,
+    /// Whether it starts with `#![cfg(test)]`.
+    pub(crate) is_all_tests: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Leaf {
+    Test(String),
+    Helper(String),
 }
 
 struct TestItem {
@@ -31,29 +44,34 @@ impl<'a> RustFile<'a> {
             .ok()
             .filter(|text| text.len() <= MAX_BYTES)?
             .trim_start_matches('\u{feff}');
-        let mut file = Self { text, items: Vec::new(), module_ends: [(Vec::new(), text.len())].into() };
-        let scanned = text.parse().ok().map(|tokens| file.scan_module(tokens, &[]));
+        let mut file = Self { text, module_ends: [(Vec::new(), text.len())].into(), ..Self::default() };
+        let scanned = text.parse().ok().map(|tokens| file.scan_module(tokens, &[], false));
         // The lexer keeps a copy of every text until told that its spans are done with.
         proc_macro2::extra::invalidate_current_thread_spans();
         scanned.map(|()| file)
     }
 
-    fn scan_module(&mut self, tokens: TokenStream, module: &[String]) {
+    /// `is_for_tests` says that the whole module is one test item already.
+    fn scan_module(&mut self, tokens: TokenStream, module: &[String], is_for_tests: bool) {
         let tokens: Vec<TokenTree> = tokens.into_iter().collect();
         let mut rest = tokens.as_slice();
         while let [first, ..] = rest {
-            if let [hash, bang, TokenTree::Group(_), after @ ..] = rest
+            if let [hash, bang, TokenTree::Group(attribute), after @ ..] = rest
                 && is_punct(hash, '#')
                 && is_punct(bang, '!')
             {
+                self.is_all_tests |= module.is_empty() && marks_a_test(attribute);
                 rest = after;
                 continue;
             }
-            let mut is_test = false;
+            let (mut is_test, mut attributes) = (false, Vec::new());
             while let [hash, TokenTree::Group(attribute), after @ ..] = rest
                 && is_punct(hash, '#')
             {
-                is_test |= marks_a_test(&attribute.stream().into_iter().collect::<Vec<_>>());
+                is_test |= marks_a_test(attribute);
+                let is_comment =
+                    attribute.stream().into_iter().next().is_some_and(|name| is_word(&name, "doc"));
+                attributes.extend((!is_comment).then(|| TokenTree::Group(attribute.clone())));
                 rest = after;
             }
             let (item, after) = rest.split_at(item_length(rest));
@@ -63,20 +81,42 @@ impl<'a> RustFile<'a> {
                 [.., keyword, TokenTree::Ident(name), _] if is_word(keyword, "mod") => Some(name.to_string()),
                 _ => None,
             };
-            if is_test {
+            if is_test && !is_for_tests {
                 let range = first.span().byte_range().start..last.span().byte_range().end;
-                self.items.push(TestItem {
-                    module: module.to_vec(),
-                    range,
-                    declares: module_name.filter(|_| is_punct(last, ';')),
-                });
-            } else if let (Some(name), TokenTree::Group(body), true) =
-                (module_name, last, module.len() < MAX_DEPTH)
-            {
-                let inner = [module, &[name]].concat();
-                self.module_ends.insert(inner.clone(), body.span_close().byte_range().start);
-                self.scan_module(body.stream(), &inner);
+                let declares = module_name.clone().filter(|_| is_punct(last, ';'));
+                self.items.push(TestItem { module: module.to_vec(), range, declares });
             }
+            let is_for_tests = is_for_tests || is_test;
+            if let (Some(name), TokenTree::Group(body), true) = (&module_name, last, module.len() < MAX_DEPTH)
+            {
+                let inner = [module, std::slice::from_ref(name)].concat();
+                if !is_for_tests {
+                    self.module_ends.insert(inner.clone(), body.span_close().byte_range().start);
+                }
+                self.scan_module(body.stream(), &inner, is_for_tests);
+            } else if !is_for_tests {
+                self.note_test_macro(item);
+            } else if module_name.is_none() && !item.iter().take(3).any(|token| is_word(token, "use")) {
+                let has_body = item.iter().any(|token| is_word(token, "fn"));
+                let words = words_of(&[attributes.as_slice(), item].concat());
+                self.leaves.push(if is_test && has_body { Leaf::Test(words) } else { Leaf::Helper(words) });
+            }
+        }
+    }
+
+    fn note_test_macro(&mut self, item: &[TokenTree]) {
+        let Some(bang) = item.iter().take(8).position(|token| is_punct(token, '!')).filter(|at| *at > 0)
+        else {
+            return;
+        };
+        let is_ours = self.macro_names.iter().any(|name| is_word(&item[bang - 1], name));
+        if is_ours || (!item.iter().any(|token| is_word(token, "fn")) && holds_a_test(item)) {
+            self.macro_names.extend(
+                item.get(bang + 1)
+                    .filter(|_| is_word(&item[bang - 1], "macro_rules"))
+                    .map(ToString::to_string),
+            );
+            self.test_macros.push(words_of(item));
         }
     }
 
@@ -126,9 +166,41 @@ fn is_word(token: &TokenTree, word: &str) -> bool {
     matches!(token, TokenTree::Ident(ident) if ident == word)
 }
 
-/// `test`, `tokio::test(…)`, `cfg(test)` or `cfg(all(test, …))`.
-fn marks_a_test(attribute: &[TokenTree]) -> bool {
-    match attribute {
+/// Every token at any depth, without recursion: nesting costs its author nothing.
+fn flattened(tokens: &[TokenTree]) -> impl Iterator<Item = TokenTree> {
+    let mut pending: Vec<TokenTree> = tokens.iter().rev().cloned().collect();
+    std::iter::from_fn(move || {
+        let token = pending.pop()?;
+        if let TokenTree::Group(group) = &token {
+            let start = pending.len();
+            pending.push(Punct::new('~', Spacing::Alone).into());
+            pending.extend(group.stream());
+            pending[start + 1..].reverse();
+        }
+        Some(token)
+    })
+}
+
+/// Equal for texts that differ only in layout and comments.
+fn words_of(tokens: &[TokenTree]) -> String {
+    let word = |token: TokenTree| match token {
+        TokenTree::Group(group) => format!("{:?} ", group.delimiter()),
+        token => format!("{token} "),
+    };
+    flattened(tokens).map(word).collect::<String>().replace(", ~ ", "~ ")
+}
+
+fn holds_a_test(tokens: &[TokenTree]) -> bool {
+    let mut follows_hash = false;
+    flattened(tokens).any(|token| {
+        let is_attribute = std::mem::replace(&mut follows_hash, is_punct(&token, '#'));
+        is_attribute && matches!(&token, TokenTree::Group(attribute) if marks_a_test(attribute))
+    })
+}
+
+/// `test`, `tokio::test(…)`, `rstest`, `test_case(…)`, `cfg(test)` or `cfg(all(test, …))`.
+fn marks_a_test(attribute: &Group) -> bool {
+    match attribute.stream().into_iter().collect::<Vec<_>>().as_slice() {
         [cfg, TokenTree::Group(condition)] if is_word(cfg, "cfg") => {
             match condition.stream().into_iter().collect::<Vec<_>>().as_slice() {
                 [all, TokenTree::Group(parts)] if is_word(all, "all") => {
@@ -138,8 +210,11 @@ fn marks_a_test(attribute: &[TokenTree]) -> bool {
                 _ => false,
             }
         }
-        [.., name, TokenTree::Group(_)] | [.., name] => is_word(name, "test"),
-        [] => false,
+        [.., TokenTree::Ident(name), TokenTree::Group(_)] | [.., TokenTree::Ident(name)] => {
+            let name = name.to_string();
+            name.ends_with("test") || ["test_case", "test_matrix", "quickcheck"].contains(&name.as_str())
+        }
+        _ => false,
     }
 }
 

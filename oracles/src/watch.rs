@@ -192,9 +192,12 @@ impl Drop for Watch {
 
 pub(crate) fn rule_of(job: &JobId) -> String {
     match job {
-        JobId::Setup | JobId::SetupOnBase => "setup".into(),
+        JobId::Setup | JobId::SetupOnBase | JobId::SetupControl => "setup".into(),
         JobId::Oracle(id) => format!("oracle.{id}"),
-        JobId::Baseline(id) | JobId::BaseTests(id) | JobId::BaseTestFiles(id) => {
+        JobId::Baseline(id)
+        | JobId::BaseTests(id)
+        | JobId::BaseTestFiles(id)
+        | JobId::BaseLinkedTests(id) => {
             format!("oracle.{id}.base_tests")
         }
         JobId::Task(id) | JobId::TaskOnBase(id) => format!("task.{id}"),

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::claims::Claim;
 use crate::decisions::{Decisions, HeldItem};
 use crate::exam::in_exam_dir;
+use crate::links::Links;
+use crate::patterns::Patterns;
 use crate::people::Account;
 use crate::problem::Problems;
 use crate::words::some_of;
@@ -24,6 +26,12 @@ pub struct Change {
     pub base_is_trusted: bool,
     /// What differs between base and head. A rename is a removal and an addition.
     pub paths: Vec<ChangedPath>,
+    /// What a merge would change on the target besides, as where the target has moved a changed file.
+    pub carried: Vec<ChangedPath>,
+    /// Those of the base and of the head.
+    pub links: Links,
+    /// Whether every Rust test of the base's changed files is still there, word for word, in one of them.
+    pub keeps_rust_tests: bool,
     /// What differs between the trusted tip and the head.
     pub differs_from_trusted: BTreeSet<String>,
     pub claims: BTreeSet<Claim>,
@@ -82,8 +90,12 @@ pub struct ChangedPath {
     pub after: Option<String>,
     /// Whether the trusted tip has a file there.
     pub on_trusted: bool,
-    pub rust_tests: Option<RustTests>,
-    /// Given for files with protected keys.
+    /// Whether the target has removed or moved the base's file.
+    pub gone_on_target: bool,
+    /// Its other paths, through symbolic links.
+    pub aliases: Vec<String>,
+    pub inner_tests: Option<InnerTests>,
+    /// Given for the files that [`Protected::reads`](crate::Protected::reads).
     pub contents: Option<Contents>,
 }
 
@@ -95,13 +107,17 @@ pub enum EntryKind {
     LfsPointer,
 }
 
-/// How a change to a Rust file touches tests.
+/// How a change touches tests that live outside the test files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum RustTests {
+pub enum InnerTests {
     /// Its `#[cfg(test)]` or `#[test]` items differ.
-    Inline,
-    /// It belongs to a module that is declared under `#[cfg(test)]`.
+    Items,
+    /// It edits or removes an example in its documentation, which may run as a doctest.
+    Examples,
+    /// All of it is tests: a module under `#[cfg(test)]`, or a text whose examples are edited.
     WholeFile,
+    /// It edits tests that cannot be told from the code around them.
+    Inseparable,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -115,6 +131,15 @@ impl ChangedPath {
     /// Equal for equal diffs.
     pub(crate) fn diff(&self) -> (&str, Option<&str>, Option<&str>) {
         (&self.path, self.before.as_deref(), self.after.as_deref())
+    }
+
+    /// Its own path first.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [&self.path].into_iter().chain(&self.aliases).map(String::as_str)
+    }
+
+    pub(crate) fn is_among(&self, patterns: &Patterns) -> bool {
+        self.names().any(|name| patterns.matches(name))
     }
 
     pub(crate) fn verb(&self) -> &'static str {
@@ -141,6 +166,9 @@ impl Change {
             trusted: trusted.to_owned(),
             base_is_trusted: false,
             paths: Vec::new(),
+            carried: Vec::new(),
+            links: Links::default(),
+            keeps_rust_tests: false,
             differs_from_trusted: BTreeSet::new(),
             claims: BTreeSet::new(),
             earlier_claims: Vec::new(),
@@ -157,6 +185,22 @@ impl Change {
     /// The changed paths, less those where the trusted tip already has what the head has.
     pub(crate) fn unlanded(&self) -> impl Iterator<Item = &ChangedPath> {
         self.paths.iter().filter(|changed| self.differs_from_trusted.contains(&changed.path))
+    }
+
+    /// What would differ on the target after a merge: each path once.
+    pub(crate) fn landing(&self) -> impl Iterator<Item = &ChangedPath> {
+        self.paths.iter().chain(self.moved())
+    }
+
+    /// The paths that only a merge would change.
+    pub(crate) fn moved(&self) -> impl Iterator<Item = &ChangedPath> {
+        let own: BTreeSet<&str> = self
+            .paths
+            .iter()
+            .filter(|_| !self.carried.is_empty())
+            .map(|changed| changed.path.as_str())
+            .collect();
+        self.carried.iter().filter(move |carried| !own.contains(carried.path.as_str()))
     }
 
     pub(crate) fn exam_edits(&self) -> impl Iterator<Item = &ChangedPath> {

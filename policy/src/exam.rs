@@ -1,6 +1,6 @@
 //! The `.mergegate/` folder as a whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::claims::Claim;
 use crate::policy::Policy;
@@ -21,25 +21,29 @@ pub struct Exam {
 impl Exam {
     /// The ids that a claim comes to. An explicit id is returned even if no task has it.
     pub fn claimed_ids<'a>(&'a self, claim: &'a Claim) -> Vec<&'a str> {
+        self.all_claimed_ids([claim])
+    }
+
+    /// The same for many claims, in their order.
+    pub fn all_claimed_ids<'a>(&'a self, claims: impl IntoIterator<Item = &'a Claim>) -> Vec<&'a str> {
+        let by_lower_case: HashMap<String, &str> =
+            self.tasks.keys().rev().map(|id| (id.to_lowercase(), id.as_str())).collect();
+        let mut by_issue: HashMap<u64, Vec<&str>> = HashMap::new();
+        for (id, task) in &self.tasks {
+            if let Some(issue) = task.as_ref().map_or_else(|broken| broken.issue, |task| task.issue) {
+                by_issue.entry(issue).or_default().push(id);
+            }
+        }
         let known = |typed: &str| {
-            let exact = self.tasks.get_key_value(typed).map(|(id, _)| id);
-            exact
-                .or_else(|| self.tasks.keys().find(|id| id.to_lowercase() == typed.to_lowercase()))
-                .map(String::as_str)
+            let exact = self.tasks.get_key_value(typed).map(|(id, _)| id.as_str());
+            exact.or_else(|| by_lower_case.get(&typed.to_lowercase()).copied())
         };
-        let issue_of = |task: &Result<Task, BrokenTask>| {
-            task.as_ref().map_or_else(|broken| broken.issue, |task| task.issue)
-        };
-        match claim {
+        let ids_of = |claim: &'a Claim| match claim {
             Claim::Id(typed) => vec![known(typed).unwrap_or(typed)],
             Claim::Prose(word) => known(word).into_iter().collect(),
-            Claim::Issue(number) => self
-                .tasks
-                .iter()
-                .filter(|(_, task)| issue_of(task) == Some(*number))
-                .map(|(id, _)| id.as_str())
-                .collect(),
-        }
+            Claim::Issue(number) => by_issue.get(number).cloned().unwrap_or_default(),
+        };
+        claims.into_iter().flat_map(ids_of).collect()
     }
 }
 

@@ -72,6 +72,8 @@ impl Job {
 pub enum JobId {
     Setup,
     SetupOnBase,
+    /// `setup` on the base once more, after it has failed on the head: a kept layer says nothing of today.
+    SetupControl,
     Oracle(String),
     /// The oracle on the base.
     Baseline(String),
@@ -79,6 +81,8 @@ pub enum JobId {
     BaseTests(String),
     /// The same, but with the head's Rust test modules, for when the base's no longer compile.
     BaseTestFiles(String),
+    /// With the base's tests, and with its version of what their links lead to.
+    BaseLinkedTests(String),
     Task(String),
     TaskOnBase(String),
 }
@@ -88,10 +92,12 @@ impl fmt::Display for JobId {
         match self {
             Self::Setup => write!(f, "setup"),
             Self::SetupOnBase => write!(f, "setup on the base"),
+            Self::SetupControl => write!(f, "setup on the base, anew"),
             Self::Oracle(id) => write!(f, "{id}"),
             Self::Baseline(id) => write!(f, "{id} on the base"),
             Self::BaseTests(id) => write!(f, "{id} with the base's tests"),
             Self::BaseTestFiles(id) => write!(f, "{id} with the base's test files"),
+            Self::BaseLinkedTests(id) => write!(f, "{id} with the base's linked tests"),
             Self::Task(id) => write!(f, "task {id}"),
             Self::TaskOnBase(id) => write!(f, "task {id} on the base"),
         }
@@ -151,6 +157,11 @@ pub enum Report {
     Junit(Patterns),
     /// What `cargo test` prints.
     Libtest,
+    /// What `go test -json` prints.
+    GoTest {
+        /// The policy names no report, so the oracle need not have a test.
+        is_implied: bool,
+    },
 }
 
 /// Wherever a tree names a commit, `HEAD+TIP` stands for the files of one merged into the other.
@@ -181,8 +192,8 @@ pub enum Selection {
         base: String,
         paths: BTreeSet<String>,
     },
-    /// Only the test items inside these Rust files.
-    RustTestsIn(BTreeSet<String>),
+    /// Only the tests and examples inside these source files.
+    InnerTestsIn(BTreeSet<String>),
 }
 
 impl Selection {
@@ -190,7 +201,7 @@ impl Selection {
         match self {
             Self::ExamDir => in_exam_dir(path),
             Self::Matching(patterns) => patterns.matches(path),
-            Self::Exactly(paths) | Self::RustTestsIn(paths) | Self::EditsSince { paths, .. } => {
+            Self::Exactly(paths) | Self::InnerTestsIn(paths) | Self::EditsSince { paths, .. } => {
                 paths.contains(path)
             }
         }

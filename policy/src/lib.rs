@@ -10,6 +10,7 @@ mod digest;
 mod exam;
 mod hosts;
 mod job;
+mod links;
 mod patterns;
 mod people;
 mod plan;
@@ -18,11 +19,14 @@ mod problem;
 mod protected;
 pub mod reader;
 mod rule;
+mod runners;
+pub mod shell;
 mod task;
 pub mod words;
+mod workflow;
 
 pub use answer_key::{Answer, AnswerKey, Item, Score};
-pub use change::{Change, ChangedPath, Contents, Context, EntryKind, RustTests};
+pub use change::{Change, ChangedPath, Contents, Context, EntryKind, InnerTests};
 pub use claims::{Claim, find_claims};
 pub use decisions::{Approval, Decisions, HeldItem, Waiver};
 pub use digest::{digest, sha256};
@@ -32,6 +36,7 @@ pub use job::{
     Command, Fills, Job, JobId, LayerSource, LayerSpec, MERGED_INTO, Overlay, Report, Selection, TreeSpec,
     Warmth,
 };
+pub use links::Links;
 pub use patterns::Patterns;
 pub use people::{Account, Logins};
 pub use plan::{
@@ -43,4 +48,5 @@ pub use problem::{Problem, Problems};
 pub use protected::Protected;
 pub use reader::{MAX_FILE_BYTES, is_id};
 pub use rule::Rule;
+pub use runners::go_test_calls;
 pub use task::{BrokenTask, Task};

@@ -1,14 +1,47 @@
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
 /// A list of path patterns that follow gitignore rules.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct Patterns {
     lines: Vec<String>,
-    matcher: Gitignore,
+    rules: Arc<[Rule]>,
+}
+
+/// One line. Building its matcher takes far longer than a match, so that waits for a path that could match.
+struct Rule {
+    /// Every path that matches has this in it.
+    literal: String,
+    builder: GitignoreBuilder,
+    matcher: OnceLock<Option<Gitignore>>,
+}
+
+impl Rule {
+    /// Brackets and braces stand for themselves too, so that a pattern matches the path that it spells.
+    fn new(line: &str) -> Result<Self, String> {
+        let mut builder = GitignoreBuilder::new(".");
+        builder.allow_unclosed_class(false);
+        let as_written = builder.add_line(None, line).map(drop).map_err(|error| error.to_string());
+        let has = |marks: &str| marks.chars().all(|mark| line.contains(mark));
+        let spelled = ["[]", "{}", "[]{}"].into_iter().filter(|marks| has(marks) && !line.contains('\\'));
+        if spelled.filter(|marks| builder.add_line(None, &escaped(line, marks)).is_ok()).count() == 0 {
+            as_written?;
+        }
+        let plain = line.trim_start_matches('!').split(['[', '{', '\\']).next().unwrap_or_default();
+        let literal = plain.split(['*', '?', '/', ' ']).max_by_key(|part| part.len()).unwrap_or_default();
+        Ok(Self { literal: literal.to_owned(), builder, matcher: OnceLock::new() })
+    }
+
+    /// Whether it selects the path or excepts it. `None` if it does not match.
+    fn selects(&self, path: &str, is_folder: bool) -> Option<bool> {
+        // Only a size far past the limit on a pattern fails the build.
+        let found = self.matcher.get_or_init(|| self.builder.build().ok()).as_ref()?.matched(path, is_folder);
+        (!found.is_none()).then(|| found.is_ignore())
+    }
 }
 
 impl Patterns {
@@ -27,9 +60,19 @@ impl Patterns {
         } else if body.trim_matches('/').is_empty() || body.contains("//") {
             "it has an empty name; write \"*\" for every file"
         } else {
-            return Self::try_from(vec![pattern.to_owned()]).map(drop);
+            return Rule::new(pattern).map(drop);
         };
         Err(format!("the pattern {pattern:?} can match nothing: {why}"))
+    }
+
+    /// The same, and also the files and folders at these very paths.
+    pub(crate) fn with_paths<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Self {
+        let literals = paths.into_iter().map(|path| format!("/{}", escaped(path, "\\*?[]{} ")));
+        let lines: Vec<String> = self.lines.iter().cloned().chain(literals).collect();
+        Some(lines)
+            .filter(|lines| lines.len() > self.lines.len())
+            .and_then(|lines| lines.try_into().ok())
+            .unwrap_or_else(|| self.clone())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -43,13 +86,21 @@ impl Patterns {
 
     /// Whether a symbolic link or submodule at `path` could stand in for a selected path.
     pub fn reaches_through(&self, path: &str) -> bool {
-        let folder = format!("{path}/");
+        let leads_into =
+            |line: &str, folder: &str| line.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
         self.matches_as(path, true)
-            || self.lines.iter().any(|line| line.trim_start_matches('/').starts_with(&folder))
+            || self.lines.iter().any(|line| match line.strip_prefix("**/") {
+                Some(anywhere) => leads_into(anywhere, path.rsplit('/').next().unwrap_or(path)),
+                None => leads_into(line.trim_start_matches('/'), path),
+            })
     }
 
     fn matches_as(&self, path: &str, is_folder: bool) -> bool {
-        self.matcher.matched_path_or_any_parents(path.trim_start_matches('/'), is_folder).is_ignore()
+        let path = path.trim_start_matches('/');
+        let rules: Vec<&Rule> = self.rules.iter().rev().filter(|rule| path.contains(&rule.literal)).collect();
+        let folders = path.rmatch_indices('/').map(|(slash, _)| (&path[..slash], true));
+        let verdict = |(path, is_folder)| rules.iter().find_map(|rule| rule.selects(path, is_folder));
+        [(path, is_folder)].into_iter().chain(folders).find_map(verdict).unwrap_or_default()
     }
 }
 
@@ -57,24 +108,17 @@ impl TryFrom<Vec<String>> for Patterns {
     type Error = String;
 
     fn try_from(lines: Vec<String>) -> Result<Self, String> {
-        let mut builder = GitignoreBuilder::new(".");
-        builder.allow_unclosed_class(false);
-        for line in &lines {
-            builder.add_line(None, line).map_err(|error| error.to_string())?;
-        }
-        Ok(Self { matcher: builder.build().map_err(|error| error.to_string())?, lines })
+        Ok(Self { rules: lines.iter().map(|line| Rule::new(line)).collect::<Result<_, _>>()?, lines })
     }
+}
+
+fn escaped(text: &str, marks: &str) -> String {
+    text.chars().flat_map(|c| marks.contains(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
 impl From<Patterns> for Vec<String> {
     fn from(patterns: Patterns) -> Self {
         patterns.lines
-    }
-}
-
-impl Default for Patterns {
-    fn default() -> Self {
-        Self { lines: Vec::new(), matcher: Gitignore::empty() }
     }
 }
 
@@ -110,6 +154,15 @@ mod tests {
         {
             assert!(!set.matches(path), "{path}");
         }
+    }
+
+    #[test]
+    fn a_pattern_matches_the_path_that_it_spells() {
+        let set = patterns(&["/{{starter.name}}/release.sh", "/app/[team-id]/*.{js,ts}", "[ab].c"]);
+        for path in ["{{starter.name}}/release.sh", "app/[team-id]/access.js", "[ab].c", "a.c"] {
+            assert!(set.matches(path), "{path}");
+        }
+        assert!(!set.matches("app/other/access.js"));
     }
 
     #[test]

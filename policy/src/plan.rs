@@ -11,10 +11,11 @@ mod tasks;
 use std::collections::BTreeSet;
 
 pub use self::step::{BaseTests, Finding, Severity, Step, TaskStep};
-use crate::change::{Change, ChangedPath, RustTests};
+use crate::change::{Change, ChangedPath, InnerTests};
 use crate::decisions::Decisions;
 use crate::exam::Exam;
 use crate::job::{Command, Fills, Job, JobId, Overlay, Selection, TreeSpec, Warmth};
+use crate::patterns::Patterns;
 use crate::policy::Policy;
 
 #[derive(Debug, Clone)]
@@ -48,7 +49,10 @@ pub enum Until {
     Passed,
     /// Passed or failed, as is enough for a waived oracle.
     Ended,
+    Failed,
     FailedToCompile,
+    /// Passed, though a quarantined test failed.
+    Excused,
 }
 
 impl Need {
@@ -82,7 +86,7 @@ pub fn plan_group(exam: &Exam, change: &Change) -> Plan {
     let mut exam = exam.clone();
     exam.tasks.values_mut().flatten().for_each(|task| task.fails_on_base = false);
     let mut plan = plan(&exam, change);
-    let is_a_members_own = |finding: &Finding| finding.rule != "policy";
+    let is_a_members_own = |finding: &Finding| !["policy", "claims"].contains(&finding.rule.as_str());
     plan.steps.retain(|step| !matches!(step, Step::Finding(finding) if is_a_members_own(finding)));
     plan
 }
@@ -134,7 +138,7 @@ enum Side {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Tests {
     Files,
-    FilesAndRustModules,
+    FilesAndInner,
 }
 
 struct Planner<'a> {
@@ -142,6 +146,8 @@ struct Planner<'a> {
     policy: &'a Policy,
     change: &'a Change,
     decisions: &'a Decisions,
+    /// Those of `setup`, with what their links lead to.
+    inputs: Option<Patterns>,
     plan: Plan,
 }
 
@@ -156,7 +162,9 @@ impl<'a> Planner<'a> {
             decisions: change.context.decisions.clone(),
             notes: Vec::new(),
         };
-        Self { exam, policy: &exam.policy, change, decisions: &change.context.decisions, plan }
+        let inputs =
+            exam.policy.setup.as_ref().and_then(|setup| Some(change.links.widen(setup.inputs.as_ref()?)));
+        Self { exam, policy: &exam.policy, change, decisions: &change.context.decisions, inputs, plan }
     }
 
     fn add_job(&mut self, id: JobId, side: Side, tree: TreeSpec, command: Command, mut needs: Vec<Need>) {
@@ -199,26 +207,24 @@ impl<'a> Planner<'a> {
 
     fn is_test(&self, changed: &ChangedPath, tests: Tests) -> bool {
         self.policy.tests.matches(&changed.path)
-            || (tests == Tests::FilesAndRustModules && changed.rust_tests.is_some())
+            || (tests == Tests::FilesAndInner && changed.inner_tests.is_some())
     }
 
-    /// One side's code with the other side's tests.
-    fn tree_with_other_tests(&self, side: Side, tests: Tests) -> TreeSpec {
+    /// One side's code with the other side's tests, and with its version of the files in `more`.
+    fn tree_with_other_tests(&self, side: Side, tests: Tests, more: &[&ChangedPath]) -> TreeSpec {
         let other = self.commit_of(if side == Side::Head { Side::Base } else { Side::Head });
-        let rust_files = |kind: RustTests| -> BTreeSet<String> {
-            self.change
-                .paths
-                .iter()
-                .filter(|changed| changed.rust_tests == Some(kind))
-                .map(|changed| changed.path.clone())
-                .collect()
+        let files_with = |kinds: &[InnerTests]| -> BTreeSet<String> {
+            let has_kind =
+                |changed: &&ChangedPath| changed.inner_tests.is_some_and(|kind| kinds.contains(&kind));
+            self.change.paths.iter().filter(has_kind).map(|changed| changed.path.clone()).collect()
         };
+        let mut whole: BTreeSet<String> = more.iter().map(|changed| changed.path.clone()).collect();
         let mut selections = Vec::new();
-        if tests == Tests::FilesAndRustModules {
-            selections.push(Selection::RustTestsIn(rust_files(RustTests::Inline)));
-            selections.push(Selection::Exactly(rust_files(RustTests::WholeFile)));
+        if tests == Tests::FilesAndInner {
+            selections.push(Selection::InnerTestsIn(files_with(&[InnerTests::Items, InnerTests::Examples])));
+            whole.extend(files_with(&[InnerTests::WholeFile]));
         }
-        selections.push(Selection::Matching(self.policy.tests.clone()));
+        selections.extend([Selection::Exactly(whole), Selection::Matching(self.policy.tests.clone())]);
         let mut tree = self.tree_of(side);
         // Before the exam's own overlays, so that no `tests` pattern can replace one of its files.
         tree.overlays

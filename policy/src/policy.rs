@@ -15,6 +15,7 @@ use crate::problem::Problems;
 use crate::protected::Protected;
 use crate::reader::{Table, Value, decode, read_document};
 use crate::rule::{Rule, read_rules};
+use crate::runners::{USUAL_TESTS, implied_report};
 use crate::words::nearest;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
@@ -106,19 +107,28 @@ fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
             .and_then(|value| value.choice(&[("head", false), ("merge", true)]))
             .unwrap_or_default(),
         branches: table.get("branches").and_then(read_branches).unwrap_or_default(),
-        tests: table.get("tests").and_then(Value::patterns).unwrap_or_default(),
+        tests: table
+            .get("tests")
+            .and_then(Value::patterns)
+            .filter(|tests| !tests.is_empty())
+            .unwrap_or_else(usual_tests),
         approvers: table.get("approvers").map(Logins::read_people),
         waivers: table.get("waivers").map(Logins::read_people).unwrap_or_default(),
         holds_removed_tests: table
             .get("removed_tests")
             .and_then(|value| value.choice(&[("list", false), ("hold", true)]))
             .unwrap_or_default(),
-        protected: table.get("protected").and_then(Protected::read).unwrap_or_default(),
+        protected: Protected::read(table.get("protected")),
         rules: table.get("rule").map(read_rules).unwrap_or_default(),
         unchecked: table.get("unchecked").and_then(Value::patterns).unwrap_or_default(),
         setup: table.get("setup").and_then(|value| value.table(read_setup)),
         oracles: read_oracles(table.require("oracle", "[[oracle]]")?),
     })
+}
+
+fn usual_tests() -> Patterns {
+    let lines: Vec<String> = USUAL_TESTS.iter().map(|line| (*line).to_owned()).collect();
+    lines.try_into().expect("the patterns are valid constants")
 }
 
 /// Each is anchored, so that `stable` does not also trust a branch that someone calls `mine/stable`.
@@ -132,7 +142,7 @@ fn read_branches(value: Value<'_>) -> Option<Patterns> {
 }
 
 fn read_setup(table: &mut Table<'_>) -> Option<Setup> {
-    let run = table.require("run", "run = \"npm ci\"").and_then(Value::text);
+    let run = table.require("run", "run = \"npm ci\"").and_then(Value::command);
     let inputs = table.get("inputs").and_then(Value::patterns);
     let timeout = table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_SETUP_TIMEOUT);
     let hosts = table.get("hosts").map(Hosts::read);
@@ -209,11 +219,11 @@ fn read_oracle<'a>(table: &mut Table<'a>) -> Option<Placed<'a>> {
 fn read_command(table: &mut Table<'_>) -> Command {
     let (quarantine, retries) = (table.get("quarantine"), table.get("retries"));
     let test_ids = quarantine.into_iter().flat_map(|value| value.items("[\"tests.test_a::test_b\"]"));
+    let run = table.require("run", "run = \"cargo test\"").and_then(Value::command).unwrap_or_default();
     let command = Command {
-        run: table.require("run", "run = \"cargo test\"").and_then(Value::text).unwrap_or_default(),
         env: table.get("env").map(read_env).unwrap_or_default(),
         timeout: table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_TIMEOUT),
-        report: table.get("report").and_then(Value::test_report),
+        report: table.get("report").map_or_else(|| implied_report(&run), Value::test_report),
         quarantine: test_ids.filter_map(Value::text).collect(),
         retries: retries.and_then(|value| value.count(0, 10)).unwrap_or(0),
         repeat: table.get("repeat").and_then(|value| value.count(1, 100)).unwrap_or(1),
@@ -226,8 +236,11 @@ fn read_command(table: &mut Table<'_>) -> Command {
             .flat_map(|value| value.items("[\"target\"]"))
             .filter_map(read_cache_folder)
             .collect(),
+        run,
     };
-    if let Some(value) = quarantine.filter(|_| !command.quarantine.is_empty() && !table.has("report")) {
+    if let Some(value) = quarantine
+        .filter(|_| !command.quarantine.is_empty() && !table.has("report") && command.report.is_none())
+    {
         value.report("`quarantine` needs a `report`, which tells the tests apart");
     }
     if let Some(value) =

@@ -1,50 +1,106 @@
 //! Protected paths, and protected keys such as `package.json#scripts`.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::Value as Json;
 
 use crate::patterns::Patterns;
 use crate::reader::Value;
+use crate::runners::{SETTINGS, lists_python_packages};
 
 const FORMATS: &[&str] = &[".json", ".toml", ".ini", ".cfg"];
+const WORKFLOWS: &[&str] = &[
+    "/.github/workflows/*.yml",
+    "/.github/workflows/*.yaml",
+    "/.github/**/action.yml",
+    "/.github/**/action.yaml",
+];
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+/// What the policy lists, and what is always protected. Its `!` makes exceptions to both.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Protected {
-    pub(crate) paths: Patterns,
-    pub(crate) keys: Vec<ProtectedKey>,
+    pub(crate) paths: [Patterns; 2],
+    pub(crate) keys: Vec<ProtectedKeys>,
+    pub(crate) workflows: Patterns,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct ProtectedKey {
+pub(crate) struct ProtectedKeys {
     pub(crate) files: Patterns,
-    pub(crate) key: String,
+    pub(crate) keys: BTreeSet<String>,
 }
 
 impl Protected {
-    /// Whether the plan needs this file's content, to compare keys in it.
-    pub fn has_keys_in(&self, path: &str) -> bool {
-        self.keys.iter().any(|key| key.files.matches(path))
+    /// Whether the plan needs this file's content, to compare parts of it.
+    pub fn reads(&self, path: &str) -> bool {
+        self.keys.iter().any(|keys| keys.files.matches(path))
+            || self.workflows.matches(path)
+            || lists_python_packages(path)
     }
 
-    pub(crate) fn read(value: Value<'_>) -> Option<Self> {
-        let (mut paths, mut keys) = (Vec::new(), Vec::new());
-        for item in value.items("[\"conftest.py\", \"package.json#scripts\"]") {
-            let Some(pattern) = item.pattern() else { continue };
-            match pattern.split_once('#').filter(|(file, _)| !file.ends_with('\\')) {
-                None => paths.push(pattern),
-                Some((file, key))
-                    if FORMATS.iter().any(|end| file.ends_with(end))
-                        && !key.is_empty()
-                        && !file.starts_with('!') =>
-                {
-                    let files =
-                        Patterns::try_from(vec![file.to_owned()]).map_or_else(|why| item.reject(why), Some);
-                    keys.extend(files.map(|files| ProtectedKey { files, key: key.to_owned() }));
-                }
-                Some(_) => drop(item.expected::<()>("a key after `#`, in a .json, .toml, .ini or .cfg file")),
-            }
+    pub(crate) fn read(value: Option<Value<'_>>) -> Self {
+        let items = value.into_iter().flat_map(|value| value.items("[\"ci/\", \"package.json#bin\"]"));
+        let listed: Vec<String> = items.filter_map(read_entry).collect();
+        let (paths, keys) = split_keys(listed.iter().map(String::as_str));
+        let is_excepted = |entry: &str| listed.iter().any(|listed| listed.strip_prefix('!') == Some(entry));
+        let (usual_paths, usual_keys) =
+            split_keys(SETTINGS.iter().copied().filter(|entry| !is_excepted(entry)));
+
+        let report = |why: &String| value.iter().for_each(|value| value.report(why));
+        let patterns = |lines: Vec<String>| Patterns::try_from(lines).inspect_err(report).unwrap_or_default();
+        let exceptions: Vec<String> =
+            paths.iter().filter_map(|path| path.strip_prefix('!')).flat_map(with_all_below).collect();
+        let excepting = |lines: &[&str]| {
+            patterns(lines.iter().map(|line| (*line).to_owned()).chain(exceptions.clone()).collect())
+        };
+        let usual_keys =
+            usual_keys.into_iter().map(|(file, keys)| ProtectedKeys { files: excepting(&[file]), keys });
+        let keys = keys.into_iter().filter(|(file, _)| !file.starts_with('!'));
+        let keys = keys.map(|(file, keys)| ProtectedKeys { files: patterns(vec![file.to_owned()]), keys });
+        Self {
+            paths: [patterns(paths.into_iter().map(str::to_owned).collect()), excepting(&usual_paths)],
+            keys: usual_keys.chain(keys).collect(),
+            workflows: excepting(WORKFLOWS),
         }
-        Some(Self { paths: Patterns::try_from(paths).map_or_else(|why| value.reject(why), Some)?, keys })
     }
+}
+
+/// The paths, and the keys by their file.
+fn split_keys<'a>(
+    entries: impl Iterator<Item = &'a str>,
+) -> (Vec<&'a str>, BTreeMap<&'a str, BTreeSet<String>>) {
+    let (mut paths, mut keys) = (Vec::new(), BTreeMap::<_, BTreeSet<_>>::new());
+    for entry in entries {
+        match key_of(entry) {
+            None => paths.push(entry),
+            Some((file, key)) => drop(keys.entry(file).or_default().insert(key.to_owned())),
+        }
+    }
+    (paths, keys)
+}
+
+/// By gitignore rules, an exception for a folder would not reach a file that another pattern names.
+fn with_all_below(exception: &str) -> [String; 2] {
+    let folder = exception.trim_end_matches('/');
+    [format!("!{exception}"), format!("!{}{folder}/**", if folder.contains('/') { "" } else { "**/" })]
+}
+
+fn read_entry(item: Value<'_>) -> Option<String> {
+    let entry = item.pattern()?;
+    match key_of(&entry) {
+        Some(_) if entry.strip_prefix('!').is_some_and(|excepted| !SETTINGS.contains(&excepted)) => {
+            item.expected("after `!` a path, or a key that is protected by default")
+        }
+        Some((file, key)) if key.is_empty() || !FORMATS.iter().any(|end| file.ends_with(end)) => {
+            item.expected("a key after `#`, in a .json, .toml, .ini or .cfg file")
+        }
+        _ => Some(entry),
+    }
+}
+
+/// The file and the key of `file#key`.
+fn key_of(entry: &str) -> Option<(&str, &str)> {
+    entry.split_once('#').filter(|(file, _)| !file.ends_with('\\'))
 }
 
 /// The value of `key` in one line, however the file lays it out. `Err` if the file cannot be read.

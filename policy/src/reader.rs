@@ -1,6 +1,6 @@
 //! Reads typed values from TOML and collects every problem, where serde would stop at the first.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use jiff::civil::Date;
@@ -10,11 +10,15 @@ use toml::de::{DeTable, DeValue};
 use crate::job::Report;
 use crate::patterns::Patterns;
 use crate::problem::{Problem, Problems};
+use crate::shell::Script;
 use crate::words::nearest;
 
 /// The largest policy or task file.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_PROBLEMS: usize = 100;
+/// In one file. Each changed path is tried against all of them.
+const MAX_PATTERNS: usize = 2000;
+const MAX_PATTERN_BYTES: usize = 1000;
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Decodes a file as editors save it. The result has no byte order mark, and LF line ends.
@@ -39,7 +43,13 @@ pub fn read_document<T>(
     read: impl FnOnce(&mut Table<'_>) -> Option<T>,
 ) -> Result<T, Problems> {
     let (document, syntax_errors) = DeTable::parse_recoverable(text);
-    let source = Source { file, text, problems: RefCell::default(), parsed: syntax_errors.is_empty() };
+    let source = Source {
+        file,
+        text,
+        problems: RefCell::default(),
+        patterns: Cell::new(0),
+        parsed: syntax_errors.is_empty(),
+    };
     for error in &syntax_errors {
         let offset = error.span().map_or(0, |span| span.start);
         source.report(
@@ -71,6 +81,7 @@ struct Source<'a> {
     file: &'a str,
     text: &'a str,
     problems: RefCell<Vec<Problem>>,
+    patterns: Cell<usize>,
     parsed: bool,
 }
 
@@ -190,6 +201,19 @@ impl<'a> Value<'a> {
         if text.trim().is_empty() { self.expected("text that is not empty") } else { Some(text) }
     }
 
+    /// A text for `sh`, which takes a space from a web page for a part of a word.
+    pub fn command(self) -> Option<String> {
+        let text = self.text()?;
+        match Script::parse(&text).and_then(|script| script.odd_space) {
+            Some(space) => self.reject(format!(
+                "`{}` has an invisible or no-break space (U+{:04X}); type a plain one, or put it in quotes",
+                self.key,
+                u32::from(space)
+            )),
+            None => Some(text),
+        }
+    }
+
     pub fn id(self) -> Option<String> {
         let id = self.string()?;
         if is_id(&id) { Some(id) } else { self.expected(ID_FORM) }
@@ -219,8 +243,10 @@ impl<'a> Value<'a> {
     }
 
     pub fn test_report(self) -> Option<Report> {
-        if self.as_str() == Some("libtest") {
-            return Some(Report::Libtest);
+        match self.as_str() {
+            Some("libtest") => return Some(Report::Libtest),
+            Some("gotest") => return Some(Report::GoTest { is_implied: false }),
+            _ => {}
         }
         // Matching files are removed before a run, so a plain name must not reach a fixture deeper down.
         let pattern = self.pattern()?;
@@ -253,6 +279,14 @@ impl<'a> Value<'a> {
 
     pub fn pattern(self) -> Option<String> {
         let pattern = self.text()?;
+        let before = self.source.patterns.replace(self.source.patterns.get() + 1);
+        if before == MAX_PATTERNS {
+            return self.reject(format!("the file has more patterns than the limit of {MAX_PATTERNS}"));
+        } else if before > MAX_PATTERNS {
+            return None;
+        } else if pattern.len() > MAX_PATTERN_BYTES {
+            return self.expected(&format!("a pattern of up to {MAX_PATTERN_BYTES} bytes"));
+        }
         match Patterns::check(&pattern) {
             Ok(()) => Some(pattern),
             Err(why) => self.reject(format!("`{}`: {why}", self.key)),

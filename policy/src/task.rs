@@ -12,6 +12,9 @@ use crate::policy::DEFAULT_TIMEOUT;
 use crate::problem::{Problem, Problems};
 use crate::reader::{ID_FORM, Table, Value, decode, is_id, read_document};
 
+/// Each failing head tells its author a little about the check.
+const DEFAULT_ATTEMPTS: u32 = 5;
+
 /// Work whose check is written before the work starts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -29,7 +32,7 @@ pub struct Task {
     pub kind: Option<String>,
     pub due: Option<Date>,
     /// After this many failing heads, a person is needed.
-    pub attempts: Option<u32>,
+    pub attempts: u32,
     /// The digest of a bundle that only the gate holds, as `sha256:…`.
     pub sealed: Option<String>,
 }
@@ -87,7 +90,7 @@ fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>) -> Option<Task
     let title = table.require("title", "title = \"Slugs keep accented letters\"").and_then(Value::text);
     Some(Task {
         id: id.to_owned(),
-        verification_cmd: table.get("verification_cmd").and_then(Value::text),
+        verification_cmd: table.get("verification_cmd").and_then(Value::command),
         timeout: table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_TIMEOUT),
         fails_on_base: table.get("fails_on_base").and_then(Value::boolean).unwrap_or(true),
         issue,
@@ -95,7 +98,7 @@ fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>) -> Option<Task
         scope: table.get("scope").and_then(Value::selecting_patterns),
         kind: table.get("kind").and_then(Value::id),
         due: table.get("due").and_then(Value::date),
-        attempts: table.get("attempts").and_then(|value| value.count(1, 10_000)),
+        attempts: table.get("attempts").and_then(|value| value.count(1, 10_000)).unwrap_or(DEFAULT_ATTEMPTS),
         sealed,
         title: title?,
     })

@@ -171,7 +171,7 @@ fn a_task_has_all_its_fields() {
         let task = Task::parse("t", format!("{fields}due = {due}").as_bytes()).unwrap();
         assert_eq!(
             (task.due.unwrap().to_string(), task.attempts, task.sealed),
-            ("2027-01-15".into(), Some(5), Some(digest.clone()))
+            ("2027-01-15".into(), 5, Some(digest.clone()))
         );
     }
     for bad in

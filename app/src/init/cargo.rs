@@ -8,11 +8,6 @@ const RUNNER_HOOKS: &[&str] = &[
     "build.rs",
     "/target/",
     "Cargo.toml#package.build",
-    "Cargo.toml#package.autotests",
-    "Cargo.toml#lib.test",
-    "Cargo.toml#lib.doctest",
-    "Cargo.toml#lib.harness",
-    "Cargo.toml#test",
     "Cargo.toml#profile.dev",
     "Cargo.toml#profile.test",
 ];

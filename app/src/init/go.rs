@@ -7,10 +7,10 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
         name: "go",
         setup: if is_vendored { Vec::new() } else { strings(&["go mod download"]) },
         inputs: Some(strings(&["go.mod", "go.sum", "go.work", "go.work.sum"])),
-        run: "go test ./...".into(),
-        report: None,
+        run: "go test -json ./...".into(),
+        report: project.files.iter().any(|file| file.ends_with("_test.go")).then_some("gotest"),
         tests: strings(&["*_test.go", "testdata/"]),
-        protected: strings(&["go.work"]),
+        protected: Vec::new(),
         suggestions: vec![("go-vet", "go vet ./...")],
     })
 }

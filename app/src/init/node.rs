@@ -6,20 +6,6 @@ use super::{JUNIT_REPORT, Recipe, strings};
 const INSTALL_HOOKS: &[&str] = &["preinstall", "install", "postinstall", "prepare", "prepublish"];
 const INPUTS: &[&str] = &["package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc"];
 
-const RUNNER_HOOKS: &[&str] = &[
-    "package.json#scripts",
-    "package.json#jest",
-    "package.json#mocha",
-    "package.json#ava",
-    ".npmrc",
-    "node_modules/",
-    "jest.config.*",
-    "jest.setup.*",
-    "vitest.config.*",
-    "vitest.setup.*",
-    ".mocharc.*",
-];
-
 pub fn recipe(project: &Project) -> Option<Recipe> {
     let package: Value = serde_json::from_str(&project.text("package.json")).ok()?;
     let script = |name: &str| package["scripts"][name].as_str();
@@ -31,7 +17,10 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
         .iter()
         .filter_map(|hook| script(hook))
         .any(|hook| !hook.contains("husky") && !hook.contains("not-in-publish"));
-    let needs_sources = has_hooks || project.has("binding.gyp");
+    // Where npm links a local package, yarn and pnpm copy it.
+    let copies_local_packages =
+        !install.starts_with("npm") && project.mentions(&["package.json"], &["\"file:"]);
+    let needs_sources = has_hooks || copies_local_packages || project.has("binding.gyp");
 
     let main_file = package["main"].as_str().map(|main| main.trim_start_matches("./"));
     let main_is_built =
@@ -51,7 +40,7 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
         setup.push("npm install --prefix ~/reporters jest-junit".into());
     }
 
-    let mut tests = project.folders(&["test", "tests", "__tests__", "__snapshots__", "spec"]);
+    let mut tests = project.folders(&["test", "tests", "__tests__", "__mocks__", "__snapshots__", "spec"]);
     tests.extend(strings(&["*.test.*", "*.spec.*"]));
     tests.extend(project.has("test.js").then(|| "/test.js".to_owned()));
     Some(Recipe {
@@ -61,7 +50,7 @@ pub fn recipe(project: &Project) -> Option<Recipe> {
         inputs: (!needs_sources).then(|| strings(&[INPUTS, more_inputs].concat())),
         run: steps.join(" && "),
         tests,
-        protected: strings(RUNNER_HOOKS),
+        protected: Vec::new(),
         suggestions: script("lint").map(|_| ("npm-lint", "npm run lint")).into_iter().collect(),
     })
 }

@@ -15,28 +15,9 @@ const NATIVE_BUILD_MARKS: &[&str] =
     &["ext_modules", "ext-modules", "maturin", "mesonpy", "scikit_build", "cythonize"];
 const SCM_VERSION_MARKS: &[&str] = &["setuptools_scm", "setuptools-scm", "hatch-vcs", "use_scm_version"];
 
-/// Settings and plugins of pytest, and files that Python would load before it or in its place.
-const RUNNER_HOOKS: &[&str] = &[
-    "conftest.py",
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    ".pytest.toml",
-    "pyproject.toml#tool.pytest",
-    "pyproject.toml#project.entry-points.pytest11",
-    "setup.cfg#tool:pytest",
-    "setup.cfg#options.entry_points",
-    "tox.ini#pytest",
-    "/setup.py",
-    "/pytest.py",
-    "/pytest/",
-    "/_pytest/",
-    "sitecustomize.py",
-    "*.pth",
-    "*.dist-info/",
-    "*.egg-info/",
-    "/.venv/",
-];
+/// Ways to load a plugin before pytest starts, besides those that every policy protects.
+const RUNNER_HOOKS: &[&str] =
+    &["setup.cfg#options.entry_points", "/setup.py", "*.pth", "*.dist-info/", "*.egg-info/", "/.venv/"];
 
 pub fn recipe(project: &Project) -> Option<Recipe> {
     project.files.iter().find(|file| is_test_file(file))?;

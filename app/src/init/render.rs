@@ -17,7 +17,8 @@ version = 1
 # Test files. When a change touches them, the base's versions are also run on its code.
 tests = {}
 
-# Files that steer the test runner. A change to one, or to .mergegate/, waits for a person.
+# A change to one of these waits for a person. So does one to .mergegate/, to the settings of a
+# known test runner or to what a workflow runs, with no entry here.
 protected = {}
 
 # A change to these alone needs no oracle. Add \"docs/\" if no test reads it.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use mergegate_policy::words::{count, some_of};
-use mergegate_policy::{BaseTests, HeldItem, JobId, Report};
+use mergegate_policy::{BaseTests, HeldItem, JobId};
 
 use super::{Draft, Facts, is_met};
 use crate::evidence::{Ending, Evidence};
@@ -16,7 +16,7 @@ pub(super) fn judge(facts: &Facts<'_>, step: &BaseTests) -> Option<Draft> {
     let head = facts.evidence(&head_job).filter(|evidence| evidence.passed())?;
     let comparison = Comparison { facts, step, head };
     let (Ok(draft) | Err(draft)) = comparison.compare();
-    Some(*draft)
+    Some(comparison.with_further_holds(*draft))
 }
 
 struct Comparison<'a> {
@@ -37,22 +37,29 @@ impl<'a> Comparison<'a> {
         {
             return Err(self.draft(Status::Error, &why, Some(&baseline)));
         }
-        let (second, is_unguarded) = self.second_run()?;
+        let linked = self.job(JobId::BaseLinkedTests);
+        if let (Some(_), (Status::Error, why)) = (self.facts.plan.job(&linked), self.facts.status(&linked)) {
+            return Err(self.draft(Status::Error, &why, Some(&linked)));
+        }
+        let (second, have_moved) = self.second_run()?;
+        if self.facts.plan.job(&linked).is_some() {
+            self.passing_run(&linked)?;
+        }
         let Some(base) = self.baseline()? else {
-            return Ok(self.pass("they pass on this code".into(), is_unguarded, &[]));
+            return Ok(self.pass("they pass on this code".into(), have_moved, &[]));
         };
         let guard = second.unwrap_or(self.head);
         let expected = self.expected(base);
 
         let mut missing: Vec<&str> = expected.iter().copied().filter(|id| !passes_in(guard, id)).collect();
         let before_moves = missing.len();
-        if self.is_rust() {
+        if self.step.may_have_moved {
             missing = self.without_replacements(missing, base, last_segment);
         }
         if !missing.is_empty() {
             return Err(self.report_missing(&missing, base, guard));
         }
-        let is_unguarded = is_unguarded || before_moves > 0;
+        let have_moved = have_moved || before_moves > 0;
 
         let dropped: Vec<&str> = expected.iter().copied().filter(|id| !passes_in(self.head, id)).collect();
         let removed = self.without_replacements(dropped, base, without_parameters);
@@ -66,15 +73,49 @@ impl<'a> Comparison<'a> {
         }
         Ok(self.pass(
             format!("the base's {} still hold", count(expected.len(), "test")),
-            is_unguarded,
+            have_moved,
             &removed,
         ))
+    }
+
+    /// Adds what no run can clear: tests that cannot be swapped, and plugins that every run of the head loads.
+    fn with_further_holds(&self, mut draft: Draft) -> Draft {
+        let base =
+            self.facts.evidence(&self.job(JobId::Baseline)).filter(|base| base.readable_tests().is_some());
+        let plugins: Vec<&String> = base
+            .into_iter()
+            .flat_map(|base| self.head.signs.plugins.difference(&base.signs.plugins))
+            .collect();
+        let (files, diffs) = (&self.step.inseparable, &self.step.test_diffs);
+        let items = [
+            (!plugins.is_empty()).then(|| {
+                HeldItem::new(
+                    format!("installs a new plugin of pytest: {}", some_of(&plugins)),
+                    &("plugins", &plugins),
+                )
+            }),
+            (!files.is_empty()).then(|| {
+                let what = format!("edits {}, whose tests cannot be told from its code", some_of(files));
+                HeldItem::new(what, &("inseparable", files, diffs))
+            }),
+        ];
+        for item in
+            items.into_iter().flatten().filter(|_| draft.result.status <= Status::Hold).collect::<Vec<_>>()
+        {
+            draft.result.reason = match draft.result.status {
+                Status::Hold => format!("{}; and {}", draft.result.reason, item.what),
+                _ => item.what.clone(),
+            };
+            (draft.result.status, draft.breaches) = (Status::Hold, true);
+            draft.items.push(item);
+        }
+        draft
     }
 
     /// The tests that ran on the base. One that failed there may not vanish either.
     fn expected<'t>(&self, base: &'t Tests) -> Vec<&'t str> {
         let ran = base.by_id.iter().filter(|(_, test)| test.outcome != Outcome::Skipped && !test.is_stand_in);
-        ran.map(|(id, _)| id.as_str()).filter(|id| !self.head.is_quarantined(id)).collect()
+        ran.filter(|(_, test)| !test.is_quarantined).map(|(id, _)| id.as_str()).collect()
     }
 
     fn job(&self, kind: fn(String) -> JobId) -> JobId {
@@ -90,19 +131,26 @@ impl<'a> Comparison<'a> {
         let fell_back = self.facts.plan.job(&files_only).is_some_and(|planned| {
             planned.needs.iter().all(|need| is_met(need, self.facts.evidence(&need.job)))
         });
-        let job = if fell_back { files_only } else { whole };
-        let (status, why) = self.facts.status(&job);
+        Ok((Some(self.passing_run(if fell_back { &files_only } else { &whole })?), fell_back))
+    }
+
+    fn passing_run(&self, job: &JobId) -> Early<&'a Evidence> {
+        let (status, why) = self.facts.status(job);
         let evidence = self
             .facts
-            .evidence(&job)
+            .evidence(job)
             .filter(|_| status != Status::Error)
-            .ok_or_else(|| self.draft(Status::Error, &why, Some(&job)))?;
+            .ok_or_else(|| self.draft(Status::Error, &why, Some(job)))?;
         // A base with no test yet has nothing to hold.
         let had_no_tests = evidence.deciding(Outcome::Failed).is_empty()
             && matches!(evidence.ending, Ending::Exited(_))
             && self.baseline_tests().is_some_and(|tests| tests.by_id.is_empty());
-        if status == Status::Pass || had_no_tests {
-            return Ok((Some(evidence), fell_back));
+        // Tests that have all moved are looked for by their ids.
+        let all_moved = self.step.may_have_moved
+            && evidence.ending == Ending::Exited(0)
+            && evidence.readable_tests().is_some_and(|tests| tests.by_id.is_empty());
+        if status == Status::Pass || had_no_tests || all_moved {
+            return Ok(evidence);
         }
         let mut ids: Vec<&str> = evidence.deciding(Outcome::Failed).into_iter().map(|(id, _)| id).collect();
         let mut what = format!("changes what the base's tests expect; with them, {why}");
@@ -117,7 +165,7 @@ impl<'a> Comparison<'a> {
             what.push_str(&format!(", and {} did not run: {}", missing.len(), some_of(&missing)));
             ids.extend(missing);
         }
-        Err(self.hold(what, &ids, Some(&job)))
+        Err(self.hold(what, &ids, Some(job)))
     }
 
     fn baseline_tests(&self) -> Option<&'a Tests> {
@@ -142,14 +190,6 @@ impl<'a> Comparison<'a> {
                 Some(shown),
             )
         })
-    }
-
-    /// Rust names a test by its file, so moving code renames tests that no run of the base's can follow.
-    fn is_rust(&self) -> bool {
-        let head =
-            self.facts.plan.job(&self.job(JobId::Oracle)).and_then(|planned| planned.job.command.as_ref());
-        head.is_some_and(|command| command.report == Some(Report::Libtest))
-            || self.facts.plan.job(&self.job(JobId::BaseTestFiles)).is_some()
     }
 
     /// Leaves out each id for which the head has a new passing test with the same `stem`, one for one.
@@ -193,9 +233,9 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn pass(&self, mut reason: String, is_unguarded: bool, removed: &[&str]) -> Box<Draft> {
-        if is_unguarded {
-            reason.push_str("; its Rust test modules are unguarded: they no longer fit the code, so only their ids were compared");
+    fn pass(&self, mut reason: String, have_moved: bool, removed: &[&str]) -> Box<Draft> {
+        if have_moved {
+            reason.push_str("; its Rust tests have moved, word for word, and pass where they are now");
         }
         if !removed.is_empty() {
             reason.push_str(&format!("; renamed, moved, skipped or removed: {}", some_of(removed)));
@@ -223,7 +263,8 @@ impl<'a> Comparison<'a> {
     fn draft(&self, status: Status, reason: &str, shown: Option<&JobId>) -> Box<Draft> {
         let id = format!("{}.base_tests", self.step.oracle);
         let mut result = ResultRecord::new(&id, &format!("oracle.{id}"), status, reason);
-        let runs = [JobId::Baseline, JobId::BaseTests, JobId::BaseTestFiles].map(|kind| self.job(kind));
+        let runs = [JobId::Baseline, JobId::BaseTests, JobId::BaseTestFiles, JobId::BaseLinkedTests]
+            .map(|kind| self.job(kind));
         for job in runs.iter().filter(|job| Some(*job) != shown).chain(shown) {
             result = self.facts.with_evidence(result, job);
         }

@@ -23,6 +23,8 @@ pub(crate) fn is_met(need: &Need, evidence: Option<&Evidence>) -> bool {
     evidence.is_some_and(|evidence| match need.until {
         Until::Passed => evidence.passed(),
         Until::Ended => evidence.ran(),
+        Until::Failed => evidence.failed(),
+        Until::Excused => evidence.passed() && !evidence.quarantined_failures().is_empty(),
         Until::FailedToCompile => {
             evidence.signs.failed_to_compile && evidence.deciding(Outcome::Failed).is_empty()
         }
@@ -55,7 +57,17 @@ impl Facts<'_> {
             (JobId::Setup, Severity::Error) => {
                 (Status::Error, format!("{why}, with inputs that this change does not touch"))
             }
+            (JobId::Setup, _) => self.blame_for_setup(why),
             _ => (Status::Fail, why),
+        }
+    }
+
+    /// The change is at fault only if `setup` works on the base, now.
+    fn blame_for_setup(&self, why: String) -> (Status, String) {
+        match self.status(&JobId::SetupControl) {
+            (Status::Pass, _) => (Status::Fail, why),
+            (Status::Fail, _) => (Status::Error, format!("{why}, and it fails on the base too")),
+            (_, base) => (Status::Error, format!("{why}, and it could not be tried on the base: {base}")),
         }
     }
 
@@ -97,10 +109,12 @@ pub(crate) fn log_name(job: &JobId) -> String {
     let (kind, id) = match job {
         JobId::Setup => return "setup.log".into(),
         JobId::SetupOnBase => return "base-setup.log".into(),
+        JobId::SetupControl => return "base-setup-anew.log".into(),
         JobId::Oracle(id) => ("oracle", id),
         JobId::Baseline(id) => ("base-oracle", id),
         JobId::BaseTests(id) => ("base-tests", id),
         JobId::BaseTestFiles(id) => ("base-files", id),
+        JobId::BaseLinkedTests(id) => ("base-links", id),
         JobId::Task(id) => ("task", id),
         JobId::TaskOnBase(id) => ("base-task", id),
     };

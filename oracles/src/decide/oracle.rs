@@ -1,11 +1,14 @@
 //! An oracle's own result on the head.
 
+use std::collections::HashMap;
+
 use mergegate_policy::words::some_of;
 use mergegate_policy::{JobId, Layer};
 
 use super::Facts;
 use crate::evidence::Evidence;
 use crate::record::{ResultRecord, Status};
+use crate::report::{Tests, unnumbered};
 
 pub(super) fn judge(facts: &Facts<'_>, id: &str, layer: Layer, applies: bool) -> ResultRecord {
     let (rule, job) = (format!("oracle.{id}"), JobId::Oracle(id.to_owned()));
@@ -15,12 +18,43 @@ pub(super) fn judge(facts: &Facts<'_>, id: &str, layer: Layer, applies: bool) ->
     };
     result.layer = Some(layer);
     let Some(evidence) = facts.evidence(&job) else { return result };
-    add_remarks(&mut result, evidence);
+    match doubt_quarantine(facts, id, evidence) {
+        Some(doubt) => {
+            (result.status, result.reason) = doubt;
+            result = facts.with_evidence(ResultRecord { duration_ms: 0, ..result }, &job);
+        }
+        None => add_remarks(&mut result, evidence),
+    }
     if let Some(waiver) = facts.plan.decisions.waiver_of(id).filter(|_| result.status == Status::Fail) {
         result.status = Status::Pass;
         result.reason = format!("waived by {} (“{}”): {}", waiver.who, waiver.why, result.reason);
     }
     result
+}
+
+/// An entry of `quarantine` excuses only the tests that it matches on the base. A new test can take an old
+/// one's id where the runner gives both one name, so that name must not have become more frequent.
+fn doubt_quarantine(facts: &Facts<'_>, id: &str, evidence: &Evidence) -> Option<(Status, String)> {
+    let (baseline, mut failed) = (JobId::Baseline(id.to_owned()), evidence.quarantined_failures());
+    facts.plan.job(&baseline).filter(|_| evidence.passed() && !failed.is_empty())?;
+    let Some(base) = facts.evidence(&baseline).and_then(Evidence::readable_tests) else {
+        let (status, why) = facts.status(&baseline);
+        let status = if status == Status::Error { status } else { Status::Fail };
+        return Some((
+            status,
+            format!("{} failed, and the base cannot show what `quarantine` covers ({why})", some_of(&failed)),
+        ));
+    };
+    let (before, now) = (by_name(base), by_name(evidence.readable_tests()?));
+    failed.retain(|id| now.get(unnumbered(id)) > before.get(unnumbered(id)));
+    let why = "`quarantine` covers only tests that the base has, so give a new test a name of its own";
+    (!failed.is_empty()).then(|| (Status::Fail, format!("{} failed; {why}", some_of(&failed))))
+}
+
+fn by_name(tests: &Tests) -> HashMap<&str, usize> {
+    let mut counts = HashMap::new();
+    tests.by_id.keys().for_each(|id| *counts.entry(unnumbered(id)).or_default() += 1);
+    counts
 }
 
 /// What a reader should know, though it decides nothing.
@@ -34,6 +68,7 @@ fn add_remarks(result: &mut ResultRecord, evidence: &Evidence) {
         evidence.flaky.then(|| "flaky: the same inputs have both passed and failed".to_owned()),
         (!retried.is_empty()).then(|| format!("flaky: the runner had to retry {}", some_of(&retried))),
         (!quarantined.is_empty()).then(|| format!("quarantined and failing: {}", some_of(&quarantined))),
+        (evidence.passed() && evidence.has_excused_exit()).then(|| "its exit code was excused".to_owned()),
     ];
     result.flaky |= !retried.is_empty();
     remarks.into_iter().flatten().for_each(|remark| result.reason.push_str(&format!("; {remark}")));

@@ -1,5 +1,6 @@
 //! Whether a claimed task is done.
 
+use mergegate_policy::words::some_of;
 use mergegate_policy::{HeldItem, JobId, Score, Task, TaskStep};
 
 use super::{Draft, Facts};
@@ -10,8 +11,13 @@ use crate::report::Outcome;
 pub(super) fn judge(facts: &Facts<'_>, step: &TaskStep) -> Draft {
     let id = step.id();
     let (finding, details) = match step {
-        TaskStep::Runnable { task, has_new_test_modules, .. } => {
-            (verify(facts, task, *has_new_test_modules), &[][..])
+        TaskStep::Runnable { task, has_new_test_modules, own_script, .. } => {
+            let mut finding = verify(facts, task, *has_new_test_modules);
+            if let Some(script) = own_script.as_ref().filter(|_| finding.status == Status::Pass) {
+                let why = format!("it runs {}, which this change itself brings or edits", some_of(&[script]));
+                finding = Finding { shown: finding.shown, ..Finding::unproven(&why) };
+            }
+            (finding, &[][..])
         }
         TaskStep::Unverified { severity, reason, details, .. } => {
             (Finding::new((*severity).into(), TaskOutcome::Unverified, reason), details.as_slice())
@@ -107,6 +113,11 @@ fn compare_with_base(facts: &Facts<'_>, on_base: &JobId, has_new_test_modules: b
         Ending::Stopped(why) => format!("on the base its command {why}"),
         _ if has_new_test_modules && (evidence.passed() || found_no_test(evidence)) => {
             return Finding::unproven("its tests may be in a new Rust file, which the base cannot run");
+        }
+        _ if evidence.signs.found_no_recipe => {
+            return Finding::unproven(
+                "the base lacks the script that it runs, which this change itself brings",
+            );
         }
         _ if evidence.passed() => "its command passes on the base too".to_owned(),
         _ if found_no_test(evidence) => "on the base its command finds no test".to_owned(),

@@ -1,5 +1,5 @@
 use mergegate_policy::{
-    Approval, Change, ChangedPath, Claim, Context, EntryKind, Exam, Policy, RustTests, Task, Waiver,
+    Approval, Change, ChangedPath, Claim, Context, EntryKind, Exam, InnerTests, Policy, Task, Waiver,
 };
 use proptest::prelude::*;
 
@@ -27,12 +27,13 @@ fn plan_of(paths: &[&str], decisions: Decisions) -> Plan {
         path: path.to_string(),
         kind: Some(EntryKind::File),
         before: Some("older".into()),
-        rust_tests: path.ends_with(".rs").then_some(RustTests::Inline),
+        inner_tests: path.ends_with(".rs").then_some(InnerTests::Items),
         ..ChangedPath::default()
     };
     let change = Change {
         paths: paths.iter().map(changed).collect(),
         differs_from_trusted: paths.iter().map(|path| path.to_string()).collect(),
+        keeps_rust_tests: true,
         claims: [Claim::Id("slug".into())].into(),
         ..Change::new("head", "base", "tip", Context { decisions, ..Context::of_branch() })
     };

@@ -11,7 +11,7 @@ use mergegate_policy::{EntryKind, MERGED_INTO, Selection, TreeSpec};
 use super::conversion::Conversion;
 use super::folder::{Entry, Folder, MAX_DEPTH, MAX_PATH_BYTES, Mode, Node, is_safe_name};
 use super::{GitError, commit_id, damage, merge, submodules};
-use crate::rust_tests::RustFile;
+use crate::inner_tests;
 
 const LFS_POINTER_START: &[u8] = b"version https://git-lfs.github.com/spec/";
 
@@ -53,7 +53,7 @@ impl Listing {
             listing.made_here.extend(other.made_here.clone());
             listing.stores.extend(other.stores.clone());
             match &overlay.paths {
-                Selection::RustTestsIn(paths) => {
+                Selection::InnerTestsIn(paths) => {
                     paths
                         .iter()
                         .try_for_each(|path| listing.take_rust_tests(repo, path.as_bytes(), &other))?;
@@ -107,16 +107,8 @@ impl Listing {
 
     fn take_rust_tests(&mut self, repo: &Repository, path: &[u8], other: &Self) -> Result<(), GitError> {
         let (code, tests) = (self.file(repo, path)?, other.file(repo, path)?.unwrap_or_default());
-        match (code.as_deref().and_then(RustFile::scan), RustFile::scan(&tests)) {
-            (Some(code), Some(tests)) => self.edit(path, code.with_tests_of(&tests).into_bytes()),
-            // Its own tests would otherwise run in their place, and be taken for the other side's.
-            (None, _) if code.is_some() => self.put_content(
-                path,
-                b"compile_error!(\"cannot be split into code and tests\");".into(),
-                false,
-            ),
-            _ => Ok(()),
-        }
+        let spliced = code.and_then(|code| inner_tests::splice(path, &code, &tests));
+        spliced.map_or(Ok(()), |spliced| self.edit(path, spliced))
     }
 
     /// Gives a file other content. It keeps its mode and its attributes.

@@ -207,7 +207,7 @@ impl JobRun<'_> {
 
         let key = bundle.as_ref().and_then(|bundle| bundle.key.as_ref());
         let keeps_all_output = key.is_some() || results::is_in_output(command);
-        let as_run = results::as_run(command);
+        let as_run = self.as_run(command, workspace)?;
         let launch = Launch::new(&as_run, workspace, &self.assignment.cancel);
         let log = if bundle.is_some() { launch.log } else { self.assignment.log.clone() };
         let launch = Launch {

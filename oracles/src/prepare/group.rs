@@ -2,8 +2,10 @@
 
 use mergegate_policy::{Context, Decisions, MERGED_INTO, plan, plan_group};
 
+use super::carried::landing_paths;
+use super::history::merge_bases;
 use super::{PrepareError, Prepared, Request, base_of, claims_of, prepare_with};
-use crate::git::{GitError, Listing, Source};
+use crate::git::{GitError, Listing, Source, commit_id};
 
 /// A pull request in the queue.
 pub struct Queued<'a> {
@@ -44,7 +46,8 @@ pub fn prepare_group(source: &Source, members: &[Queued<'_>]) -> Result<Prepared
     prepare_with(source, &request, None, plan_group)
 }
 
-/// Whether each entry's files are exactly its member's head merged into the entry before it.
+/// Whether each entry's files are exactly its member's head merged into the entry before it, and that merge
+/// changes no path but those that the member was judged for. An entry ahead may have moved one of its files.
 fn holds_only(source: &Source, members: &[Queued<'_>], target: &str) -> Result<bool, GitError> {
     let repo = source.open()?;
     let mut before = base_of(source, members[0].entry, target)?;
@@ -54,6 +57,18 @@ fn holds_only(source: &Source, members: &[Queued<'_>], target: &str) -> Result<b
             expected => expected?,
         };
         if !expected.differences(&Listing::of(&repo, member.entry)?).is_empty() {
+            return Ok(false);
+        }
+        let Request { head, target, .. } = member.request;
+        let base = merge_bases(&repo, commit_id(head)?, commit_id(target)?)?[0].to_string();
+        let mut landing = expected.differences(&Listing::of(&repo, &before)?);
+        for onto in [&base, target] {
+            if !landing.is_empty() {
+                let judged = landing_paths(&repo, head, onto)?.unwrap_or_default();
+                landing.retain(|path| !judged.contains(path));
+            }
+        }
+        if !landing.is_empty() {
             return Ok(false);
         }
         member.entry.clone_into(&mut before);

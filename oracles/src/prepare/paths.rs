@@ -4,10 +4,11 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use git2::{Oid, Repository};
-use mergegate_policy::{ChangedPath, Contents, EntryKind, RustTests};
+use mergegate_policy::{ChangedPath, Contents, EntryKind, Links};
 
 use crate::git::{GitError, Listing, Mode};
-use crate::rust_tests::{RustFile, possible_parents};
+
+const MAX_LINK_BYTES: usize = 4095;
 
 pub(super) struct Sides<'a> {
     repo: &'a Repository,
@@ -15,9 +16,9 @@ pub(super) struct Sides<'a> {
     /// Never empty. The first is the base that is run.
     pub(super) bases: Vec<Listing>,
     pub(super) trusted: Listing,
-    /// How many more bytes may be read, for protected keys and for Rust tests.
+    /// How many more bytes may be read, for protected keys and for the tests inside source files.
     key_budget: Cell<usize>,
-    rust_budget: Cell<usize>,
+    source_budget: Cell<usize>,
 }
 
 impl<'a> Sides<'a> {
@@ -35,7 +36,7 @@ impl<'a> Sides<'a> {
             bases,
             trusted,
             key_budget: Cell::new(16 << 20),
-            rust_budget: Cell::new(512 << 20),
+            source_budget: Cell::new(512 << 20),
         })
     }
 
@@ -52,10 +53,10 @@ impl<'a> Sides<'a> {
     pub(super) fn changed_paths(
         &self,
         left_out: &BTreeMap<String, EntryKind>,
-    ) -> Result<Vec<ChangedPath>, GitError> {
+        links: &Links,
+    ) -> Vec<ChangedPath> {
         let paths: BTreeSet<Vec<u8>> =
             self.bases.iter().flat_map(|base| self.differences_from(base)).collect();
-        let mut declared = BTreeMap::new();
         let describe = |bytes: &[u8]| {
             let path = String::from_utf8_lossy(bytes).into_owned();
             let kind = self.head.get(bytes).map(|entry| match entry.mode {
@@ -64,7 +65,7 @@ impl<'a> Sides<'a> {
             });
             // To the guards it is a link: it stands for files that live elsewhere.
             let is_grafted = self.head.grafted.contains(bytes);
-            Ok(ChangedPath {
+            ChangedPath {
                 kind: kind.or(is_grafted.then_some(EntryKind::Link)),
                 before: self.bases[0].get(bytes).map(|entry| entry.fingerprint()),
                 after: self
@@ -73,10 +74,12 @@ impl<'a> Sides<'a> {
                     .map(|entry| entry.fingerprint())
                     .or(is_grafted.then(|| "Submodule".into())),
                 on_trusted: self.trusted.get(bytes).is_some(),
-                rust_tests: if path.ends_with(".rs") { self.rust_tests(&path, &mut declared)? } else { None },
+                gone_on_target: false,
+                aliases: links.aliases(&path),
+                inner_tests: None,
                 contents: None,
                 path,
-            })
+            }
         };
         paths.iter().map(Vec::as_slice).map(describe).collect()
     }
@@ -86,6 +89,9 @@ impl<'a> Sides<'a> {
         let on = |side: &Listing| side.get(path.as_bytes());
         if on(&self.head).or(on(&self.bases[0])).is_none()
             || self.bases.iter().any(|base| on(base) != on(&self.bases[0]))
+            || on(&self.head)
+                .zip(on(&self.bases[0]))
+                .is_some_and(|(head, base)| !head.has_same_encoding_as(base))
         {
             return Ok(None);
         }
@@ -108,33 +114,38 @@ impl<'a> Sides<'a> {
         Ok(budget.get().checked_sub(size).inspect(|left| budget.set(*left)).is_some())
     }
 
-    /// `declared` remembers, for a file and a module's name, whether it is declared there for tests.
-    fn rust_tests(
-        &self,
-        path: &str,
-        declared: &mut BTreeMap<(String, String, bool), bool>,
-    ) -> Result<Option<RustTests>, GitError> {
-        let read = |side: &Listing, path: &str| match self.may_read(&self.rust_budget, &[side], path)? {
+    /// Whether the base has a file there, of a size that people write by hand.
+    pub(super) fn is_small(&self, path: &str) -> Result<bool, GitError> {
+        let sides = [&self.bases[0], &self.head];
+        Ok(sides[0].has(path.as_bytes()) && self.may_read(&Cell::new(8 << 20), &sides, path)?)
+    }
+
+    /// The content at `path`, or nothing. What is read counts against the limit on source files.
+    pub(super) fn source(&self, side: &Listing, path: &str) -> Result<Vec<u8>, GitError> {
+        match self.may_read(&self.source_budget, &[side], path)? {
             true => Ok(side.file(self.repo, path.as_bytes())?.unwrap_or_default()),
-            false => Err(GitError::BadTree("it changes more than 512 MiB of Rust source".into())),
-        };
-        // A change cannot call a file of the base a test: the base's version would then stand in for its code.
-        let is_new = self.bases[0].get(path.as_bytes()).is_none();
-        for (parent, name) in possible_parents(path) {
-            let key = (parent, name.to_owned(), is_new);
-            if !declared.contains_key(&key) {
-                let text = read(if is_new { &self.head } else { &self.bases[0] }, &key.0)?;
-                declared.insert(
-                    key.clone(),
-                    RustFile::scan(&text).is_some_and(|file| file.declares_test_module(name)),
-                );
-            }
-            if declared[&key] {
-                return Ok(Some(RustTests::WholeFile));
+            false => {
+                Err(GitError::BadTree("it changes more than 512 MiB of source and documentation".into()))
             }
         }
-        let (base, head) = (read(&self.bases[0], path)?, read(&self.head, path)?);
-        let Some(base) = RustFile::scan(&base) else { return Ok(None) };
-        Ok((base.tests() != RustFile::scan(&head).unwrap_or_default().tests()).then_some(RustTests::Inline))
+    }
+
+    /// A link of the base counts too, so that removing it hides nothing.
+    pub(super) fn links(&self) -> Result<Links, GitError> {
+        let mut all = Links::default();
+        for side in [&self.bases[0], &self.head] {
+            let mut links = BTreeMap::new();
+            for (path, entry) in side.iter().filter(|(_, entry)| entry.mode == Mode::Link) {
+                if side.size_of(self.repo, entry)? <= MAX_LINK_BYTES {
+                    let target = side.file(self.repo, &path)?.unwrap_or_default();
+                    links.insert(
+                        String::from_utf8_lossy(&path).into_owned(),
+                        String::from_utf8_lossy(&target).into_owned(),
+                    );
+                }
+            }
+            all.add_tree(&links);
+        }
+        Ok(all)
     }
 }

@@ -1,18 +1,35 @@
-//! JUnit XML, in the dialects of pytest, nextest, jest, node, Surefire and gotestsum.
+//! JUnit XML, in the dialects of pytest, nextest, jest, vitest, node, Surefire, gotestsum, ctest and googletest.
 
+mod counts;
+
+use encoding_rs::{Encoding, UTF_8};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
+use self::counts::Counts;
 use super::{Outcome, Test, Tests};
 
 const MAX_DEPTH: usize = 100;
 const MAX_NAME_BYTES: usize = 1000;
 
+/// How the gate's plugin for pytest marks the failure of a quarantined test.
+pub(crate) const EXPECTED_FAILURE: &str = "mergegate: quarantined";
+/// The property in which jest-junit is asked to state each test's status.
+pub(crate) const STATUS_PROPERTY: &str = "mergegate.status";
+
 /// The error completes "the report …".
-pub(super) fn read(xml: &str, tests: &mut Tests) -> Result<(), String> {
-    let mut reader = Reader::from_str(xml.trim_start_matches('\u{feff}'));
+pub(super) fn read(bytes: &[u8], tests: &mut Tests) -> Result<(), String> {
+    // A byte order mark overrules the declaration.
+    let (xml, ..) = declared_encoding(bytes).unwrap_or(UTF_8).decode(bytes);
+    let mut reader = Reader::from_str(&xml);
     reader.config_mut().expand_empty_elements = true;
-    let mut document = Document { tests, open: Vec::new(), case: None, has_root: false };
+    let mut document = Document {
+        cases: Vec::new(),
+        marks: Counts::default(),
+        open: Vec::new(),
+        case: None,
+        has_root: false,
+    };
     loop {
         match reader.read_event().map_err(|error| format!("is cut off or is not XML: {error}"))? {
             Event::Start(element) => document.start(&element)?,
@@ -22,25 +39,44 @@ pub(super) fn read(xml: &str, tests: &mut Tests) -> Result<(), String> {
             Event::GeneralRef(name) => {
                 document.text(&quick_xml::escape::unescape(&format!("&{};", &*name)).unwrap_or_default())
             }
-            Event::Eof if document.has_root && document.open.is_empty() => return Ok(()),
+            Event::Eof if document.has_root && document.open.is_empty() => break,
             Event::Eof => return Err("is empty or cut off".into()),
             _ => {}
         }
     }
+    document.cases.into_iter().for_each(|case| tests.add(&case.id, case.test));
+    Ok(())
 }
 
-struct Document<'a> {
-    tests: &'a mut Tests,
+fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+    let Event::Decl(declaration) = Reader::from_reader(bytes).read_event().ok()? else { return None };
+    // What could be read so far is not UTF-16, whatever it says.
+    Some(Encoding::for_label(declaration.encoding()?.ok()?.as_bytes())?.output_encoding())
+}
+
+struct Document {
+    cases: Vec<Case>,
+    /// What the cases have shown so far, in the terms in which suites count.
+    marks: Counts,
     open: Vec<Element>,
     case: Option<Case>,
     has_root: bool,
 }
 
 enum Element {
-    Suite(String),
+    Suite(Suite),
     Case,
     Failure,
     Other,
+}
+
+struct Suite {
+    /// `None` for `<testsuites>`.
+    name: Option<String>,
+    stated: Counts,
+    /// How many cases, and what marks, came before it.
+    before: (usize, Counts),
+    has_suites: bool,
 }
 
 struct Case {
@@ -48,9 +84,32 @@ struct Case {
     test: Test,
     /// node reports the failure of a test that is expected to fail.
     is_todo: bool,
+    /// It states no status and took no time, as a `todo` in jest-junit.
+    may_be_todo: bool,
 }
 
-impl Document<'_> {
+impl Case {
+    fn new(id: String, test: Test) -> Self {
+        Self { id, test, is_todo: false, may_be_todo: false }
+    }
+
+    /// A status that is not known is no pass.
+    fn take_status(&mut self, status: &str) {
+        match status.trim().to_ascii_lowercase().as_str() {
+            "" | "run" | "completed" | "pass" | "passed" | "success" | "ok" => {}
+            "fail" | "failed" | "failure" | "error" | "errored" => self.test.outcome = Outcome::Failed,
+            _ => self.skip(),
+        }
+    }
+
+    fn skip(&mut self) {
+        if self.test.outcome == Outcome::Passed {
+            self.test.outcome = Outcome::Skipped;
+        }
+    }
+}
+
+impl Document {
     fn start(&mut self, element: &BytesStart<'_>) -> Result<(), String> {
         let name = element.local_name().into_inner();
         if self.open.is_empty() && !matches!(name, "testsuites" | "testsuite") {
@@ -59,36 +118,55 @@ impl Document<'_> {
             return Err(format!("is nested more than {MAX_DEPTH} deep"));
         }
         self.has_root = true;
+        self.marks.add_element(name);
+        let is_in_case = matches!(self.open.last(), Some(Element::Case));
         let opened = match (name, &mut self.case) {
-            ("testsuite", None) => Element::Suite(short_name(attribute(element, "name"))),
+            ("testsuite" | "testsuites", None) => {
+                if let Some(Element::Suite(outer)) = self.open.last_mut() {
+                    outer.has_suites = true;
+                }
+                Element::Suite(Suite {
+                    name: (name == "testsuite").then(|| short_name(attribute(element, "name"))),
+                    stated: Counts::stated(|count| attribute(element, count)),
+                    before: (self.cases.len(), self.marks),
+                    has_suites: false,
+                })
+            }
             ("testcase", None) => {
-                self.case = Some(self.new_case(element));
+                let case = self.new_case(element);
+                self.marks.add_case(case.test.outcome);
+                self.case = Some(case);
                 Element::Case
             }
             ("testcase", Some(_)) => return Err("has a test case inside another".into()),
-            ("failure" | "error", Some(case)) => {
+            ("skipped", Some(case)) if attribute(element, "message") == EXPECTED_FAILURE => {
+                (case.test.outcome, case.test.was_expected) = (Outcome::Failed, true);
+                Element::Other
+            }
+            ("failure" | "error" | "rerunFailure" | "rerunError", Some(case)) => {
                 case.test.outcome = Outcome::Failed;
                 case.test.message.push_str(&format!("{}\n", attribute(element, "message")));
                 Element::Failure
             }
             ("failure" | "error", None) => {
-                let failure = Test {
-                    is_stand_in: true,
-                    message: attribute(element, "message"),
-                    ..Test::new(Outcome::Failed)
-                };
-                self.tests.add(&self.id_in_suites("(suite)"), failure);
+                self.add_suite_failure(attribute(element, "message"));
                 Element::Other
             }
-            ("skipped", Some(case)) => {
-                case.is_todo = attribute(element, "type") == "todo";
-                if case.test.outcome == Outcome::Passed {
-                    case.test.outcome = Outcome::Skipped;
+            (_, Some(case)) => {
+                match name {
+                    "flakyFailure" | "flakyError" => case.test.flaky = true,
+                    "property" if attribute(element, "name") == STATUS_PROPERTY => {
+                        case.may_be_todo = false;
+                        case.take_status(&attribute(element, "value"));
+                    }
+                    "skipped" => {
+                        case.is_todo = attribute(element, "type") == "todo";
+                        case.skip();
+                    }
+                    "system-out" | "system-err" | "properties" | "property" | "attachments" | "warning" => {}
+                    _ if is_in_case => case.skip(),
+                    _ => {}
                 }
-                Element::Other
-            }
-            ("flakyFailure" | "flakyError", Some(case)) => {
-                case.test.flaky = true;
                 Element::Other
             }
             _ => Element::Other,
@@ -97,10 +175,15 @@ impl Document<'_> {
         Ok(())
     }
 
+    fn add_suite_failure(&mut self, message: String) {
+        let failure = Test { is_stand_in: true, message, ..Test::new(Outcome::Failed) };
+        self.cases.push(Case::new(self.id_in_suites("(suite)"), failure));
+    }
+
     fn new_case(&self, element: &BytesStart<'_>) -> Case {
         let (class, name) =
             (short_name(attribute(element, "classname")), short_name(attribute(element, "name")));
-        let (class, name) = (class.trim(), name.trim());
+        let (class, name) = (class.trim_matches(' '), name.trim_matches(' '));
         // node calls every class `test`, and names a file that registered no test by its full path.
         let node_file =
             (class == "test" && name.starts_with('/')).then(|| name.split_once("/tree/")).flatten();
@@ -111,14 +194,17 @@ impl Document<'_> {
             _ => format!("{class}::{name}"),
         };
         let is_stand_in = node_file.is_some() || name == "TestMain" || class == "Test suite failed to run";
-        Case { id, test: Test { is_stand_in, ..Test::new(Outcome::Passed) }, is_todo: false }
+        let mut case = Case::new(id, Test { is_stand_in, ..Test::new(Outcome::Passed) });
+        case.may_be_todo = attribute(element, "time") == "0";
+        ["status", "result"].into_iter().for_each(|status| case.take_status(&attribute(element, status)));
+        case
     }
 
     fn id_in_suites(&self, name: &str) -> String {
         let suites = self
             .open
             .iter()
-            .filter_map(|open| if let Element::Suite(suite) = open { Some(suite.as_str()) } else { None });
+            .filter_map(|open| if let Element::Suite(suite) = open { suite.name.as_deref() } else { None });
         // pytest's suite says nothing: there, `test` is a real module.
         let suites = suites.map(|suite| if suite == "pytest" { "test" } else { suite });
         short_name(suites.chain([name]).collect::<Vec<_>>().join("::"))
@@ -131,12 +217,47 @@ impl Document<'_> {
     }
 
     fn end(&mut self) {
+        if let Some(Element::Suite(suite)) = self.open.last() {
+            let (first, shown) = (suite.before.0, self.marks.since(suite.before.1));
+            let (stated, is_innermost) = (suite.stated, !suite.has_suites);
+            let is_pytests = suite.name.as_deref() == Some("pytest");
+            if let Some(why) = stated.contradiction(shown) {
+                self.marks = self.marks.with_shortfall(stated, shown);
+                self.add_suite_failure(why);
+            } else if is_pytests {
+                self.add_passed_subtests(first, stated);
+            } else if is_innermost {
+                self.skip_uncounted(first, stated);
+            }
+        }
         if let Some(Element::Case) = self.open.pop()
-            && let Some(Case { id, mut test, is_todo }) = self.case.take()
+            && let Some(mut case) = self.case.take()
         {
-            test.is_stand_in |= test.message.starts_with("collection failure");
-            test.outcome = if is_todo { Outcome::Skipped } else { test.outcome };
-            self.tests.add(&id, test);
+            case.test.is_stand_in |= case.test.message.starts_with("collection failure");
+            case.test.outcome = if case.is_todo { Outcome::Skipped } else { case.test.outcome };
+            self.cases.push(case);
+        }
+    }
+
+    /// pytest writes a test with one skipped subtest like a skipped test. Only its counts show those that passed.
+    fn add_passed_subtests(&mut self, first: usize, stated: Counts) {
+        let cases = &self.cases[first..];
+        // Each case's own end may count as a pass, with nothing run.
+        if stated.passes() > Some(cases.len())
+            && cases.iter().all(|case| case.test.outcome == Outcome::Skipped)
+        {
+            let subtests = Test { is_stand_in: true, ..Test::new(Outcome::Passed) };
+            self.cases.push(Case::new("(subtests)".into(), subtests));
+        }
+    }
+
+    /// jest-junit writes a `todo` like a pass, and leaves it out of its counts.
+    fn skip_uncounted(&mut self, first: usize, stated: Counts) {
+        let passed = |case: &&mut Case| case.test.outcome == Outcome::Passed;
+        let cases = &mut self.cases[first..];
+        let shown = cases.iter_mut().filter(passed).count();
+        if stated.passes().is_some_and(|passes| passes < shown) {
+            cases.iter_mut().filter(|case| case.may_be_todo).for_each(Case::skip);
         }
     }
 }
@@ -167,7 +288,7 @@ mod tests {
 
     fn read_all(xml: &str) -> Result<Vec<String>, String> {
         let mut tests = Tests::default();
-        read(xml, &mut tests).map(|()| outcomes(&tests))
+        read(xml.as_bytes(), &mut tests).map(|()| outcomes(&tests))
     }
 
     const PYTEST: &str = r#"<?xml version="1.0"?><testsuites><testsuite name="pytest">
@@ -228,6 +349,45 @@ mod tests {
             read_all(r#"<testsuite name="s"><error/></testsuite>"#).unwrap(),
             ["s::(suite): Failed stand-in"]
         );
+    }
+
+    #[test]
+    fn a_state_that_is_not_known_is_no_pass() {
+        let xml = r#"<testsuite tests="7" disabled="1" skipped="1" failures="1">
+            <testcase name="a" status="run" result="completed"/><testcase name="b" status="notrun" result="suppressed"/>
+            <testcase name="c" status="run" result="skipped"/><testcase name="d" status="FAIL"/>
+            <testcase name="e" status="novel"/><testcase name="f"><pending/></testcase>
+            <testcase name="g"><properties><novel/></properties></testcase></testsuite>"#;
+        assert_eq!(
+            read_all(xml).unwrap(),
+            ["a: Passed", "b: Skipped", "c: Skipped", "d: Failed", "e: Skipped", "f: Skipped", "g: Passed"]
+        );
+    }
+
+    #[test]
+    fn counts_may_not_tell_of_more_than_the_cases_do() {
+        for (outer, inner) in [
+            ("", "errors='1'"),
+            ("failures='1'", ""),
+            ("errors='1'", "errors='1'"),
+            ("", "tests='1' skipped='1'"),
+        ] {
+            let xml = format!(
+                "<testsuites {outer}><testsuite name='s' {inner}><testcase name='a'/></testsuite></testsuites>"
+            );
+            let failures =
+                read_all(&xml).unwrap().into_iter().filter(|test| test.ends_with("(suite): Failed stand-in"));
+            assert_eq!(failures.count(), 1, "{xml}");
+        }
+        let leaves_skipped_out = "<testsuite tests='2' skipped='1'><testcase name='a'/></testsuite>";
+        assert_eq!(read_all(leaves_skipped_out).unwrap(), ["a: Passed"]);
+    }
+
+    #[test]
+    fn an_uncounted_case_that_took_no_time_is_a_todo() {
+        let xml =
+            "<testsuite tests='1'><testcase name='a' time='0.002'/><testcase name='b' time='0'/></testsuite>";
+        assert_eq!(read_all(xml).unwrap(), ["a: Passed", "b: Skipped"]);
     }
 
     #[test]

@@ -13,9 +13,15 @@ fn regex(pattern: &str) -> Regex {
 
 static TARGET: LazyLock<Regex> = LazyLock::new(|| regex(r"^ +Running .*/([^/]+)-[0-9a-f]{16}[)`]?"));
 static START: LazyLock<Regex> = LazyLock::new(|| regex(r"^running ([0-9]+) tests?$"));
+/// libtest-mimic pads names, allows spaces in them, and may put a kind in front.
 static TEST: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"test (\S+|\S+ - .*?\(line [0-9]+\))(?: - (?:should panic|compile fail|compile))? \.\.\. ?(ignored)?",
+        r"^test (?:\[[^\]]*\] +)?(.+?)(?: - (?:should panic|compile fail|compile))? +\.\.\. ?(ignored|ok|FAILED)?",
+    )
+});
+static TEST_AFTER_NOISE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"test (\S+|\S+ - .*?\(line [0-9]+\))(?: - (?:should panic|compile fail|compile))? +\.\.\. ?(ignored|ok|FAILED)?",
     )
 });
 static TOTALS: LazyLock<Regex> =
@@ -60,9 +66,10 @@ fn name_of(target: &str) -> &str {
 #[derive(Default)]
 struct Suite<'a> {
     announced: usize,
-    /// Each name, and whether it was ignored. Output can come between a name and its `ok`, so the
-    /// failed ones are taken from the list at the end.
-    listed: Vec<(&'a str, bool)>,
+    /// Output can come between a name and its `ok`, so the failed ones are taken from the list at the end.
+    listed: Vec<Line<'a>>,
+    /// Whether a test's line still waits for its result.
+    is_open: bool,
     failed: Vec<&'a str>,
     messages: HashMap<&'a str, String>,
     printing: Option<&'a str>,
@@ -71,7 +78,56 @@ struct Suite<'a> {
     nested: usize,
 }
 
+/// What looks like a test's line. A test's child process writes to the same output, and may print the like.
+#[derive(Clone, Copy)]
+struct Line<'a> {
+    name: &'a str,
+    is_ignored: bool,
+    /// Other text comes before it on its line.
+    follows_noise: bool,
+    /// That text runs right into it, as when it lacks a line end.
+    is_glued: bool,
+    /// It came between another test's name and result.
+    interrupts: bool,
+}
+
+/// Which lines are the runner's own, by the likeliest reading first. trybuild prints one for each file.
+const READINGS: &[fn(&Line<'_>) -> bool] = &[
+    |line| !line.names_a_file() && !line.follows_noise,
+    |line| !line.names_a_file() && (!line.follows_noise || line.is_glued),
+    |line| !line.names_a_file() && !line.follows_noise && !line.interrupts,
+    |line| !line.names_a_file(),
+    |line| !line.follows_noise,
+];
+
+impl Line<'_> {
+    fn names_a_file(&self) -> bool {
+        self.name.ends_with(".rs") || self.name.contains(".rs [")
+    }
+}
+
 impl<'a> Suite<'a> {
+    fn list(&mut self, line: &'a str) {
+        let first = TEST.captures(line);
+        let rest = first.as_ref().map_or(0, |found| found.get_match().end());
+        let later = TEST_AFTER_NOISE
+            .captures_iter(&line[rest..])
+            .map(|found| (rest + found.get_match().start(), found));
+        let interrupts = self.is_open;
+        self.is_open &= !matches!(line, "ok" | "FAILED");
+        for (start, found) in first.map(|found| (0, found)).into_iter().chain(later) {
+            let (name, result) = (found.get(1).map_or("", |name| name.as_str()), found.get(2));
+            self.is_open |= start == 0 && result.is_none();
+            self.listed.push(Line {
+                name,
+                is_ignored: result.is_some_and(|result| result.as_str() == "ignored"),
+                follows_noise: start > 0,
+                is_glued: !line[..start].ends_with(' '),
+                interrupts,
+            });
+        }
+    }
+
     /// Returns whether `line` holds this suite's totals.
     fn read_line(&mut self, line: &'a str) -> bool {
         if START.is_match(line) {
@@ -84,11 +140,7 @@ impl<'a> Suite<'a> {
             (self.in_failures, self.printing) = (true, None);
             self.failed.clear();
         } else if !self.in_failures {
-            let found = TEST
-                .captures_iter(line)
-                .filter_map(|found| Some((found.get(1)?.as_str(), found.get(2).is_some())));
-            // trybuild prints a line of the same form for each file that it compiles.
-            self.listed.extend(found.filter(|(name, _)| !name.ends_with(".rs")));
+            self.list(line);
         } else if let Some(name) =
             line.strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" stdout ----"))
         {
@@ -103,11 +155,16 @@ impl<'a> Suite<'a> {
 
     fn add_to(&mut self, tests: &mut Tests, target: &str, totals: &str) -> Result<(), String> {
         // The order of lines varies from run to run, and examples of one item are told apart by order.
-        self.listed.sort_by_key(|(name, _)| (name.len(), *name));
+        self.listed.sort_by_key(|line| (line.name.len(), line.name));
+        let fits = |reading: &&fn(&Line<'_>) -> bool| {
+            self.listed.iter().filter(|line| reading(line)).count() == self.announced
+        };
+        let reading = READINGS.iter().find(fits).unwrap_or(&READINGS[0]);
+        self.listed.retain(|line| reading(line));
         self.failed.sort_unstable();
         let mut counted = [0; 3];
-        for (name, ignored) in &self.listed {
-            let (outcome, column) = match (self.failed.binary_search(name).is_ok(), ignored) {
+        for Line { name, is_ignored, .. } in &self.listed {
+            let (outcome, column) = match (self.failed.binary_search(name).is_ok(), is_ignored) {
                 (true, _) => (Outcome::Failed, 1),
                 (false, true) => (Outcome::Skipped, 2),
                 (false, false) => (Outcome::Passed, 0),
@@ -183,6 +240,18 @@ test result: ok. 2 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; fini
         ];
         assert_eq!(outcomes(&tests), expected);
         assert!(tests.by_id["slug::tests::wrong"].message.contains("src/lib.rs:9:5"));
+    }
+
+    #[test]
+    fn reads_padded_names_and_past_a_childs_lines() {
+        for lines in [
+            "test a::b     ... ok\ntest [ui] two words ... ok",
+            "test a::b ... ok\nself test database ... ok\ntest two words ... ok",
+            "test a::b ... self test database ... ok\ntest disk ... ok\nok\ntest two words ... ok",
+        ] {
+            let output = format!("running 2 tests\n{lines}\ntest result: ok. 2 passed; 0 failed; 0 ignored");
+            assert_eq!(outcomes(&read(&output).unwrap()), ["a::b: Passed", "two words: Passed"], "{lines}");
+        }
     }
 
     #[test]

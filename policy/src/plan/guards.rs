@@ -1,11 +1,17 @@
 //! What the facts of a change settle by themselves: an edited exam, and content that no oracle sees.
 
-use super::{Finding, Planner, Severity};
+use std::collections::BTreeSet;
+
+use super::{Finding, Planner, Severity, Step};
 use crate::change::{ChangedPath, EntryKind};
 use crate::decisions::HeldItem;
 use crate::exam::{TASKS_DIR, in_exam_dir};
+use crate::job::JobId;
+use crate::patterns::Patterns;
 use crate::protected::value_of;
-use crate::words::count;
+use crate::runners::{lists_python_packages, pytest_plugins};
+use crate::words::{count, some_of};
+use crate::workflow;
 
 impl Planner<'_> {
     pub(super) fn add_guards(&mut self) {
@@ -20,6 +26,15 @@ impl Planner<'_> {
             self.change.exam_item().filter(|_| !self.is_an_approvers_new_tasks()).into_iter().collect();
         for changed in self.change.unlanded().filter(|changed| !in_exam_dir(&changed.path)) {
             items.extend(self.protected_items(changed));
+        }
+        let held: BTreeSet<&str> = (self.change.unlanded())
+            .filter(|changed| !self.change.carried.is_empty() && !self.protected_items(changed).is_empty())
+            .map(|changed| changed.path.as_str())
+            .collect();
+        for carried in self.change.carried.iter().filter(|carried| !held.contains(carried.path.as_str())) {
+            let merged =
+                |item: HeldItem| HeldItem { what: format!("{}, once it is merged", item.what), ..item };
+            items.extend(self.protected_items(carried).into_iter().map(merged));
         }
         self.hold_all("protected", items, true);
 
@@ -51,20 +66,45 @@ impl Planner<'_> {
             )]
         };
         let is_link = matches!(changed.kind, Some(EntryKind::Link | EntryKind::Submodule));
-        let mut patterns = protected.keys.iter().map(|key| &key.files).chain([&protected.paths]);
-        if protected.paths.matches(&changed.path)
-            || (is_link && patterns.any(|patterns| patterns.reaches_through(&changed.path)))
+        let mut patterns = protected
+            .keys
+            .iter()
+            .map(|keys| &keys.files)
+            .chain(&protected.paths)
+            .chain([&protected.workflows]);
+        let stands_in = |patterns: &Patterns| patterns.reaches_through(&changed.path);
+        if protected.paths.iter().any(|paths| changed.is_among(paths))
+            || changed.names().any(in_exam_dir)
+            || (is_link && patterns.any(stands_in))
         {
             return whole_file();
         }
-        let keys = protected.keys.iter().filter(|key| key.files.matches(&changed.path));
-        let items: Result<Vec<_>, ()> = keys.map(|key| changed_key(changed, &key.key)).collect();
+        let mut parts = Vec::new();
+        for name in changed.names() {
+            let keys =
+                protected.keys.iter().filter(|keys| keys.files.matches(name)).flat_map(|keys| &keys.keys);
+            parts
+                .extend(keys.collect::<BTreeSet<_>>().into_iter().map(|key| changed_key(changed, name, key)));
+        }
+        if changed.is_among(&protected.workflows) {
+            parts.push(changed_workflow(changed));
+        }
+        if changed.names().any(lists_python_packages) && !self.compares_plugins() {
+            parts.push(added_plugins(changed));
+        }
+        let items: Result<Vec<_>, ()> = parts.into_iter().collect();
         items.map_or_else(|()| whole_file(), |items| items.into_iter().flatten().collect())
+    }
+
+    /// Whether a run on the base will show which plugins `setup` really adds, whatever their names.
+    fn compares_plugins(&self) -> bool {
+        let is_compared = |step: &Step| matches!(step, Step::BaseTests(step) if self.plan.job(&JobId::Baseline(step.oracle.clone())).is_some());
+        self.policy.setup.is_none() || self.plan.steps.iter().any(is_compared)
     }
 
     fn is_unseen(&self, changed: &ChangedPath) -> bool {
         matches!(changed.kind, Some(EntryKind::Submodule | EntryKind::LfsPointer))
-            && !self.policy.unchecked.matches(&changed.path)
+            && !changed.names().all(|name| self.policy.unchecked.matches(name))
     }
 
     fn hold_all(&mut self, rule: &str, items: Vec<HeldItem>, breaches: bool) {
@@ -77,10 +117,31 @@ impl Planner<'_> {
     }
 }
 
-/// `Err` where the file cannot be read, so that nobody can say which keys changed.
-fn changed_key(changed: &ChangedPath, key: &str) -> Result<Option<HeldItem>, ()> {
+fn changed_workflow(changed: &ChangedPath) -> Result<Option<HeldItem>, ()> {
     let contents = changed.contents.as_ref().ok_or(())?;
-    let value = |content: &Option<Vec<u8>>| value_of(&changed.path, content.as_deref(), key);
+    let place = workflow::edit(contents.base.as_ref().ok_or(())?, contents.head.as_ref().ok_or(())?)?;
+    Ok(place.map(|place| {
+        let what = format!("changes what `{}` runs, or when, at {}", changed.path, some_of(&[place]));
+        HeldItem::new(what, &("protected", changed.diff()))
+    }))
+}
+
+fn added_plugins(changed: &ChangedPath) -> Result<Option<HeldItem>, ()> {
+    let contents = changed.contents.as_ref().ok_or(())?;
+    let plugins = |side: &Option<Vec<u8>>| -> BTreeSet<String> {
+        pytest_plugins(&String::from_utf8_lossy(side.as_deref().unwrap_or_default())).collect()
+    };
+    let known = &plugins(&contents.base) | &plugins(&contents.trusted);
+    let added: Vec<String> =
+        plugins(&contents.head).into_iter().filter(|name| !known.contains(name)).collect();
+    let what = format!("adds a plugin of pytest to `{}`: {}", changed.path, some_of(&added));
+    Ok((!added.is_empty()).then(|| HeldItem::new(what, &("plugins", &changed.path, &added))))
+}
+
+/// `Err` where the file cannot be read, so that nobody can say which keys changed. `name` tells its format.
+fn changed_key(changed: &ChangedPath, name: &str, key: &str) -> Result<Option<HeldItem>, ()> {
+    let contents = changed.contents.as_ref().ok_or(())?;
+    let value = |content: &Option<Vec<u8>>| value_of(name, content.as_deref(), key);
     let (before, after) = (value(&contents.base)?, value(&contents.head)?);
     if before == after || value(&contents.trusted).as_ref() == Ok(&after) {
         return Ok(None);

@@ -1,11 +1,10 @@
 //! Which commit `setup` runs on, and who may share its layer.
 
-use super::{Finding, Need, PlannedJob, Planner, Severity, Side, Step};
+use super::{Finding, Need, PlannedJob, Planner, Severity, Side, Step, Until};
 use crate::change::diffs;
 use crate::decisions::HeldItem;
 use crate::job::{Job, JobId, LayerSource, LayerSpec, TreeSpec};
 use crate::patterns::Patterns;
-use crate::policy::Setup;
 
 impl Planner<'_> {
     /// Plans `setup` for one side, once. Returns the job to wait for and the layer that it builds.
@@ -16,12 +15,9 @@ impl Planner<'_> {
             run: setup.run.clone(),
             hosts: setup.hosts.clone(),
             timeout: setup.timeout,
-            sources: self.sources(setup, side),
+            sources: self.sources(side),
         };
         if self.plan.job(&id).is_none() {
-            if side == Side::Head {
-                self.add_setup_steps(setup);
-            }
             // The two often share a layer, and the base's is of no use unless the head's builds.
             let needs =
                 self.plan.job(&JobId::Setup).map(|_| Need::passed(JobId::Setup)).into_iter().collect();
@@ -33,21 +29,24 @@ impl Planner<'_> {
                 warmth: None,
             };
             self.plan.jobs.push(PlannedJob { job, needs });
+            if side == Side::Head {
+                self.add_setup_steps(&layer);
+            }
         }
         Some((id, layer))
     }
 
-    fn sources(&self, setup: &Setup, side: Side) -> Vec<LayerSource> {
-        let trusted = setup.inputs.as_ref().and_then(|inputs| self.trusted_twin(inputs, side));
+    fn sources(&self, side: Side) -> Vec<LayerSource> {
+        let trusted = self.inputs.as_ref().and_then(|inputs| self.trusted_twin(inputs, side));
         let own = |inputs| LayerSource { tree: self.tree_of(side), inputs, shared: false };
         let mut sources = Vec::new();
         if let Some(commit) = trusted {
             let tree = TreeSpec { commit: commit.to_owned(), overlays: Vec::new() };
-            sources.push(LayerSource { tree, inputs: setup.inputs.clone(), shared: true });
+            sources.push(LayerSource { tree, inputs: self.inputs.clone(), shared: true });
         }
         if side == Side::Base || self.head_may_use_network() {
-            if trusted.is_none() && setup.inputs.is_some() {
-                sources.push(own(setup.inputs.clone()));
+            if trusted.is_none() && self.inputs.is_some() {
+                sources.push(own(self.inputs.clone()));
             }
             sources.push(own(None));
         }
@@ -81,14 +80,31 @@ impl Planner<'_> {
         self.fork_item().is_none_or(|item| self.decisions.accepts(&item))
     }
 
-    fn add_setup_steps(&mut self, setup: &Setup) {
+    /// Tells a change that breaks `setup` from an outage, in which the base fails too.
+    fn add_control(&mut self, layer: &LayerSpec) {
+        // A layer is kept by its command, so with this comment no earlier one stands in for the run.
+        let run = format!("{}\n# to compare with {}", layer.run, self.change.head);
+        let tree = self.tree_of(Side::Base);
+        let sources = vec![LayerSource { tree: tree.clone(), inputs: None, shared: false }];
+        let layer = Some(LayerSpec { run, sources, ..layer.clone() });
+        let job = Job { id: JobId::SetupControl, tree, layer, command: None, warmth: None };
+        self.plan
+            .jobs
+            .push(PlannedJob { job, needs: vec![Need { job: JobId::Setup, until: Until::Failed }] });
+    }
+
+    fn add_setup_steps(&mut self, layer: &LayerSpec) {
         if !self.head_may_use_network() {
             return self
                 .plan
                 .steps
                 .insert(0, Step::Setup { on_failure: Severity::Hold, item: self.fork_item() });
         }
-        let is_untouched = setup.inputs.as_ref().is_some_and(|inputs| !self.changes(inputs));
+        let is_untouched =
+            self.inputs.as_ref().map_or(self.change.paths.is_empty(), |inputs| !self.changes(inputs));
+        if !is_untouched {
+            self.add_control(layer);
+        }
         let step = Step::Setup {
             on_failure: if is_untouched { Severity::Error } else { Severity::Fail },
             item: None,

@@ -1,13 +1,15 @@
 //! The jobs of each oracle: on the head, and those that show whether the base's tests still hold.
 
 use super::{BaseTests, Need, Planner, Side, Step, Tests, Until, select};
-use crate::change::diffs;
+use crate::change::{ChangedPath, InnerTests, diffs};
+use crate::exam::in_exam_dir;
 use crate::job::{Command, JobId};
 use crate::policy::Oracle;
+use crate::shell::Script;
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     pub(super) fn add_oracles(&mut self) {
-        let applicable = select::applicable_oracles(self.policy, &self.change.paths);
+        let applicable = select::applicable_oracles(self.policy, self.change, self.inputs.as_ref());
         let mut oracles: Vec<&Oracle> = self.policy.oracles.iter().collect();
         oracles.sort_by_key(|oracle| oracle.layer);
         for oracle in oracles {
@@ -23,6 +25,7 @@ impl Planner<'_> {
                     needs,
                 );
                 self.add_base_tests(oracle);
+                self.add_baseline_for_quarantine(oracle);
             }
         }
     }
@@ -32,57 +35,90 @@ impl Planner<'_> {
         Need { job: JobId::Oracle(oracle.to_owned()), until }
     }
 
+    /// An entry of `quarantine` excuses only what it matches on the base.
+    fn add_baseline_for_quarantine(&mut self, oracle: &Oracle) {
+        let baseline = JobId::Baseline(oracle.id.clone());
+        if !oracle.command.quarantine.is_empty()
+            && !self.change.paths.is_empty()
+            && self.plan.job(&baseline).is_none()
+        {
+            let needs = vec![Need { job: JobId::Oracle(oracle.id.clone()), until: Until::Excused }];
+            self.add_job(baseline, Side::Base, self.tree_of(Side::Base), for_comparison(oracle), needs);
+        }
+    }
+
     fn add_base_tests(&mut self, oracle: &Oracle) {
         if !oracle.base_tests || self.decisions.as_approved || self.change.paths.is_empty() {
             return;
         }
-        let has_report = oracle.command.report.is_some();
-        // A formatter would judge the seams of a spliced file.
-        let only_formats =
-            !has_report && oracle.command.run.contains("fmt") && !oracle.command.run.contains("test");
-        let tests = if only_formats { Tests::Files } else { Tests::FilesAndRustModules };
-        let changed_tests: Vec<_> =
-            self.change.paths.iter().filter(|changed| self.is_test(changed, tests)).collect();
-        if changed_tests.is_empty() && !has_report {
+        let (change, has_report) = (self.change, oracle.command.report.is_some());
+        let (mut changed_tests, others): (Vec<_>, Vec<_>) =
+            change.paths.iter().partition(|changed| self.is_test(changed, Tests::FilesAndInner));
+        let inseparable = changed_tests.iter().filter(|changed| {
+            changed.inner_tests == Some(InnerTests::Inseparable) && !self.is_test(changed, Tests::Files)
+        });
+        let inseparable: Vec<String> = inseparable.map(|changed| changed.path.clone()).collect();
+        let stand_ins = self.files_that_count_as_tests(oracle);
+        changed_tests.extend(&stand_ins);
+        let linked: Vec<_> = others
+            .into_iter()
+            .filter(|changed| changed.before.is_some() && changed.is_among(&self.policy.tests))
+            .collect();
+        if changed_tests.is_empty() && linked.is_empty() && !has_report {
             return;
         }
 
         let id = || oracle.id.clone();
-        let command = || Command { repeat: 1, clean: false, ..oracle.command.clone() };
         let after_head = || vec![Need::passed(JobId::Oracle(id()))];
+        let add_run = |planner: &mut Self, job, tests, more: &[&ChangedPath], needs| {
+            let tree = planner.tree_with_other_tests(Side::Head, tests, more);
+            planner.add_job(job, Side::Head, tree, for_comparison(oracle), needs);
+        };
         if has_report {
-            self.add_job(
-                JobId::Baseline(id()),
-                Side::Base,
-                self.tree_of(Side::Base),
-                command(),
-                after_head(),
-            );
+            let tree = self.tree_of(Side::Base);
+            self.add_job(JobId::Baseline(id()), Side::Base, tree, for_comparison(oracle), after_head());
         }
         if !changed_tests.is_empty() {
-            self.add_job(
-                JobId::BaseTests(id()),
-                Side::Head,
-                self.tree_with_other_tests(Side::Head, tests),
-                command(),
-                after_head(),
-            );
+            add_run(self, JobId::BaseTests(id()), Tests::FilesAndInner, &stand_ins, after_head());
         }
-        if changed_tests.iter().any(|changed| !self.is_test(changed, Tests::Files)) {
+        // Apart, because a link may lead to the code under test, which the base's would then replace.
+        if !linked.is_empty() {
+            let more = [stand_ins.as_slice(), &linked].concat();
+            add_run(self, JobId::BaseLinkedTests(id()), Tests::FilesAndInner, &more, after_head());
+        }
+        let has_items = changed_tests
+            .iter()
+            .any(|changed| changed.path.ends_with(".rs") && !self.is_test(changed, Tests::Files));
+        if has_items && change.keeps_rust_tests {
             let needs = vec![Need { job: JobId::BaseTests(id()), until: Until::FailedToCompile }];
-            self.add_job(
-                JobId::BaseTestFiles(id()),
-                Side::Head,
-                self.tree_with_other_tests(Side::Head, Tests::Files),
-                command(),
-                needs,
-            );
+            add_run(self, JobId::BaseTestFiles(id()), Tests::Files, &stand_ins, needs);
         }
+        changed_tests.extend(linked);
         self.plan.steps.push(Step::BaseTests(BaseTests {
             oracle: id(),
             holds_removed: self.policy.holds_removed_tests,
+            may_have_moved: has_items && change.keeps_rust_tests,
+            inseparable,
             test_diffs: (!changed_tests.is_empty()).then(|| diffs(changed_tests)),
-            all_diffs: diffs(&self.change.paths),
+            all_diffs: diffs(&change.paths),
         }));
     }
+
+    /// The base's scripts that the oracle runs, and its files that the target may have made tests since.
+    fn files_that_count_as_tests(&self, oracle: &Oracle) -> Vec<&'a ChangedPath> {
+        let script = Script::parse(&oracle.command.run).unwrap_or_default();
+        let lands_in_tests = self.change.moved().any(|moved| self.policy.tests.matches(&moved.path));
+        let counts = |changed: &&ChangedPath| {
+            changed.before.is_some()
+                && !in_exam_dir(&changed.path)
+                && !self.policy.tests.matches(&changed.path)
+                && ((lands_in_tests && changed.gone_on_target)
+                    || changed.names().any(|name| script.is_steered_by(name)))
+        };
+        self.change.paths.iter().filter(counts).collect()
+    }
+}
+
+fn for_comparison(oracle: &Oracle) -> Command {
+    Command { repeat: 1, clean: false, ..oracle.command.clone() }
 }

@@ -1,5 +1,7 @@
 //! Applies the policy's `[[rule]]` sections.
 
+use std::collections::BTreeSet;
+
 use super::{Finding, Planner, Severity, Step, TaskStep};
 use crate::change::{ChangedPath, diffs};
 use crate::decisions::HeldItem;
@@ -10,10 +12,12 @@ impl Planner<'_> {
     pub(super) fn add_rules(&mut self) {
         for rule in &self.policy.rules {
             let in_rule = |changed: &&ChangedPath| {
-                rule.paths.as_ref().is_none_or(|paths| paths.matches(&changed.path))
-                    && !rule.except_paths.matches(&changed.path)
+                changed.names().any(|name| {
+                    rule.paths.as_ref().is_none_or(|paths| paths.matches(name))
+                        && !rule.except_paths.matches(name)
+                })
             };
-            let paths: Vec<&ChangedPath> = self.change.paths.iter().filter(in_rule).collect();
+            let paths: Vec<&ChangedPath> = self.change.landing().filter(in_rule).collect();
             if !paths.is_empty() && self.applies_to_author(rule) {
                 self.add_finding(self.apply(rule, &paths));
             }
@@ -70,20 +74,18 @@ impl Planner<'_> {
 
     fn lacks_change(&self, rule: &Rule) -> Option<String> {
         let wanted = rule.require_change.as_ref()?;
-        let is_met =
-            self.change.paths.iter().any(|changed| changed.kind.is_some() && wanted.matches(&changed.path));
+        let is_met = self.change.landing().any(|changed| changed.kind.is_some() && changed.is_among(wanted));
         (!is_met).then(|| format!("it must also change {}", some_of(&Vec::from(wanted.clone()))))
     }
 
     fn too_many_tasks(&self, rule: &Rule) -> Option<String> {
         let most = rule.max_open_tasks? as usize;
-        let earlier = self.change.earlier_claims.iter().flat_map(|claim| self.exam.claimed_ids(claim));
-        let mut open: Vec<&str> = Vec::new();
-        for id in earlier.chain(self.plan.claimed()).filter(|id| self.exam.tasks.contains_key(*id)) {
-            if !open.contains(&id) {
-                open.push(id);
-            }
-        }
+        let earlier = self.exam.all_claimed_ids(&self.change.earlier_claims).into_iter();
+        let mut seen = BTreeSet::new();
+        let open: Vec<&str> = earlier
+            .chain(self.plan.claimed())
+            .filter(|id| self.exam.tasks.contains_key(*id) && seen.insert(*id))
+            .collect();
         let (allowed, beyond) = open.split_at_checked(most)?;
         self.plan.claimed().any(|id| beyond.contains(&id)).then(|| {
             format!("its author may have {} open, and has {} already", count(most, "task"), some_of(allowed))
@@ -93,7 +95,7 @@ impl Planner<'_> {
 
 fn forbidden(rule: &Rule, paths: &[&ChangedPath]) -> Option<String> {
     let forbid = rule.forbid.as_ref()?;
-    let stray = paths.iter().filter(|changed| changed.kind.is_some() && forbid.matches(&changed.path));
+    let stray = paths.iter().filter(|changed| changed.kind.is_some() && changed.is_among(forbid));
     let stray: Vec<&str> = stray.map(|changed| changed.path.as_str()).collect();
     (!stray.is_empty()).then(|| format!("it may not add or change {}", some_of(&stray)))
 }

@@ -61,6 +61,10 @@ impl Finding {
 pub struct BaseTests {
     pub oracle: String,
     pub holds_removed: bool,
+    /// Rust names a test by its file, so a test that moves, word for word, may come back under another id.
+    pub may_have_moved: bool,
+    /// Files with edited tests that no run can replace by the base's.
+    pub inseparable: Vec<String>,
     /// Names the diffs of the changed tests, if there are any, and those of the whole change.
     pub test_diffs: Option<String>,
     pub all_diffs: String,
@@ -72,6 +76,8 @@ pub enum TaskStep {
         task: Box<Task>,
         /// The change has tests inside new Rust files, which the base has no place for.
         has_new_test_modules: bool,
+        /// A file that the change brings or edits, and whose exit code is the command's.
+        own_script: Option<String>,
         /// Names the diffs of the whole change.
         diffs: String,
     },

@@ -3,25 +3,29 @@
 use std::collections::BTreeSet;
 
 use super::{Finding, Need, Planner, Severity, Side, Step, TaskStep, Tests};
-use crate::change::{ChangedPath, RustTests, diffs};
+use crate::change::{ChangedPath, InnerTests, diffs};
 use crate::claims::Claim;
 use crate::decisions::HeldItem;
-use crate::exam::TASKS_DIR;
+use crate::exam::{TASKS_DIR, in_exam_dir};
 use crate::job::JobId;
+use crate::reader::is_id;
+use crate::shell::Script;
 use crate::task::Task;
 use crate::words::{count, nearest, some_of};
 
+/// `Task:` lines that name something, and tasks that closed issues claim.
+const MAX_CLAIMS: usize = 100;
+
 impl Planner<'_> {
     pub(super) fn add_tasks(&mut self) {
-        let claimed: BTreeSet<&str> =
-            self.change.claims.iter().flat_map(|claim| self.exam.claimed_ids(claim)).collect();
-        for claim in self.change.claims.iter().filter(|_| claimed.is_empty() && !self.exam.tasks.is_empty()) {
-            if let Claim::Prose(word) = claim {
-                self.plan.notes.push(format!(
-                    "A `Task:` line starts with `{word}`, which is no task's id, so it claims nothing."
-                ));
-            }
+        let claimed: BTreeSet<&str> = self.exam.all_claimed_ids(&self.change.claims).into_iter().collect();
+        let prose = self.change.claims.iter().filter(|claim| matches!(claim, Claim::Prose(_)));
+        let claims = claimed.len().max(prose.clone().count());
+        if claims > MAX_CLAIMS {
+            let reason = format!("it makes {claims} claims, and the limit is {MAX_CLAIMS}; split the change");
+            return self.add_finding(Finding::new("claims", "claims", Severity::Fail, reason));
         }
+        prose.for_each(|claim| self.question_prose(claim, &claimed));
         for &id in &claimed {
             let step = match self.exam.tasks.get(id) {
                 Some(Ok(task)) => self.add_verification(task),
@@ -40,6 +44,29 @@ impl Planner<'_> {
         }
     }
 
+    /// A mistyped id that goes on in prose must not read as no claim at all.
+    fn question_prose(&mut self, claim: &Claim, claimed: &BTreeSet<&str>) {
+        let Claim::Prose(word) = claim else { return };
+        if self.exam.tasks.is_empty() || !self.exam.claimed_ids(claim).is_empty() {
+            return;
+        }
+        let line = format!("`Task:` line starts with {}, which is no task's id", some_of(&[word]));
+        let looks_like_an_id = is_id(word) && word.trim_end_matches(['-', '_']).contains(['-', '_']);
+        let what = match nearest(word, self.exam.tasks.keys().map(String::as_str)) {
+            Some(meant) if !claimed.contains(meant) => format!("may mean to claim `{meant}`: its {line}"),
+            None if looks_like_an_id && claimed.is_empty() => format!("may mean to claim a task: its {line}"),
+            _ if claimed.is_empty() => {
+                return self.plan.notes.push(format!("A {line}, so it claims nothing."));
+            }
+            _ => return,
+        };
+        self.add_finding(Finding::hold(
+            "claims",
+            "claims.unclear",
+            HeldItem::new(what, &("unclear claim", word)),
+        ));
+    }
+
     fn add_verification(&mut self, task: &Task) -> TaskStep {
         let id = &task.id;
         let Some(command) = task.command() else { return self.runnable(task) };
@@ -51,10 +78,9 @@ impl Planner<'_> {
                 Vec::new(),
             );
         }
-        if let Some(attempts) =
-            task.attempts.filter(|attempts| self.change.context.failed_heads.get(id) >= Some(attempts))
-        {
-            let what = format!("tries `{id}` again after {}", count(attempts as usize, "failed attempt"));
+        if self.change.context.failed_heads.get(id) >= Some(&task.attempts) {
+            let what =
+                format!("tries `{id}` again after {}", count(task.attempts as usize, "failed attempt"));
             let item = HeldItem::new(what, &("attempts", id, diffs(&self.change.paths)));
             let may_try = self.decisions.accepts(&item);
             self.add_finding(Finding::hold(id, &format!("task.{id}.attempts"), item));
@@ -65,7 +91,7 @@ impl Planner<'_> {
         let on_head = JobId::Task(id.clone());
         self.add_job(on_head.clone(), Side::Head, self.tree_of(Side::Head), command.clone(), Vec::new());
         if task.fails_on_base {
-            let tree = self.tree_with_other_tests(Side::Base, Tests::FilesAndRustModules);
+            let tree = self.tree_with_other_tests(Side::Base, Tests::FilesAndInner, &[]);
             self.add_job(
                 JobId::TaskOnBase(id.clone()),
                 Side::Base,
@@ -80,15 +106,30 @@ impl Planner<'_> {
     fn runnable(&self, task: &Task) -> TaskStep {
         let is_new_module = |changed: &ChangedPath| {
             changed.before.is_none()
-                && changed.rust_tests == Some(RustTests::Inline)
+                && changed.inner_tests == Some(InnerTests::Items)
                 && !self.is_test(changed, Tests::Files)
         };
         let has_new_test_modules = self.change.paths.iter().any(is_new_module);
         TaskStep::Runnable {
             task: task.clone().into(),
             has_new_test_modules,
+            own_script: self.own_script(task),
             diffs: diffs(&self.change.paths),
         }
+    }
+
+    /// The base's run gets the head's tests, and both get the trusted `.mergegate/` and a sealed bundle. Any
+    /// other script is the change's own word, and fails on the base by being absent or older.
+    fn own_script(&self, task: &Task) -> Option<String> {
+        let script = Script::parse(task.verification_cmd.as_ref()?)?;
+        let command = script.deciding_command()?;
+        let is_own = |changed: &&ChangedPath| {
+            changed.kind.is_some()
+                && !in_exam_dir(&changed.path)
+                && !self.is_test(changed, Tests::Files)
+                && changed.names().any(|name| script.runs(command, name))
+        };
+        self.change.unlanded().find(is_own).map(|changed| changed.path.clone())
     }
 
     /// Claiming a second task that has no scope, or no command, does not widen the first one's.
@@ -98,8 +139,8 @@ impl Planner<'_> {
         });
         let (ids, scopes): (Vec<&str>, Vec<_>) =
             tasks.filter_map(|task| Some((task.id.as_str(), task.scope.as_ref()?))).unzip();
-        let outside =
-            self.change.unlanded().filter(|changed| !scopes.iter().any(|scope| scope.matches(&changed.path)));
+        let landing = self.change.unlanded().chain(self.change.moved());
+        let outside = landing.filter(|changed| !scopes.iter().any(|scope| scope.matches(&changed.path)));
         let outside: Vec<_> = outside.collect();
         if scopes.is_empty() || outside.is_empty() {
             return;

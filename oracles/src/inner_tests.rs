@@ -1,0 +1,19 @@
+//! Puts one version's tests into another version's code, for the tests that live inside source files.
+
+use crate::examples;
+use crate::rust_tests::RustFile;
+
+/// `code` with the tests of `other`. `None` leaves it as it is.
+pub(crate) fn splice(path: &[u8], code: &[u8], other: &[u8]) -> Option<Vec<u8>> {
+    let path = String::from_utf8_lossy(path);
+    let mut spliced = match path.ends_with(".rs").then(|| (RustFile::scan(code), RustFile::scan(other))) {
+        None => code.to_vec(),
+        Some((Some(code), Some(tests))) => code.with_tests_of(&tests).into_bytes(),
+        // Its own tests would otherwise run in their place, and be taken for the other side's.
+        Some((None, _)) => return Some(b"compile_error!(\"cannot be split into code and tests\");".into()),
+        Some((_, None)) => return None,
+    };
+    let lost = examples::lost(&path, &String::from_utf8_lossy(code), &String::from_utf8_lossy(other));
+    spliced.extend(lost.unwrap_or_default().into_bytes());
+    Some(spliced)
+}
