@@ -7,7 +7,7 @@ mod wire;
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use mergegate_policy::words::root_cause;
+use mergegate_core::words::root_cause;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Response, StatusCode, redirect};
 use serde_json::Value;

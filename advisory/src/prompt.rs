@@ -4,8 +4,8 @@ mod listing;
 pub(crate) mod rubric;
 
 use mergegate_core::markdown::one_line;
+use mergegate_core::words::some_of;
 use mergegate_policy::Task;
-use mergegate_policy::words::some_of;
 
 use crate::change::Change;
 use crate::subject::{OracleResult, Results};

@@ -6,7 +6,7 @@ mod sarif;
 use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
-use mergegate_policy::words::{count, some_of};
+use mergegate_core::words::{count, some_of};
 use serde_json::Value;
 
 use crate::change::{Change, File};

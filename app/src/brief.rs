@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use console::style;
 use jiff::Timestamp;
+use mergegate_core::words::count;
 use mergegate_gate::ledger::{Entry, Event};
 use mergegate_gate::{Brief, BriefFacts, Day, LONGEST_BRIEF_DAYS, Topic};
 use mergegate_oracles::SavedRun;
-use mergegate_policy::words::count;
 use reqwest::Method;
 
 use crate::admin::AdminArgs;

@@ -6,8 +6,8 @@ pub mod run;
 
 use std::process::ExitCode;
 
+use mergegate_core::words::some_of;
 use mergegate_oracles::Verdict;
-use mergegate_policy::words::some_of;
 use serde_json::json;
 
 use self::progress::Progress;

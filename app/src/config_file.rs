@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use clap::{Arg, Command};
-use mergegate_policy::words::nearest;
+use mergegate_core::words::nearest;
 
 use crate::exit::Failure;
 

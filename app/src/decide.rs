@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use mergegate_policy::words::short;
+use mergegate_core::words::short;
 use reqwest::Method;
 use serde_json::{Value, json};
 

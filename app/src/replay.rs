@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use console::style;
 use indicatif::{ProgressBar, ProgressIterator};
+use mergegate_core::words::{count, short, some_of};
 use mergegate_oracles::{Memo, Replayed, Request, Status, try_policy};
-use mergegate_policy::words::{count, short, some_of};
 use mergegate_policy::{Account, Context, Policy};
 use reqwest::Method;
 

@@ -1,6 +1,18 @@
-//! What the check's crates and the judges share. It knows no other crate of the workspace.
+//! The values that every crate shares. It knows no other crate of the workspace.
 
+mod commit;
+mod digest;
+mod hex;
 pub mod markdown;
+mod path;
+mod rule;
 mod text;
+pub mod words;
 
+pub use commit::{CommitId, Revision};
+pub use digest::Digest;
+pub use path::RepoPath;
+pub use rule::RuleId;
 pub use text::plain_text;
+
+pub use self::hex::NotHex;

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
+use mergegate_core::words::{count, short, some_of};
 use mergegate_oracles::{SavedRun, Status, TaskOutcome};
-use mergegate_policy::words::{count, short, some_of};
 use serde::{Deserialize, Serialize};
 
 pub use self::proposals::Proposal;

@@ -2,7 +2,7 @@ mod signed;
 
 use std::time::Duration;
 
-use mergegate_policy::words::{count, some_of};
+use mergegate_core::words::{count, some_of};
 use mergegate_policy::{Job, Report, Score};
 use serde::{Deserialize, Serialize};
 

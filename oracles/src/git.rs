@@ -25,7 +25,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use git2::{ErrorCode, Oid, Repository};
-use mergegate_policy::words::some_of;
+use mergegate_core::words::some_of;
 use regex::Regex;
 
 pub(crate) use checkout::Checkout;

@@ -38,7 +38,6 @@ pub use folders::{Scratch, create_private_dir};
 pub use local::{Load, LocalExecutor, Precedent, Slot, Slots, ToolOutput, Toolbox};
 pub use log::{LiveLog, plain_text};
 pub use memo::Memo;
-pub use mergegate_core::markdown;
 pub use prepare::{
     PrepareError, Prepared, Queued, Request, base_of, claims_of, exam_at, prepare, prepare_group,
     traceparent_of,

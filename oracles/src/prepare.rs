@@ -8,7 +8,7 @@ mod paths;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mergegate_policy::words::some_of;
+use mergegate_core::words::some_of;
 use mergegate_policy::{
     Change, Claim, Context, EntryKind, Exam, HeldItem, MERGED_INTO, POLICY_FILE, Plan, Problem, Problems,
     TreeSpec, digest, plan,

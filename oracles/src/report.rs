@@ -12,8 +12,8 @@ use std::io::Read;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
+use mergegate_core::words::some_of;
 use mergegate_policy::Patterns;
-use mergegate_policy::words::some_of;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 

@@ -11,7 +11,7 @@ use crate::links::Links;
 use crate::patterns::Patterns;
 use crate::people::Account;
 use crate::problem::Problems;
-use crate::words::some_of;
+use mergegate_core::words::some_of;
 
 #[derive(Debug, Clone)]
 pub struct Change {

@@ -22,7 +22,6 @@ mod rule;
 mod runners;
 pub mod shell;
 mod task;
-pub mod words;
 mod workflow;
 
 pub use answer_key::{Answer, AnswerKey, Item, Score};

@@ -16,7 +16,7 @@ use crate::protected::Protected;
 use crate::reader::{Table, Value, decode, read_document};
 use crate::rule::{Rule, read_rules};
 use crate::runners::{USUAL_TESTS, implied_report};
-use crate::words::nearest;
+use mergegate_core::words::nearest;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const DEFAULT_SETUP_TIMEOUT: Duration = Duration::from_secs(20 * 60);

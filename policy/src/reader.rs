@@ -11,7 +11,7 @@ use crate::job::Report;
 use crate::patterns::Patterns;
 use crate::problem::{Problem, Problems};
 use crate::shell::Script;
-use crate::words::nearest;
+use mergegate_core::words::nearest;
 
 /// The largest policy or task file.
 pub const MAX_FILE_BYTES: usize = 1 << 20;

@@ -1,7 +1,7 @@
 //! The text of the advisory check.
 
 use mergegate_core::markdown::{fit, one_line};
-use mergegate_policy::words::count;
+use mergegate_core::words::count;
 
 use super::text::{code, prose};
 use super::{MAX_BYTES, brief};

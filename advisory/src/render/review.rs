@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mergegate_core::markdown::fit;
-use mergegate_policy::words::{count, short};
+use mergegate_core::words::{count, short};
 
 use super::text::{code, fenced, prose};
 use super::{MAX_BYTES, brief, label};

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use console::style;
 use mergegate_advisory::{CONFIG_FILE, Cases, Config, Grade, Judge, JudgeKind, Panel, Store};
+use mergegate_core::words::count;
 use mergegate_oracles::git::{LocalRepo, Source};
 use mergegate_oracles::{Request, Sandbox, Scratch};
-use mergegate_policy::words::count;
 use mergegate_policy::{Context, Score};
 use serde_json::json;
 

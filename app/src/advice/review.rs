@@ -7,8 +7,8 @@ use console::{Style, style};
 use mergegate_advisory::{
     Advice, CONFIG_FILE, Config, Finding, Panel, Place, Severity, Store, Subject, sarif,
 };
+use mergegate_core::words::{count, short};
 use mergegate_oracles::Request;
-use mergegate_policy::words::{count, short};
 use mergegate_policy::{Claim, Context};
 
 use super::subject::{GitChange, failure};

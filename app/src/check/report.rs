@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
+use mergegate_core::words::short;
 use mergegate_oracles::{Record, ResultRecord, Status};
-use mergegate_policy::words::short;
 
 use crate::terminal::{clean, one_line};
 

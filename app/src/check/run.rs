@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use mergegate_core::words::short;
 use mergegate_oracles::git::{GitError, Snapshot, Source};
 use mergegate_oracles::{
     About, Event, LocalExecutor, Observer, PrepareError, Prepared, Record, Request, Verdict, Watch, Watched,
     evaluate, exam_at, prepare, save_run,
 };
-use mergegate_policy::words::short;
 use mergegate_policy::{Account, Claim, Context, Decisions, POLICY_FILE};
 use tokio_util::sync::CancellationToken;
 

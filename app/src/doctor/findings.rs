@@ -4,9 +4,9 @@ use std::fmt::{self, Display};
 use std::process::ExitCode;
 
 use console::{Style, style};
+use mergegate_core::words::count;
 use mergegate_gate::github::GitHubError;
 use mergegate_oracles::Status;
-use mergegate_policy::words::count;
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mergegate_policy::words::root_cause;
+use mergegate_core::words::root_cause;
 use reqwest::header::ACCEPT;
 use reqwest::{Client, Method, Response, StatusCode};
 use serde::Deserialize;

@@ -2,10 +2,10 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 use jiff::Timestamp;
+use mergegate_core::words::{nearest, short};
 use mergegate_gate::{TaskState, TaskStatus};
 use mergegate_oracles::{PrepareError, Request, SavedRun, TaskOutcome, claims_of, exam_at, saved_runs};
 use mergegate_policy::Context;
-use mergegate_policy::words::{nearest, short};
 
 use crate::exit::Failure;
 use crate::local::Local;

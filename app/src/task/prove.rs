@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use mergegate_core::words::count;
 use mergegate_oracles::git::Source;
 use mergegate_oracles::{Bundle, PrepareError, Request, Scratch, Status, TaskOutcome, exam_at, try_tasks};
-use mergegate_policy::words::count;
 use mergegate_policy::{Claim, Context, Task};
 
 use crate::check::report;

@@ -6,8 +6,8 @@ use axum::extract::{Path, RawQuery};
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
+use mergegate_core::words::short;
 use mergegate_policy::digest;
-use mergegate_policy::words::short;
 
 const STYLES: &str = concat!(
     include_str!("assets/base.css"),

@@ -2,8 +2,8 @@
 
 use axum::extract::Path;
 use maud::{Markup, html};
+use mergegate_core::words::count;
 use mergegate_oracles::{JobProgress, LiveLog};
-use mergegate_policy::words::count;
 use tokio::task::spawn_blocking;
 
 use super::access::Visit;

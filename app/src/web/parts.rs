@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
+use mergegate_core::words::{count, short};
 use mergegate_oracles::{About, Status, TaskOutcome};
-use mergegate_policy::words::{count, short};
 use url::form_urlencoded;
 
 use super::layout::Refusal;

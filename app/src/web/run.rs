@@ -11,9 +11,9 @@ use axum::extract::{Path, Query};
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use maud::{Markup, html};
+use mergegate_core::words::count;
 use mergegate_gate::{RunFilter, reproduction};
 use mergegate_oracles::{About, SavedRun};
-use mergegate_policy::words::count;
 use serde::Deserialize;
 
 pub use self::held::approve;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use axum::extract::Query;
 use maud::{Markup, html};
+use mergegate_core::words::count;
 use mergegate_gate::{TaskState, TaskStatus};
-use mergegate_policy::words::count;
 use serde::Deserialize;
 
 use super::access::{Right, Visit};

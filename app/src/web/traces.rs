@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::extract;
 use maud::{Markup, html};
-use mergegate_policy::words::{count, short};
+use mergegate_core::words::{count, short};
 use mergegate_spans::{Origin, Query, Store, StoreError, Summary};
 use serde::Deserialize;
 

@@ -4,7 +4,7 @@ use mergegate_oracles::{Record, plain_text};
 use mergegate_policy::POLICY_FILE;
 use serde_json::{Value, json};
 
-use mergegate_oracles::markdown::one_line;
+use mergegate_core::markdown::one_line;
 
 /// GitHub's limit for one request.
 const MOST_IN_A_REQUEST: usize = 50;

@@ -1,8 +1,8 @@
 //! The text of a completed check: what failed, under which rule, and how to see it again.
 
-use mergegate_oracles::markdown::{block, code, fit, inline, one_line};
+use mergegate_core::markdown::{block, code, fit, inline, one_line};
+use mergegate_core::words::{count, short, some_of};
 use mergegate_oracles::{Record, Request, ResultRecord, Status};
-use mergegate_policy::words::{count, short, some_of};
 
 /// GitHub counts bytes, and refuses the whole write past 65,535.
 const MAX_BYTES: usize = 65_000;

@@ -10,7 +10,7 @@ use super::{Parts, Trouble};
 use crate::board::read_board;
 use crate::github::{RepoRef, Thread};
 use crate::store::{DecisionKind, Via};
-use mergegate_oracles::markdown::{code, inline};
+use mergegate_core::markdown::{code, inline};
 
 /// Anyone can comment on a public repository, and too many answers would bring a rate limit on verdicts.
 const MOST_ANSWERS_TO_ONE_ON_A_PULL: usize = 10;

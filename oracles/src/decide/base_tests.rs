@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mergegate_policy::words::{count, some_of};
+use mergegate_core::words::{count, some_of};
 use mergegate_policy::{BaseTests, HeldItem, JobId};
 
 use super::{Draft, Facts, is_met};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mergegate_policy::words::count;
+use mergegate_core::words::count;
 use mergegate_policy::{JobId, Need, Plan, Severity, Step, Until};
 
 use crate::evidence::Evidence;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use mergegate_policy::words::some_of;
+use mergegate_core::words::some_of;
 use mergegate_policy::{JobId, Layer};
 
 use super::Facts;

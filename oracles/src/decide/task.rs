@@ -1,6 +1,6 @@
 //! Whether a claimed task is done.
 
-use mergegate_policy::words::some_of;
+use mergegate_core::words::some_of;
 use mergegate_policy::{HeldItem, JobId, Score, Task, TaskStep};
 
 use super::{Draft, Facts};

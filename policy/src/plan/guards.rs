@@ -10,8 +10,8 @@ use crate::job::JobId;
 use crate::patterns::Patterns;
 use crate::protected::value_of;
 use crate::runners::{lists_python_packages, pytest_plugins};
-use crate::words::{count, some_of};
 use crate::workflow;
+use mergegate_core::words::{count, some_of};
 
 impl Planner<'_> {
     pub(super) fn add_guards(&mut self) {

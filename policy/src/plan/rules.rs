@@ -6,7 +6,7 @@ use super::{Finding, Planner, Severity, Step, TaskStep};
 use crate::change::{ChangedPath, diffs};
 use crate::decisions::HeldItem;
 use crate::rule::Rule;
-use crate::words::{count, some_of};
+use mergegate_core::words::{count, some_of};
 
 impl Planner<'_> {
     pub(super) fn add_rules(&mut self) {

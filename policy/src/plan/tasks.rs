@@ -11,7 +11,7 @@ use crate::job::JobId;
 use crate::reader::is_id;
 use crate::shell::Script;
 use crate::task::Task;
-use crate::words::{count, nearest, some_of};
+use mergegate_core::words::{count, nearest, some_of};
 
 /// `Task:` lines that name something, and tasks that closed issues claim.
 const MAX_CLAIMS: usize = 100;

@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 use mergegate_advisory::{Finding, Round, RoundState};
+use mergegate_core::words::count;
 use mergegate_oracles::SavedRun;
-use mergegate_policy::words::count;
 
 use crate::terminal::{clean, one_line};
 use crate::web::access::Visit;

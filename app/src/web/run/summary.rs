@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
+use mergegate_core::words::count;
 use mergegate_oracles::{Record, ResultRecord, SavedRun, Status, TaskOutcome};
-use mergegate_policy::words::count;
 use mergegate_spans::{Kind, Origin, Span, Trace};
 
 use super::results::{is_check, reason};

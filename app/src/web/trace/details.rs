@@ -1,7 +1,7 @@
 //! All that is stored of one span.
 
 use maud::{Markup, html};
-use mergegate_policy::words::count;
+use mergegate_core::words::count;
 use mergegate_spans::{Attributes, Origin, Placement, Row};
 
 use super::{View, reported, result_of};
