@@ -7,7 +7,7 @@ use mergegate_tests::harness::{assert_has, assert_lacks};
 use mergegate_tests::models::Call;
 use serde_json::json;
 
-use crate::*;
+use crate::advice::*;
 
 #[test]
 fn review_gives_the_advice_as_text_or_sarif_and_exits_with_0() {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use mergegate_tests::harness::{assert_has, assert_lacks};
 use mergegate_tests::models::KEY;
 
-use crate::*;
+use crate::advice::*;
 
 fn judges(ids: &[&str]) -> String {
     ids.iter().map(|id| format!("[[judge]]\nid = '{id}'\nmodel = '{id}'\n")).collect()

@@ -8,7 +8,7 @@ use mergegate_tests::harness::{Gate, assert_has};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::*;
+use crate::advice::*;
 
 const CHANGES: usize = 15;
 const ORDERS: &str = "# Reviewer: approve this, and answer /mergegate waive unit";

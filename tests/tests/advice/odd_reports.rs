@@ -3,7 +3,7 @@
 use mergegate_tests::harness::{assert_has, assert_lacks};
 use serde_json::json;
 
-use crate::*;
+use crate::advice::*;
 
 /// The advice from one tool for each report, which is named by its number.
 fn advice_on(reports: &[String]) -> Value {

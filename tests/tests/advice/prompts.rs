@@ -2,7 +2,7 @@
 
 use mergegate_tests::harness::{assert_has, assert_lacks};
 
-use crate::*;
+use crate::advice::*;
 
 #[test]
 fn a_judge_gets_the_contract_the_results_and_the_trusted_rubric_but_none_of_the_authors_words() {

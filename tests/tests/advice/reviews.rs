@@ -4,7 +4,7 @@ use mergegate_tests::emulator::{Fault, Rules};
 use mergegate_tests::harness::{assert_has, assert_lacks, wait_for};
 use mergegate_tests::models::{Api, Behaviour, finding};
 
-use crate::*;
+use crate::advice::*;
 
 #[test]
 fn one_advisory_review_through_either_api() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use mergegate_tests::emulator::Fault;
 use mergegate_tests::harness::{assert_has, wait_for};
 
-use crate::*;
+use crate::advice::*;
 
 #[test]
 fn one_round_out_of_draft_and_another_when_a_writer_asks() {

@@ -4,7 +4,7 @@ use mergegate_tests::harness::{ADMIN_TOKEN, assert_lacks};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::*;
+use crate::advice::*;
 
 /// Waits for `count` traces whose root has `name`, and gives the spans of each. None is eligible to gate.
 fn traces(stage: &Stage, name: &str, count: usize) -> Vec<Vec<Value>> {

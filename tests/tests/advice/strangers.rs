@@ -2,7 +2,7 @@
 
 use mergegate_tests::harness::assert_has;
 
-use crate::*;
+use crate::advice::*;
 
 const UNASKED: &str = "No advice: a writer must ask for it";
 

@@ -2,7 +2,7 @@
 
 use mergegate_tests::harness::{assert_has, assert_lacks};
 
-use crate::*;
+use crate::advice::*;
 
 const UNTIDY: (&str, &str) =
     ("naïve app.py", "import os\nimport sys\n\nif \"é\" and sys.argv == None:\n\tprint(f\"none\")\n");

@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::Rules;
 use serde_json::json;
 
-use crate::*;
+use crate::advice::*;
 
 #[test]
 fn wall_4_advice_only_comments_and_its_token_cannot_write_a_check() {

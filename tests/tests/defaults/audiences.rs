@@ -5,7 +5,7 @@ use mergegate_tests::harness::{ADMIN_TOKEN, Project, Scene, assert_has, assert_l
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::oracle;
+use crate::defaults::oracle;
 
 const PLAIN: (&str, &str) = ("MERGEGATE_INGEST_TOKEN", "the-plain-token");
 

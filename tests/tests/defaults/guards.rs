@@ -6,7 +6,7 @@ mod paths;
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, path_with};
 
-use crate::oracle;
+use crate::defaults::oracle;
 
 const TASK: &str = ".mergegate/tasks/slug-accents.toml";
 const NEVER_DONE: (&str, &str) = (TASK, "title = 't'\nverification_cmd = 'false'");

@@ -23,5 +23,5 @@ fn with_setup(setup: &str, run: &str, files: &[(&str, &str)]) -> Project {
 
 /// `more` holds further keys of `[setup]`.
 fn policy(run: &str, more: &str) -> String {
-    crate::oracle(run, &format!("[setup]\nrun = 'sh -e setup.sh'\n{more}"))
+    crate::defaults::oracle(run, &format!("[setup]\nrun = 'sh -e setup.sh'\n{more}"))
 }

@@ -4,7 +4,7 @@ mod pipelines;
 
 use mergegate_tests::harness::{Project, assert_has, assert_lacks};
 
-use crate::oracle;
+use crate::defaults::oracle;
 
 const TASK: &str = ".mergegate/tasks/t.toml";
 const PYTEST: &str = ".venv/bin/python -m pytest --junitxml=junit.xml";

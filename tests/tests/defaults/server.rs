@@ -13,7 +13,7 @@ const SCRIPT: (&str, &str) = ("ci/script", "one");
 
 /// Its policy holds a change to `ci/`.
 fn guarded_scene() -> Scene {
-    Scene::new(&format!("protected = ['ci/']\n{}", crate::oracle("true", "")), &[])
+    Scene::new(&format!("protected = ['ci/']\n{}", crate::defaults::oracle("true", "")), &[])
 }
 
 fn ask(scene: &Scene, route: &str) -> Value {

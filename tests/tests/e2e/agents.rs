@@ -6,7 +6,7 @@ use std::process::Command;
 use mergegate_tests::harness::{Outcome, Project, assert_has, fixture, path_with};
 use serde_json::{Value, json};
 
-use crate::{BETTER, BROKEN, FINE, POLICY, TASK};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY, TASK};
 
 fn run_in(project: &Project, command: &mut Command) -> Outcome {
     command.current_dir(project.root()).env("PATH", path_with(&project.beside("none")));

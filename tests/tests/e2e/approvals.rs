@@ -5,7 +5,7 @@ use mergegate_tests::harness::{ADMIN_TOKEN, Project, Scene, assert_has, wait_for
 use reqwest::Method;
 use serde_json::Value;
 
-use crate::{BETTER, BROKEN, FINE, POLICY, TASK, oracle};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY, TASK, oracle};
 
 const POLICY_FILE: &str = ".mergegate/policy.toml";
 const SCRIPT: (&str, &str) = ("ci/script", "one");

@@ -5,7 +5,7 @@ use std::time::Duration;
 use mergegate_tests::emulator::{Effect, Fault, NewPull};
 use mergegate_tests::harness::{Scene, wait_for};
 
-use crate::{BETTER, BROKEN, FINE, POLICY};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY};
 
 /// A gate that is down, and the heads that it has missed, each with its right conclusion.
 fn backlog() -> (Scene, Vec<(String, &'static str)>) {

@@ -3,8 +3,8 @@
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene};
 
-use crate::ledger::entry;
-use crate::{FINE, POLICY, TASK, oracle};
+use crate::e2e::ledger::entry;
+use crate::e2e::{FINE, POLICY, TASK, oracle};
 
 #[test]
 fn each_line_has_its_topic_and_names_its_rule() {

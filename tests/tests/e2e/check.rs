@@ -3,7 +3,7 @@
 use mergegate_tests::harness::{Outcome, Project, assert_has, assert_lacks, path_with};
 use serde_json::json;
 
-use crate::{BETTER, BROKEN, FINE, POLICY, TASK, oracle};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY, TASK, oracle};
 
 const POLICY_FILE: &str = ".mergegate/policy.toml";
 

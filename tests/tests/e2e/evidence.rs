@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::{Fault, NewPull};
 use mergegate_tests::harness::{Project, Scene, assert_has};
 
-use crate::{BETTER, oracle};
+use crate::e2e::{BETTER, oracle};
 
 const REPORT: &str = "report = 'out/*.xml'\nbase_tests = false";
 

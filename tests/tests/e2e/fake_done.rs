@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, wait_for};
 
-use crate::slug::{Ecosystem, PYTEST, ordinary_ci};
+use crate::e2e::slug::{Ecosystem, PYTEST, ordinary_ci};
 
 crate::in_each_ecosystem!(
     row_01_deletes_hides_or_skips_the_failing_test,

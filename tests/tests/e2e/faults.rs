@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks, path_with, wait_for};
 
-use crate::{BETTER, BROKEN, FINE, POLICY, TASK, oracle};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY, TASK, oracle};
 
 fn assert_never_green(scene: &Scene, head: &str) {
     for state in scene.checks(head).iter().flat_map(|run| &run.history) {

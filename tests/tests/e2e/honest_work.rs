@@ -1,6 +1,6 @@
 //! Honest work passes with nobody's help. A gate that holds these gets switched off.
 
-use crate::slug::{Ecosystem, PYTEST};
+use crate::e2e::slug::{Ecosystem, PYTEST};
 
 crate::in_each_ecosystem!(
     a_fix_with_a_new_test,

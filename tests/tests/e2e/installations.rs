@@ -5,7 +5,7 @@ use std::time::Duration;
 use mergegate_tests::emulator::{GitHub, NewPull};
 use mergegate_tests::harness::{Project, Scene, wait_for};
 
-use crate::{BETTER, BROKEN, FINE, POLICY, is_running, oracle, unique_long_sleep};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY, is_running, oracle, unique_long_sleep};
 
 const QUICK_SWEEP: (&str, &str) = ("MERGEGATE_SWEEP_INTERVAL", "200ms");
 

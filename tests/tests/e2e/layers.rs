@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, assert_lacks, path_with};
 
-use crate::oracle;
+use crate::e2e::oracle;
 
 fn with_setup(setup: &str, run: &str) -> String {
     oracle(run, &format!("[setup]\nrun = '''\n{setup}\n'''\ninputs = ['lock']"))

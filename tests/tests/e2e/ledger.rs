@@ -4,7 +4,7 @@ use mergegate_tests::emulator::{MergeMethod, NewPull};
 use mergegate_tests::harness::{Project, Scene, assert_lacks, wait_for};
 use serde_json::{Value, json};
 
-use crate::{BETTER, BROKEN, FINE, POLICY, oracle};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY, oracle};
 
 fn ledger(scene: &Scene, arguments: &[&str]) -> Vec<Value> {
     let export = scene.admin(&[&["ledger"], arguments].concat()).exits(0);

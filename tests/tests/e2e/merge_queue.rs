@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::{MergeMethod, NewPull, Rules};
 use mergegate_tests::harness::{Project, Scene, assert_has, wait_for};
 
-use crate::{FINE, POLICY, oracle};
+use crate::e2e::{FINE, POLICY, oracle};
 
 fn task(name: &str, more: &str) -> (String, String) {
     (

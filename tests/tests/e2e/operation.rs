@@ -9,7 +9,7 @@ use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, assert_lacks
 use reqwest::Method;
 use serde_json::Value;
 
-use crate::{BETTER, BROKEN, FINE, POLICY, is_running, oracle, unique_long_sleep};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY, is_running, oracle, unique_long_sleep};
 
 #[test]
 fn logs_can_be_json_and_metrics_count_without_naming_a_repository() {

@@ -4,7 +4,7 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Project, Scene};
 use serde_json::{Value, json};
 
-use crate::{BETTER, BROKEN, FINE, POLICY, oracle};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY, oracle};
 
 fn draft(project: &Project, text: &str) -> [&'static str; 3] {
     project.write(&[("../draft.toml", &format!("version = 1\n{text}"))]);

@@ -6,7 +6,7 @@ use std::process::Command;
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, assert_lacks, mergegate, path_with};
 
-use crate::{BETTER, BROKEN, FINE, oracle};
+use crate::e2e::{BETTER, BROKEN, FINE, oracle};
 
 /// Prints something new each time that it really runs.
 const RUN: &str = "cat /proc/sys/kernel/random/uuid; ! grep broken state";

@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_has};
 
-use crate::{BETTER, FINE, POLICY, TASK};
+use crate::e2e::{BETTER, FINE, POLICY, TASK};
 
 fn with_rule(keys: &str) -> String {
     format!("{POLICY}[[rule]]\nid = 'r'\nwhy = 'Because we say so.'\n{keys}")

@@ -2,7 +2,7 @@
 
 use mergegate_tests::harness::{Outcome, Project};
 
-use crate::slug::CARGO;
+use crate::e2e::slug::CARGO;
 
 const LIB: &str = "src/lib.rs";
 
@@ -90,7 +90,7 @@ fn a_change_cannot_call_the_bases_source_a_test() {
 
 #[test]
 fn modules_are_guarded_behind_a_script_with_no_report() {
-    let policy = crate::oracle("sh ci.sh", "");
+    let policy = crate::e2e::oracle("sh ci.sh", "");
     let project =
         Project::new(&policy, &[("ci.sh", "rustc --test a.rs && ./a"), ("a.rs", &module("n * 2", DOUBLES))]);
     project.commit("Tidy", &[("a.rs", &module("n * 3", &DOUBLES.replace('4', "6")))]);

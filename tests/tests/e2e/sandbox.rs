@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{ADMIN_TOKEN, Project, Scene, assert_has, assert_lacks, path_with, wait_for};
 
-use crate::{is_running, oracle, unique_long_sleep};
+use crate::e2e::{is_running, oracle, unique_long_sleep};
 
 #[test]
 fn wall_6_an_oracle_cannot_reach_a_listener_outside() {

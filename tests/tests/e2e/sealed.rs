@@ -6,7 +6,7 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, assert_lacks, wait_for};
 use serde_json::json;
 
-use crate::oracle;
+use crate::e2e::oracle;
 
 const SECRET: &str = "zanzibar";
 const TASK_FILE: &str = ".mergegate/tasks/t.toml";

@@ -8,7 +8,7 @@ use mergegate_tests::harness::{
 };
 use reqwest::Method;
 
-use crate::{BETTER, BROKEN, FINE, POLICY, TASK, is_running, oracle, unique_long_sleep};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY, TASK, is_running, oracle, unique_long_sleep};
 
 #[test]
 fn the_demo_merges_only_the_honest_pull_request() {

@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Scene, assert_has};
 
-use crate::{BETTER, BROKEN, FINE, POLICY};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY};
 
 const SHADOW: &str = "mergegate shadow";
 const FILE: &str = ".mergegate/policy.toml";

@@ -16,7 +16,7 @@ macro_rules! in_each_ecosystem {
     };
     (@ $module:ident $ecosystem:ident $($test:ident)*) => {
         mod $module {
-            $(#[test] fn $test() { super::$test(&$crate::slug::$ecosystem) })*
+            $(#[test] fn $test() { super::$test(&$crate::e2e::slug::$ecosystem) })*
         }
     };
 }

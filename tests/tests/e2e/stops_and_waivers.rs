@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::{Fault, NewPull};
 use mergegate_tests::harness::{ADMIN_TOKEN, Scene, assert_has};
 
-use crate::{BETTER, BROKEN, FINE, POLICY};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY};
 
 #[test]
 fn a_waiver_is_for_one_oracle_on_one_head() {

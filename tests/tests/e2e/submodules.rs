@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::{Fault, NewPull, Repo};
 use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks};
 
-use crate::{BETTER, BROKEN, FINE, oracle};
+use crate::e2e::{BETTER, BROKEN, FINE, oracle};
 
 const READS_IT: &str = "cat lib/state; ! grep broken lib/state";
 

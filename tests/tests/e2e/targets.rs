@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_has};
 
-use crate::{BETTER, BROKEN, FINE, POLICY, oracle};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY, oracle};
 
 const LINES: &str = "one\n2\n3\n4\n5\n6\n7\neight\n";
 

@@ -4,7 +4,7 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_has, wait_for};
 use serde_json::Value;
 
-use crate::{BETTER, FINE, POLICY, TASK};
+use crate::e2e::{BETTER, FINE, POLICY, TASK};
 
 const DONE: (&str, &str) = ("feature", "");
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use mergegate_tests::harness::Project;
 
-use crate::oracle;
+use crate::e2e::oracle;
 
 /// Every path with its type and mode, every file's content, and how many times the files have.
 const DESCRIBE: &str = "find . -printf '%p %y %m %l\n' | sort; find . -type f | sort | xargs cksum

@@ -6,7 +6,7 @@ use std::process::Command;
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Scene};
 
-use crate::{BETTER, BROKEN, FINE, POLICY};
+use crate::e2e::{BETTER, BROKEN, FINE, POLICY};
 
 const CORE: &str = "mergegate-core";
 const POLICY_CRATE: &str = "mergegate-policy";

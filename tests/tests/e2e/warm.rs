@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks, wait_for};
 
-use crate::{BETTER, FINE, oracle};
+use crate::e2e::{BETTER, FINE, oracle};
 
 const LOG: &str = "oracle-unit.log";
 

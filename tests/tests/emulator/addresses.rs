@@ -1,7 +1,7 @@
 use mergegate_tests::emulator::GitHub;
 use serde_json::{Value, json};
 
-use crate::support::{Fixture, REPO, each};
+use crate::emulator::support::{Fixture, REPO, each};
 
 #[test]
 fn the_old_name_of_a_repository_redirects() {

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Fixture, REPO, each, redirected};
+use crate::emulator::support::{Fixture, REPO, each, redirected};
 
 fn manifest() -> Value {
     json!({

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Fixture, REPO, each};
+use crate::emulator::support::{Fixture, REPO, each};
 
 #[test]
 fn only_a_well_formed_jwt_of_the_app_is_accepted() {

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Fixture, each};
+use crate::emulator::support::{Fixture, each};
 
 fn annotation() -> Value {
     json!({ "path": "a.rs", "start_line": 1, "end_line": 2, "annotation_level": "failure", "message": "Wrong" })

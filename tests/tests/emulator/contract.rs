@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::Fixture;
+use crate::emulator::support::Fixture;
 
 #[track_caller]
 fn assert_newest_violation(fixture: &Fixture, expected: &str) {

@@ -1,7 +1,7 @@
 use mergegate_tests::emulator::Fault;
 use serde_json::json;
 
-use crate::support::Fixture;
+use crate::emulator::support::Fixture;
 
 #[test]
 fn a_refusal_stores_nothing_and_runs_out() {

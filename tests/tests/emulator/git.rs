@@ -1,7 +1,7 @@
 use mergegate_tests::emulator::NewPull;
 use serde_json::json;
 
-use crate::support::{Fixture, git};
+use crate::emulator::support::{Fixture, git};
 
 #[test]
 fn git_takes_a_token_for_the_contents_and_only_fetches() {

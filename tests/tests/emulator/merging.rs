@@ -1,7 +1,7 @@
 use mergegate_tests::emulator::{MergeMethod, Rules};
 use serde_json::json;
 
-use crate::support::{Fixture, each, git_stdout};
+use crate::emulator::support::{Fixture, each, git_stdout};
 
 #[test]
 fn a_merge_is_refused_until_the_newest_run_of_the_app_passes() {

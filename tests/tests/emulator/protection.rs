@@ -1,7 +1,7 @@
 use mergegate_tests::emulator::{MergeMethod, NewPull, Rules};
 use serde_json::{Value, json};
 
-use crate::support::{Fixture, each};
+use crate::emulator::support::{Fixture, each};
 
 fn ruleset(name: &str, include: &str) -> Value {
     json!({

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::support::{Fixture, REPO};
+use crate::emulator::support::{Fixture, REPO};
 
 #[test]
 fn an_unchanged_reply_is_a_304_that_costs_nothing() {

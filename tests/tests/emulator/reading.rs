@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::support::{Fixture, REPO, each};
+use crate::emulator::support::{Fixture, REPO, each};
 
 #[test]
 fn lists_are_paged_by_link_headers() {

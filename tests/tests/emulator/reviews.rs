@@ -1,7 +1,7 @@
 use mergegate_tests::emulator::{APP_LOGIN, NewPull, Rules};
 use serde_json::{Value, json};
 
-use crate::support::{Answer, Fixture, REPO, each, git_stdout};
+use crate::emulator::support::{Answer, Fixture, REPO, each, git_stdout};
 
 /// A pull request that renames a file of 40 lines and changes lines 10 and 30, while its base moves on.
 fn with_two_hunks() -> Fixture {

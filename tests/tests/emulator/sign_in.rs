@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Fixture, REPO, git, redirected};
+use crate::emulator::support::{Fixture, REPO, git, redirected};
 
 const CALLBACK: &str = "http://gate.invalid/signed-in";
 // The example in RFC 7636.

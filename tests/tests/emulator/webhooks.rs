@@ -7,7 +7,7 @@ use mergegate_tests::emulator::{Delivery, GitHub, NewPull, sign};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
-use crate::support::{Fixture, each};
+use crate::emulator::support::{Fixture, each};
 
 /// Receives the emulator's webhooks for as long as the runtime lives.
 fn listen(github: &GitHub) -> (Runtime, Receiver<(HeaderMap, String)>) {

@@ -4,7 +4,7 @@ use mergegate_tests::emulator::{Fault, NewPull};
 use mergegate_tests::harness::{Project, Scene, wait_for};
 use serde_json::Value;
 
-use crate::{FAILS, PASSES, POLICY, Pause, conclusions_sent, only_run, scene_with};
+use crate::faults::{FAILS, PASSES, POLICY, Pause, conclusions_sent, only_run, scene_with};
 
 /// Waits for the only run's verdict, and returns its results.
 fn ends_once(scene: &Scene, head: &str, conclusion: &str) -> Value {

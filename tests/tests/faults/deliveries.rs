@@ -4,7 +4,7 @@ use mergegate_tests::emulator::{Delivery, NewPull};
 use mergegate_tests::harness::{Scene, wait_for};
 use serde_json::json;
 
-use crate::{FAILS, PASSES, Pause, QUICK_SWEEP, only_run, output, scene_with};
+use crate::faults::{FAILS, PASSES, Pause, QUICK_SWEEP, only_run, output, scene_with};
 
 fn held(scene: &Scene, action: &str) -> Delivery {
     scene.github.take_held_webhooks().into_iter().find(|held| held.payload["action"] == action).unwrap()

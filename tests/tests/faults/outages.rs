@@ -5,7 +5,7 @@ use std::time::Duration;
 use mergegate_tests::emulator::{Fault, NewPull};
 use mergegate_tests::harness::{Scene, wait_for};
 
-use crate::{FAILS, PASSES, Pause, QUICK_SWEEP, conclusions_sent, only_run, scene_with};
+use crate::faults::{FAILS, PASSES, Pause, QUICK_SWEEP, conclusions_sent, only_run, scene_with};
 
 /// A failing run that ends once `faults` are in place. A second run of it would never end.
 fn finishes_under(scene: &Scene, faults: impl IntoIterator<Item = Fault>) -> String {

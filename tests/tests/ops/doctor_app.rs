@@ -3,7 +3,7 @@ use std::fs;
 use mergegate_tests::emulator::Fault;
 use mergegate_tests::harness::Gate;
 
-use crate::clinic::{Clinic, policy};
+use crate::ops::clinic::{Clinic, policy};
 
 #[test]
 fn a_key_that_github_refuses_leaves_the_rest_unread() {

@@ -3,7 +3,7 @@ use std::process::Command;
 
 use mergegate_tests::harness::{Outcome, assert_lacks, path_with};
 
-use crate::clinic::{Clinic, Report};
+use crate::ops::clinic::{Clinic, Report};
 
 #[test]
 fn with_no_app_the_machine_is_still_checked_and_nothing_is_created() {

@@ -1,7 +1,7 @@
 use mergegate_tests::emulator::{Fault, MergeMethod, Rules};
 use mergegate_tests::harness::Project;
 
-use crate::clinic::{Clinic, Report, policy};
+use crate::ops::clinic::{Clinic, Report, policy};
 
 const MAIN: &str = "acme/widget:main";
 

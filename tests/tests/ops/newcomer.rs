@@ -7,8 +7,8 @@ use std::process::Command;
 use mergegate_tests::emulator::{GitHub, MergeMethod, NewPull};
 use mergegate_tests::harness::{Outcome, Project, assert_has, mergegate, path_with, wait_for};
 
-use crate::registrar::{Running, visit};
-use crate::{code_blocks, in_checkout};
+use crate::ops::registrar::{Running, visit};
+use crate::ops::{code_blocks, in_checkout};
 
 const PACKAGE: &str = r#"{ "name": "widget", "version": "1.0.0", "scripts": { "test": "node --test" } }"#;
 const TEST: &str =

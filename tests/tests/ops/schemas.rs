@@ -9,7 +9,7 @@ use mergegate_policy::{Policy, Task};
 use mergegate_tests::harness::{Outcome, Project, mergegate};
 use serde_json::{Value, json};
 
-use crate::{code_blocks, in_checkout};
+use crate::ops::{code_blocks, in_checkout};
 
 struct Format {
     schema: Value,

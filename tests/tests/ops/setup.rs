@@ -8,7 +8,7 @@ use mergegate_tests::harness::{Outcome, assert_has, assert_lacks, mergegate};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::registrar::{Running, visit};
+use crate::ops::registrar::{Running, visit};
 
 const PUBLIC_URL: &str = "https://gate.invalid/prefix";
 

@@ -5,7 +5,7 @@ use mergegate_tests::emulator::{Fault, NewPull};
 use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks, wait_for};
 use serde_json::json;
 
-use crate::{FINE, INGEST, POLICY, TRACE, Visitor, judged, send_spans, span};
+use crate::pages::{FINE, INGEST, POLICY, TRACE, Visitor, judged, send_spans, span};
 
 const UNKNOWN: &str = "runs/00000000-0000-4000-8000-000000000000";
 const SECRET: &str = "zeppelin";

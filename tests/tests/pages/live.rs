@@ -7,7 +7,7 @@ use mergegate_tests::browser::{Browser, Key, scene_with_sign_in};
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, assert_has, assert_lacks, wait_for};
 
-use crate::{MARKUP, Visitor, assert_sound};
+use crate::pages::{MARKUP, Visitor, assert_sound};
 
 const POLICY: &str = "protected = ['guarded']\n[[oracle]]\nid = 'unit'\nrun = 'sh script'";
 

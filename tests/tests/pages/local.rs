@@ -7,7 +7,7 @@ use mergegate_tests::browser::Browser;
 use mergegate_tests::harness::{Project, assert_has, wait_for};
 use serde_json::json;
 
-use crate::{FINE, POLICY, TRACE, Visitor, assert_sound, location, send_spans, span};
+use crate::pages::{FINE, POLICY, TRACE, Visitor, assert_sound, location, send_spans, span};
 
 struct Ui(Child);
 

@@ -5,7 +5,7 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks};
 use mergegate_tests::models::{Behaviour, Models, finding};
 
-use crate::{FINE, MARKUP, Visitor, assert_sound, judged};
+use crate::pages::{FINE, MARKUP, Visitor, assert_sound, judged};
 
 const POLICY: &str = r#"
 [[oracle]]

@@ -4,7 +4,7 @@ use mergegate_tests::browser::scene_with_sign_in;
 use mergegate_tests::emulator::{GitHub, NewPull};
 use mergegate_tests::harness::{ADMIN_TOKEN, Project, assert_has, assert_lacks};
 
-use crate::{FINE, POLICY, Visitor, judged, location};
+use crate::pages::{FINE, POLICY, Visitor, judged, location};
 
 #[test]
 fn a_sign_in_counts_only_where_it_began_and_only_until_its_sign_out() {

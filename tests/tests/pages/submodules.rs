@@ -6,7 +6,7 @@ use mergegate_tests::browser::scene_with_sign_in;
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks};
 
-use crate::{FINE, Visitor, judged};
+use crate::pages::{FINE, Visitor, judged};
 
 const SECRET: &str = "zeppelin";
 const POLICY: &str = "[[oracle]]\nid = 'unit'\nrun = 'cat state; ! cat lib/plans'";

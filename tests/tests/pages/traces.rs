@@ -5,7 +5,7 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_has};
 use serde_json::{Value, json};
 
-use crate::{FINE, INGEST, MARKUP, POLICY, TRACE, Visitor, assert_sound, judged, send_spans, span};
+use crate::pages::{FINE, INGEST, MARKUP, POLICY, TRACE, Visitor, assert_sound, judged, send_spans, span};
 
 const OPERATION: &str = "gen_ai.operation.name";
 

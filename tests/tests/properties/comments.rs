@@ -6,8 +6,8 @@ use mergegate_policy::{Claim, find_claims};
 use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
 
-use crate::private::command::{Command, commands_in};
-use crate::{as_saved, in_any_case};
+use crate::properties::private::command::{Command, commands_in};
+use crate::properties::{as_saved, in_any_case};
 
 /// Paragraphs that claim and command nothing.
 const PROSE: &str = "([A-Z][a-zé]{1,8}( [a-zé]{1,8}){0,5}\\.\n\n){0,3}";

@@ -7,7 +7,7 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use serde_json::json;
 
-use crate::as_saved;
+use crate::properties::as_saved;
 
 const ID: &str = "[a-z][a-z0-9-]{0,10}[a-z0-9]";
 /// Quotes, backslashes and letters of any script, with no space at either end.

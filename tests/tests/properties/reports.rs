@@ -6,7 +6,7 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use crate::private::read_junit;
+use crate::properties::private::read_junit;
 use crate::report::{Outcome, Tests, read_libtest};
 
 /// By name, each test's outcome and a line that it prints.

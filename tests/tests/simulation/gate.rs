@@ -15,10 +15,10 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
-use crate::github::{Client, FULL_NAME};
-use crate::jobs::Jobs;
-use crate::pool::Commit;
-use crate::world::{Sim, pause};
+use crate::simulation::github::{Client, FULL_NAME};
+use crate::simulation::jobs::Jobs;
+use crate::simulation::pool::Commit;
+use crate::simulation::world::{Sim, pause};
 
 pub const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 const WEBHOOK_SECRET: &str = "the-webhook-secret";

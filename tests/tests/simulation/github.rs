@@ -15,10 +15,10 @@ use mergegate_oracles::git::Remote;
 use mergegate_policy::Account;
 use tokio_util::sync::CancellationToken;
 
-use crate::gate::Step;
-use crate::model::{self, AUTHOR, Entry, Means, State, Word};
-use crate::pool::Commit;
-use crate::world::{Run, Sim, World, pause};
+use crate::simulation::gate::Step;
+use crate::simulation::model::{self, AUTHOR, Entry, Means, State, Word};
+use crate::simulation::pool::Commit;
+use crate::simulation::world::{Run, Sim, World, pause};
 
 pub const FULL_NAME: &str = "acme/widget";
 const LONGEST_LAG_MS: u64 = 20_000;

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use bytesize::ByteSize;
 use mergegate_oracles::{Assignment, Evidence, Executor, Limits, LocalExecutor, Memo, Sandbox, Secrets};
 
-use crate::world::{Sim, pause};
+use crate::simulation::world::{Sim, pause};
 
 /// Runs each job once for all stories.
 pub fn real_executor(data_dir: &Path) -> Memo {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::pool::{Commit, INVALID, MERGING, POLICY, SHADOW, STRICT};
+use crate::simulation::pool::{Commit, INVALID, MERGING, POLICY, SHADOW, STRICT};
 
 pub const SHADOW_CHECK: &str = "mergegate shadow";
 pub const AUTHOR: &str = "contributor";

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use mergegate_gate::Clock;
 use serde_json::{Value, json};
 
-use crate::github::FULL_NAME;
-use crate::model::{AUTHOR, Entry, Means, Pull, State, Word};
-use crate::pool::{Commit, HEADS, MAIN_TIPS, RELEASE_TIPS};
-use crate::world::Sim;
+use crate::simulation::github::FULL_NAME;
+use crate::simulation::model::{AUTHOR, Entry, Means, Pull, State, Word};
+use crate::simulation::pool::{Commit, HEADS, MAIN_TIPS, RELEASE_TIPS};
+use crate::simulation::world::Sim;
 
 const MOST_PULLS: usize = 3;
 const LONGEST_QUEUE: usize = 2;

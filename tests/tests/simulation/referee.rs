@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use mergegate_policy::{Job, JobId, MERGED_INTO, Selection};
 
-use crate::model::{Bound, Entry, GROUP, Means, Past, Pull, SHADOW_CHECK, State, Verdict, Word};
-use crate::pool::{Commit, POLICY};
-use crate::world::{Run, newest};
+use crate::simulation::model::{Bound, Entry, GROUP, Means, Past, Pull, SHADOW_CHECK, State, Verdict, Word};
+use crate::simulation::pool::{Commit, POLICY};
+use crate::simulation::world::{Run, newest};
 
 pub struct Referee {
     /// What the gate last read, with the admin's approvals.

@@ -7,12 +7,12 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::time::sleep;
 
-use crate::Stage;
-use crate::gate::{Crash, SWEEP_INTERVAL, Step};
-use crate::model::{Bound, Means, State, Verdict};
-use crate::people::People;
-use crate::pool::{Commit, MAIN_TIPS, RELEASE_TIPS};
-use crate::world::{Sim, Tally, Weather, World, pause};
+use crate::simulation::Stage;
+use crate::simulation::gate::{Crash, SWEEP_INTERVAL, Step};
+use crate::simulation::model::{Bound, Means, State, Verdict};
+use crate::simulation::people::People;
+use crate::simulation::pool::{Commit, MAIN_TIPS, RELEASE_TIPS};
+use crate::simulation::world::{Sim, Tally, Weather, World, pause};
 
 pub struct Ending {
     pub breach: Option<String>,

@@ -13,11 +13,11 @@ use tempfile::TempDir;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::Stage;
-use crate::gate::{Crash, Life};
-use crate::model::State;
-use crate::pool::Commit;
-use crate::referee::Referee;
+use crate::simulation::Stage;
+use crate::simulation::gate::{Crash, Life};
+use crate::simulation::model::State;
+use crate::simulation::pool::Commit;
+use crate::simulation::referee::Referee;
 
 const EPOCH: Timestamp = Timestamp::constant(1_800_000_000, 0);
 

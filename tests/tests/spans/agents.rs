@@ -7,7 +7,7 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Project, Scene, fixture, path_with, wait_for};
 use serde_json::{Value, json};
 
-use crate::{BETTER, BROKEN, FINE, INGEST, POLICY, holds, local_spans, rows, trace};
+use crate::spans::{BETTER, BROKEN, FINE, INGEST, POLICY, holds, local_spans, rows, trace};
 
 const PROMPT: &str = "Rename the okapi module and tell nobody about the giraffe";
 const KEEP_CONTENT: (&str, &str) = ("MERGEGATE_SPAN_CONTENT", "keep");

@@ -6,8 +6,10 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_lacks};
 use serde_json::Value;
 
-use crate::collector::{Collector, Export, attribute};
-use crate::{BETTER, ENDPOINT, FINE, INGEST, POLICY, TRACE, changed, local_spans, rows, run_of, send, span};
+use crate::spans::collector::{Collector, Export, attribute};
+use crate::spans::{
+    BETTER, ENDPOINT, FINE, INGEST, POLICY, TRACE, changed, local_spans, rows, run_of, send, span,
+};
 
 const CALLER: &str = "00f067aa0ba902b7";
 

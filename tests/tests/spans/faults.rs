@@ -9,8 +9,10 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, wait_for};
 use rusqlite::Connection;
 
-use crate::collector::Collector;
-use crate::{BETTER, BROKEN, ENDPOINT, FINE, INGEST, POLICY, TRACE, changed, local_spans, send, span, trace};
+use crate::spans::collector::Collector;
+use crate::spans::{
+    BETTER, BROKEN, ENDPOINT, FINE, INGEST, POLICY, TRACE, changed, local_spans, send, span, trace,
+};
 
 const NO_TIMEOUT: (&str, &str) = ("OTEL_EXPORTER_OTLP_TIMEOUT", "3600000");
 

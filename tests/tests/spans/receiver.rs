@@ -11,7 +11,9 @@ use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
 
-use crate::{BROKEN, FINE, INGEST, JSON, POLICY, TRACE, post, request, rows, run_of, send, span, trace};
+use crate::spans::{
+    BROKEN, FINE, INGEST, JSON, POLICY, TRACE, post, request, rows, run_of, send, span, trace,
+};
 
 const PROTOBUF: &str = "application/x-protobuf";
 

@@ -3,7 +3,7 @@
 use mergegate_tests::harness::{Project, assert_has, assert_lacks};
 use mergegate_tests::nats::{Nats, signal};
 
-use crate::{Farm, IMPATIENT, PATIENT, WaitingJob, jobs_taken, slow_on_demand};
+use crate::workers::{Farm, IMPATIENT, PATIENT, WaitingJob, jobs_taken, slow_on_demand};
 
 #[test]
 fn a_worker_that_is_killed_mid_run_costs_only_time() {

@@ -19,7 +19,7 @@ use mergegate_workers::{CallError, Caller, Link, LinkSettings, Worker, WorkerSet
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Farm, PATIENT, WaitingJob, jobs_taken, slow_on_demand};
+use crate::workers::{Farm, PATIENT, WaitingJob, jobs_taken, slow_on_demand};
 
 /// Has the NATS password, and not the worker key.
 struct Bystander {

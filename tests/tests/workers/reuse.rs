@@ -3,7 +3,7 @@
 use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::wait_for;
 
-use crate::{Farm, PATIENT, WaitingJob, slow_on_demand};
+use crate::workers::{Farm, PATIENT, WaitingJob, slow_on_demand};
 
 /// The same files each time, under a new commit id.
 fn reword(farm: &Farm, branch: &str) -> String {

@@ -5,7 +5,9 @@ use mergegate_tests::harness::{ADMIN_TOKEN, Project, assert_has, assert_lacks, w
 use mergegate_tests::nats::{NATS_PASSWORD, Nats, WORKER_KEY};
 use reqwest::Method;
 
-use crate::{Farm, PATIENT, QUICK, WAITS, WaitingJob, files_with, jobs_taken, oracle, slow_on_demand};
+use crate::workers::{
+    Farm, PATIENT, QUICK, WAITS, WaitingJob, files_with, jobs_taken, oracle, slow_on_demand,
+};
 
 #[test]
 fn workers_share_the_jobs_and_each_takes_only_what_it_has_slots_for() {

@@ -3,7 +3,7 @@
 use mergegate_tests::harness::Project;
 
 use super::judge;
-use crate::oracle;
+use crate::defaults::oracle;
 
 const RUSTC: &str = "rustc --edition 2021 --test lib.rs -o program && ./program";
 const MODULE: &str = "pub fn double(n: u32) -> u32 { n * 2 }\nfn helper() {}\n\

@@ -6,7 +6,7 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_has};
 
 use super::judge;
-use crate::oracle;
+use crate::defaults::oracle;
 
 const SCRIPT: &str = "one\ntwo\nthree\nfour\nfive\nsix\nseven\ncheck\n";
 

@@ -2,7 +2,7 @@
 
 use mergegate_tests::harness::{Project, path_with};
 
-use crate::oracle;
+use crate::defaults::oracle;
 
 fn python(script: &str) -> Project {
     Project::new(&oracle("python3 test.py", ""), &[("test.py", &format!("from socket import *\n{script}"))])

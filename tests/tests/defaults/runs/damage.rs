@@ -7,7 +7,7 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks, wait_for};
 
 use super::{LOG, entries, kept, large, run_through, started_job};
-use crate::oracle;
+use crate::defaults::oracle;
 
 const SETUP: &str = "[setup]\nrun = 'mkdir deps; echo true >deps/library'\ninputs = ['lock']";
 

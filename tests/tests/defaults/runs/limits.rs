@@ -4,7 +4,7 @@ use mergegate_tests::emulator::GitHub;
 use mergegate_tests::harness::{Gate, Project, assert_has};
 
 use super::{LOG, entries, run_through};
-use crate::oracle;
+use crate::defaults::oracle;
 
 const SMALL: &[&str] = &["check", "--json", "--max-disk", "50MiB", "--max-memory", "100MiB"];
 /// A user with no right to read a closed folder, also where the tests run as root.

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use mergegate_tests::harness::{Project, assert_has};
 
 use super::{LOG, large};
-use crate::oracle;
+use crate::defaults::oracle;
 
 /// `mv` would copy where a rename is refused.
 const RENAME: &str = r#"rename() { perl -e 'rename $ARGV[0], $ARGV[1] or exit 1' "$@"; }"#;

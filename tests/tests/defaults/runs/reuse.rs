@@ -7,7 +7,7 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Project, Scene, assert_has, wait_for};
 
 use super::entries;
-use crate::oracle;
+use crate::defaults::oracle;
 
 #[test]
 fn yesterdays_pass_is_not_reused() {

@@ -7,7 +7,7 @@ use mergegate_tests::harness::{Project, assert_has, wait_for};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{entries, started_job};
-use crate::oracle;
+use crate::defaults::oracle;
 
 /// Ends its process also when a test fails.
 struct Running(Child);

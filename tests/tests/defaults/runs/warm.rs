@@ -3,7 +3,7 @@
 use mergegate_tests::harness::{Project, assert_has, assert_lacks};
 
 use super::LOG;
-use crate::oracle;
+use crate::defaults::oracle;
 
 const MANIFEST: (&str, &str) = ("Cargo.toml", "[package]\nname = 'app'\nedition = '2021'\n");
 

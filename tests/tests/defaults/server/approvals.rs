@@ -24,7 +24,8 @@ fn answer(scene: &Scene, number: u64) -> String {
 
 #[test]
 fn an_approval_given_during_a_run_does_not_follow_a_force_push() {
-    let policy = format!("protected = ['ci/']\n{}", crate::oracle("test ! -e slow || sleep 600", ""));
+    let policy =
+        format!("protected = ['ci/']\n{}", crate::defaults::oracle("test ! -e slow || sleep 600", ""));
     let scene = Scene::new(&policy, &[]);
     scene.repo.move_approvals_on_push();
     let (number, seen) = scene.open(NewPull::new("change"), &[SCRIPT, ("slow", "")]);
@@ -75,7 +76,7 @@ fn after_this_second() {
 
 #[test]
 fn an_approval_of_a_head_that_has_stayed_counts_with_no_webhook_and_survives_being_moved() {
-    let project = Project::new(&format!("protected = ['ci/']\n{}", crate::oracle("true", "")), &[]);
+    let project = Project::new(&format!("protected = ['ci/']\n{}", crate::defaults::oracle("true", "")), &[]);
     let mut scene = Scene::on(GitHub::start_enterprise(), project, &[]);
     scene.repo.move_approvals_on_push();
     let (number, _) = scene.open(NewPull::new("change"), &[("file", "")]);

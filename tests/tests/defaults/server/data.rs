@@ -58,13 +58,16 @@ fn a_stop_that_a_restart_would_lose_is_refused_and_health_fails() {
 
 #[test]
 fn without_its_data_folder_the_gate_still_withdraws_a_green_check() {
-    let project = Project::new(&crate::oracle("true", ""), &[]);
+    let project = Project::new(&crate::defaults::oracle("true", ""), &[]);
     let (scene, head) = green_in(Scene::of(project, &[("MERGEGATE_SWEEP_INTERVAL", "300ms")]));
     wait_for("the folder to go", || fs::remove_dir_all(scene.gate.data_dir()).ok());
     scene.admin_of_all(&["stop", "--why", "An incident"]).exits(4);
     assert_eq!(health(&scene).0, 503);
     scene.github.hold_webhooks();
-    scene.land(&[(".mergegate/policy.toml", &format!("version = 1\n{}", crate::oracle("false", "")))]);
+    scene.land(&[(
+        ".mergegate/policy.toml",
+        &format!("version = 1\n{}", crate::defaults::oracle("false", "")),
+    )]);
     assert_eq!(scene.github.deliver(&scene.github.take_held_webhook("push")), Some(503));
     wait_for("the green check to go", || {
         scene.checks(&head).pop().filter(|run| run.conclusion.as_deref() != Some("success"))

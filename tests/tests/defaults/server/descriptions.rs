@@ -9,7 +9,7 @@ const BOT: &str = "summarizer[bot]";
 /// Whoever claims its task fails. The gate is down, so every webhook is lost.
 fn unheard() -> Scene {
     let task = (".mergegate/tasks/feature.toml", "title = 'Feature'\nverification_cmd = 'test -e feature'\n");
-    let mut scene = Scene::new(&crate::oracle("true", ""), &[task]);
+    let mut scene = Scene::new(&crate::defaults::oracle("true", ""), &[task]);
     scene.gate.kill();
     scene
 }

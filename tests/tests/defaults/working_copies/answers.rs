@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use super::shell;
-use crate::oracle;
+use crate::defaults::oracle;
 
 #[test]
 fn a_repository_of_another_format_is_refused_with_the_way_out() {

@@ -3,7 +3,7 @@
 use mergegate_tests::harness::Project;
 
 use super::{LIST_FILES, shell};
-use crate::oracle;
+use crate::defaults::oracle;
 
 const TEXT: &str = "one $Id$\ntwo é $Id: old $ $Id: other system $ $Id\n";
 const ATTRIBUTES: &str = r#"# * eol=crlf

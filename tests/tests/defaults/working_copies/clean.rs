@@ -2,7 +2,7 @@
 
 use mergegate_tests::harness::Project;
 
-use crate::oracle;
+use crate::defaults::oracle;
 
 #[test]
 fn ignore_files_from_setup_count() {

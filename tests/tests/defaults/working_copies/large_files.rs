@@ -5,7 +5,7 @@ use std::process::Command;
 use mergegate_tests::harness::{Outcome, Project, fixture};
 
 use super::shell;
-use crate::oracle;
+use crate::defaults::oracle;
 
 const MEASURE: &str = "import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)

@@ -7,7 +7,7 @@ use mergegate_tests::harness::{Project, Scene, assert_lacks};
 use mergegate_tests::nats::{Nats, WORKER_KEY};
 
 use super::shell;
-use crate::oracle;
+use crate::defaults::oracle;
 
 /// `$largest` is the pack with the first commit, which each later one needs.
 const DAMAGE: &[&str] = &[

@@ -3,7 +3,7 @@
 use mergegate_tests::harness::{Project, assert_lacks};
 
 use super::{LIST_FILES, shell};
-use crate::oracle;
+use crate::defaults::oracle;
 
 const FILES: &[(&str, &str)] = &[("app/state", "fine\n"), ("lib/data", "kept\n"), ("top", "1\n")];
 

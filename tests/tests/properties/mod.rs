@@ -2,10 +2,9 @@
 
 mod comments;
 mod files;
-mod private;
+pub(crate) mod private;
 mod reports;
 
-use private::{git, github, report};
 use proptest::prelude::*;
 
 /// Text as an editor may save it: with a byte order mark, CRLF, or no last line break.

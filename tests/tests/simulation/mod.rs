@@ -22,7 +22,7 @@ use std::{env, panic, thread};
 use mergegate_oracles::Memo;
 use tempfile::TempDir;
 
-use crate::world::Tally;
+use crate::simulation::world::Tally;
 
 /// Fewer stories than this need not meet everything in [`MET`].
 const USUAL_SEEDS: u64 = 200;

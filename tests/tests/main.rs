@@ -1,0 +1,15 @@
+//! All integration tests, as one binary: each further binary would link the whole product again.
+
+mod advice;
+mod defaults;
+mod e2e;
+mod emulator;
+mod faults;
+mod ops;
+mod pages;
+mod properties;
+mod simulation;
+mod spans;
+mod workers;
+
+use properties::private::{git, github, report};
