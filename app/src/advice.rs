@@ -1,4 +1,4 @@
-//! Wires the judges to the gate's bulletins, and to the terminal.
+//! Wires the judges to the gate's notifications, and to the terminal.
 
 mod forge;
 mod grade;
@@ -12,8 +12,8 @@ use std::sync::Arc;
 use mergegate_advisory::{
     News, Opinion, Panel, Pull, Repository, Round, Service, Store, StoreError, is_advice,
 };
-use mergegate_gate::github::{Remarks, RepoRef};
-use mergegate_gate::{BotWord, BotWordKind, Bulletin, PullStanding, Standing};
+use mergegate_gate::github::{AdvisoryClient, RepoRef};
+use mergegate_gate::{BotPost, BotPostKind, Notification, PullStatus, RepoStatus};
 use mergegate_oracles::Toolbox;
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
@@ -30,9 +30,9 @@ const LOCAL_DATABASE: &str = "local-advisory.sqlite";
 
 pub struct Wiring {
     pub data_dir: PathBuf,
-    pub github: Remarks,
+    pub github: AdvisoryClient,
     pub toolbox: Toolbox,
-    pub bulletins: Receiver<Bulletin>,
+    pub notifications: Receiver<Notification>,
     /// With no trailing slash. A run's page is at `/runs/<id>`.
     pub public_url: Option<String>,
 }
@@ -44,7 +44,7 @@ pub struct Advice(Service);
 impl Advice {
     /// Never fails: advice that cannot start is only missing.
     pub fn start(settings: Settings, wiring: Wiring) -> Self {
-        let Wiring { data_dir, github, toolbox, mut bulletins, public_url } = wiring;
+        let Wiring { data_dir, github, toolbox, mut notifications, public_url } = wiring;
         let (settings, mistake) = settings.or_no_models();
         if let Some(mistake) = mistake {
             tracing::warn!("no model will be asked for advice: {mistake}");
@@ -53,11 +53,13 @@ impl Advice {
         let advice = Self(service.clone());
         tokio::spawn(async move {
             loop {
-                match bulletins.recv().await {
-                    Ok(Bulletin::Standing(standing)) => {
-                        service.hear(news(&github, &toolbox, public_url.clone(), standing))
+                match notifications.recv().await {
+                    Ok(Notification::Status(status)) => {
+                        service.hear(news(&github, &toolbox, public_url.clone(), status))
                     }
-                    Ok(Bulletin::BotSpoke(word)) if word.app_id != Some(github.app_id()) => record(&word),
+                    Ok(Notification::BotPosted(post)) if post.app_id != Some(github.app_id()) => {
+                        record(&post)
+                    }
                     Ok(_) | Err(RecvError::Lagged(_)) => {}
                     Err(RecvError::Closed) => return,
                 }
@@ -76,8 +78,13 @@ fn repository(repo: &RepoRef) -> Repository {
     Repository { id: repo.id, name: repo.full_name.clone() }
 }
 
-fn news(github: &Remarks, toolbox: &Toolbox, public_url: Option<String>, standing: Arc<Standing>) -> News {
-    let pull = |pull: &PullStanding| {
+fn news(
+    github: &AdvisoryClient,
+    toolbox: &Toolbox,
+    public_url: Option<String>,
+    status: Arc<RepoStatus>,
+) -> News {
+    let pull = |pull: &PullStatus| {
         let comment_id = |name: &String| name.strip_prefix("comment ")?.split('.').next()?.parse().ok();
         Pull {
             number: pull.number,
@@ -86,7 +93,7 @@ fn news(github: &Remarks, toolbox: &Toolbox, public_url: Option<String>, standin
             draft: pull.draft,
             by_writer: pull.by_writer,
             subject: pull.judged.as_ref().and_then(|run| {
-                let (source, request) = (standing.source.clone(), run.about.request.clone()?);
+                let (source, request) = (status.source.clone(), run.about.request.clone()?);
                 let (record, toolbox) = (Some(run.record.clone()), Ok(toolbox.clone()));
                 Some(GitChange { source, request, record, toolbox }.into_subject())
             }),
@@ -94,21 +101,21 @@ fn news(github: &Remarks, toolbox: &Toolbox, public_url: Option<String>, standin
         }
     };
     News {
-        repository: repository(&standing.repo),
-        pulls: standing.pulls.iter().map(pull).collect(),
-        forge: Arc::new(GitHubForge { github: github.clone(), public_url, standing }),
+        repository: repository(&status.repo),
+        pulls: status.pulls.iter().map(pull).collect(),
+        forge: Arc::new(GitHubForge { github: github.clone(), public_url, status }),
     }
 }
 
-fn record(word: &BotWord) {
-    let kind = match word.kind {
+fn record(post: &BotPost) {
+    let kind = match post.kind {
         // GitHub does not say which App a review is from.
-        BotWordKind::Review if is_advice(&word.text) => return,
-        BotWordKind::Review => "review",
-        BotWordKind::Comment => "comment",
-        BotWordKind::Check => "check",
+        BotPostKind::Review if is_advice(&post.text) => return,
+        BotPostKind::Review => "review",
+        BotPostKind::Comment => "comment",
+        BotPostKind::Check => "check",
     };
-    let (head, label) = (word.head.as_deref(), word.state.as_deref());
-    Opinion { bot: &word.bot, kind, pull: word.pull, head, label, text: &word.text }
-        .record(&repository(&word.repo));
+    let (head, label) = (post.head.as_deref(), post.state.as_deref());
+    Opinion { bot: &post.bot, kind, pull: post.pull, head, label, text: &post.text }
+        .record(&repository(&post.repo));
 }

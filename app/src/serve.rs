@@ -13,8 +13,8 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use bytesize::ByteSize;
 use clap::builder::NonEmptyStringValueParser;
-use mergegate_gate::github::{AppClient, AppSettings, Remarks};
-use mergegate_gate::{Desk, Parts, Reconciler, Store, StoreError, SystemClock, admin_routes, webhook_route};
+use mergegate_gate::github::{AdvisoryClient, AppClient, AppSettings};
+use mergegate_gate::{Gate, Parts, Reconciler, Store, StoreError, SystemClock, admin_routes, webhook_route};
 use mergegate_oracles::git::usable_git;
 use mergegate_oracles::{Sandbox, tidy};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -147,14 +147,14 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         data_size: Default::default(),
     };
     let metrics = upkeep.metrics_route(&github, workers.load(slots));
-    let answering = workers.answer(Desk::new(&reconciler), github.clone());
-    let (github, bulletins) = (Remarks::new(github), reconciler.bulletins());
+    let answering = workers.answer(Gate::new(&reconciler), github.clone());
+    let (github, notifications) = (AdvisoryClient::new(github), reconciler.subscribe());
     let advice = Advice::start(
         args.advice,
-        advice::Wiring { data_dir, github, toolbox, bulletins, public_url: public_url.clone() },
+        advice::Wiring { data_dir, github, toolbox, notifications, public_url: public_url.clone() },
     );
     let pages = web::Wiring {
-        desk: Desk::new(&reconciler),
+        gate: Gate::new(&reconciler),
         advice: &advice,
         telemetry: &telemetry,
         admin_token: admin_token.clone(),
@@ -166,7 +166,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         .merge(metrics)
         .merge(webhook_route(webhook_secrets, reconciler.clone()))
         .merge(admin_routes(admin_token, reconciler.clone(), telemetry.api_routes()))
-        .merge(telemetry.receiver_for(Desk::new(&reconciler)))
+        .merge(telemetry.receiver_for(Gate::new(&reconciler)))
         .merge(web::routes(args.web, pages)?);
     let listener = TcpListener::bind(&args.listen).await;
     let listener =

@@ -10,7 +10,7 @@ use axum::Router;
 use bytesize::ByteSize;
 use clap::{Args, Command, CommandFactory, FromArgMatches};
 use futures::FutureExt;
-use mergegate_gate::Desk;
+use mergegate_gate::Gate;
 use mergegate_oracles::Secrets;
 use mergegate_spans::{
     Content, IngestToken, Process, Recorder, Repositories, Retention, Senders, Store, receiver_route,
@@ -126,8 +126,8 @@ impl Telemetry {
     }
 
     /// `POST /v1/traces`, behind the ingest tokens.
-    pub fn receiver_for(&self, desk: Desk) -> Router {
-        let repositories: Repositories = Arc::new(move || repositories(desk.clone()).boxed());
+    pub fn receiver_for(&self, gate: Gate) -> Router {
+        let repositories: Repositories = Arc::new(move || repositories(gate.clone()).boxed());
         receiver_route(self.store(), Senders::WithTokens(self.tokens.clone(), repositories))
     }
 
@@ -142,8 +142,8 @@ impl Telemetry {
     }
 }
 
-async fn repositories(desk: Desk) -> Result<Vec<(u64, String)>, String> {
-    let known = desk.repositories().await.map_err(|error| {
+async fn repositories(gate: Gate) -> Result<Vec<(u64, String)>, String> {
+    let known = gate.repositories().await.map_err(|error| {
         tracing::warn!(%error, "spans are refused");
         "the gate cannot read its list of repositories; its log says why"
     })?;

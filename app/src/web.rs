@@ -24,7 +24,7 @@ use axum::Router;
 use axum::middleware::{from_fn_with_state, map_response};
 use axum::routing::{get, post};
 use clap::builder::NonEmptyStringValueParser;
-use mergegate_gate::Desk;
+use mergegate_gate::Gate;
 use mergegate_oracles::Secrets;
 use mergegate_spans::Store;
 
@@ -64,7 +64,7 @@ impl Settings {
 }
 
 pub struct Wiring<'a> {
-    pub desk: Desk,
+    pub gate: Gate,
     pub advice: &'a Advice,
     pub telemetry: &'a Telemetry,
     pub admin_token: Option<String>,
@@ -102,7 +102,7 @@ pub fn routes(settings: Settings, wiring: Wiring<'_>) -> Result<Router, Failure>
         trace_access: settings.trace_access,
         recheck_access: settings.recheck_access,
     };
-    let source = Box::new(GateSource::new(wiring.desk, wiring.advice));
+    let source = Box::new(GateSource::new(wiring.gate, wiring.advice));
     Ok(pages(Site { source, spans: wiring.telemetry.store(), address, door: Some(door) }))
 }
 

@@ -1,7 +1,7 @@
 //! The admin API, under `/api/`.
 
-mod decide;
 mod read;
+mod write;
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::desk::DeskError;
+use crate::gate::GateError;
 use crate::github::{RepoRef, is_commit_id, is_full_name};
 use crate::reconciler::Reconciler;
 use crate::store::StoreError;
@@ -40,10 +40,10 @@ pub fn admin_routes(token: Option<String>, reconciler: Reconciler, more: Router)
         .route("/api/ledger", get(read::ledger))
         .route("/api/brief", get(read::brief))
         .route("/api/replay", post(read::replay))
-        .route("/api/approve", post(decide::approve))
-        .route("/api/waive", post(decide::waive))
-        .route("/api/stop", post(decide::stop))
-        .route("/api/resume", post(decide::resume))
+        .route("/api/approve", post(write::approve))
+        .route("/api/waive", post(write::waive))
+        .route("/api/stop", post(write::stop))
+        .route("/api/resume", post(write::resume))
         .route("/api/bundles", post(store_bundle).layer(DefaultBodyLimit::max(MAX_BUNDLE_BYTES)))
         .with_state(reconciler);
     routes.merge(more).route_layer(from_fn_with_state(Arc::new(token), require_token))
@@ -101,11 +101,11 @@ impl From<QueryRejection> for Refusal {
     }
 }
 
-impl From<DeskError> for Refusal {
-    fn from(error: DeskError) -> Self {
+impl From<GateError> for Refusal {
+    fn from(error: GateError) -> Self {
         match error {
-            DeskError::Refused(why) => Self(StatusCode::CONFLICT, why),
-            DeskError::Unavailable(why) => Self::unavailable(why),
+            GateError::Refused(why) => Self(StatusCode::CONFLICT, why),
+            GateError::Unavailable(why) => Self::unavailable(why),
         }
     }
 }

@@ -248,7 +248,7 @@ fn merge_line(event: &Event) -> Option<Line> {
             let text = match matured.outcome {
                 Outcome::BrokeBase => format!("its merge broke {}", some_of(&matured.rules)),
                 Outcome::Reverted => "its merge was reverted".into(),
-                Outcome::Held | Outcome::Untested => return None,
+                Outcome::Survived | Outcome::Untested => return None,
             };
             Some(Line {
                 pull: Some(matured.pull),

@@ -2,11 +2,11 @@
 //!
 //! Other checks, commit statuses and labels are absent from these types, so they cannot reach a verdict.
 
+mod advisory;
 mod client;
 mod graphql;
 mod inspection;
 mod json;
-mod remarks;
 mod revalidation;
 mod tokens;
 mod transport;
@@ -18,9 +18,9 @@ use jiff::Timestamp;
 use mergegate_oracles::git::Remote;
 use mergegate_policy::Account;
 
+pub use self::advisory::{AdvisoryClient, AdvisoryOutput, AdvisoryRun, Annotation, InlineComment};
 pub use self::client::{AppClient, AppSettings};
 pub use self::inspection::Inspection;
-pub use self::remarks::{AdvisoryOutput, AdvisoryRun, Annotation, InlineComment, Remarks};
 use crate::check::CheckWrite;
 
 #[async_trait]

@@ -106,7 +106,8 @@ pub struct Matured {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
-    Held,
+    #[serde(rename = "held")]
+    Survived,
     Reverted,
     BrokeBase,
     /// It was not reverted, but the oracles could not be run on the base.

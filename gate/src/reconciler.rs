@@ -40,9 +40,9 @@ pub(crate) use self::inbox::{Announced, Cue};
 use self::keeper::Keeper;
 pub(crate) use self::outlets::Outlets;
 use self::subject::Branch;
-use crate::bulletin::Bulletin;
 use crate::clock::{Clock, backoff};
 use crate::github::{GitHub, GitHubError, RepoRef};
+use crate::notification::Notification;
 use crate::store::{Store, StoreError};
 
 /// Longer than GitHub lets anyone redeliver.
@@ -115,7 +115,7 @@ impl Reconciler {
         &self.0.outlets
     }
 
-    pub fn bulletins(&self) -> broadcast::Receiver<Bulletin> {
+    pub fn subscribe(&self) -> broadcast::Receiver<Notification> {
         self.0.outlets.listen()
     }
 
@@ -125,7 +125,7 @@ impl Reconciler {
 
     /// Whether the repository has no open pull request, as far as is known.
     pub fn is_idle(&self, repository_id: u64) -> bool {
-        match self.outlets().standing(repository_id) {
+        match self.outlets().status(repository_id) {
             Some(standing) => standing.pulls.is_empty(),
             None => {
                 self.outlets().metrics.last_sweep.get() > 0 && !self.keepers().contains_key(&repository_id)

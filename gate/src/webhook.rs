@@ -16,7 +16,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use sha2::Sha256;
 
 use self::hint::Hint;
-use crate::bulletin::Bulletin;
+use crate::notification::Notification;
 use crate::pace::Pace;
 use crate::reconciler::Reconciler;
 use crate::store::Delivery;
@@ -99,8 +99,8 @@ async fn receive(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
         (StatusCode::SERVICE_UNAVAILABLE, "the delivery could not be stored\n")
     })?;
 
-    if let Some(word) = hint::bot_word(event, &payload) {
-        receiver.reconciler.outlets().tell(Bulletin::BotSpoke(word.into()));
+    if let Some(word) = hint::bot_post(event, &payload) {
+        receiver.reconciler.outlets().tell(Notification::BotPosted(word.into()));
     }
     match hint {
         Some(Hint::Look(repo, cue)) => receiver.reconciler.look_at(repo, cue),

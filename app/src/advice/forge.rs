@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use mergegate_advisory::{Annotation, Check, CheckText, Comment, Forge, ForgeError, Review};
-use mergegate_gate::Standing;
+use mergegate_gate::RepoStatus;
 use mergegate_gate::github::{
-    self, AdvisoryOutput, AdvisoryRun, GitHubError, InlineComment, Remarks, RepoRef,
+    self, AdvisoryClient, AdvisoryOutput, AdvisoryRun, GitHubError, InlineComment, RepoRef,
 };
 
 pub(super) struct GitHubForge {
-    pub(super) github: Remarks,
+    pub(super) github: AdvisoryClient,
     pub(super) public_url: Option<String>,
-    pub(super) standing: Arc<Standing>,
+    pub(super) status: Arc<RepoStatus>,
 }
 
 struct GitHubCheck {
-    github: Remarks,
+    github: AdvisoryClient,
     repo: RepoRef,
     run: AdvisoryRun,
 }
@@ -24,15 +24,15 @@ struct GitHubCheck {
 #[async_trait]
 impl Forge for GitHubForge {
     fn has_spare_quota(&self) -> bool {
-        self.github.has_spare_quota(&self.standing.repo)
+        self.github.has_spare_quota(&self.status.repo)
     }
 
     async fn own_reviews(&self, pull: u64) -> Result<Vec<String>, ForgeError> {
-        self.github.own_reviews(&self.standing.repo, pull).await.map_err(forge_error)
+        self.github.own_reviews(&self.status.repo, pull).await.map_err(forge_error)
     }
 
     async fn threads_may_block(&self, branch: &str) -> bool {
-        self.github.requires_resolved_threads(&self.standing.repo, branch).await.unwrap_or(true)
+        self.github.requires_resolved_threads(&self.status.repo, branch).await.unwrap_or(true)
     }
 
     async fn post_review(&self, pull: u64, review: &Review) -> Result<(), ForgeError> {
@@ -44,12 +44,12 @@ impl Forge for GitHubForge {
         };
         let comments: Vec<InlineComment> = review.comments.iter().cloned().map(inline).collect();
         let posted =
-            self.github.post_review(&self.standing.repo, pull, &review.head, &review.body, &comments).await;
+            self.github.post_review(&self.status.repo, pull, &review.head, &review.body, &comments).await;
         posted.map_err(forge_error)
     }
 
     async fn create_check(&self, head: &str, text: &CheckText) -> Result<Box<dyn Check>, ForgeError> {
-        let Standing { repo, pulls, .. } = &*self.standing;
+        let RepoStatus { repo, pulls, .. } = &*self.status;
         let run = pulls.iter().find(|pull| pull.head == head).and_then(|pull| pull.judged.as_ref());
         let page = self.public_url.as_ref().zip(run).map(|(url, run)| format!("{url}/runs/{}", run.id));
         let run = self

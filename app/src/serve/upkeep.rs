@@ -9,7 +9,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use bytesize::ByteSize;
 use mergegate_gate::github::AppClient;
-use mergegate_gate::{Desk, Reconciler};
+use mergegate_gate::{Gate, Reconciler};
 use mergegate_oracles::{Load, tidy};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::gauge::Gauge;
@@ -64,11 +64,11 @@ impl Upkeep {
             Unit::Bytes,
             self.data_size.clone(),
         );
-        let (registry, desk) = (Arc::new(registry), Desk::new(&self.reconciler));
+        let (registry, gate) = (Arc::new(registry), Gate::new(&self.reconciler));
         let show = move || {
             let load = load();
             for (gauge, count) in
-                [(&unfinished, desk.running().len()), (&running, load.running), (&waiting, load.waiting)]
+                [(&unfinished, gate.running().len()), (&running, load.running), (&waiting, load.waiting)]
             {
                 gauge.set(count as i64);
             }

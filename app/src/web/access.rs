@@ -151,9 +151,9 @@ impl Visit {
 
     /// Once a repository is public, GitHub no longer says who could read it before. Its writers could.
     pub async fn may_see_output(&self, about: &About, repo: Option<&Repo>) -> bool {
-        let (Some(desk), Some(repo)) = (self.site.source.desk(), repo) else { return self.sees_all };
+        let (Some(gate), Some(repo)) = (self.site.source.gate(), repo) else { return self.sees_all };
         repo.private
-            || !desk.may_have_read_private_submodules(about).await
+            || !gate.may_have_read_private_submodules(about).await
             || self.has(Right::Write, repo).await
     }
 

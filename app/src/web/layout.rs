@@ -7,7 +7,7 @@ use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
-use mergegate_gate::DeskError;
+use mergegate_gate::GateError;
 
 use super::access::Visit;
 use super::assets;
@@ -165,11 +165,11 @@ pub fn sentence(text: impl Display) -> String {
     text
 }
 
-impl From<DeskError> for Refusal {
-    fn from(error: DeskError) -> Self {
+impl From<GateError> for Refusal {
+    fn from(error: GateError) -> Self {
         match error {
-            DeskError::Refused(why) => Self::conflict(why),
-            DeskError::Unavailable(why) => {
+            GateError::Refused(why) => Self::conflict(why),
+            GateError::Unavailable(why) => {
                 tracing::warn!(why, "a page lacks its facts");
                 Self::unavailable("GitHub or the gate's store did not answer. The gate's log says why")
             }

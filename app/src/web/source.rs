@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use mergegate_advisory::Round;
 use mergegate_gate::github::RepoRef;
-use mergegate_gate::{Brief, Desk, DeskError, RunFilter, TaskStatus};
+use mergegate_gate::{Brief, Gate, GateError, RunFilter, TaskStatus};
 use mergegate_oracles::{JobProgress, SavedRun, Watched};
 use tokio::time::timeout;
 
@@ -50,59 +50,59 @@ pub trait Source: Send + Sync {
     }
 
     /// What takes approvals.
-    fn desk(&self) -> Option<&Desk> {
+    fn gate(&self) -> Option<&Gate> {
         None
     }
 }
 
 pub struct GateSource {
-    desk: Desk,
+    gate: Gate,
     advice: Advice,
     tasks: Cache<u64, Result<Arc<Vec<TaskStatus>>, Refusal>>,
     briefs: Cache<(u64, u16), Result<Arc<Brief>, Refusal>>,
 }
 
 impl GateSource {
-    pub fn new(desk: Desk, advice: &Advice) -> Self {
-        Self { desk, advice: advice.clone(), tasks: Cache::new(), briefs: Cache::new() }
+    pub fn new(gate: Gate, advice: &Advice) -> Self {
+        Self { gate, advice: advice.clone(), tasks: Cache::new(), briefs: Cache::new() }
     }
 }
 
-pub async fn from_github<T>(call: impl Future<Output = Result<T, DeskError>>) -> Result<T, DeskError> {
-    let too_slow = |_| DeskError::Unavailable("GitHub took too long".into());
+pub async fn from_github<T>(call: impl Future<Output = Result<T, GateError>>) -> Result<T, GateError> {
+    let too_slow = |_| GateError::Unavailable("GitHub took too long".into());
     timeout(PATIENCE_WITH_GITHUB, call).await.map_err(too_slow)?
 }
 
 #[async_trait]
 impl Source for GateSource {
     async fn repositories(&self) -> Result<Vec<Repo>, Refusal> {
-        let known = self.desk.repositories().await?.into_iter();
+        let known = self.gate.repositories().await?.into_iter();
         Ok(known.map(|known| Repo { at: known.repo, private: known.private }).collect())
     }
 
     async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>, Refusal> {
-        Ok(self.desk.runs(filter).await?)
+        Ok(self.gate.runs(filter).await?)
     }
 
     async fn log_names(&self, run: &str) -> Vec<String> {
-        self.desk.log_names(run).await
+        self.gate.log_names(run).await
     }
 
     async fn log(&self, run: &str, name: &str) -> Option<String> {
-        self.desk.log(run, name).await
+        self.gate.log(run, name).await
     }
 
     async fn tasks(&self, repo: &RepoRef, max_age: Duration) -> Kept<Vec<TaskStatus>> {
-        self.tasks.get(repo.id, max_age, async { Ok(from_github(self.desk.tasks(repo)).await?.into()) }).await
+        self.tasks.get(repo.id, max_age, async { Ok(from_github(self.gate.tasks(repo)).await?.into()) }).await
     }
 
     async fn brief(&self, repo: &RepoRef, days: u16, max_age: Duration) -> Kept<Brief> {
-        let make = async { Ok(from_github(self.desk.brief(repo, days)).await?.into()) };
+        let make = async { Ok(from_github(self.gate.brief(repo, days)).await?.into()) };
         self.briefs.get((repo.id, days), max_age, make).await
     }
 
     fn running(&self) -> Vec<Running> {
-        self.desk
+        self.gate
             .running()
             .iter()
             .map(|watch| Running { run: watch.run().clone(), jobs: watch.jobs() })
@@ -113,7 +113,7 @@ impl Source for GateSource {
         self.advice.rounds(repository_id, head).await.map_err(|error| error.to_string())
     }
 
-    fn desk(&self) -> Option<&Desk> {
-        Some(&self.desk)
+    fn gate(&self) -> Option<&Gate> {
+        Some(&self.gate)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use mergegate_gate::Desk;
+use mergegate_gate::Gate;
 use mergegate_gate::github::GitHub;
 use mergegate_oracles::git::Remote;
 use mergegate_oracles::{Executor, Load, Secrets, Slots};
@@ -80,9 +80,9 @@ impl Workers {
     }
 
     /// Answers workers for as long as the gate runs. It ends only if it cannot.
-    pub async fn answer(&self, desk: Desk, github: Arc<dyn GitHub>) -> Failure {
+    pub async fn answer(&self, gate: Gate, github: Arc<dyn GitHub>) -> Failure {
         let Some(dispatcher) = self.dispatcher.clone() else { return std::future::pending().await };
-        let ended = dispatcher.answer(Arc::new(FetchTokens { desk, github })).await;
+        let ended = dispatcher.answer(Arc::new(FetchTokens { gate, github })).await;
         Failure::error(
             ended.map_or_else(|error| error.to_string(), |()| "the client for NATS has ended".into()),
         )
@@ -90,14 +90,14 @@ impl Workers {
 }
 
 struct FetchTokens {
-    desk: Desk,
+    gate: Gate,
     github: Arc<dyn GitHub>,
 }
 
 #[async_trait]
 impl ReadAccess for FetchTokens {
     async fn remote(&self, repository: u64) -> Result<Remote, String> {
-        let known = self.desk.repositories().await.map_err(|error| error.to_string())?;
+        let known = self.gate.repositories().await.map_err(|error| error.to_string())?;
         let repo = known.into_iter().map(|known| known.repo).find(|repo| repo.id == repository);
         let repo = repo.ok_or("the gate no longer knows the repository")?;
         let remote =

@@ -8,7 +8,7 @@ use mergegate_policy::Policy;
 use serde_json::{Value, json};
 
 use super::{Answer, Asked, Refusal, find_repository, full_commit};
-use crate::desk::Desk;
+use crate::gate::Gate;
 use crate::reconciler::Reconciler;
 use crate::store::RunFilter;
 
@@ -17,7 +17,7 @@ const ENTRIES_AT_ONCE: u32 = 1000;
 
 pub(super) async fn runs(State(reconciler): State<Reconciler>, filter: Asked) -> Answer {
     let head = filter?.head.as_deref().map(full_commit).transpose()?;
-    let runs = Desk(reconciler).runs(RunFilter { head, limit: RUNS_AT_ONCE, ..RunFilter::default() }).await?;
+    let runs = Gate(reconciler).runs(RunFilter { head, limit: RUNS_AT_ONCE, ..RunFilter::default() }).await?;
     let shown = |SavedRun { id, finished_at, record, about }| {
         let mut run = json!(record);
         let beside = [
@@ -36,7 +36,7 @@ pub(super) async fn runs(State(reconciler): State<Reconciler>, filter: Asked) ->
 
 pub(super) async fn tasks(State(reconciler): State<Reconciler>, filter: Asked) -> Answer {
     let repo = find_repository(&reconciler, &filter?.repository).await?;
-    Ok(Json(json!({ "tasks": Desk(reconciler).tasks(&repo).await? })))
+    Ok(Json(json!({ "tasks": Gate(reconciler).tasks(&repo).await? })))
 }
 
 pub(super) async fn decisions(State(reconciler): State<Reconciler>, filter: Asked) -> Answer {
@@ -50,7 +50,7 @@ pub(super) async fn ledger(State(reconciler): State<Reconciler>, filter: Asked) 
         "" => None,
         name => Some(find_repository(&reconciler, name).await?),
     };
-    let entries = Desk(reconciler)
+    let entries = Gate(reconciler)
         .ledger(repo.as_ref(), filter.since.unwrap_or_default(), filter.after, ENTRIES_AT_ONCE)
         .await?;
     Ok(Json(json!({ "entries": entries })))
@@ -59,7 +59,7 @@ pub(super) async fn ledger(State(reconciler): State<Reconciler>, filter: Asked) 
 pub(super) async fn brief(State(reconciler): State<Reconciler>, filter: Asked) -> Answer {
     let filter = filter?;
     let repo = find_repository(&reconciler, &filter.repository).await?;
-    Ok(Json(json!(Desk(reconciler).brief(&repo, filter.days.unwrap_or(7)).await?)))
+    Ok(Json(json!(Gate(reconciler).brief(&repo, filter.days.unwrap_or(7)).await?)))
 }
 
 /// The body is the draft policy.
@@ -68,6 +68,6 @@ pub(super) async fn replay(State(reconciler): State<Reconciler>, filter: Asked, 
     Policy::parse(&draft).map_err(Refusal::bad)?;
     let repo = find_repository(&reconciler, &filter.repository).await?;
     Ok(Json(
-        json!({ "runs": Desk(reconciler).replay(&repo, draft.into(), filter.last.unwrap_or(RUNS_AT_ONCE)).await? }),
+        json!({ "runs": Gate(reconciler).replay(&repo, draft.into(), filter.last.unwrap_or(RUNS_AT_ONCE)).await? }),
     ))
 }

@@ -112,7 +112,7 @@ impl Follower {
         match maturing.broke_base {
             _ if is_reverted => self.end(maturing, Some(Outcome::Reverted)).await,
             _ if !is_due => Ok(()),
-            Some(broke_base) => self.end(maturing, (!broke_base).then_some(Outcome::Held)).await,
+            Some(broke_base) => self.end(maturing, (!broke_base).then_some(Outcome::Survived)).await,
             None if maturing.errors >= MOST_ERRORS => self.end(maturing, Some(Outcome::Untested)).await,
             None => Ok(()),
         }

@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use mergegate_oracles::Watch;
 use tokio::sync::broadcast;
 
-use crate::bulletin::{Bulletin, Standing};
 use crate::metrics::Metrics;
+use crate::notification::{Notification, RepoStatus};
 
-const BULLETINS_KEPT: usize = 1024;
+const NOTIFICATIONS_KEPT: usize = 1024;
 
 pub(crate) struct Outlets {
     pub(crate) metrics: Metrics,
-    bulletins: broadcast::Sender<Bulletin>,
+    notifications: broadcast::Sender<Notification>,
     /// By repository.
-    standings: Mutex<HashMap<u64, Arc<Standing>>>,
+    standings: Mutex<HashMap<u64, Arc<RepoStatus>>>,
     watches: Mutex<Vec<Weak<Watch>>>,
 }
 
@@ -23,7 +23,7 @@ impl Default for Outlets {
     fn default() -> Self {
         Self {
             metrics: Metrics::default(),
-            bulletins: broadcast::Sender::new(BULLETINS_KEPT),
+            notifications: broadcast::Sender::new(NOTIFICATIONS_KEPT),
             standings: Mutex::default(),
             watches: Mutex::default(),
         }
@@ -31,22 +31,22 @@ impl Default for Outlets {
 }
 
 impl Outlets {
-    pub(super) fn listen(&self) -> broadcast::Receiver<Bulletin> {
-        self.bulletins.subscribe()
+    pub(super) fn listen(&self) -> broadcast::Receiver<Notification> {
+        self.notifications.subscribe()
     }
 
-    pub(crate) fn tell(&self, bulletin: Bulletin) {
-        if let Bulletin::Standing(standing) = &bulletin {
+    pub(crate) fn tell(&self, notification: Notification) {
+        if let Notification::Status(standing) = &notification {
             self.standings
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
                 .insert(standing.repo.id, Arc::clone(standing));
         }
         // It fails only where nobody listens.
-        let _ = self.bulletins.send(bulletin);
+        let _ = self.notifications.send(notification);
     }
 
-    pub(crate) fn standing(&self, repository_id: u64) -> Option<Arc<Standing>> {
+    pub(crate) fn status(&self, repository_id: u64) -> Option<Arc<RepoStatus>> {
         self.standings.lock().unwrap_or_else(PoisonError::into_inner).get(&repository_id).cloned()
     }
 

@@ -12,9 +12,9 @@ use tracing::Span;
 use super::Trouble;
 use super::keeper::{Keeper, Stage, Tracked};
 use super::subject::{Snapshot, Subject};
-use crate::bulletin::{Bulletin, PullStanding, Standing};
 use crate::check::CheckWrite;
 use crate::github::{CheckKey, Role};
+use crate::notification::{Notification, PullStatus, RepoStatus};
 use crate::store::{CheckRow, Phase};
 
 /// An `error` is published only when these retries have not cured it.
@@ -214,7 +214,7 @@ impl Keeper {
                 Some(Stage::Published(run)) => run.clone(),
                 _ => None,
             };
-            pulls.extend(subject.members.iter().map(|member| PullStanding {
+            pulls.extend(subject.members.iter().map(|member| PullStatus {
                 number: member.own.number,
                 head: member.own.head.clone(),
                 target: member.own.target.name.clone(),
@@ -227,7 +227,11 @@ impl Keeper {
         }
         pulls.sort_by_key(|pull| pull.number);
         let source = Mirror::new(&self.parts.data_dir, self.repo.id).source().clone();
-        self.outlets.tell(Bulletin::Standing(Arc::new(Standing { repo: self.repo.clone(), source, pulls })));
+        self.outlets.tell(Notification::Status(Arc::new(RepoStatus {
+            repo: self.repo.clone(),
+            source,
+            pulls,
+        })));
         Ok(())
     }
 }

@@ -4,9 +4,9 @@
 use mergegate_policy::{digest, find_claims};
 use serde_json::Value;
 
-use crate::bulletin::{BotWord, BotWordKind};
 use crate::command::may_hold_commands;
 use crate::github::{RepoRef, is_commit_id, is_full_name};
+use crate::notification::{BotPost, BotPostKind};
 use crate::reconciler::{Announced, Cue};
 use crate::store::News;
 
@@ -58,24 +58,24 @@ pub(super) fn news(event: &str, payload: &Value) -> Option<News> {
     }
 }
 
-pub(super) fn bot_word(event: &str, payload: &Value) -> Option<BotWord> {
+pub(super) fn bot_post(event: &str, payload: &Value) -> Option<BotPost> {
     let text =
         |value: &Value| value.as_str().map(|text| text[..text.floor_char_boundary(8 << 10)].to_owned());
     let is_by_a_bot = payload["sender"]["type"] == "Bot";
     let (kind, word, pull) = match (event, payload["action"].as_str()?) {
         ("pull_request_review", "submitted") if is_by_a_bot => {
-            (BotWordKind::Review, &payload["review"], &payload["pull_request"])
+            (BotPostKind::Review, &payload["review"], &payload["pull_request"])
         }
         ("issue_comment", "created") if is_by_a_bot && payload["issue"]["pull_request"].is_object() => {
-            (BotWordKind::Comment, &payload["comment"], &payload["issue"])
+            (BotPostKind::Comment, &payload["comment"], &payload["issue"])
         }
         ("check_run", "completed") => {
-            (BotWordKind::Check, &payload["check_run"], &payload["check_run"]["pull_requests"][0])
+            (BotPostKind::Check, &payload["check_run"], &payload["check_run"]["pull_requests"][0])
         }
         _ => return None,
     };
     let said = [&word["body"], &word["output"]["title"], &word["output"]["summary"]];
-    Some(BotWord {
+    Some(BotPost {
         repo: repo(payload)?,
         app_id: id(&word["app"]).or(id(&word["performed_via_github_app"])),
         bot: text(&word["user"]["login"]).or(text(&word["app"]["slug"]))?,

@@ -4,7 +4,7 @@ use axum::Form;
 use axum::extract::Path;
 use axum::response::Redirect;
 use maud::{Markup, html};
-use mergegate_gate::DeskError;
+use mergegate_gate::GateError;
 use mergegate_oracles::SavedRun;
 use serde::Deserialize;
 
@@ -62,11 +62,11 @@ async fn approver<'a>(visit: &'a Visit, repo: Option<&'a Repo>) -> Option<(&'a s
 }
 
 async fn way_to_approve(visit: &Visit, run: &SavedRun, repo: Option<&Repo>, has_newer: bool) -> Markup {
-    let Some(desk) = visit.site.source.desk() else {
+    let Some(gate) = visit.site.source.gate() else {
         return html! { p { (prose("To see the verdict after an approval, run `mergegate check --as-approved`.")) } };
     };
     let answer = match approver(visit, repo).await {
-        Some((login, repo)) => Some(from_github(desk.may_approve(&repo.at, run, login)).await),
+        Some((login, repo)) => Some(from_github(gate.may_approve(&repo.at, run, login)).await),
         None => None,
     };
     html! {
@@ -82,8 +82,8 @@ async fn way_to_approve(visit: &Visit, run: &SavedRun, repo: Option<&Repo>, has_
         } @else {
             p {
                 @match answer {
-                    Some(Err(DeskError::Refused(why))) => { (prose(&sentence(why))) " " },
-                    Some(Err(DeskError::Unavailable(_))) => "GitHub did not say whether you may approve. ",
+                    Some(Err(GateError::Refused(why))) => { (prose(&sentence(why))) " " },
+                    Some(Err(GateError::Unavailable(_))) => "GitHub did not say whether you may approve. ",
                     _ => {},
                 }
                 "An approver can "
@@ -107,10 +107,10 @@ pub async fn approve(
     let (Found::Finished(run), repo) = find(&visit, &id).await? else {
         return Err(Refusal::conflict("this run has no verdict yet"));
     };
-    let Some((desk, (login, repo))) = visit.site.source.desk().zip(approver(&visit, repo.as_ref()).await)
+    let Some((gate, (login, repo))) = visit.site.source.gate().zip(approver(&visit, repo.as_ref()).await)
     else {
         return Err(Refusal::conflict("approving here needs signing in with GitHub, and write access"));
     };
-    desk.approve(&repo.at, &run, login, &one_line(&sent.why)).await?;
+    gate.approve(&repo.at, &run, login, &one_line(&sent.why)).await?;
     Ok(visit.go_to(&format!("runs/{}?approved", run.id)))
 }

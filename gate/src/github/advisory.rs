@@ -17,7 +17,7 @@ const ANNOTATIONS_A_REQUEST: usize = 50;
 
 /// It stands back, with `RateLimited`, once less than a fifth of the quota is left for verdicts.
 #[derive(Clone)]
-pub struct Remarks(Arc<AppClient>);
+pub struct AdvisoryClient(Arc<AppClient>);
 
 /// A run of the advisory check. Only creating one gives this, so no other run can be made neutral.
 ///
@@ -53,7 +53,7 @@ pub struct InlineComment {
     pub body: String,
 }
 
-impl Remarks {
+impl AdvisoryClient {
     pub fn new(client: Arc<AppClient>) -> Self {
         Self(client)
     }

@@ -10,23 +10,23 @@ use crate::github::RepoRef;
 /// A listener that falls behind loses the oldest. The next pass tells the whole state again.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub enum Bulletin {
-    Standing(Arc<Standing>),
-    BotSpoke(Arc<BotWord>),
+pub enum Notification {
+    Status(Arc<RepoStatus>),
+    BotPosted(Arc<BotPost>),
 }
 
 /// A repository's open pull requests, after a pass over it.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct Standing {
+pub struct RepoStatus {
     pub repo: RepoRef,
     pub source: Source,
-    pub pulls: Vec<PullStanding>,
+    pub pulls: Vec<PullStatus>,
 }
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct PullStanding {
+pub struct PullStatus {
     pub number: u64,
     pub head: String,
     pub target: String,
@@ -42,12 +42,12 @@ pub struct PullStanding {
 /// A bot's review, comment or check, as a webhook told it. The gate itself makes nothing of it.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct BotWord {
+pub struct BotPost {
     pub repo: RepoRef,
     /// The App behind it, where GitHub says. It may be this one.
     pub app_id: Option<u64>,
     pub bot: String,
-    pub kind: BotWordKind,
+    pub kind: BotPostKind,
     pub pull: Option<u64>,
     pub head: Option<String>,
     /// A review's state, or a check's conclusion.
@@ -57,7 +57,7 @@ pub struct BotWord {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum BotWordKind {
+pub enum BotPostKind {
     Review,
     Comment,
     Check,

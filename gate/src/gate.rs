@@ -18,10 +18,10 @@ use crate::store::{Decision, DecisionKind, KnownRepository, RunFilter, StoreErro
 const MOST_ENTRIES_IN_A_BRIEF: u32 = 200_000;
 
 #[derive(Clone)]
-pub struct Desk(pub(crate) Reconciler);
+pub struct Gate(pub(crate) Reconciler);
 
 #[derive(Debug, thiserror::Error)]
-pub enum DeskError {
+pub enum GateError {
     /// The text is for whoever asked.
     #[error("{0}")]
     Refused(String),
@@ -30,19 +30,19 @@ pub enum DeskError {
     Unavailable(String),
 }
 
-impl From<StoreError> for DeskError {
+impl From<StoreError> for GateError {
     fn from(error: StoreError) -> Self {
         Self::Unavailable(error.to_string())
     }
 }
 
-impl From<GitHubError> for DeskError {
+impl From<GitHubError> for GateError {
     fn from(error: GitHubError) -> Self {
         Self::Unavailable(error.to_string())
     }
 }
 
-impl Desk {
+impl Gate {
     pub fn new(reconciler: &Reconciler) -> Self {
         Self(reconciler.clone())
     }
@@ -56,12 +56,12 @@ impl Desk {
     }
 
     /// By name. Of two with one name, the one that has it now comes first.
-    pub async fn repositories(&self) -> Result<Vec<KnownRepository>, DeskError> {
+    pub async fn repositories(&self) -> Result<Vec<KnownRepository>, GateError> {
         Ok(self.parts().store.aside().repositories().await?)
     }
 
     /// Those with a verdict, newest first.
-    pub async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>, DeskError> {
+    pub async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>, GateError> {
         Ok(self.parts().store.aside().runs(filter).await?)
     }
 
@@ -96,21 +96,21 @@ impl Desk {
     }
 
     /// Asks GitHub each time.
-    pub async fn role(&self, repo: &RepoRef, login: &str) -> Result<Role, DeskError> {
+    pub async fn role(&self, repo: &RepoRef, login: &str) -> Result<Role, GateError> {
         Ok(self.parts().github.role(repo, login).await?)
     }
 
-    async fn trusted(&self, repo: &RepoRef, target: Option<&str>) -> Result<Option<Trusted>, DeskError> {
-        self.0.trusted_exam(repo, target).await.map_err(DeskError::Unavailable)
+    async fn trusted(&self, repo: &RepoRef, target: Option<&str>) -> Result<Option<Trusted>, GateError> {
+        self.0.trusted_exam(repo, target).await.map_err(GateError::Unavailable)
     }
 
-    pub async fn tasks(&self, repo: &RepoRef) -> Result<Vec<TaskStatus>, DeskError> {
+    pub async fn tasks(&self, repo: &RepoRef) -> Result<Vec<TaskStatus>, GateError> {
         let trusted = self.trusted(repo, None).await?;
-        self.board(repo, &trusted.ok_or(DeskError::Refused("the default branch has no valid policy".into()))?)
+        self.board(repo, &trusted.ok_or(GateError::Refused("the default branch has no valid policy".into()))?)
             .await
     }
 
-    async fn board(&self, repo: &RepoRef, trusted: &Trusted) -> Result<Vec<TaskStatus>, DeskError> {
+    async fn board(&self, repo: &RepoRef, trusted: &Trusted) -> Result<Vec<TaskStatus>, GateError> {
         Ok(read_board(&self.parts().store.aside(), repo.id, &trusted.exam, self.parts().clock.now()).await?)
     }
 
@@ -121,11 +121,11 @@ impl Desk {
         since: Timestamp,
         after: u64,
         limit: u32,
-    ) -> Result<Vec<Entry>, DeskError> {
+    ) -> Result<Vec<Entry>, GateError> {
         Ok(self.parts().store.aside().ledger(repo.map(|repo| repo.id), since, after, limit).await?)
     }
 
-    pub async fn brief(&self, repo: &RepoRef, days: u16) -> Result<Brief, DeskError> {
+    pub async fn brief(&self, repo: &RepoRef, days: u16) -> Result<Brief, GateError> {
         let (period, since) = Brief::period(self.parts().clock.now(), days);
         let entries = self.ledger(Some(repo), since, 0, MOST_ENTRIES_IN_A_BRIEF).await?;
         let (mut tasks, mut policy) = (Vec::new(), None);
@@ -136,8 +136,8 @@ impl Desk {
                 move || String::from_utf8(read_file(&source, &trusted.tip, POLICY_FILE).ok()??.ok()?).ok();
             policy = tokio::task::spawn_blocking(read).await.ok().flatten();
         }
-        let standing = self.0.outlets().standing(repo.id);
-        let pulls = standing.iter().flat_map(|standing| &standing.pulls).filter(|pull| !pull.draft);
+        let status = self.0.outlets().status(repo.id);
+        let pulls = status.iter().flat_map(|status| &status.pulls).filter(|pull| !pull.draft);
         let open: Vec<SavedRun> = pulls
             .filter_map(|pull| {
                 pull.judged.as_deref().filter(|run| run.about.pull == Some(pull.number)).cloned()
@@ -161,22 +161,22 @@ impl Desk {
         repo: &RepoRef,
         draft: Vec<u8>,
         last: u32,
-    ) -> Result<Vec<Replayed>, DeskError> {
+    ) -> Result<Vec<Replayed>, GateError> {
         let runs = self
             .runs(RunFilter { repositories: Some(vec![repo.id]), limit: last, ..RunFilter::default() })
             .await?;
         let source = self.source(repo);
         let replayed =
             tokio::task::spawn_blocking(move || Replayed::forecast_all(&source, &runs, &draft)).await;
-        replayed.map_err(|error| DeskError::Unavailable(error.to_string()))
+        replayed.map_err(|error| GateError::Unavailable(error.to_string()))
     }
 
     /// Whether this signed-in person could accept what the run holds. The error says why not.
     /// The author may: unlike their token, their browser is not in an agent's hands.
-    pub async fn may_approve(&self, repo: &RepoRef, run: &SavedRun, login: &str) -> Result<(), DeskError> {
-        let refused = |why: &str| Err(DeskError::Refused(why.into()));
-        let standing = self.0.outlets().standing(repo.id);
-        let mut pulls = standing.iter().flat_map(|standing| &standing.pulls);
+    pub async fn may_approve(&self, repo: &RepoRef, run: &SavedRun, login: &str) -> Result<(), GateError> {
+        let refused = |why: &str| Err(GateError::Refused(why.into()));
+        let status = self.0.outlets().status(repo.id);
+        let mut pulls = status.iter().flat_map(|status| &status.pulls);
         if run.about.repository_id != Some(repo.id) || run.record.held.iter().all(|item| item.accepted) {
             return refused("nothing is held in this run");
         } else if !pulls.any(|pull| pull.judged.as_ref().is_some_and(|judged| judged.id == run.id)) {
@@ -200,7 +200,7 @@ impl Desk {
         run: &SavedRun,
         login: &str,
         why: &str,
-    ) -> Result<(), DeskError> {
+    ) -> Result<(), GateError> {
         self.may_approve(repo, run, login).await?;
         let approval = Decision {
             source: format!("button {} {}", run.id, login.to_ascii_lowercase()),
