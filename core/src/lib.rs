@@ -6,7 +6,7 @@ mod hex;
 pub mod markdown;
 mod path;
 mod rule;
-mod text;
+pub mod text;
 pub mod words;
 
 pub use commit::{CommitId, Revision};

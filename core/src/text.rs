@@ -1,10 +1,25 @@
-//! Makes what others wrote safe to show.
+//! Turns bytes into text, and makes what others wrote safe to show.
+
+use std::borrow::Cow;
+
+use encoding_rs::UTF_8;
+
+/// Without a byte order mark, and with U+FFFD in the place of what is not UTF-8.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode_with_bom_removal(bytes).0
+}
+
+/// The same, but `None` for what is not UTF-8.
+pub fn decode_exactly(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let (text, had_errors) = UTF_8.decode_with_bom_removal(bytes);
+    (!had_errors).then_some(text)
+}
 
 /// Valid text with no escape sequence, no control character and nothing that reorders text.
 pub fn plain_text(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     // Line by line, so that an escape sequence that never ends cannot swallow the rest.
-    for line in String::from_utf8_lossy(bytes).split_inclusive('\n') {
+    for line in decode(bytes).split_inclusive('\n') {
         let content = line.trim_end_matches(['\n', '\r']);
         // A progress bar redraws its line; the last drawing is what a terminal would show.
         let shown = content.rsplit('\r').next().unwrap_or_default().replace('\t', "    ");
