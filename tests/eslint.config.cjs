@@ -9,7 +9,7 @@ module.exports = [
   { rules: { eqeqeq: "error", "no-eval": "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["**/*.cjs"], languageOptions: { globals: globals.node } },
   {
-    files: ["app/src/web/assets/*.js"],
+    files: ["web/assets/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       "no-restricted-properties": [

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::exit::Failure;
+use crate::http::client_for;
 use crate::settings::http_url;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -62,10 +63,7 @@ impl AdminArgs {
                 "cannot reach the gate at {url}: {cause}; set MERGEGATE_URL to its address"
             ))
         };
-        let client = reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
-        // The token must not pass through a proxy in the clear.
-        let client =
-            if url.starts_with("http:") { client.no_proxy() } else { client }.build().map_err(unreachable)?;
+        let client = client_for(&url, TIMEOUT).map_err(unreachable)?;
         let request =
             client.request(method, format!("{}/api/{route}", url.trim_end_matches('/'))).bearer_auth(token);
         let reply = prepare(request).send().await.map_err(unreachable)?;

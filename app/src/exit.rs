@@ -5,12 +5,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use console::style;
-use mergegate_oracles::Status;
+use mergegate_core::plain_text;
 use mergegate_oracles::git::GitError;
+use mergegate_oracles::{PrepareError, Status};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::terminal::{clean, has_shown, show, tell};
+use crate::terminal::{has_shown, show, tell};
 
 const USAGE: u8 = 2;
 const ERROR: u8 = 4;
@@ -28,6 +29,7 @@ pub fn code_of(verdict: Status) -> ExitCode {
 }
 
 /// Why a command could not do its job.
+#[derive(Clone)]
 pub struct Failure {
     code: u8,
     message: String,
@@ -70,6 +72,24 @@ impl Failure {
     }
 }
 
+/// Puts what was being done in front of an error.
+pub trait OrFail<T> {
+    /// As [`Failure::usage`].
+    fn or_usage(self, doing: impl Display) -> Result<T, Failure>;
+    /// As [`Failure::error`].
+    fn or_error(self, doing: impl Display) -> Result<T, Failure>;
+}
+
+impl<T, E: Display> OrFail<T> for Result<T, E> {
+    fn or_usage(self, doing: impl Display) -> Result<T, Failure> {
+        self.map_err(|error| Failure::usage(format_args!("{doing}: {error}")))
+    }
+
+    fn or_error(self, doing: impl Display) -> Result<T, Failure> {
+        self.map_err(|error| Failure::error(format_args!("{doing}: {error}")))
+    }
+}
+
 /// Ends the process as clap does, which also prints `--help` this way.
 pub fn wrong_arguments(error: &clap::Error) -> ! {
     if error.use_stderr() {
@@ -82,7 +102,7 @@ pub fn wrong_arguments(error: &clap::Error) -> ! {
 
 impl Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&clean(&self.message))
+        f.write_str(&plain_text(&self.message))
     }
 }
 
@@ -95,6 +115,15 @@ impl From<GitError> for Failure {
             | GitError::NoCommits
             | GitError::NoDefaultBranch => Self::usage(error),
             _ => Self::error(error),
+        }
+    }
+}
+
+impl From<PrepareError> for Failure {
+    fn from(error: PrepareError) -> Self {
+        match error {
+            PrepareError::Git(error) => error.into(),
+            error => Self::usage(error),
         }
     }
 }

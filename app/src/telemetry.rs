@@ -1,14 +1,12 @@
 //! Wires this process's spans to the store and to the operator's OTLP endpoint.
 
-mod tokens;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use bytesize::ByteSize;
-use clap::{Args, Command, CommandFactory, FromArgMatches};
+use clap::{Args, Command, FromArgMatches};
 use futures::FutureExt;
 use mergegate_gate::Gate;
 use mergegate_oracles::Secrets;
@@ -17,10 +15,10 @@ use mergegate_spans::{
     trace_route,
 };
 
-use self::tokens::{Tokens, TokensParser};
 use crate::logging::Logs;
-use crate::settings::{duration, size};
-use crate::{Cli, config_file, terminal};
+use crate::settings::ingest_tokens::{Tokens, TokensParser};
+use crate::settings::{duration, file, size};
+use crate::terminal;
 
 #[derive(Args)]
 #[group(skip)]
@@ -70,11 +68,8 @@ impl Settings {
 impl Limits {
     /// Reads the environment and the settings file as `serve` would. A bad value stops no verdict.
     fn for_local() -> Self {
-        let own = Self::augment_args(Command::new("mergegate"));
-        let cli = config_file::apply(Cli::command()).unwrap_or_else(|_| Cli::command());
-        let with_file = cli.find_subcommand("serve").into_iter().flat_map(Command::get_arguments);
-        let with_file = with_file.filter(|arg| own.get_arguments().any(|own| own.get_id() == arg.get_id()));
-        let matches = Command::new("mergegate").args(with_file).try_get_matches_from(["mergegate"]);
+        let command = file::with_defaults(Self::augment_args(Command::new("mergegate")));
+        let matches = command.try_get_matches_from(["mergegate"]);
         matches.and_then(|matches| Self::from_arg_matches(&matches)).unwrap_or_else(|error| {
             let error = error.to_string();
             let why = error.lines().next().unwrap_or_default().trim_start_matches("error: ");

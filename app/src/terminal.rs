@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use console::style;
+use mergegate_core::plain_text;
 
 static HAS_SHOWN: AtomicBool = AtomicBool::new(false);
 
@@ -25,14 +26,5 @@ pub fn tell(text: impl Display) {
 }
 
 pub fn warn(text: impl Display) {
-    tell(format_args!("{} {}", style("warning:").for_stderr().yellow().bold(), clean(&text.to_string())));
-}
-
-/// Text that others wrote, such as a file's name, with nothing in it that could steer the terminal.
-pub fn clean(text: &str) -> String {
-    mergegate_oracles::plain_text(text.as_bytes())
-}
-
-pub fn one_line(text: &str) -> String {
-    clean(&text.replace(['\n', '\r'], " "))
+    tell(format_args!("{} {}", style("warning:").for_stderr().yellow().bold(), plain_text(text.to_string())));
 }

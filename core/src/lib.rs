@@ -13,6 +13,6 @@ pub use commit::{CommitId, Revision};
 pub use digest::Digest;
 pub use path::RepoPath;
 pub use rule::RuleId;
-pub use text::plain_text;
+pub use text::{one_line, plain_text};
 
 pub use self::hex::NotHex;

@@ -16,7 +16,8 @@ pub fn decode_exactly(bytes: &[u8]) -> Option<Cow<'_, str>> {
 }
 
 /// Valid text with no escape sequence, no control character and nothing that reorders text.
-pub fn plain_text(bytes: &[u8]) -> String {
+pub fn plain_text(bytes: impl AsRef<[u8]>) -> String {
+    let bytes = bytes.as_ref();
     let mut text = String::with_capacity(bytes.len());
     // Line by line, so that an escape sequence that never ends cannot swallow the rest.
     for line in decode(bytes).split_inclusive('\n') {
@@ -34,6 +35,11 @@ pub fn plain_text(bytes: &[u8]) -> String {
         }
     }
     text
+}
+
+/// The same, with spaces for line ends.
+pub fn one_line(text: &str) -> String {
+    plain_text(text.replace(['\n', '\r'], " "))
 }
 
 #[cfg(test)]

@@ -1,5 +1,5 @@
 use super::project::Project;
-use super::{Recipe, strings};
+use super::recipe::{Recipe, strings};
 
 const RUNNER_HOOKS: &[&str] = &[
     ".cargo/",

@@ -1,5 +1,5 @@
 use super::project::Project;
-use super::{Recipe, strings};
+use super::recipe::{Recipe, strings};
 
 pub fn recipe(project: &Project) -> Option<Recipe> {
     let is_vendored = project.has("vendor/modules.txt");

@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use super::project::Project;
-use super::{JUNIT_REPORT, Recipe, strings};
+use super::recipe::{JUNIT_REPORT, Recipe, strings};
 
 const INSTALL_HOOKS: &[&str] = &["preinstall", "install", "postinstall", "prepare", "prepublish"];
 const INPUTS: &[&str] = &["package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc"];

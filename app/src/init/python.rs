@@ -4,7 +4,7 @@ use toml::{Table, Value};
 
 use self::local::LocalPackages;
 use super::project::Project;
-use super::{JUNIT_REPORT, Recipe, strings};
+use super::recipe::{JUNIT_REPORT, Recipe, strings};
 
 const PIP: &str = ".venv/bin/pip install --quiet";
 const BUILD_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];

@@ -1,7 +1,7 @@
 //! The text of the policy that `init` writes.
 
 use super::project::Project;
-use super::{Recipe, strings};
+use super::recipe::{Recipe, strings};
 
 const NO_RECIPE: &str = "echo 'Put your test command in .mergegate/policy.toml' && exit 1";
 

@@ -73,7 +73,7 @@ fn wall_2_judges_and_spans_cannot_name_evidence_and_nothing_but_the_app_can_name
     ]);
     let dependants = Outcome::of(&mut cargo).exits(0).stdout;
     let dependants: BTreeSet<&str> = dependants.lines().filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(dependants, ["mergegate", GATE, "mergegate-tests"].into());
+    assert_eq!(dependants, ["mergegate", GATE, "mergegate-tests", "mergegate-web"].into());
 }
 
 #[test]

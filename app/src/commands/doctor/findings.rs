@@ -1,0 +1,156 @@
+//! What doctor found, for a terminal and for scripts.
+
+use std::fmt::{self, Display};
+use std::process::ExitCode;
+
+use console::{Style, style};
+use mergegate_core::one_line;
+use mergegate_core::words::count;
+use mergegate_gate::github::GitHubError;
+use mergegate_oracles::Status;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::exit;
+
+/// From best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    Fine,
+    Warning,
+    Unread,
+    Problem,
+}
+
+/// Only a fine one can be made without a fix.
+#[derive(Serialize)]
+pub struct Finding {
+    id: &'static str,
+    subject: String,
+    state: State,
+    message: String,
+    fix: Option<String>,
+}
+
+impl Finding {
+    pub fn fine(id: &'static str, message: impl Display) -> Self {
+        Self { id, subject: String::new(), state: State::Fine, message: message.to_string(), fix: None }
+    }
+
+    /// It works, but deserves a look.
+    pub fn warning(id: &'static str, message: impl Display, fix: impl Display) -> Self {
+        Self::fine(id, message).worsened(State::Warning, fix)
+    }
+
+    /// It may be fine, and it may be a problem.
+    pub fn unread(id: &'static str, message: impl Display, fix: impl Display) -> Self {
+        Self::fine(id, message).worsened(State::Unread, fix)
+    }
+
+    pub fn problem(id: &'static str, message: impl Display, fix: impl Display) -> Self {
+        Self::fine(id, message).worsened(State::Problem, fix)
+    }
+
+    fn worsened(self, state: State, fix: impl Display) -> Self {
+        Self { state, fix: Some(fix.to_string()), ..self }
+    }
+}
+
+/// Why something could not be read, and what would help.
+#[derive(Clone)]
+pub struct Gap {
+    pub why: String,
+    pub fix: &'static str,
+}
+
+impl Gap {
+    pub fn finding(&self, id: &'static str) -> Finding {
+        Finding::unread(id, &self.why, self.fix)
+    }
+}
+
+impl From<GitHubError> for Gap {
+    fn from(error: GitHubError) -> Self {
+        let fix = match error {
+            GitHubError::Unavailable(_) => {
+                "Check `github_api_url` and this machine's network, and try again."
+            }
+            GitHubError::RateLimited(_) => "Try again after that.",
+            _ => "Put the App's `permissions` and `installations` right, and try again.",
+        };
+        Self { why: error.to_string(), fix }
+    }
+}
+
+#[derive(Default)]
+pub struct Findings(Vec<Finding>);
+
+impl Findings {
+    pub fn add(&mut self, subject: &str, findings: impl IntoIterator<Item = Finding>) {
+        self.0.extend(findings.into_iter().map(|finding| Finding { subject: subject.to_owned(), ..finding }));
+    }
+
+    fn worst(&self) -> State {
+        self.0.iter().map(|finding| finding.state).max().unwrap_or(State::Unread)
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        exit::code_of(match self.worst() {
+            State::Fine | State::Warning => Status::Pass,
+            State::Unread => Status::Error,
+            State::Problem => Status::Fail,
+        })
+    }
+
+    pub fn to_json(&self) -> Value {
+        json!({ "schema": 1, "state": self.worst(), "findings": self.0 })
+    }
+}
+
+impl Display for Findings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = self.0.iter().map(|finding| finding.id.len()).max().unwrap_or_default();
+        for group in self.0.chunk_by(|one, next| one.subject == next.subject) {
+            writeln!(f, "{}", style(one_line(&group[0].subject)).bold())?;
+            for Finding { id, state, message, fix, .. } in group {
+                let (word, colour) = match state {
+                    State::Fine => ("✓ fine   ", Style::new().green()),
+                    State::Warning => ("! warning", Style::new().yellow()),
+                    State::Unread => ("? unread ", Style::new().magenta()),
+                    State::Problem => ("✗ problem", Style::new().red()),
+                };
+                writeln!(f, "  {}  {id:width$}  {}", colour.apply_to(word), one_line(message))?;
+                if let Some(fix) = fix {
+                    writeln!(
+                        f,
+                        "{:indent$}{} {}",
+                        "",
+                        style("fix:").cyan(),
+                        one_line(fix),
+                        indent = width + 15
+                    )?;
+                }
+            }
+            writeln!(f)?;
+        }
+        let number = |state| self.0.iter().filter(|finding| finding.state == state).count();
+        let (problems, warnings) =
+            (count(number(State::Problem), "problem"), count(number(State::Warning), "warning"));
+        write!(f, "{problems}, {} unread, {warnings}, {} fine.", number(State::Unread), number(State::Fine))
+    }
+}
+
+/// Every name, in backticks.
+pub fn all_of(names: impl IntoIterator<Item = impl Display>) -> String {
+    names.into_iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
+}
+
+/// The items of a JSON list; none if it is anything else.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

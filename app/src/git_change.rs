@@ -1,0 +1,112 @@
+//! Advice's way to a repository and to the sandbox. Nothing but plain values crosses it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use mergegate_advisory::{
+    DiffLine, FileDiff, NoText, OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput,
+    Tools,
+};
+use mergegate_oracles::git::{self, GitError, Source, diff_commits, read_file};
+use mergegate_oracles::{Record, Request, Toolbox, base_of, claims_of, exam_at};
+use mergegate_policy::{Command, Task};
+
+use crate::exit::Failure;
+
+#[derive(Clone)]
+pub struct GitChange {
+    pub source: Source,
+    pub request: Request,
+    /// What the oracles found, if they have run.
+    pub record: Option<Record>,
+    /// The error says why no tool can be run.
+    pub toolbox: Result<Toolbox, String>,
+}
+
+impl GitChange {
+    pub fn into_subject(self) -> Subject {
+        let change = Arc::new(self);
+        Subject { trusted: change.request.trusted.clone(), reader: change.clone(), tools: change }
+    }
+
+    fn file(&self, commit: &str, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError> {
+        Ok(read_file(&self.source, commit, path)?.map(|file| file.map_err(no_text)))
+    }
+}
+
+/// With the exit code that `check` gives for the same trouble with git.
+pub fn failure(error: ReadError) -> Failure {
+    error.downcast::<GitError>().map_or_else(Failure::error, |error| (*error).into())
+}
+
+fn no_text(why: git::Unread) -> NoText {
+    match why {
+        git::Unread::Binary => NoText::Binary,
+        git::Unread::NotAFile => NoText::NotAFile,
+        git::Unread::TooLarge => NoText::TooLarge,
+    }
+}
+
+impl Reader for GitChange {
+    fn trusted_file(&self, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError> {
+        self.file(&self.request.trusted, path)
+    }
+
+    fn head_file(&self, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError> {
+        self.file(&self.request.head, path)
+    }
+
+    fn diff(&self, context: u32) -> Result<Vec<FileDiff>, ReadError> {
+        let lines = |hunk: git::Hunk| {
+            hunk.lines
+                .into_iter()
+                .map(|line| DiffLine { old: line.old, new: line.new, text: line.text })
+                .collect()
+        };
+        let file = |diff: git::FileDiff| FileDiff {
+            path: diff.path,
+            hunks: match diff.removed {
+                true => Err(NoText::Removed),
+                false => diff.hunks.map(|hunks| hunks.into_iter().map(lines).collect()).map_err(no_text),
+            },
+        };
+        let base = base_of(&self.source, &self.request.head, &self.request.target)?;
+        Ok(diff_commits(&self.source, &base, &self.request.head, context)?.into_iter().map(file).collect())
+    }
+
+    fn tasks(&self) -> Result<Vec<Task>, ReadError> {
+        let Ok(exam) = exam_at(&self.source, &self.request.trusted) else { return Ok(Vec::new()) };
+        let claims = claims_of(&self.source, &self.request)?;
+        let ids: BTreeSet<&str> = claims.iter().flat_map(|claim| exam.claimed_ids(claim)).collect();
+        Ok(ids.into_iter().filter_map(|id| exam.tasks.get(id)?.clone().ok()).collect())
+    }
+
+    fn results(&self) -> Results {
+        let Some(record) = &self.record else { return Results::default() };
+        // The reasons of other results can quote the author's claims, or describe a sealed run.
+        let oracles = record.results.iter().filter(|result| result.rule.starts_with("oracle."));
+        let oracles = oracles.map(|result| OracleResult {
+            id: result.id.clone(),
+            status: result.status.to_string(),
+            reason: result.reason.clone(),
+            failing_tests: result.failures.iter().map(|test| test.id.clone()).collect(),
+        });
+        let outcomes = record.tasks.iter().map(|task| (task.id.clone(), task.outcome.to_string()));
+        Results { oracles: oracles.collect(), outcomes: outcomes.collect() }
+    }
+}
+
+#[async_trait]
+impl Tools for GitChange {
+    async fn run(&self, command: &str, timeout: Duration) -> Result<ToolOutput, ToolError> {
+        let toolbox = self.toolbox.as_ref().map_err(|why| ToolError::NotRun(why.clone()))?;
+        let ran = toolbox.run(&self.source, &self.request, &Command::new(command, timeout)).await;
+        let ran = ran.map_err(|why| match why.strip_prefix("could not be run: ") {
+            Some(cause) => ToolError::NotRun(cause.to_owned()),
+            None => ToolError::Stopped(why),
+        })?;
+        Ok(ToolOutput { exit_code: ran.exit_code, stdout: ran.stdout, stderr: ran.stderr, root: ran.root })
+    }
+}

@@ -1,0 +1,164 @@
+//! One local evaluation, from a question to a saved record.
+
+use std::path::PathBuf;
+
+use mergegate_core::words::short;
+use mergegate_oracles::git::{GitError, Snapshot, Source};
+use mergegate_oracles::{
+    About, Event, LocalExecutor, Observer, PrepareError, Prepared, Record, Request, Verdict, Watch, Watched,
+    evaluate, exam_at, prepare, save_run,
+};
+use mergegate_policy::{Account, Context, Decisions, POLICY_FILE};
+use tokio_util::sync::CancellationToken;
+
+use super::repo::{Head, Local};
+use crate::exit::Failure;
+use crate::terminal::warn;
+
+const RUN_FOLDERS_KEPT: usize = 200;
+
+#[derive(Default, clap::Args)]
+pub struct Question {
+    /// The commit to judge [default: the working copy, with its uncommitted changes]
+    #[arg(long, value_name = "REF")]
+    pub head: Option<String>,
+    /// Where policy and tasks come from [default: the base]
+    #[arg(long, value_name = "REF")]
+    pub trusted: Option<String>,
+    /// Claim a task, besides those that commit messages claim
+    #[arg(long = "task", value_name = "ID")]
+    pub tasks: Vec<String>,
+    /// The GitHub login of the change's author, for rules that depend on it. A bot's ends with [bot]
+    #[arg(long, value_name = "LOGIN")]
+    pub author: Option<String>,
+    /// Judge the working copy, as it does without --head
+    #[arg(long, conflicts_with = "head")]
+    pub worktree: bool,
+    /// Judge the change as if a person had approved it: by its own tests and its own edits to .mergegate/
+    #[arg(long)]
+    pub as_approved: bool,
+    /// Run everything, also what has passed on the same inputs before
+    #[arg(long)]
+    pub fresh: bool,
+    /// As --fresh, and take no kept tree, layer or `cache` folder: `setup` runs again
+    #[arg(long)]
+    pub cold: bool,
+}
+
+pub struct Run {
+    /// `Err` where the verdict is an error before anything can run.
+    work: Result<(Prepared, LocalExecutor), Box<Verdict>>,
+    watch: Watch,
+    runs_dir: PathBuf,
+    snapshot: Option<Snapshot>,
+}
+
+impl Run {
+    pub fn prepare(local: &Local, question: &Question) -> Result<Self, Failure> {
+        let Head { source, commit: head, snapshot } = local.head(question.head.as_deref())?;
+        let no_sandbox = |why: String| Box::new(Verdict::error(&head, "sandbox", &why));
+        let watch = watch(local, &head);
+        let work = watch.step("plan").in_scope(|| plan(local, question, &source, &head))?;
+        let work = work.map_err(|error| Box::new(Verdict::of_git_error(&head, &error)));
+        let work = work.and_then(|prepared| Ok((prepared, local.executor().map_err(no_sandbox)?)));
+        Ok(Self { work, watch, runs_dir: local.runs_dir(), snapshot })
+    }
+
+    /// The paths in which what is judged differs from `HEAD`.
+    pub fn uncommitted(&self) -> &[String] {
+        self.snapshot.as_ref().map_or(&[], |snapshot| &snapshot.uncommitted)
+    }
+
+    pub fn jobs(&self) -> usize {
+        self.work.as_ref().map_or(0, |(prepared, _)| prepared.plan().jobs.len())
+    }
+
+    /// The record, and the folder of its logs. Dropping the future stops every job.
+    pub async fn finish(self, observer: Observer<'_>) -> (Record, Option<PathBuf>) {
+        let observer = |event: Event<'_>| {
+            self.watch.observe(event);
+            observer(event);
+        };
+        let (verdict, request) = match self.work {
+            Ok((prepared, executor)) => (
+                evaluate(&prepared, &executor, &CancellationToken::new(), &observer).await,
+                Some(prepared.request().clone()),
+            ),
+            Err(verdict) => (*verdict, None),
+        };
+        self.watch.conclude(verdict.record());
+        let Watched { id, about, .. } = self.watch.run();
+        let saved =
+            save_run(&self.runs_dir, id, &verdict, &About { request, ..about.clone() }, RUN_FOLDERS_KEPT);
+        let logs = saved.inspect_err(|error| warn(format_args!("could not save the logs: {error}"))).ok();
+        (verdict.record().clone(), logs)
+    }
+}
+
+fn watch(local: &Local, head: &str) -> Watch {
+    let about = About {
+        repository: local.name(),
+        identity: local.repo.source().identity,
+        check: "mergegate check".into(),
+        title: local.repo.subject(head).unwrap_or_else(|| "Uncommitted changes".into()),
+        target: local.base().unwrap_or_default(),
+        ..About::default()
+    };
+    let id = format!("{}-{:08x}", short(head), uuid::Uuid::new_v4().as_fields().0);
+    Watch::new(Watched { id, head: head.to_owned(), url: None, about })
+}
+
+/// The outer error is the user's to put right. The inner one is a fact that git cannot establish.
+fn plan(
+    local: &Local,
+    question: &Question,
+    source: &Source,
+    head: &str,
+) -> Result<Result<Prepared, GitError>, Failure> {
+    let base = match local.base() {
+        Err(error @ GitError::Shallow) => return Ok(Err(error)),
+        base => base?,
+    };
+    let trusted = question.trusted.as_ref().unwrap_or(&base);
+    let mut request = Request {
+        fresh: question.fresh || question.cold,
+        cold: question.cold,
+        ..local.request(head, &base, trusted, &question.tasks)?
+    };
+    // Nobody's rights on GitHub are known here, so only those in `approvers` count as approvers.
+    let author = question.author.as_deref().map(Account::named);
+    let is_approver =
+        |author| exam_at(source, &request.trusted).is_ok_and(|exam| exam.policy.may_approve(author, false));
+    let decisions = Decisions { as_approved: question.as_approved, ..Decisions::default() };
+    request.context = Context {
+        author_is_approver: author.as_ref().is_some_and(is_approver),
+        author,
+        decisions,
+        trusted_branch: trusted.clone(),
+        ..Context::of_branch()
+    };
+
+    match prepare(source, &request) {
+        Ok(prepared) => Ok(Ok(prepared)),
+        Err(PrepareError::Git(error)) => Ok(Err(error)),
+        Err(PrepareError::NoPolicy { head_has_one, .. }) => {
+            Err(no_policy(local, question, trusted, head_has_one))
+        }
+        Err(error) if question.as_approved => Err(Failure::usage(error)),
+        Err(PrepareError::InvalidPolicy { problems, .. }) => Err(Failure::usage(format!(
+            "the policy on {trusted} is not valid:\n{problems}\nTo try a change that fixes it, add --as-approved."
+        ))),
+    }
+}
+
+fn no_policy(local: &Local, question: &Question, trusted: &str, head_has_one: bool) -> Failure {
+    let not_yet =
+        format!("the policy is not on {trusted} yet, and a change is judged by the policy of its base");
+    Failure::usage(if head_has_one {
+        format!("{not_yet}.\nTo judge this change by its own, run: mergegate check --as-approved")
+    } else if question.head.is_some() && local.repo.root().join(POLICY_FILE).exists() {
+        format!("{not_yet}.\nTo try the one in your working copy, run: mergegate check --as-approved")
+    } else {
+        format!("there is no {POLICY_FILE} on {trusted}.\nTo write one, run: mergegate init")
+    })
+}

@@ -1,0 +1,74 @@
+//! A verdict for a terminal: a table, the output of what blocks, and the verdict last, where the eye lands.
+
+use std::path::Path;
+
+use console::{Alignment, Style, measure_text_width, pad_str, style};
+use mergegate_core::words::short;
+use mergegate_core::{one_line, plain_text};
+use mergegate_oracles::{Record, ResultRecord, Status};
+
+pub fn render(record: &Record, logs: Option<&Path>) -> String {
+    format!("{}\n\n{}", results(record, logs), conclusion(record))
+}
+
+pub fn results(record: &Record, logs: Option<&Path>) -> String {
+    let mut sections = vec![table(&record.results)];
+    sections.extend(record.results.iter().filter_map(|result| output(result, logs)));
+    if !record.notes.is_empty() {
+        let notes: Vec<String> =
+            record.notes.iter().map(|note| format!("{} {}", style("note:").cyan(), one_line(note))).collect();
+        sections.push(notes.join("\n"));
+    }
+    sections.join("\n\n")
+}
+
+fn look(status: Status) -> (&'static str, Style) {
+    match status {
+        Status::Pass => ("✓ pass ", Style::new().green()),
+        Status::Fail => ("✗ fail ", Style::new().red()),
+        Status::Hold => ("! hold ", Style::new().yellow()),
+        Status::Error => ("? error", Style::new().magenta()),
+        Status::NotApplicable => ("- n/a  ", Style::new().dim()),
+    }
+}
+
+fn table(results: &[ResultRecord]) -> String {
+    let widest = |cell: fn(&ResultRecord) -> String| {
+        results.iter().map(|result| measure_text_width(&cell(result))).max()
+    };
+    let rule_width = widest(|result| one_line(&result.rule)).unwrap_or_default();
+    let time_width = widest(ResultRecord::time_taken).unwrap_or_default();
+    let row = |result: &ResultRecord| {
+        let (word, colour) = look(result.status);
+        format!(
+            "{}  {}  {}  {}",
+            colour.apply_to(word),
+            pad_str(&one_line(&result.rule), rule_width, Alignment::Left, None),
+            style(pad_str(&result.time_taken(), time_width, Alignment::Right, None)).dim(),
+            one_line(&result.reason),
+        )
+    };
+    results.iter().map(row).collect::<Vec<_>>().join("\n")
+}
+
+fn output(result: &ResultRecord, logs: Option<&Path>) -> Option<String> {
+    let heading = look(result.status).1.bold().apply_to(format!("── {} ──", one_line(&result.rule)));
+    let mut text = format!("{heading}\n{}", plain_text(result.output.as_ref()?));
+    if let (Some(logs), Some(log)) = (logs, &result.log) {
+        text.push_str(&format!("\n{}", style(format!("Full log: {}", logs.join(log).display())).dim()));
+    }
+    Some(text)
+}
+
+pub fn conclusion(record: &Record) -> String {
+    let word = look(record.verdict).1.bold().apply_to(record.verdict.to_string().to_uppercase());
+    let mut text = format!("{word}  head {}", short(&record.head));
+    if let (Some(base), Some(policy)) = (&record.base, &record.policy) {
+        text.push_str(&format!(", base {}, policy {policy}", short(base)));
+    }
+    for (index, item) in record.held.iter().filter(|item| !item.accepted).enumerate() {
+        let heading = if index == 0 { "\nA person is asked to accept that this change:" } else { "" };
+        text.push_str(&format!("{heading}\n  - {}", one_line(&item.what)));
+    }
+    text
+}

@@ -1,0 +1,119 @@
+//! A page's content, and the pages that say no.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use maud::Markup;
+use mergegate_gate::GateError;
+
+use crate::parts::{empty, prose, sentence};
+
+pub const PRIVATE_OUTPUT: &str = "The details of this run are private";
+
+/// `frame::serve` puts the layout around it.
+#[derive(Clone, Default)]
+pub struct Page {
+    pub title: String,
+    pub body: Markup,
+    /// How soon a script reads the page again.
+    pub refresh: Option<Duration>,
+    /// Stays chosen as the visitor moves between sections.
+    pub repository: Option<u64>,
+    pub offers_sign_in: bool,
+}
+
+impl Page {
+    pub fn new(title: impl Into<String>, body: Markup) -> Self {
+        Self { title: title.into(), body, ..Self::default() }
+    }
+
+    pub fn refreshed(self, refresh: Option<Duration>) -> Self {
+        Self { refresh, ..self }
+    }
+
+    pub fn of_repository(self, repository: Option<u64>) -> Self {
+        Self { repository, ..self }
+    }
+
+    pub fn offering_sign_in(self, offers_sign_in: bool) -> Self {
+        Self { offers_sign_in, ..self }
+    }
+}
+
+impl IntoResponse for Page {
+    fn into_response(self) -> Response {
+        Extension(self).into_response()
+    }
+}
+
+#[derive(Clone)]
+pub struct Refusal {
+    status: StatusCode,
+    heading: &'static str,
+    /// What stands between backticks is code.
+    text: String,
+    signing_in_may_help: bool,
+}
+
+impl Refusal {
+    fn new(status: StatusCode, heading: &'static str, text: impl Into<String>) -> Self {
+        Self { status, heading, text: text.into(), signing_in_may_help: status == StatusCode::NOT_FOUND }
+    }
+
+    pub fn not_found(heading: &'static str, text: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, heading, text)
+    }
+
+    pub fn bad_request(text: &str) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "That cannot be understood", text)
+    }
+
+    pub fn conflict(why: impl Display) -> Self {
+        Self::new(StatusCode::CONFLICT, "That is not possible now", sentence(why))
+    }
+
+    pub fn unavailable(why: impl Display) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "This cannot be shown now", sentence(why))
+    }
+
+    pub fn private_output() -> Self {
+        let text = "Its results and logs may quote a private submodule. Seeing them needs write access.";
+        Self { signing_in_may_help: true, ..Self::new(StatusCode::FORBIDDEN, PRIVATE_OUTPUT, text) }
+    }
+
+    pub fn busy() -> Self {
+        Self::unavailable("the gate is busy, and verdicts come first. Try again in a moment")
+    }
+
+    pub fn stale_form() -> Self {
+        let text = "It is too old, or it came from another site. Go back, reload the page, and try again.";
+        Self::new(StatusCode::FORBIDDEN, "The form was not accepted", text)
+    }
+
+    /// For a page that has more to show than this.
+    pub fn markup(&self) -> Markup {
+        empty(self.heading, prose(&self.text))
+    }
+}
+
+impl From<GateError> for Refusal {
+    fn from(error: GateError) -> Self {
+        match error {
+            GateError::Refused(why) => Self::conflict(why),
+            GateError::Unavailable(why) => {
+                tracing::warn!(why, "a page lacks its facts");
+                Self::unavailable("GitHub or the gate's store did not answer. The gate's log says why")
+            }
+        }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let page = Page::new(self.heading, self.markup()).offering_sign_in(self.signing_in_may_help);
+        (self.status, page).into_response()
+    }
+}

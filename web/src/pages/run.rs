@@ -1,0 +1,224 @@
+//! One run: its verdict and the rule behind it first, then the claims, then the evidence.
+
+mod advice;
+mod held;
+mod results;
+mod summary;
+
+use std::time::Duration;
+
+use axum::extract::{Path, Query};
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use maud::{Markup, html};
+use mergegate_core::words::count;
+use mergegate_gate::{RunFilter, reproduction};
+use mergegate_oracles::{About, SavedRun};
+use serde::Deserialize;
+
+pub use self::held::approve;
+pub use self::results::reason;
+pub use self::summary::tally;
+use crate::log;
+use crate::page::{Page, Refusal};
+use crate::parts::{Look, ago, author, commit, fact, runs_of_pull, status, title};
+use crate::source::{Found, Repo, Running};
+use crate::visit::Visit;
+
+pub const LIVE: Duration = Duration::from_secs(1);
+/// Logs, spans and advice are stored just after the verdict.
+const SETTLING_SECONDS: i64 = 10;
+const OTHER_RUNS_SHOWN: u32 = 8;
+
+#[derive(Deserialize)]
+pub struct Asked {
+    /// The visitor has just approved this run, and waits for the next.
+    approved: Option<String>,
+}
+
+pub async fn page(
+    visit: Visit,
+    Path(id): Path<String>,
+    Query(asked): Query<Asked>,
+) -> Result<Response, Refusal> {
+    let (found, repo) = visit.run(&id).await?;
+    let history = History::of(&visit, found.about()).await?;
+    let page = match &found {
+        Found::Running(live) => running(live, &history).await,
+        Found::Finished(run) => match history.newer_than(run).filter(|_| asked.approved.is_some()) {
+            Some((newer, _)) => return Ok(visit.go_to(&format!("runs/{newer}")).into_response()),
+            None => finished(&visit, run, repo.as_ref(), &history, asked.approved.is_some()).await,
+        },
+    };
+    Ok(page.of_repository(found.about().repository_id).into_response())
+}
+
+async fn finished(
+    visit: &Visit,
+    run: &SavedRun,
+    repo: Option<&Repo>,
+    history: &History,
+    approved: bool,
+) -> Page {
+    let SavedRun { id, finished_at, record, about } = run;
+    let log_names = visit.site.source.log_names(id).await;
+    let (advice, is_judging) = advice::section(visit, run).await;
+    let body = html! {
+        (heading(about, &record.head, Some(*finished_at)))
+        (summary::verdict(run))
+        div #notices {
+            @if let Some((newer, badge)) = history.newer_than(run) {
+                p.notice { "This pull request has " a href={ "runs/" (newer) } { "a newer run" } ": " (badge) }
+            } @else if approved {
+                p.notice.pass role="status" { "Your approval is recorded. This page leads to the next run once it starts." }
+            }
+        }
+        div.answers { (summary::agent(visit, run, repo).await) (summary::claims(record)) (summary::verified(record)) }
+        div.columns {
+            div.stack {
+                (held::section(visit, run, repo, approved, history.newer_than(run).is_some()).await)
+                (results::sections(visit, run, &log_names).await)
+                @if let Some(request) = about.request.as_ref().filter(|_| !visit.is_local()) {
+                    section #reproduce .card {
+                        h2 { "Reproduce it" }
+                        pre.command { (reproduction(record, request)) }
+                    }
+                }
+                (advice)
+            }
+            aside.stack {
+                section.card {
+                    h2 { "What was judged" }
+                    dl.facts {
+                        (fact("Head", Some(commit(&record.head))))
+                        (fact("Base", record.base.as_deref().map(commit)))
+                        (fact("Policy", record.policy.as_ref().map(|version| html! { code { (version) } })))
+                        (fact("Check", Some(&about.check)))
+                    }
+                }
+                @if !log_names.is_empty() {
+                    section #logs .card {
+                        h2 { "Logs" }
+                        ul.links { @for name in &log_names { li { a href=(log::url(id, name)) { (name) } } } }
+                    }
+                }
+                (history.section(id, about))
+            }
+        }
+    };
+    let is_settling = finished_at.duration_until(Timestamp::now()).as_secs() < SETTLING_SECONDS;
+    let refresh = if approved { Some(LIVE) } else { (is_settling || is_judging).then_some(3 * LIVE) };
+    Page::new(format!("{}: {}", record.verdict, title(about)), body).refreshed(refresh)
+}
+
+pub fn progress(live: &Running) -> String {
+    let under_way: Vec<String> =
+        live.jobs.iter().filter(|job| !job.finished).map(|job| job.job.to_string()).collect();
+    match (live.jobs.len() - under_way.len(), under_way.join(", ")) {
+        (0, now) if now.is_empty() => "Fetching, planning or waiting for a free slot".into(),
+        (0, now) => format!("Now: {now}"),
+        (done, now) if now.is_empty() => format!("{} done", count(done, "job")),
+        (done, now) => format!("{} done. Now: {now}", count(done, "job")),
+    }
+}
+
+async fn running(live: &Running, history: &History) -> Page {
+    let (run, word) = (&live.run, if live.jobs.is_empty() { "Queued" } else { "Running" });
+    let body = html! {
+        (heading(&run.about, &run.head, None))
+        (summary::banner(Look::Running, word, html! { p { (progress(live)) } }))
+        div.columns {
+            div.stack {
+                @for job in live.jobs.iter().rev().filter(|job| !job.finished) {
+                    section.card.job {
+                        h2 { (Look::Running.badge("running")) (job.job) a href=(log::url(&run.id, &job.log_name)) { "Whole log" } }
+                        (log::excerpt(&log::so_far(&job.log).await))
+                    }
+                }
+                @for job in live.jobs.iter().filter(|job| job.finished) {
+                    section.card.job {
+                        h2 { (Look::Idle.badge("done")) (job.job) a href=(log::url(&run.id, &job.log_name)) { "Log" } }
+                    }
+                }
+                noscript { p.muted { "Reload this page to see more." } }
+            }
+            aside.stack { (history.section(&run.id, &run.about)) }
+        }
+    };
+    Page::new(format!("{}: {}", word.to_lowercase(), title(&run.about)), body).refreshed(Some(LIVE))
+}
+
+fn heading(about: &About, head: &str, finished_at: Option<Timestamp>) -> Markup {
+    let web_url = about.repository_url.as_ref().filter(|url| url.starts_with("http"));
+    html! {
+        header.run-heading {
+            h1 { (title(about)) }
+            div.meta {
+                @match web_url.zip(about.pull) {
+                    Some((url, pull)) => span { a href={ (url) "/pull/" (pull) } { (about.repository) " #" (pull) } },
+                    None => span { (about.repository) },
+                }
+                @if let Some(author) = author(about) { span { "by " (author) } }
+                span { (commit(head)) @if !about.target.is_empty() { " into " code { (about.target) } } }
+                @if let Some(at) = finished_at { span { (ago(at)) } }
+            }
+        }
+    }
+}
+
+/// The latest runs of a pull request, newest first.
+#[derive(Default)]
+struct History {
+    running: Vec<Running>,
+    finished: Vec<SavedRun>,
+}
+
+impl History {
+    async fn of(visit: &Visit, about: &About) -> Result<Self, Refusal> {
+        let Some((id, pull)) = about.repository_id.zip(about.pull) else { return Ok(Self::default()) };
+        let mut running = visit.site.source.running();
+        let filter = RunFilter {
+            repositories: Some(vec![id]),
+            pull: Some(pull),
+            limit: OTHER_RUNS_SHOWN,
+            ..RunFilter::default()
+        };
+        let finished = visit.site.source.runs(filter).await?;
+        running.retain(|Running { run, .. }| {
+            (run.about.repository_id, run.about.pull) == (Some(id), Some(pull))
+                && finished.iter().all(|saved| saved.id != run.id)
+        });
+        Ok(Self { running, finished })
+    }
+
+    /// Each run's id, badge and head.
+    fn entries(&self) -> impl Iterator<Item = (&str, Markup, &str)> {
+        let running =
+            self.running.iter().map(|live| (&*live.run.id, Look::Running.badge("running"), &*live.run.head));
+        running
+            .chain(self.finished.iter().map(|run| (&*run.id, status(run.record.verdict), &*run.record.head)))
+    }
+
+    fn newer_than(&self, run: &SavedRun) -> Option<(&str, Markup)> {
+        self.entries().next().filter(|(id, ..)| *id != run.id).map(|(id, badge, _)| (id, badge))
+    }
+
+    fn section(&self, current: &str, about: &About) -> Markup {
+        html! {
+            @if let Some((repository_id, pull)) = about.repository_id.zip(about.pull) {
+                section #history .card {
+                    h2 { "Runs of #" (pull) a href=(runs_of_pull(repository_id, pull)) { "All" } }
+                    ul.links {
+                        @for (id, badge, head) in self.entries() {
+                            li {
+                                (badge)
+                                @if id == current { (commit(head)) span.muted { "this run" } }
+                                @else { a href={ "runs/" (id) } { (commit(head)) } }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

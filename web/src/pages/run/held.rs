@@ -1,0 +1,116 @@
+//! What a person is asked to accept, and the button that accepts it.
+
+use axum::Form;
+use axum::extract::Path;
+use axum::response::Redirect;
+use maud::{Markup, html};
+use mergegate_core::one_line;
+use mergegate_gate::GateError;
+use mergegate_oracles::SavedRun;
+use serde::Deserialize;
+
+use crate::auth::Right;
+use crate::page::Refusal;
+use crate::parts::{Look, link, prose, sentence};
+use crate::source::{Found, Repo, from_github};
+use crate::visit::Visit;
+
+const LONGEST_REASON: usize = 500;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Approval {
+    form_token: String,
+    why: String,
+}
+
+pub async fn section(
+    visit: &Visit,
+    run: &SavedRun,
+    repo: Option<&Repo>,
+    approved: bool,
+    has_newer: bool,
+) -> Markup {
+    let held = &run.record.held;
+    let is_open = held.iter().any(|item| !item.accepted);
+    html! {
+        @if !held.is_empty() {
+            section #held .card.results.asks[is_open] {
+                h2 { @if is_open { "A person is asked to accept this change" } @else { "What a person accepted" } }
+                ul {
+                    @for item in held {
+                        li { div.result {
+                            @if item.accepted { (Look::Pass.badge("accepted")) } @else { (Look::Hold.badge("held")) }
+                            code.rule { (item.rule) }
+                            span.reason {
+                                "It " (prose(&item.what)) "."
+                                @if !item.approved_by.is_empty() { " Approved by " (item.approved_by.join(", ")) "." }
+                            }
+                        } }
+                    }
+                }
+                @if is_open && !approved { div.decide { (way_to_approve(visit, run, repo, has_newer).await) } }
+            }
+        }
+    }
+}
+
+/// Finding an approver spends the App's quota, so it is only tried for those who can push.
+async fn approver<'a>(visit: &'a Visit, repo: Option<&'a Repo>) -> Option<(&'a str, &'a Repo)> {
+    let (login, repo) = visit.login().zip(repo)?;
+    visit.has(Right::Write, repo).await.then_some((login, repo))
+}
+
+async fn way_to_approve(visit: &Visit, run: &SavedRun, repo: Option<&Repo>, has_newer: bool) -> Markup {
+    let Some(gate) = visit.site.source.gate() else {
+        return html! { p { (prose("To see the verdict after an approval, run `mergegate check --as-approved`.")) } };
+    };
+    let answer = match approver(visit, repo).await {
+        Some((login, repo)) => Some(from_github(gate.may_approve(&repo.at, run, login)).await),
+        None => None,
+    };
+    html! {
+        @if let Some(Ok(())) = answer {
+            form.line method="post" action={ "runs/" (run.id) "/approve" } {
+                input type="hidden" name="form_token" value=[visit.form_token()];
+                input name="why" maxlength=(LONGEST_REASON) aria-label="Why" placeholder="Why (optional)";
+                button #approve .primary { "Approve" }
+            }
+            p.muted { "This accepts exactly these items. The change is then judged again, and must still pass." }
+        } @else if has_newer {
+            p.muted { "The newer run shows what is still held." }
+        } @else {
+            p {
+                @match answer {
+                    Some(Err(GateError::Refused(why))) => { (prose(&sentence(why))) " " },
+                    Some(Err(GateError::Unavailable(_))) => "GitHub did not say whether you may approve. ",
+                    _ => {},
+                }
+                "An approver can "
+                @if visit.login().is_none() { a href=(link("sign-in", &[("next", &visit.here)])) { "sign in with GitHub" } ", " }
+                "approve this commit in a review, or comment:"
+            }
+            pre.command { "/mergegate approve " (run.record.head) }
+        }
+    }
+}
+
+pub async fn approve(
+    visit: Visit,
+    Path(id): Path<String>,
+    Form(sent): Form<Approval>,
+) -> Result<Redirect, Refusal> {
+    visit.check_form(&sent.form_token)?;
+    if sent.why.chars().count() > LONGEST_REASON {
+        return Err(Refusal::bad_request(&format!("A reason may have {LONGEST_REASON} characters.")));
+    }
+    let (Found::Finished(run), repo) = visit.run(&id).await? else {
+        return Err(Refusal::conflict("this run has no verdict yet"));
+    };
+    let Some((gate, (login, repo))) = visit.site.source.gate().zip(approver(&visit, repo.as_ref()).await)
+    else {
+        return Err(Refusal::conflict("approving here needs signing in with GitHub, and write access"));
+    };
+    gate.approve(&repo.at, &run, login, &one_line(&sent.why)).await?;
+    Ok(visit.go_to(&format!("runs/{}?approved", run.id)))
+}

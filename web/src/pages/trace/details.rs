@@ -1,0 +1,80 @@
+//! All that is stored of one span.
+
+use maud::{Markup, html};
+use mergegate_core::plain_text;
+use mergegate_core::words::count;
+use mergegate_spans::{Attributes, Origin, Placement, Row};
+
+use super::view::{View, result_of};
+use crate::parts::{dollars, duration, fact, reported};
+
+pub(super) fn render(view: &View, row: &Row) -> Markup {
+    let span = &row.span;
+    let since_start = |ns: u64| duration(ns.saturating_sub(view.start_ns));
+    let rows = |indexes: &[usize]| {
+        let named =
+            indexes.iter().filter_map(|index| Some((*index, &view.trace.rows.get(*index)?.span.name)));
+        (!indexes.is_empty())
+            .then(|| html! { @for (index, name) in named { div { a href=(view.url(index)) { (name) } } } })
+    };
+    let placement = match row.placement {
+        Placement::Root | Placement::Child => None,
+        Placement::Orphan => Some("Its parent has not arrived."),
+        Placement::Cycle => Some("It was its own ancestor, and the loop is cut here."),
+        Placement::ByTrailer => Some("Here because the commit's Traceparent trailer names this trace."),
+        Placement::ByRevision => Some("Here because the agent named the commit that it is about."),
+    };
+    let tokens = span.usage.map(|usage| {
+        format!("{} in ({} cached), {} out", usage.input_tokens, usage.cached_tokens, usage.output_tokens)
+    });
+    let result = result_of(span);
+    html! {
+        div #details .details {
+            h2 { (span.name) }
+            @match span.origin {
+                Origin::Gate => p { span.origin.gate { "gate" } " The gate's own record." },
+                Origin::Reported => p { (reported()) " An agent sent this. It is no evidence." },
+            }
+            @if span.error && result.is_none() {
+                p.notice.fail { (span.status_message.as_deref().map_or("It ended in an error.".into(), plain_text)) }
+            }
+            dl.facts {
+                (fact("Result", result))
+                (fact("Run", span.run_id().map(|run| html! { a href={ "runs/" (run) } { "Open its page" } })))
+                (fact("Subject", span.subject.as_ref()))
+                (fact("Took", Some(format!("{}, from {}", duration(span.duration_ns()), since_start(span.start_ns)))))
+                (fact("Tokens", tokens))
+                (fact("Reported cost", span.usage.and_then(|usage| usage.cost_usd).map(dollars)))
+                (fact("Asked for by", rows(row.asked_by.as_slice())))
+                (fact("Asked for", rows(&row.calls)))
+                (fact("Place", placement))
+                (fact("Span", Some(html! { code { (span.span_id) } @if row.duplicate { ", as is another" } })))
+                (fact("Scope", span.scope.as_ref()))
+            }
+            @if !span.attributes.is_empty() { h3 { "Attributes" } (table(&span.attributes)) }
+            @if !span.events.is_empty() { h3 { "Events" } }
+            @for event in &span.events {
+                p { (plain_text(&event.name)) span.muted { " at " (since_start(event.time_ns)) } }
+                (table(&event.attributes))
+            }
+            @if !span.links.is_empty() { h3 { "Links" } }
+            @for link in &span.links {
+                p { a href={ "traces/" (link.trace_id) "#" (link.span_id) } { code { (link.trace_id) } } }
+            }
+            @if !span.resource.is_empty() { details { summary { "Resource" } (table(&span.resource)) } }
+            @if span.withheld > 0 {
+                p.muted { "Only metadata is stored: " (count(span.withheld as usize, "value")) " left out." }
+            }
+        }
+    }
+}
+
+fn table(attributes: &Attributes) -> Markup {
+    html! {
+        dl.attributes {
+            @for (key, value) in attributes {
+                div { dt { (plain_text(key)) } dd { (value.as_str().map_or_else(|| value.to_string(), plain_text)) } }
+            }
+        }
+    }
+}

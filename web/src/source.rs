@@ -1,0 +1,83 @@
+//! Where pages get their facts. A source checks nobody's right to read: `Visit` does.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use mergegate_advisory::{Round, StoreError};
+use mergegate_gate::github::RepoRef;
+use mergegate_gate::{Brief, Gate, GateError, RunFilter, TaskStatus};
+use mergegate_oracles::{About, JobProgress, SavedRun, TaskRecord, Watched};
+use tokio::time::timeout;
+
+use crate::cache::Dated;
+use crate::page::Refusal;
+use crate::parts::author;
+
+const PATIENCE_WITH_GITHUB: Duration = Duration::from_secs(20);
+
+#[derive(Clone)]
+pub struct Repo {
+    /// A local repository has the id 0.
+    pub at: RepoRef,
+    pub private: bool,
+}
+
+/// A moment of a run that has no verdict yet.
+pub struct Running {
+    pub run: Watched,
+    pub jobs: Vec<JobProgress>,
+}
+
+pub enum Found {
+    Finished(SavedRun),
+    Running(Running),
+}
+
+impl Found {
+    pub fn about(&self) -> &About {
+        match self {
+            Self::Finished(run) => &run.about,
+            Self::Running(live) => &live.run.about,
+        }
+    }
+}
+
+pub type Kept<T> = Dated<Result<Arc<T>, Refusal>>;
+
+#[async_trait]
+pub trait Source: Send + Sync {
+    async fn repositories(&self) -> Result<Vec<Repo>, Refusal>;
+    async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>, Refusal>;
+    async fn log_names(&self, run: &str) -> Vec<String>;
+    async fn log(&self, run: &str, name: &str) -> Option<String>;
+    async fn tasks(&self, repo: &RepoRef, max_age: Duration) -> Kept<Vec<TaskStatus>>;
+    async fn brief(&self, repo: &RepoRef, days: u16, max_age: Duration) -> Kept<Brief>;
+
+    fn running(&self) -> Vec<Running> {
+        Vec::new()
+    }
+
+    /// Newest first.
+    async fn advice(&self, _repository_id: u64, _head: &str) -> Result<Vec<Round>, StoreError> {
+        Ok(Vec::new())
+    }
+
+    /// What takes approvals.
+    fn gate(&self) -> Option<&Gate> {
+        None
+    }
+}
+
+pub async fn from_github<T>(call: impl Future<Output = Result<T, GateError>>) -> Result<T, GateError> {
+    let too_slow = |_| GateError::Unavailable("GitHub took too long".into());
+    timeout(PATIENCE_WITH_GITHUB, call).await.map_err(too_slow)?
+}
+
+/// As `RunFilter::text`, for runs that are not in the gate's store.
+pub fn matches_text(text: &str, about: &About, head: &str, tasks: &[TaskRecord]) -> bool {
+    let text = text.to_lowercase();
+    let mut words =
+        [&*about.title].into_iter().chain(author(about)).chain(tasks.iter().map(|task| &*task.id));
+    head.starts_with(&text) || words.any(|word| word.to_lowercase().contains(&text))
+}

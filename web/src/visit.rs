@@ -1,0 +1,198 @@
+//! Who is visiting, and what they may see. Every decision is by repository id.
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::Redirect;
+use futures::{StreamExt, stream};
+use mergegate_gate::{RunFilter, is_same_token};
+use mergegate_oracles::About;
+use mergegate_spans::{Store, Summary};
+
+use crate::address::Address;
+use crate::auth::{Auth, Person, Right, SESSION_COOKIE, Session};
+use crate::page::Refusal;
+use crate::source::{Found, Repo, Source};
+
+const QUESTIONS_AT_ONCE: usize = 8;
+
+pub struct Site {
+    pub source: Box<dyn Source>,
+    pub spans: Store,
+    pub address: Address,
+    /// `None` for `ui`, where whoever has the address sees all.
+    pub auth: Option<Auth>,
+}
+
+#[derive(Clone)]
+pub struct Visit {
+    pub site: Arc<Site>,
+    /// The path and query, relative to the site's root.
+    pub here: String,
+    session: Option<Arc<Session>>,
+    pub sees_all: bool,
+}
+
+/// The repositories whose traces a visitor may see; `None` for all.
+pub struct TraceScope(Option<Vec<Repo>>);
+
+impl Visit {
+    pub fn new(site: &Arc<Site>, here: &str, headers: &HeaderMap) -> Self {
+        let bearer =
+            headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+        let id = site.address.cookie(headers, SESSION_COOKIE);
+        let session = site.auth.as_ref().zip(id).and_then(|(auth, id)| auth.sessions.find(&id));
+        let sees_all = site.auth.as_ref().is_none_or(|auth| bearer.is_some_and(|it| auth.is_admin_token(it)))
+            || session.as_ref().is_some_and(|session| session.person.is_none());
+        Self { site: Arc::clone(site), here: here.trim_start_matches('/').to_owned(), session, sees_all }
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.site.auth.is_none()
+    }
+
+    pub fn is_anonymous(&self) -> bool {
+        !self.sees_all && self.session.is_none()
+    }
+
+    fn person(&self) -> Option<&Person> {
+        self.session.as_ref()?.person.as_ref()
+    }
+
+    pub fn login(&self) -> Option<&str> {
+        Some(&self.person()?.login)
+    }
+
+    /// What each form of a session must send back.
+    pub fn form_token(&self) -> Option<&str> {
+        Some(&self.session.as_ref()?.form_token)
+    }
+
+    pub fn check_form(&self, offered: &str) -> Result<(), Refusal> {
+        self.form_token()
+            .filter(|token| is_same_token(token, offered))
+            .map(drop)
+            .ok_or_else(Refusal::stale_form)
+    }
+
+    pub fn go_to(&self, page: &str) -> Redirect {
+        Redirect::to(&format!("{}{page}", self.site.address.root))
+    }
+
+    pub async fn has(&self, needed: Right, repo: &Repo) -> bool {
+        if self.sees_all || (needed <= Right::Read && !repo.private) {
+            return true;
+        }
+        match (self.person(), &self.site.auth) {
+            (Some(person), Some(Auth { github: Some(github), recheck_access, .. })) => {
+                github.right(person, &repo.at, *recheck_access).await >= needed
+            }
+            _ => false,
+        }
+    }
+
+    /// `None` alike for one that is unknown and one that may not be read.
+    async fn repository(&self, id: u64) -> Result<Option<Repo>, Refusal> {
+        let Some(repo) = self.site.source.repositories().await?.into_iter().find(|repo| repo.at.id == id)
+        else {
+            return Ok(None);
+        };
+        Ok(self.has(Right::Read, &repo).await.then_some(repo))
+    }
+
+    pub async fn repositories(&self, needed: Right) -> Result<Vec<Repo>, Refusal> {
+        Ok(self.those_with(needed, self.site.source.repositories().await?).await)
+    }
+
+    async fn those_with(&self, needed: Right, repos: Vec<Repo>) -> Vec<Repo> {
+        let answers =
+            stream::iter(repos).map(|repo| async move { self.has(needed, &repo).await.then_some(repo) });
+        answers.buffered(QUESTIONS_AT_ONCE).collect::<Vec<_>>().await.into_iter().flatten().collect()
+    }
+
+    /// Once a repository is public, GitHub no longer says who could read it before. Its writers could.
+    pub async fn may_see_output(&self, about: &About, repo: Option<&Repo>) -> bool {
+        let (Some(gate), Some(repo)) = (self.site.source.gate(), repo) else { return self.sees_all };
+        repo.private
+            || !gate.may_have_read_private_submodules(about).await
+            || self.has(Right::Write, repo).await
+    }
+
+    /// The run and its repository, for a visitor who may see all of it.
+    pub async fn run(&self, id: &str) -> Result<(Found, Option<Repo>), Refusal> {
+        let (found, repo) = self.listed_run(id).await?;
+        match self.may_see_output(found.about(), repo.as_ref()).await {
+            true => Ok((found, repo)),
+            false => Err(Refusal::private_output()),
+        }
+    }
+
+    /// For one who may know of it. An unknown run and a hidden one get the same refusal.
+    pub async fn listed_run(&self, id: &str) -> Result<(Found, Option<Repo>), Refusal> {
+        let source = &self.site.source;
+        // In this order, since a run is stored before it stops being shown as running.
+        let running = source.running().into_iter().find(|live| live.run.id == id);
+        let saved =
+            source.runs(RunFilter { id: Some(id.to_owned()), limit: 1, ..RunFilter::default() }).await?.pop();
+        let found = saved.map(Found::Finished).or(running.map(Found::Running));
+        let repo = match found.as_ref().and_then(|found| found.about().repository_id) {
+            Some(id) => self.repository(id).await?,
+            None => None,
+        };
+        let text = match self.is_local() {
+            true => "It is still running, or it was cleaned up to make room for newer ones.",
+            false => {
+                "It was superseded before its verdict, or it is not yours to see. \
+                  A private repository's runs need GitHub to confirm that you can read it."
+            }
+        };
+        let found = found.filter(|_| repo.is_some() || self.sees_all);
+        Ok((found.ok_or_else(|| Refusal::not_found("This run is not here", text))?, repo))
+    }
+
+    pub fn trace_access(&self) -> Right {
+        self.site.auth.as_ref().map_or(Right::Read, |auth| auth.trace_access)
+    }
+
+    pub async fn trace_scope(&self) -> Result<TraceScope, Refusal> {
+        Ok(TraceScope(if self.sees_all { None } else { Some(self.repositories(self.trace_access()).await?) }))
+    }
+
+    /// Asks GitHub only about the trace's own repositories.
+    pub async fn may_see_trace(&self, trace: &Summary) -> Result<bool, Refusal> {
+        if self.sees_all {
+            return Ok(true);
+        }
+        let mut repos = self.site.source.repositories().await?;
+        repos.retain(|repo| trace.repositories.iter().any(|named| named.id == Some(repo.at.id)));
+        Ok(TraceScope(Some(self.those_with(self.trace_access(), repos).await)).covers(trace))
+    }
+}
+
+impl TraceScope {
+    pub fn is_empty(&self) -> bool {
+        self.0.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// A trace shows work on each of its repositories, so one of several is not enough.
+    pub fn covers(&self, trace: &Summary) -> bool {
+        self.0.as_ref().is_none_or(|repos| {
+            !trace.repositories.is_empty()
+                && trace
+                    .repositories
+                    .iter()
+                    .all(|named| repos.iter().any(|repo| named.id == Some(repo.at.id)))
+        })
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Visit {
+    type Rejection = StatusCode;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, StatusCode> {
+        request.extensions.remove().ok_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+}
