@@ -32,10 +32,8 @@ impl<'a> Budget<'a> {
         let within_limit =
             |used: u64| used.checked_add(tokens).filter(|sum| *sum <= self.settings.review_tokens);
         if self.used.fetch_update(Relaxed, Relaxed, within_limit).is_err() {
-            return Err(Failure::new(
-                "review_budget",
-                "this review's token budget does not cover another call",
-            ));
+            let why = "this review's token budget does not cover another call";
+            return Err(Failure::new("review_budget", why));
         }
         let day = Timestamp::now().to_zoned(TimeZone::UTC).date().to_string();
         let failure = match self.store.reserve(day.clone(), tokens, self.settings.daily_tokens).await {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use mergegate_core::text::decode;
 use mergegate_policy::{Patterns, Problem, Problems};
 
 use crate::config::{CONFIG_FILE, Config};
@@ -47,7 +48,7 @@ impl Subject {
 
     pub(crate) fn change(&self, skip: &Patterns) -> Result<Change, ReadError> {
         let attributes = self.trusted_file(".gitattributes").unwrap_or_default();
-        let generated = generated_paths(&String::from_utf8_lossy(&attributes));
+        let generated = generated_paths(&decode(&attributes));
         let read = |FileDiff { path, hunks }: FileDiff| {
             let unread = |why| Ok(File { path: path.clone(), unread: Some(why), ..File::default() });
             let hunks = match hunks {
@@ -60,6 +61,7 @@ impl Subject {
             let Some(Ok(text)) = self.reader.head_file(&path)? else {
                 return unread("an unusable name");
             };
+            // A byte order mark stays, as a suggestion for the first line must keep it.
             let file = File::new(&path, &String::from_utf8_lossy(&text), &hunks);
             let is_generated = generated.matches(&path) || says_it_is_generated(&file.lines);
             let unread = if skip.matches(&path) {
@@ -121,7 +123,7 @@ impl File {
             let lines = lines.filter(|line| " +-".contains(line.origin())).map(|line| DiffLine {
                 old: line.old_lineno(),
                 new: line.new_lineno(),
-                text: String::from_utf8_lossy(line.content()).lines().collect(),
+                text: decode(line.content()).lines().collect(),
             });
             lines.collect()
         };

@@ -43,6 +43,7 @@ mod prompt;
 mod render;
 mod service;
 mod settings;
+mod snapshot;
 mod store;
 mod subject;
 mod telemetry;
@@ -57,8 +58,9 @@ pub use opinion::Opinion;
 pub use panel::Panel;
 pub use render::review::is_advice;
 pub use render::sarif;
-pub use service::{News, Pull, Repository, Service};
-pub use settings::{Api, Endpoint, Mask, Settings};
+pub use service::Service;
+pub use settings::{Api, Endpoint, Mask, NoEndpoint, Settings};
+pub use snapshot::{Pull, Repository, Snapshot};
 pub use store::{Round, RoundState, Store, StoreError};
 pub use subject::{
     DiffLine, FileDiff, NoText, OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput,

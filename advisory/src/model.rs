@@ -4,9 +4,11 @@ mod breaker;
 pub(crate) mod reply;
 mod wire;
 
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use humantime::format_duration;
 use mergegate_core::words::root_cause;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Response, StatusCode, redirect};
@@ -29,34 +31,34 @@ const MAX_REPLY_BYTES: usize = 1 << 20;
 pub(crate) struct Models {
     settings: Settings,
     /// Built at the first call, since most gates never make one.
-    http: std::sync::OnceLock<Result<Client, String>>,
+    http: OnceLock<reqwest::Result<Client>>,
     breaker: Breaker,
 }
 
-/// A call that gave no answer.
-pub(crate) struct Miss {
+/// A call that gave no answer, and whether another could.
+pub(crate) struct CallError {
     pub(crate) failure: Failure,
-    cause: Cause,
+    retry: Retry,
 }
 
 #[derive(PartialEq)]
-enum Cause {
+enum Retry {
     /// The server is in trouble, and perhaps said for how long.
-    Passing(Option<Duration>),
+    Later(Option<Duration>),
     /// Any other call would end the same way.
-    Lasting,
-    ThisPrompt,
+    Never,
+    WithAnotherPrompt,
     /// The settings, the breaker or the budget forbid it.
     NotSent,
 }
 
-impl Miss {
-    fn new(cause: Cause, failure: Failure) -> Self {
-        Self { failure, cause }
+impl CallError {
+    fn new(retry: Retry, failure: Failure) -> Self {
+        Self { failure, retry }
     }
 
     pub(crate) fn other_prompts_may_work(&self) -> bool {
-        self.cause == Cause::ThisPrompt
+        self.retry == Retry::WithAnotherPrompt
     }
 }
 
@@ -69,7 +71,7 @@ enum Cost {
 
 impl Models {
     pub(crate) fn new(settings: Settings) -> Self {
-        Self { settings, http: std::sync::OnceLock::new(), breaker: Breaker::default() }
+        Self { settings, http: OnceLock::new(), breaker: Breaker::default() }
     }
 
     /// Adds what it spends to `tokens`.
@@ -79,18 +81,18 @@ impl Models {
         prompt: &Prompt,
         budget: &Budget<'_>,
         tokens: &mut u64,
-    ) -> Result<Reply, Miss> {
+    ) -> Result<Reply, CallError> {
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_factor(4.0);
         let mut pauses = backoff.with_jitter().with_max_times(RETRIES).build();
         let mut result = self.attempt(model, prompt, budget, tokens).await;
-        while let Err(Miss { cause: Cause::Passing(asked), .. }) = &result
+        while let Err(CallError { retry: Retry::Later(asked), .. }) = &result
             && let Some(pause) = pauses.next().map(|pause| pause.max(asked.unwrap_or_default()))
             && pause <= LONGEST_PAUSE
         {
             tokio::time::sleep(pause).await;
             match self.attempt(model, prompt, budget, tokens).await {
                 // The failure before it says more than a retry that was not allowed.
-                Err(Miss { cause: Cause::NotSent, .. }) => break,
+                Err(CallError { retry: Retry::NotSent, .. }) => break,
                 retried => result = retried,
             }
         }
@@ -103,15 +105,16 @@ impl Models {
         prompt: &Prompt,
         budget: &Budget<'_>,
         tokens: &mut u64,
-    ) -> Result<Reply, Miss> {
-        let not_sent = |failure| Miss::new(Cause::NotSent, failure);
-        let endpoint =
-            self.settings.endpoint.as_ref().map_err(|why| not_sent(Failure::new("settings", why)))?;
+    ) -> Result<Reply, CallError> {
+        let not_sent = |failure| CallError::new(Retry::NotSent, failure);
+        let endpoint = self
+            .settings
+            .endpoint
+            .as_ref()
+            .map_err(|why| not_sent(Failure::new("settings", why.to_string())))?;
         if !self.breaker.allows(model, Instant::now()) {
-            return Err(not_sent(Failure::new(
-                "circuit_open",
-                "calls to its model are paused after repeated failures",
-            )));
+            let why = "calls to its model are paused after repeated failures";
+            return Err(not_sent(Failure::new("circuit_open", why)));
         }
         let body = wire::request(endpoint.api, model, prompt, self.settings.reply_tokens);
         // Code takes three to four bytes a token, so this is a generous guess.
@@ -122,14 +125,11 @@ impl Models {
         let mut cost = Cost::Unknown;
         let exchange = self.exchange(endpoint, body, &mut cost).instrument(span.clone());
         let result = tokio::time::timeout(self.settings.timeout, exchange).await.unwrap_or_else(|_| {
-            let why = format!(
-                "its model gave no full reply in {}",
-                humantime::format_duration(self.settings.timeout)
-            );
-            Err(Miss::new(Cause::Passing(None), Failure::new("timeout", why)))
+            let why = format!("its model gave no full reply in {}", format_duration(self.settings.timeout));
+            Err(CallError::new(Retry::Later(None), Failure::new("timeout", why)))
         });
         describe(span, &cost, result.as_ref().err());
-        let in_trouble = matches!(result, Err(Miss { cause: Cause::Passing(_), .. }));
+        let in_trouble = matches!(result, Err(CallError { retry: Retry::Later(_), .. }));
         self.breaker.record(model, in_trouble, Instant::now());
 
         let spent = match cost {
@@ -142,17 +142,13 @@ impl Models {
         result
     }
 
-    async fn exchange(&self, endpoint: &Endpoint, body: String, cost: &mut Cost) -> Result<Reply, Miss> {
+    async fn exchange(&self, endpoint: &Endpoint, body: String, cost: &mut Cost) -> Result<Reply, CallError> {
         // A redirect would take the key, and the code, to a place that the operator did not choose.
-        let build = || {
-            Client::builder().redirect(redirect::Policy::none()).build().map_err(|error| error.to_string())
-        };
-        let http = self.http.get_or_init(build).as_ref().map_err(|error| {
+        let http = self.http.get_or_init(|| Client::builder().redirect(redirect::Policy::none()).build());
+        let http = http.as_ref().map_err(|error| {
             *cost = Cost::Nothing;
-            Miss::new(
-                Cause::Lasting,
-                Failure::new("settings", "the gate cannot set up TLS").with_detail(error),
-            )
+            let failure = Failure::new("settings", "the gate cannot set up TLS").with_detail(error);
+            CallError::new(Retry::Never, failure)
         })?;
         let response = wire::post(http, endpoint).body(body).send().await.map_err(|error| {
             if error.is_connect() {
@@ -169,55 +165,53 @@ impl Models {
         *cost = wire::usage(endpoint.api, &json).map_or(Cost::Unknown, Cost::Reported);
         wire::text(endpoint.api, &json)
             .and_then(|text| Reply::parse(&text))
-            .map_err(|failure| Miss::new(Cause::ThisPrompt, failure))
+            .map_err(|failure| CallError::new(Retry::WithAnotherPrompt, failure))
     }
 }
 
-fn describe(span: Span, cost: &Cost, miss: Option<&Miss>) {
+fn describe(span: Span, cost: &Cost, error: Option<&CallError>) {
     if let Cost::Reported(usage) = cost {
         span.record("gen_ai.usage.input_tokens", usage.input.cast_signed())
             .record("gen_ai.usage.output_tokens", usage.output.cast_signed())
             .record("gen_ai.usage.cache_read.input_tokens", usage.cached.cast_signed());
     }
-    if let Some(miss) = miss {
-        telemetry::mark_failed(&span, miss.failure.kind);
+    if let Some(error) = error {
+        telemetry::mark_failed(&span, error.failure.kind);
     }
 }
 
-async fn read_json(mut response: Response) -> Result<Value, Miss> {
+async fn read_json(mut response: Response) -> Result<Value, CallError> {
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(broken)? {
         if bytes.len() + chunk.len() > MAX_REPLY_BYTES {
-            return Err(Miss::new(
-                Cause::Lasting,
-                Failure::new("too_large", "its reply is larger than 1 MiB"),
-            ));
+            let failure = Failure::new("too_large", "its reply is larger than 1 MiB");
+            return Err(CallError::new(Retry::Never, failure));
         }
         bytes.extend_from_slice(&chunk);
     }
     serde_json::from_slice(&bytes)
-        .map_err(|_| Miss::new(Cause::Lasting, Failure::malformed("not the API's JSON")))
+        .map_err(|_| CallError::new(Retry::Never, Failure::malformed("not the API's JSON")))
 }
 
-fn broken(error: reqwest::Error) -> Miss {
+fn broken(error: reqwest::Error) -> CallError {
     let cause = root_cause(&error.without_url());
     let failure = Failure::new("connection", "the connection to its model's server failed");
-    Miss::new(Cause::Passing(None), failure.with_detail(cause))
+    CallError::new(Retry::Later(None), failure.with_detail(cause))
 }
 
-fn refused(status: StatusCode, pause: Option<Duration>, body: &Value) -> Miss {
-    let (cause, hint) = match status.as_u16() {
-        408 | 409 | 429 | 500.. => (Cause::Passing(pause), ""),
-        300..=399 => (Cause::Lasting, ", and redirects are not followed"),
-        401 | 403 => (Cause::Lasting, "; the operator should check MERGEGATE_JUDGE_KEY"),
-        404 => (Cause::Lasting, "; check the model's name, and the operator's MERGEGATE_JUDGE_URL"),
-        _ => (Cause::ThisPrompt, ""),
+fn refused(status: StatusCode, pause: Option<Duration>, body: &Value) -> CallError {
+    let (retry, hint) = match status.as_u16() {
+        408 | 409 | 429 | 500.. => (Retry::Later(pause), ""),
+        300..=399 => (Retry::Never, ", and redirects are not followed"),
+        401 | 403 => (Retry::Never, "; the operator should check MERGEGATE_JUDGE_KEY"),
+        404 => (Retry::Never, "; check the model's name, and the operator's MERGEGATE_JUDGE_URL"),
+        _ => (Retry::WithAnotherPrompt, ""),
     };
     let failure =
         Failure::new("http_status", format!("its model's server answered {}{hint}", status.as_u16()));
     // A server that refuses a key tends to quote a part of it, which no mask would know.
     let message = body["error"]["message"].as_str().filter(|_| !matches!(status.as_u16(), 401 | 403));
-    Miss::new(cause, failure.with_detail(message.unwrap_or_default()))
+    CallError::new(retry, failure.with_detail(message.unwrap_or_default()))
 }
 
 fn asked_pause(headers: &HeaderMap) -> Option<Duration> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use mergegate_core::markdown::one_line;
 use regex::Regex;
 
-use crate::service::Repository;
+use crate::snapshot::Repository;
 use crate::telemetry;
 
 static SCORE: LazyLock<Regex> = LazyLock::new(|| {

@@ -20,11 +20,11 @@ use crate::prompt::{Prompt, briefing, prompts};
 use crate::settings::Settings;
 use crate::store::Store;
 use crate::subject::{ReadError, Subject, ToolError};
-use crate::triage::{Sieve, arrange};
+use crate::triage::{Triage, arrange};
 use crate::{telemetry, tool};
 
 /// After this many bad replies, a model is not shown the rest of the change.
-const MAX_MISSES: usize = 3;
+const MAX_BAD_REPLIES: usize = 3;
 
 pub struct Panel {
     pub(crate) settings: Settings,
@@ -34,7 +34,7 @@ pub struct Panel {
 
 /// What one judge came to.
 #[derive(Default)]
-struct Heard {
+struct Outcome {
     report: JudgeReport,
     findings: Vec<Finding>,
     failures: Vec<Failure>,
@@ -65,20 +65,20 @@ impl Panel {
         });
         let (change, prompts) = read.await??;
         let budget = Budget::new(&self.store, &self.settings);
-        let hear = |judge: &'a Judge| {
-            self.hear(judge, subject, &change, &prompts, &budget).instrument(telemetry::judge(&judge.id))
+        let ask = |judge: &'a Judge| {
+            self.ask(judge, subject, &change, &prompts, &budget).instrument(telemetry::judge(&judge.id))
         };
 
         let mut advice = Advice::default();
-        for heard in join_all(config.judges.iter().map(hear).collect::<Vec<_>>()).await {
-            let note = |failure: &Failure| format!("`{}`: {}.", heard.report.id, failure.why);
-            advice.notes.extend(heard.failures.iter().map(note));
-            advice.judges.push(heard.report);
-            advice.findings.extend(heard.findings);
-            advice.unread.extend(heard.unread);
-            advice.dropped.misquoted += heard.dropped.misquoted;
-            advice.dropped.elsewhere += heard.dropped.elsewhere;
-            advice.dropped.excess += heard.dropped.excess;
+        for outcome in join_all(config.judges.iter().map(ask).collect::<Vec<_>>()).await {
+            let note = |failure: &Failure| format!("`{}`: {}.", outcome.report.id, failure.why);
+            advice.notes.extend(outcome.failures.iter().map(note));
+            advice.judges.push(outcome.report);
+            advice.findings.extend(outcome.findings);
+            advice.unread.extend(outcome.unread);
+            advice.dropped.misquoted += outcome.dropped.misquoted;
+            advice.dropped.elsewhere += outcome.dropped.elsewhere;
+            advice.dropped.excess += outcome.dropped.excess;
         }
         advice.notes.dedup();
         advice.unread.sort();
@@ -86,75 +86,82 @@ impl Panel {
         Ok(Advice { findings: block_in_place(|| arrange(advice.findings, config, posted)), ..advice })
     }
 
-    async fn hear(
+    async fn ask(
         &self,
         judge: &Judge,
         subject: &Subject,
         change: &Change,
         prompts: &[Prompt],
         budget: &Budget<'_>,
-    ) -> Heard {
+    ) -> Outcome {
         let started = Instant::now();
-        let sieve = Sieve { judge: &judge.id, change, mask: &*self.settings.mask };
-        let mut heard = match &judge.kind {
-            JudgeKind::Model(model) => self.ask_model(model, prompts, &sieve, budget).await,
-            JudgeKind::Tool { run, timeout } => self.run_tool(run, *timeout, subject, &sieve).await,
+        let triage = Triage { judge: &judge.id, change, mask: &*self.settings.mask };
+        let mut outcome = match &judge.kind {
+            JudgeKind::Model(model) => self.ask_model(model, prompts, &triage, budget).await,
+            JudgeKind::Tool { run, timeout } => self.run_tool(run, *timeout, subject, &triage).await,
         };
-        let detail = heard.failures.iter().find_map(|failure| failure.detail.as_ref());
-        heard.report = JudgeReport {
+        let detail = outcome.failures.iter().find_map(|failure| failure.detail.as_ref());
+        outcome.report = JudgeReport {
             id: judge.id.clone(),
-            findings: heard.findings.len(),
+            findings: outcome.findings.len(),
             duration_ms: started.elapsed().as_millis() as u64,
-            detail: detail.map(|detail| one_line(&(self.settings.mask)(&plain_text(detail.as_bytes())), 500)),
-            ..heard.report
+            detail: detail.map(|detail| one_line(&(self.settings.mask)(&plain_text(detail)), 500)),
+            ..outcome.report
         };
-        heard.failures.iter().for_each(|failure| telemetry::failure(failure.kind));
-        if heard.report.answered {
-            telemetry::answer(&heard.report, &heard.findings);
+        outcome.failures.iter().for_each(|failure| telemetry::failure(failure.kind));
+        if outcome.report.answered {
+            telemetry::answer(&outcome.report, &outcome.findings);
         }
-        heard
+        outcome
     }
 
     async fn ask_model(
         &self,
         model: &str,
         prompts: &[Prompt],
-        sieve: &Sieve<'_>,
+        triage: &Triage<'_>,
         budget: &Budget<'_>,
-    ) -> Heard {
-        let mut heard = Heard::default();
-        let (mut remarks, mut confidences, mut missed) = (Vec::new(), Vec::new(), Vec::new());
+    ) -> Outcome {
+        let mut outcome = Outcome::default();
+        let (mut found, mut confidences, mut missed) = (Vec::new(), Vec::new(), Vec::new());
         let mut goes_on = true;
         for prompt in prompts {
             if goes_on {
-                match self.models.ask(model, prompt, budget, &mut heard.report.tokens).await {
+                match self.models.ask(model, prompt, budget, &mut outcome.report.tokens).await {
                     Ok(reply) => {
-                        heard.report.answered = true;
-                        remarks.extend(reply.findings);
+                        outcome.report.answered = true;
+                        found.extend(reply.findings);
                         confidences.extend(reply.confidence);
                         continue;
                     }
-                    Err(miss) => {
-                        goes_on = miss.other_prompts_may_work() && heard.failures.len() + 1 < MAX_MISSES;
-                        heard.failures.push(miss.failure);
+                    Err(error) => {
+                        goes_on =
+                            error.other_prompts_may_work() && outcome.failures.len() + 1 < MAX_BAD_REPLIES;
+                        outcome.failures.push(error.failure);
                     }
                 }
             }
             missed.extend(&prompt.paths);
         }
         let skipped =
-            sieve.change.files.iter().filter_map(|file| Some((&file.path, file.unread?.to_owned())));
-        let missed = missed.into_iter().map(|path| (path, format!("no answer from `{}`", sieve.judge)));
+            triage.change.files.iter().filter_map(|file| Some((&file.path, file.unread?.to_owned())));
+        let missed = missed.into_iter().map(|path| (path, format!("no answer from `{}`", triage.judge)));
         // Where it read nothing, its note says all.
-        let unread = skipped.chain(missed.filter(|_| heard.report.answered));
-        heard.unread = unread.map(|(path, why)| Unread { path: path.clone(), why }).collect();
-        heard.findings = block_in_place(|| sieve.remarks(remarks, &mut heard.dropped));
-        heard.report.confidence = confidences.into_iter().reduce(f64::min);
-        heard.report.model = Some(model.to_owned());
-        heard
+        let unread = skipped.chain(missed.filter(|_| outcome.report.answered));
+        outcome.unread = unread.map(|(path, why)| Unread { path: path.clone(), why }).collect();
+        outcome.findings = block_in_place(|| triage.model_findings(found, &mut outcome.dropped));
+        outcome.report.confidence = confidences.into_iter().reduce(f64::min);
+        outcome.report.model = Some(model.to_owned());
+        outcome
     }
 
-    async fn run_tool(&self, run: &str, timeout: Duration, subject: &Subject, sieve: &Sieve<'_>) -> Heard {
+    async fn run_tool(
+        &self,
+        run: &str,
+        timeout: Duration,
+        subject: &Subject,
+        triage: &Triage<'_>,
+    ) -> Outcome {
         let report = async {
             let could_not_run =
                 |why: &str| Failure::new("tool_failed", "it could not be run").with_detail(why);
@@ -162,30 +169,29 @@ impl Panel {
                 ToolError::NotRun(cause) => could_not_run(&cause),
                 ToolError::Stopped(why) => Failure::new("tool_failed", format!("it {why}")),
             })?;
-            let last_words = output.stderr.trim().lines().last().unwrap_or_default().to_owned();
+            let last_line = output.stderr.trim().lines().last().unwrap_or_default().to_owned();
             let code = output.exit_code;
             let read = spawn_blocking(move || tool::read_report(&output.stdout, &output.root));
             // Linters exit with 1 when they find something, so the code matters only where there is no report.
-            read.await.map_err(|error| could_not_run(&error.to_string()))?.map_err(|failure| match code {
-                0 => failure,
-                127 => Failure::new(
-                    "tool_failed",
-                    "its command was not found; install it in the policy's `setup`",
-                )
-                .with_detail(last_words),
-                _ => Failure::new("tool_failed", format!("{}, and exited with {code}", failure.why))
-                    .with_detail(last_words),
+            read.await.map_err(|error| could_not_run(&error.to_string()))?.map_err(|failure| {
+                let why = match code {
+                    0 => return failure,
+                    127 => "its command was not found; install it in the policy's `setup`".to_owned(),
+                    _ => format!("{}, and exited with {code}", failure.why),
+                };
+                Failure::new("tool_failed", why).with_detail(last_line)
             })
         };
-        let mut heard = Heard::default();
+        let mut outcome = Outcome::default();
         match report.await {
             Ok(report) => {
-                heard.report.answered = report.has_a_scan();
-                heard.failures = report.gaps(sieve.change);
-                heard.findings = block_in_place(|| sieve.diagnostics(report.diagnostics, &mut heard.dropped));
+                outcome.report.answered = report.has_a_scan();
+                outcome.failures = report.gaps(triage.change);
+                outcome.findings =
+                    block_in_place(|| triage.diagnostics(report.diagnostics, &mut outcome.dropped));
             }
-            Err(failure) => heard.failures.push(failure),
+            Err(failure) => outcome.failures.push(failure),
         }
-        heard
+        outcome
     }
 }

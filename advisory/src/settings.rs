@@ -19,10 +19,18 @@ pub struct Endpoint {
     pub key: Option<String>,
 }
 
+/// Why no model can be called. It goes to GitHub, so it quotes no setting's value.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum NoEndpoint {
+    #[error("the operator has set no MERGEGATE_JUDGE_URL")]
+    Unset,
+    #[error("a setting of the operator's is wrong ({0})")]
+    Mistake(String),
+}
+
 #[derive(Clone)]
 pub struct Settings {
-    /// The error says why no model can be called. It goes to GitHub, so it quotes no setting's value.
-    pub endpoint: Result<Endpoint, String>,
+    pub endpoint: Result<Endpoint, NoEndpoint>,
     /// For one attempt at one call.
     pub timeout: Duration,
     pub review_tokens: u64,

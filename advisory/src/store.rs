@@ -122,7 +122,7 @@ mod tests {
         store.served(1).await.unwrap();
         // No journal can be made through this link, even by root.
         std::os::unix::fs::symlink("missing/journal", dir.path().join("advisory.sqlite-journal")).unwrap();
-        assert!(store.rounds(1, "head").await.is_ok());
+        assert!(store.round(1, "head").await.is_ok());
         assert!(store.served(1).await.is_err());
     }
 

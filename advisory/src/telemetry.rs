@@ -4,7 +4,7 @@ use tracing::field::Empty;
 use tracing::{Span, info_span};
 
 use crate::finding::{Finding, JudgeReport};
-use crate::service::{Pull, Repository};
+use crate::snapshot::{Pull, Repository};
 
 /// Starts a trace of its own.
 pub(crate) fn root(name: &str, repository: &Repository, pull: Option<u64>, head: Option<&str>) -> Span {

@@ -10,18 +10,17 @@ use mergegate_policy::{Answer, Item, digest};
 use crate::change::{Change, File};
 use crate::config::Config;
 use crate::finding::{Dropped, Finding, Place, Severity};
-use crate::model::reply::Remark;
+use crate::model::reply::RawFinding;
 use crate::settings::Mask;
-use crate::tool::Diagnostic;
+use crate::tool::{Diagnostic, MAX_SUGGESTION_BYTES};
 
 const MAX_PER_JUDGE: usize = 200;
 const MAX_QUOTED_LINES: usize = 30;
-pub(crate) const MAX_SUGGESTION_BYTES: usize = 3000;
 /// A tool's findings outside the diff are mostly older than the change.
 const MAX_OUTSIDE_THE_DIFF: usize = 3;
 
 /// Checks one judge's findings against the code.
-pub(crate) struct Sieve<'a> {
+pub(crate) struct Triage<'a> {
     pub(crate) judge: &'a str,
     pub(crate) change: &'a Change,
     pub(crate) mask: &'a Mask,
@@ -40,25 +39,25 @@ struct Cited<'a> {
     identity: String,
 }
 
-impl Sieve<'_> {
-    pub(crate) fn remarks(&self, remarks: Vec<Remark>, dropped: &mut Dropped) -> Vec<Finding> {
-        let cite = |remark: Remark| {
-            let file = self.change.file(remark.path.trim_start_matches("./"))?;
-            let line = u32::try_from(remark.line).ok()?;
-            let (end_line, is_whole) = find_quote(file, line, &remark.quote)?;
+impl Triage<'_> {
+    pub(crate) fn model_findings(&self, found: Vec<RawFinding>, dropped: &mut Dropped) -> Vec<Finding> {
+        let cite = |raw: RawFinding| {
+            let file = self.change.file(raw.path.trim_start_matches("./"))?;
+            let line = u32::try_from(raw.line).ok()?;
+            let (end_line, is_whole) = find_quote(file, line, &raw.quote)?;
             Some(Cited {
                 file,
                 lines: (line, end_line),
-                severity: remark.severity,
-                rule: remark.category,
-                title: remark.title,
-                body: remark.body,
-                suggestion: remark.suggestion.filter(|suggestion| is_whole && !suggestion.trim().is_empty()),
+                severity: raw.severity,
+                rule: raw.category,
+                title: raw.title,
+                body: raw.body,
+                suggestion: raw.suggestion.filter(|suggestion| is_whole && !suggestion.trim().is_empty()),
                 // A model words the same finding differently each time.
                 identity: String::new(),
             })
         };
-        self.keep(remarks.into_iter().map(cite), dropped)
+        self.keep(found.into_iter().map(cite), dropped)
     }
 
     pub(crate) fn diagnostics(&self, diagnostics: Vec<Diagnostic>, dropped: &mut Dropped) -> Vec<Finding> {
@@ -112,7 +111,7 @@ impl Sieve<'_> {
 
     fn finding(&self, cited: Cited<'_>) -> Finding {
         // Masked before it is cut, as no mask knows half a secret.
-        let clean = |text: &str, limit| one_line(&(self.mask)(&plain_text(text.as_bytes())), limit);
+        let clean = |text: &str, limit| one_line(&(self.mask)(&plain_text(text)), limit);
         let Cited { file, lines: (line, end_line), .. } = cited;
         let is_whole = file.shows((line, end_line));
         let suggestion = cited.suggestion.map(|text| text.replace("\r\n", "\n")).filter(|text| {
@@ -142,7 +141,7 @@ impl Sieve<'_> {
     fn may_suggest(&self, text: &str) -> bool {
         let spaced = text.replace('\t', " ");
         text.len() <= MAX_SUGGESTION_BYTES
-            && plain_text(spaced.as_bytes()) == spaced
+            && plain_text(&spaced) == spaced
             && !(self.mask)(text).contains("***")
             && !text.lines().any(|line| line.trim_start().to_lowercase().starts_with("/mergegate"))
     }

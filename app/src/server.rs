@@ -19,7 +19,7 @@ use bytesize::ByteSize;
 use clap::builder::NonEmptyStringValueParser;
 use mergegate_gate::github::{AdvisoryClient, AppClient, AppSettings};
 use mergegate_gate::{Gate, Parts, Reconciler, Store, StoreError, SystemClock, admin_routes, webhook_route};
-use mergegate_oracles::tidy;
+use mergegate_oracles::{Executor, tidy};
 use mergegate_web::{SetupError, server_site};
 use prometheus_client::metrics::gauge::Gauge;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -115,19 +115,23 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<(), Failure
     args.advice.add_secrets(&mut secrets);
     args.telemetry.add_secrets(&mut secrets);
     args.pages.add_secrets(&mut secrets);
-    let workers = args.workers.check(&mut secrets)?;
+    let link = args.workers.link(&mut secrets)?;
     let hidden: Vec<PathBuf> = config_file.into_iter().chain([args.private_key_file]).collect();
     let app = AppSettings { api_url: args.github_api_url.clone(), app_id: args.app_id, private_key_pem };
     let github = Arc::new(AppClient::new(&app).map_err(Failure::usage)?);
 
     let executor = args.settings.checked_executor(&data_dir, &hidden, secrets)?;
     let (toolbox, slots) = (executor.toolbox(TOOL_JUDGES_AT_ONCE), executor.slots());
-    let workers = workers.start(Arc::new(executor), &data_dir).await?;
+    let local: Arc<dyn Executor> = Arc::new(executor);
+    let dispatcher = match link {
+        Some(link) => Some(args.workers.dispatcher(link, local.clone(), &data_dir).await?),
+        None => None,
+    };
     let public_url = args.public_url.map(|url| url.trim_end_matches('/').to_owned());
 
     let reconciler = Reconciler::new(Parts {
         github: github.clone(),
-        executor: workers.executor(),
+        executor: dispatcher.clone().map_or(local, |dispatcher| dispatcher),
         clock: Arc::new(SystemClock),
         store: store.clone(),
         data_dir: data_dir.clone(),
@@ -136,8 +140,9 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<(), Failure
         public_url: public_url.clone(),
     });
     let (gate, data_size) = (Gate::new(&reconciler), Gauge::default());
-    let metrics = metrics::route(&reconciler, &github, data_size.clone(), workers.load(slots));
-    let answering = workers.answer(gate.clone(), github.clone());
+    let answering = workers::answer(dispatcher.clone(), gate.clone(), github.clone());
+    let load = move || workers::load(&slots, dispatcher.as_deref());
+    let metrics = metrics::route(&reconciler, &github, data_size.clone(), load);
     let wiring = advice::Wiring {
         data_dir: data_dir.clone(),
         github: AdvisoryClient::new(github),

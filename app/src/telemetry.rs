@@ -137,10 +137,8 @@ impl Telemetry {
     }
 }
 
-async fn repositories(gate: Gate) -> Result<Vec<(u64, String)>, String> {
-    let known = gate.repositories().await.map_err(|error| {
-        tracing::warn!(%error, "spans are refused");
-        "the gate cannot read its list of repositories; its log says why"
-    })?;
-    Ok(known.into_iter().map(|known| (known.repo.id, known.repo.full_name)).collect())
+async fn repositories(gate: Gate) -> Option<Vec<(u64, String)>> {
+    let known =
+        gate.repositories().await.inspect_err(|error| tracing::warn!(%error, "spans are refused")).ok()?;
+    Some(known.into_iter().map(|known| (known.repo.id, known.repo.full_name)).collect())
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
+use mergegate_core::text::decode;
 use tokio::process::Command;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -113,5 +114,5 @@ async fn output(command: &mut Command) -> (String, String) {
     let Ok(Ok(output)) = tokio::time::timeout(TIMEOUT, command.output()).await else {
         return Default::default();
     };
-    (String::from_utf8_lossy(&output.stdout).into(), String::from_utf8_lossy(&output.stderr).into())
+    (decode(&output.stdout).into(), decode(&output.stderr).into())
 }

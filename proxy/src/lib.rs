@@ -4,6 +4,7 @@
 //! that none enters a sandbox. It knows nothing of sandboxes, jobs or verdicts.
 
 mod address;
+mod aliases;
 mod defaults;
 mod outbound;
 mod registry;
@@ -29,19 +30,10 @@ use self::rules::Rules;
 use self::server::Server;
 pub use self::settings::HomeFile;
 use self::settings::{Operator, Settings};
-use self::tls::{Authority, Trust};
+use self::tls::{Authority, CERTIFICATE_VARIABLES, Trust};
 
 const PROXY_VARIABLES: &[&str] =
     &["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"];
-const CERTIFICATE_VARIABLES: &[&str] = &[
-    "SSL_CERT_FILE",
-    "CURL_CA_BUNDLE",
-    "REQUESTS_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "NODE_EXTRA_CA_CERTS",
-    "PIP_CERT",
-    "CARGO_HTTP_CAINFO",
-];
 
 /// What the operator has set for the gate itself. The package managers' settings are read anew for each session.
 #[derive(Clone)]
@@ -94,7 +86,7 @@ impl Proxy {
         }
         let (trust, authority) = (Trust::load(&settings.certificates), Authority::new()?);
         let certificates = trust.pem_with(&authority);
-        let outbound = Arc::new(Outbound::new(&settings, &trust)?);
+        let outbound = Outbound::new(&settings, &trust)?;
         let password = site.is_shared.then(|| uuid::Uuid::new_v4().simple().to_string());
         let mut env = client_variables(site, password.as_deref());
         env.extend(settings.env);
@@ -103,16 +95,10 @@ impl Proxy {
             operator_hosts: self.hosts.clone(),
             registries: settings.registries,
             defaults: Defaults::new(settings.on_defaults, site.path),
-            outbound: Arc::clone(&outbound),
+            outbound,
         };
-        let server = Server::new(rules, outbound, authority, settings.aliases, password.as_deref());
-        Ok(Session {
-            env,
-            home_files: settings.home_files,
-            certificates,
-            server: Arc::new(server),
-            stop: None,
-        })
+        let server = Arc::new(Server::new(rules, authority, settings.aliases, password.as_deref()));
+        Ok(Session { env, home_files: settings.home_files, certificates, server, stop: None })
     }
 }
 

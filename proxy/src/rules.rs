@@ -1,7 +1,6 @@
 //! Decides where a run may connect, and which credential a request gets.
 
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Limited};
@@ -25,7 +24,7 @@ pub(crate) struct Rules {
     pub(crate) operator_hosts: Option<Hosts>,
     pub(crate) registries: Vec<Registry>,
     pub(crate) defaults: Defaults,
-    pub(crate) outbound: Arc<Outbound>,
+    pub(crate) outbound: Outbound,
 }
 
 pub(crate) enum Route {

@@ -13,6 +13,8 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use mergegate_core::text::decode;
+use mergegate_core::words::root_cause;
 use reqwest::{Body, Client};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
@@ -20,11 +22,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 use url::{Position, Url};
 
-use crate::outbound::{Outbound, Stream};
+use crate::aliases::Aliases;
+use crate::outbound::Stream;
 use crate::registry::{basic, without_secrets};
 use crate::report::{Refusal, Report, name_of};
 use crate::rules::{Route, Rules, is_read};
-use crate::settings::Aliases;
 use crate::tls::Authority;
 
 pub(crate) const USER: &str = "setup";
@@ -52,7 +54,6 @@ type Response = hyper::Response<Body>;
 
 pub(crate) struct Server {
     rules: Rules,
-    outbound: Arc<Outbound>,
     authority: Authority,
     aliases: Aliases,
     login: Option<String>,
@@ -60,15 +61,9 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub(crate) fn new(
-        rules: Rules,
-        outbound: Arc<Outbound>,
-        authority: Authority,
-        aliases: Aliases,
-        password: Option<&str>,
-    ) -> Self {
+    pub(crate) fn new(rules: Rules, authority: Authority, aliases: Aliases, password: Option<&str>) -> Self {
         let login = password.map(|password| basic(USER, password));
-        Self { rules, outbound, authority, aliases, login, report: Mutex::default() }
+        Self { rules, authority, aliases, login, report: Mutex::default() }
     }
 
     pub(crate) fn report(&self) -> Report {
@@ -101,11 +96,10 @@ impl Server {
     async fn answer(self: Arc<Self>, request: Request, place: Arc<OwnedSemaphorePermit>) -> Response {
         let given = request.headers().get(PROXY_AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
         if self.login.as_ref().is_some_and(|login| login.as_bytes().ct_ne(given).into()) {
+            let challenge = HeaderValue::from_static("Basic realm=\"setup\"");
             let mut response =
                 text(StatusCode::PROXY_AUTHENTICATION_REQUIRED, "this proxy belongs to one run");
-            response
-                .headers_mut()
-                .insert(PROXY_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"setup\""));
+            response.headers_mut().insert(PROXY_AUTHENTICATE, challenge);
             return response;
         }
         let Some(url) = self.url_of(&request) else {
@@ -147,8 +141,8 @@ impl Server {
     ) -> Response {
         let onward = match &route {
             Route::Registry => Ok(None),
-            Route::Public(addresses) => self.outbound.tunnel(&url, Some(addresses)).await.map(Some),
-            Route::ByName => self.outbound.tunnel(&url, None).await.map(Some),
+            Route::Public(addresses) => self.rules.outbound.tunnel(&url, Some(addresses)).await.map(Some),
+            Route::ByName => self.rules.outbound.tunnel(&url, None).await.map(Some),
         };
         let onward = match onward {
             Ok(onward) => onward,
@@ -189,7 +183,7 @@ impl Server {
         let credential = self.rules.credential(&url);
         request.headers_mut().extend(credential.map(|credential| (AUTHORIZATION, credential.clone())));
         let (response, trouble) =
-            match forward(self.outbound.for_registries(), request, &url, url.clone()).await {
+            match forward(self.rules.outbound.for_registries(), request, &url, url.clone()).await {
                 Ok(mut response) => {
                     credential.iter().for_each(|credential| withhold(response.headers_mut(), credential));
                     let trouble = match response.status() {
@@ -201,7 +195,7 @@ impl Server {
                     (response, trouble)
                 }
                 Err(error) => {
-                    let trouble = format!("could not be reached: {}", cause(&error));
+                    let trouble = format!("could not be reached: {}", root_cause(&error));
                     (text(StatusCode::BAD_GATEWAY, &format!("{} {trouble}", name_of(&url))), Some(trouble))
                 }
             };
@@ -213,8 +207,8 @@ impl Server {
 
     async fn ask_public_host(&self, request: Request, url: Url, route: Route) -> Response {
         let client = match route {
-            Route::Public(addresses) => self.outbound.pinned(&url, &addresses),
-            _ => Ok((self.outbound.for_registries().clone(), url.clone())),
+            Route::Public(addresses) => self.rules.outbound.pinned(&url, &addresses),
+            _ => Ok((self.rules.outbound.for_registries().clone(), url.clone())),
         };
         match client {
             Ok((client, via)) => forward(&client, request, &url, via)
@@ -230,10 +224,13 @@ impl Server {
     }
 
     fn unreachable(&self, url: &Url, error: &(dyn Error + 'static)) -> Response {
-        if self.outbound.has_upstream_for(url) {
+        if self.rules.outbound.has_upstream_for(url) {
             self.reporting().refuse(url, Refusal::ByUpstream);
         }
-        text(StatusCode::BAD_GATEWAY, &format!("{} could not be reached: {}", name_of(url), cause(error)))
+        text(
+            StatusCode::BAD_GATEWAY,
+            &format!("{} could not be reached: {}", name_of(url), root_cause(error)),
+        )
     }
 }
 
@@ -274,17 +271,12 @@ fn remove(headers: &mut HeaderMap, names: &[&str]) {
 /// Removes the headers of an answer that would hand the credential to the run.
 fn withhold(headers: &mut HeaderMap, credential: &HeaderValue) {
     remove(headers, SESSION_HEADERS);
-    let credential = String::from_utf8_lossy(credential.as_bytes());
+    let credential = decode(credential.as_bytes());
     // A short one could be there by chance.
     let Some(token) = credential.rsplit(' ').next().filter(|token| token.len() >= 12) else { return };
-    let repeating =
-        headers.iter().filter(|(_, value)| String::from_utf8_lossy(value.as_bytes()).contains(token));
+    let repeating = headers.iter().filter(|(_, value)| decode(value.as_bytes()).contains(token));
     let repeating: Vec<_> = repeating.map(|(name, _)| name.clone()).collect();
     repeating.iter().for_each(|name| drop(headers.remove(name)));
-}
-
-fn cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
 }
 
 fn text(status: StatusCode, message: &str) -> Response {

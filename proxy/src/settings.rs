@@ -11,13 +11,14 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use hyper::header::HeaderValue;
+use mergegate_core::text::decode;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-pub(crate) use self::go::Aliases;
-use crate::CERTIFICATE_VARIABLES;
+use crate::aliases::Aliases;
 use crate::defaults::Manager;
 use crate::registry::{Kind, Registry, basic, without_secrets};
+use crate::tls::CERTIFICATE_VARIABLES;
 
 /// A setting with one of these in its name is a secret, or is the proxy's business.
 const WITHHELD: &[&str] = &[
@@ -128,7 +129,7 @@ impl Settings {
     fn read_file(&mut self, path: &Path) -> Option<String> {
         let bytes = path.is_file().then(|| fs::read(path))?.ok()?;
         self.files.push(path.into());
-        Some(String::from_utf8_lossy(&bytes).into())
+        Some(decode(&bytes).into())
     }
 
     fn read_toml(&mut self, path: &Path, name: &str) -> toml::Table {

@@ -22,5 +22,5 @@ pub use receiver::receiver_route;
 pub use redact::Content;
 pub use senders::{IngestToken, Repositories, Senders, is_loopback};
 pub use span::{Attributes, Event, Kind, Link, Origin, Span, Usage};
-pub use store::{Found, Query, Repository, Retention, Store, StoreError, Summary};
-pub use trace::{Attempt, Placement, Row, Trace};
+pub use store::{Found, Query, Retention, Store, StoreError};
+pub use trace::{Attempt, Placement, Repository, Row, Summary, Trace};

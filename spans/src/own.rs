@@ -23,6 +23,7 @@ use tracing_subscriber::{Layer, Registry};
 
 use self::export::{Export, variable};
 use self::outbox::Outbox;
+pub use self::outbox::Warn;
 use crate::span::{Origin, TRAILER};
 use crate::store::Store;
 use crate::traceparent;
@@ -31,8 +32,6 @@ const STORE_LINGER: Duration = Duration::from_millis(50);
 const EXPORT_LINGER: Duration = Duration::from_secs(1);
 /// For a slow disk. A locked store gives up sooner by itself.
 const STORE_PATIENCE: Duration = Duration::from_secs(2);
-
-pub type Warn = fn(&str);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Process {
@@ -79,14 +78,11 @@ impl Recorder {
             warn(&format!("spans are not recorded: {error}"));
         }
         to_store.start(STORE_LINGER, warn, move |batch| {
-            let done = if batch.is_empty() {
-                store.prune()
-            } else {
-                store
-                    .add(group_spans_by_resource_and_scope(batch, &stored_resource), Origin::Gate, [].into())
-                    .map(drop)
-            };
-            done.map_err(|error| error.to_string())
+            if batch.is_empty() {
+                return store.prune();
+            }
+            let spans = group_spans_by_resource_and_scope(batch, &stored_resource);
+            store.add(spans, Origin::Gate, [].into()).map(drop)
         });
         let export = export.inspect_err(|why| warn(&format!("spans are not exported: {why}"))).ok().flatten();
         let to_endpoint = export.map(|mut export| {

@@ -8,7 +8,7 @@ use axum::Router;
 use axum::body::{Body, HttpBody};
 use axum::extract::State;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use flate2::read::MultiGzDecoder;
@@ -17,7 +17,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 use crate::otlp::{DecodeError, Format};
-use crate::senders::Senders;
+use crate::senders::{NotAdmitted, Senders, header};
 use crate::span::Origin;
 use crate::store::Store;
 
@@ -40,7 +40,7 @@ struct Receiver {
 }
 
 #[derive(Debug)]
-pub(crate) struct Refusal(pub(crate) StatusCode, pub(crate) String);
+struct Refusal(StatusCode, String);
 
 pub fn receiver_route(store: Store, senders: Senders) -> Router {
     Router::new().route("/v1/traces", post(receive)).with_state(Arc::new(Receiver::new(store, senders)))
@@ -137,10 +137,6 @@ fn inflate(body: &[u8]) -> Result<Vec<u8>, Refusal> {
     if inflated.len() > LARGEST_BODY { Err(Refusal::too_large()) } else { Ok(inflated) }
 }
 
-pub(crate) fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
-    headers.get(name)?.to_str().ok()
-}
-
 impl Refusal {
     fn bad(why: String) -> Self {
         Self(StatusCode::BAD_REQUEST, why)
@@ -157,7 +153,7 @@ impl Refusal {
         Self(StatusCode::TOO_MANY_REQUESTS, "too many spans are arriving at once; try again".into())
     }
 
-    pub(crate) fn unavailable(why: impl ToString) -> Self {
+    fn unavailable(why: impl ToString) -> Self {
         Self(StatusCode::SERVICE_UNAVAILABLE, why.to_string())
     }
 
@@ -176,6 +172,17 @@ impl Refusal {
     }
 }
 
+impl From<NotAdmitted> for Refusal {
+    fn from(why: NotAdmitted) -> Self {
+        let status = match why {
+            NotAdmitted::NotLocal => StatusCode::FORBIDDEN,
+            NotAdmitted::Closed | NotAdmitted::NoToken => StatusCode::UNAUTHORIZED,
+            NotAdmitted::NoRepositories => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self(status, why.to_string())
+    }
+}
+
 impl From<DecodeError> for Refusal {
     fn from(error: DecodeError) -> Self {
         match error {
@@ -187,7 +194,7 @@ impl From<DecodeError> for Refusal {
 
 #[cfg(test)]
 mod tests {
-    use axum::http::header::{HOST, ORIGIN};
+    use axum::http::header::{HOST, HeaderName, ORIGIN};
     use futures::stream::{self, StreamExt};
 
     use super::*;

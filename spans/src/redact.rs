@@ -22,6 +22,7 @@ const LONGEST_CONTENT: usize = 64 * 1024;
 /// A key with one of these holds text that a span's name might quote.
 const QUOTED_KEYS: &[&str] = &["prompt", "input", "command", "argument", "query", "file_path"];
 const SHORTEST_QUOTE: usize = 8;
+const RESOURCE_KEYS: &[&str] = &["service.", "deployment.", "telemetry.", "vcs.", "session."];
 
 /// What becomes of prompts, replies, and tools' arguments and results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,16 +52,9 @@ pub(crate) fn redact(sent: &[ResourceSpans], origin: Origin, content: Content) -
     // A resource is copied into each of its spans, so it never keeps content.
     let mut metadata = Redactor { origin: Origin::Reported, content: Content::Withhold, withheld: 0 };
     for group in sent {
-        let mut resource = group
-            .resource
-            .as_ref()
-            .map(|resource| metadata.attributes(&resource.attributes))
-            .unwrap_or_default();
-        resource.retain(|key, _| {
-            ["service.", "deployment.", "telemetry.", "vcs.", "session."]
-                .iter()
-                .any(|start| key.starts_with(start))
-        });
+        let attributes = group.resource.as_ref().map_or(&[][..], |resource| &resource.attributes);
+        let mut resource = metadata.attributes(attributes);
+        resource.retain(|key, _| RESOURCE_KEYS.iter().any(|start| key.starts_with(start)));
         for scoped in &group.scope_spans {
             let scope = scoped.scope.as_ref().map(|scope| &scope.name).filter(|name| is_word(name));
             for span in &scoped.spans {

@@ -6,15 +6,14 @@ use std::sync::Arc;
 
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, HeaderName};
 use futures::future::BoxFuture;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::receiver::{Refusal, header};
-
 /// Lists the gate's repositories by id and `owner/name`. Of two with one name, the first has it now.
-pub type Repositories = Arc<dyn Fn() -> BoxFuture<'static, Result<Vec<(u64, String)>, String>> + Send + Sync>;
+/// `None` if they cannot be read.
+pub type Repositories = Arc<dyn Fn() -> BoxFuture<'static, Option<Vec<(u64, String)>>> + Send + Sync>;
 
 #[derive(Clone)]
 pub enum Senders {
@@ -31,31 +30,31 @@ pub struct IngestToken {
     pub repositories: Vec<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NotAdmitted {
+    #[error("only programs on this machine may send spans, to localhost")]
+    NotLocal,
+    #[error("the receiver is closed, because MERGEGATE_INGEST_TOKEN is not set, nor MERGEGATE_INGEST_TOKENS")]
+    Closed,
+    #[error("send the ingest token as `Authorization: Bearer TOKEN`")]
+    NoToken,
+    /// Worth another try.
+    #[error("the gate cannot read its list of repositories; its log says why")]
+    NoRepositories,
+}
+
 impl Senders {
     /// Returns the ids of the repositories that the sender's token belongs to.
-    pub(crate) async fn admit(&self, headers: &HeaderMap) -> Result<BTreeSet<u64>, Refusal> {
-        let refused = |status, why: &str| Err(Refusal(status, why.into()));
+    pub(crate) async fn admit(&self, headers: &HeaderMap) -> Result<BTreeSet<u64>, NotAdmitted> {
         let Self::WithTokens(tokens, repositories) = self else {
-            return match !headers.contains_key(ORIGIN) && header(headers, HOST).is_some_and(is_loopback) {
-                true => Ok(BTreeSet::new()),
-                false => refused(
-                    StatusCode::FORBIDDEN,
-                    "only programs on this machine may send spans, to localhost",
-                ),
-            };
+            let is_local = !headers.contains_key(ORIGIN) && header(headers, HOST).is_some_and(is_loopback);
+            return is_local.then(BTreeSet::new).ok_or(NotAdmitted::NotLocal);
         };
-        let offered: Vec<&IngestToken> =
-            tokens.iter().filter(|token| offers(headers, &token.secret)).collect();
-        if tokens.is_empty() {
-            let why = "the receiver is closed, because MERGEGATE_INGEST_TOKEN is not set, nor MERGEGATE_INGEST_TOKENS";
-            return refused(StatusCode::UNAUTHORIZED, why);
-        } else if offered.is_empty() {
-            return refused(
-                StatusCode::UNAUTHORIZED,
-                "send the ingest token as `Authorization: Bearer TOKEN`",
-            );
+        let offered: Vec<_> = tokens.iter().filter(|token| offers(headers, &token.secret)).collect();
+        if offered.is_empty() {
+            return Err(if tokens.is_empty() { NotAdmitted::Closed } else { NotAdmitted::NoToken });
         }
-        let known = repositories().await.map_err(Refusal::unavailable)?;
+        let known = repositories().await.ok_or(NotAdmitted::NoRepositories)?;
         Ok(offered.into_iter().flat_map(|token| token.ids_among(&known)).collect())
     }
 }
@@ -70,6 +69,10 @@ impl IngestToken {
             _ => self.repositories.iter().filter_map(id_of).collect(),
         }
     }
+}
+
+pub(crate) fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
 }
 
 /// Compares digests, so that not even the token's length shows in the time taken.

@@ -1,6 +1,7 @@
 //! A span as it is stored and shown.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -131,31 +132,14 @@ impl Span {
     }
 }
 
-impl Origin {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Gate => "gate",
-            Self::Reported => "reported",
-        }
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 
-impl Kind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Agent => "agent",
-            Self::Chat => "chat",
-            Self::Tool => "tool",
-            Self::Retrieval => "retrieval",
-            Self::Claim => "claim",
-            Self::Run => "run",
-            Self::Delivery => "delivery",
-            Self::Fetch => "fetch",
-            Self::Plan => "plan",
-            Self::Verify => "verify",
-            Self::Publish => "publish",
-            Self::Advice => "advice",
-            Self::Other => "other",
-        }
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }

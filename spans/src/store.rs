@@ -1,5 +1,6 @@
 //! The spans' own SQLite file. It is opened on use, so one that is out of order fails calls, never a start.
 
+mod fault;
 mod links;
 mod load;
 mod prune;
@@ -15,11 +16,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use opentelemetry_proto::tonic::trace::v1::ResourceSpans;
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use rusqlite::{Connection, Transaction, TransactionBehavior};
 
-pub use self::load::{Repository, Summary};
+use self::fault::Fault;
+pub use self::prune::Retention;
 pub use self::search::{Found, Query};
-use crate::redact::{Batch, Content, redact};
+use crate::redact::{Batch, redact};
 use crate::span::Origin;
 use crate::trace::Trace;
 
@@ -27,13 +29,6 @@ use crate::trace::Trace;
 const MIGRATIONS: &[&str] = &[include_str!("store/format_1.sql"), include_str!("store/format_2.sql")];
 /// Enough for other processes' writes, and all that a lock can add to a command's exit.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
-
-#[derive(Clone, Copy, Debug)]
-pub struct Retention {
-    pub age: Duration,
-    pub bytes: u64,
-    pub content: Content,
-}
 
 #[derive(Clone)]
 pub struct Store {
@@ -49,38 +44,6 @@ pub struct StoreError {
     /// Not the whole path, since senders see this.
     file: String,
     fault: Fault,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Fault {
-    #[error("is locked by another process")]
-    Locked,
-    #[error("is damaged; delete it to start afresh, which loses no verdict")]
-    Damaged,
-    #[error("has format {0}, from a newer mergegate; upgrade, or delete it")]
-    TooNew(u32),
-    #[error("cannot be used: {0}")]
-    Other(String),
-}
-
-impl From<rusqlite::Error> for Fault {
-    fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error() {
-            Some(cause) => match cause.code {
-                ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked => Self::Locked,
-                ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase => Self::Damaged,
-                ErrorCode::CannotOpen => Self::Other("it cannot be opened for writing".into()),
-                _ => Self::Other(error.to_string()),
-            },
-            None => Self::Other(error.to_string()),
-        }
-    }
-}
-
-impl From<serde_json::Error> for Fault {
-    fn from(_: serde_json::Error) -> Self {
-        Self::Damaged
-    }
 }
 
 impl Store {
@@ -119,11 +82,8 @@ impl Store {
         self.write(|db| {
             let now = now_ns();
             // A sender is promised that its spans are on disk. The gate's own are not worth a wait.
-            db.pragma_update(
-                None,
-                "synchronous",
-                if origin == Origin::Reported { "FULL" } else { "NORMAL" },
-            )?;
+            let synchronous = if origin == Origin::Reported { "FULL" } else { "NORMAL" };
+            db.pragma_update(None, "synchronous", synchronous)?;
             write::insert(db, &mut batch, now)?;
             // The spans are stored, so a failure here is for the next pruning to report.
             let _ = prune::prune(db, self.retention, now);
@@ -156,7 +116,7 @@ impl Store {
     ) -> Result<T, StoreError> {
         let path = Arc::clone(&self.path);
         let done = tokio::task::spawn_blocking(move || work(&open(&path)?.transaction()?)).await;
-        done.unwrap_or_else(|error| Err(Fault::Other(error.to_string()))).map_err(|fault| self.error(fault))
+        done.unwrap_or_else(|error| Err(Fault::Other(error.into()))).map_err(|fault| self.error(fault))
     }
 
     fn error(&self, fault: Fault) -> StoreError {

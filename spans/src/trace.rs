@@ -9,8 +9,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use self::parents::Family;
-use crate::span::{CLAIMED_VERDICT, Kind, Origin, Span};
-use crate::store::Summary;
+pub use self::parents::Placement;
+use crate::span::{CLAIMED_VERDICT, Kind, Origin, Span, Usage};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Trace {
@@ -20,6 +20,29 @@ pub struct Trace {
     pub attempts: Vec<Attempt>,
     /// Too much is linked to it to load all.
     pub incomplete: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Summary {
+    pub trace_id: String,
+    pub name: String,
+    pub service: Option<String>,
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    pub spans: u64,
+    pub reported_spans: u64,
+    pub errors: u64,
+    pub usage: Usage,
+    /// Of the gate's latest run, and never an agent's claim.
+    pub verdict: Option<String>,
+    /// Of all that opening the trace shows, by the gate's own spans.
+    pub repositories: Vec<Repository>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Repository {
+    pub id: Option<u64>,
+    pub name: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -37,19 +60,6 @@ pub struct Row {
     pub asked_by: Option<usize>,
     /// Of a chat, the tools that it asked for.
     pub calls: Vec<usize>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Placement {
-    Root,
-    Child,
-    /// Its parent has not arrived.
-    Orphan,
-    /// It was its own ancestor, and the loop is cut here.
-    Cycle,
-    ByTrailer,
-    ByRevision,
 }
 
 /// One turn of the verify loop.
@@ -160,17 +170,4 @@ fn attempts(rows: &[Row]) -> Vec<Attempt> {
     }
     attempts.sort_by_key(|attempt| rows[attempt.row].span.start_ns);
     attempts
-}
-
-impl Placement {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Root => "root",
-            Self::Child => "child",
-            Self::Orphan => "orphan",
-            Self::Cycle => "cycle",
-            Self::ByTrailer => "by_trailer",
-            Self::ByRevision => "by_revision",
-        }
-    }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderName};
 use cookie::{Cookie, SameSite};
+use mergegate_core::text::decode;
 use url::Url;
 
 pub struct Address {
@@ -37,7 +38,7 @@ impl Address {
 
     pub fn cookie(&self, headers: &HeaderMap, name: &str) -> Option<String> {
         let name = self.full_name(name);
-        let lines = headers.get_all(COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
+        let lines = headers.get_all(COOKIE).iter().map(|line| decode(line.as_bytes()));
         let mut cookies = lines.flat_map(Cookie::split_parse).flatten();
         cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
     }

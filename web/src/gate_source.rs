@@ -62,8 +62,8 @@ impl Source for GateSource {
             .collect()
     }
 
-    async fn advice(&self, repository_id: u64, head: &str) -> Result<Vec<Round>, StoreError> {
-        self.advice.rounds(repository_id, head).await
+    async fn advice(&self, repository_id: u64, head: &str) -> Result<Option<Round>, StoreError> {
+        self.advice.round(repository_id, head).await
     }
 
     fn gate(&self) -> Option<&Gate> {

@@ -58,9 +58,9 @@ pub trait Source: Send + Sync {
         Vec::new()
     }
 
-    /// Newest first.
-    async fn advice(&self, _repository_id: u64, _head: &str) -> Result<Vec<Round>, StoreError> {
-        Ok(Vec::new())
+    /// The newest round.
+    async fn advice(&self, _repository_id: u64, _head: &str) -> Result<Option<Round>, StoreError> {
+        Ok(None)
     }
 
     /// What takes approvals.

@@ -143,7 +143,7 @@ impl Era {
     }
 }
 
-pub(crate) enum Heard {
+pub(crate) enum Received {
     Call {
         from: String,
         call: Call,
@@ -166,7 +166,7 @@ impl Listener {
     }
 
     /// `None` unless the message completes a call that deserves a reply.
-    pub(crate) fn hear(&mut self, message: &Message) -> Option<(Heard, Responder)> {
+    pub(crate) fn receive(&mut self, message: &Message) -> Option<(Received, Responder)> {
         let Some(part) = self.link.settings.key.open(Way::Call, &message.payload) else {
             self.warn("refused a message that is not sealed with MERGEGATE_WORKER_KEY".into());
             return None;
@@ -179,19 +179,19 @@ impl Listener {
             self.eras[1] = std::mem::replace(&mut self.eras[0], Era::new());
         }
         let is_new = self.eras.iter_mut().find(|known| known.name == era).map(|era| era.calls.insert(id));
-        let heard = match (is_new, call) {
+        let received = match (is_new, call) {
             _ if version != self.link.settings.version => {
                 self.warn(format!("refused the worker {from}, which is mergegate {version}"));
-                Heard::OtherVersion(version)
+                Received::OtherVersion(version)
             }
             (Some(false), _) => {
                 self.warn("refused a replayed message".into());
                 return None;
             }
-            (Some(true), Some(call)) => Heard::Call { from, call },
-            _ => Heard::Outdated,
+            (Some(true), Some(call)) => Received::Call { from, call },
+            _ => Received::Outdated,
         };
-        Some((heard, Responder { link: self.link.clone(), inbox, id, era: self.eras[0].name.clone() }))
+        Some((received, Responder { link: self.link.clone(), inbox, id, era: self.eras[0].name.clone() }))
     }
 
     /// A flood of messages must not become a flood in the log.

@@ -7,6 +7,7 @@
 mod address;
 mod calls;
 mod dispatcher;
+mod error;
 mod key;
 mod link;
 mod parts;
@@ -18,7 +19,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use address::{BadAddress, NatsAddress};
 pub use calls::{CallError, Caller};
-pub use dispatcher::{Dispatcher, Patience, ReadAccess};
+pub use dispatcher::{Dispatcher, ReadAccess, Timeouts};
 pub use key::{ShortKey, WorkerKey};
 pub use link::{Link, LinkSettings};
 pub use worker::{Worker, WorkerSettings};
@@ -29,8 +30,4 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 fn new_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()
-}
-
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| format!("mergegate failed inside: {error}"))
 }

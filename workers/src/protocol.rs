@@ -16,12 +16,12 @@ pub enum Call {
         /// How long it has had a free slot, and has been handed nothing.
         idle_for: Duration,
     },
-    About(Take, Step),
+    About(Lease, Step),
 }
 
 /// One worker's try at one ticket.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Take {
+pub struct Lease {
     pub ticket: String,
     pub id: String,
 }
@@ -55,7 +55,7 @@ pub enum Reply {
     },
     Noted,
     Refused(String),
-    /// The job is another take's.
+    /// The job is another lease's.
     Taken,
     /// Nobody waits for the job any more.
     Over,

@@ -11,6 +11,7 @@ use async_nats::jetstream::{self, Context, Message};
 use futures::StreamExt;
 use tokio::time::Instant;
 
+use crate::error::NotRun;
 use crate::link::Link;
 use crate::lock;
 use crate::protocol::TICKETS;
@@ -30,7 +31,7 @@ pub(crate) struct Queue {
 }
 
 pub(crate) struct OfferFailed {
-    pub(crate) why: String,
+    pub(crate) why: NotRun,
     /// No offer has worked since then.
     pub(crate) since: Instant,
 }
@@ -67,11 +68,8 @@ impl Queue {
     /// Puts the ticket in the queue, unless it is there. With `mend`, it first sees that the queue is.
     pub(crate) async fn offer(&self, ticket: &str, mend: bool) -> Result<(), OfferFailed> {
         let offered = match self.link.is_connected() {
-            false => Err("NATS cannot be reached".to_owned()),
-            true => self
-                .publish(ticket, mend)
-                .await
-                .map_err(|error| format!("NATS does not take jobs, and may lack JetStream: {error}")),
+            false => Err(NotRun::NoNats),
+            true => self.publish(ticket, mend).await.map_err(NotRun::NoQueue),
         };
         let mut failing_since = lock(&self.failing_since);
         failing_since.take_if(|_| offered.is_ok());

@@ -1,7 +1,7 @@
 //! A worker: takes a ticket for each free slot, for as long as the gate welcomes it.
 
+mod delivery;
 mod mirrors;
-mod running;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -10,24 +10,20 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use mergegate_oracles::LocalExecutor;
 use tokio::sync::{Semaphore, watch};
+use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::delivery::{CALLS_A_TIMEOUT, Delivery, SHUTDOWN_TIMEOUT, Shared, TRY_AGAIN_AFTER};
 use self::mirrors::Mirrors;
-use self::running::Running;
 use crate::calls::{CallError, Caller};
 use crate::link::Link;
+use crate::lock;
 use crate::protocol::{Call, Reply};
 use crate::queue::Puller;
-use crate::{lock, off_thread};
 
-const TRY_AGAIN_AFTER: Duration = Duration::from_millis(250);
 const TIDY_EVERY: Duration = Duration::from_secs(5 * 60);
-/// How often a worker calls within the gate's timeout.
-const CALLS_A_TIMEOUT: u32 = 6;
-/// How long a worker that is stopping waits for each of its last words.
-const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct WorkerSettings {
     pub executor: LocalExecutor,
@@ -38,14 +34,11 @@ pub struct WorkerSettings {
 }
 
 pub struct Worker {
-    caller: Caller,
-    settings: WorkerSettings,
-    mirrors: Mirrors,
+    shared: Arc<Shared>,
     /// The gate's timeout, while the gate answers.
     welcome: watch::Sender<Option<Duration>>,
     /// While it has a free slot: since when it has been handed nothing.
     idle_since: Mutex<Option<Instant>>,
-    stopping: CancellationToken,
 }
 
 impl Worker {
@@ -55,39 +48,35 @@ impl Worker {
         settings: WorkerSettings,
         stop: impl Future<Output = ()>,
     ) -> Result<(), CallError> {
-        let worker = Arc::new(Self {
-            caller: Caller::new(link),
-            mirrors: Mirrors::new(&settings.data_dir),
-            settings,
-            welcome: watch::Sender::new(None),
-            idle_since: Mutex::default(),
-            stopping: CancellationToken::new(),
-        });
+        let WorkerSettings { executor, slots, data_dir, max_data } = settings;
+        let (caller, mirrors) = (Caller::new(link), Mirrors::new(&data_dir));
+        let shared = Arc::new(Shared { caller, executor, mirrors, stopping: CancellationToken::new() });
+        let worker = Self { shared, welcome: watch::Sender::new(None), idle_since: Mutex::default() };
         let jobs = TaskTracker::new();
         let ended = tokio::select! {
-            refused = worker.keep_greeting() => Err(refused),
-            () = worker.keep_taking(&jobs) => Ok(()),
-            () = worker.keep_tidy() => Ok(()),
+            refused = worker.send_heartbeats(slots) => Err(refused),
+            () = worker.keep_taking(slots, &jobs) => Ok(()),
+            () = worker.keep_tidy(max_data) => Ok(()),
             () = stop => Ok(()),
         };
-        worker.stopping.cancel();
+        worker.shared.stopping.cancel();
         jobs.close();
         jobs.wait().await;
         // If NATS is away, the tickets come back by themselves.
-        let _ = tokio::time::timeout(FAREWELL_TIMEOUT, worker.caller.link.client.flush()).await;
+        let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, worker.shared.caller.link.client.flush()).await;
         ended
     }
 
     /// Tells the gate that this worker is alive.
-    async fn keep_greeting(&self) -> CallError {
+    async fn send_heartbeats(&self, slots: usize) -> CallError {
         let mut trouble = None;
         loop {
             let idle_for = lock(&self.idle_since).map(|since| since.elapsed()).unwrap_or_default();
-            let reconnected = self.caller.link.changed();
-            let pause = match self.caller.call(&Call::Hello { idle_for }).await {
+            let reconnected = self.shared.caller.link.changed();
+            let pause = match self.shared.caller.call(&Call::Hello { idle_for }).await {
                 Ok(Reply::Welcome { timeout }) => {
                     if self.welcome.send_replace(Some(timeout)).is_none() {
-                        tracing::info!(slots = self.settings.slots, "ready for jobs");
+                        tracing::info!(slots, "ready for jobs");
                     }
                     trouble = None;
                     timeout / CALLS_A_TIMEOUT
@@ -116,9 +105,9 @@ impl Worker {
         lock(&self.idle_since).iter_mut().for_each(|since| *since = Instant::now());
     }
 
-    async fn keep_taking(self: &Arc<Self>, jobs: &TaskTracker) {
-        let (slots, mut welcome) = (Arc::new(Semaphore::new(self.settings.slots)), self.welcome.subscribe());
-        let (mut puller, mut is_failing) = (Puller::new(self.caller.link.clone()), false);
+    async fn keep_taking(&self, slots: usize, jobs: &TaskTracker) {
+        let (slots, mut welcome) = (Arc::new(Semaphore::new(slots)), self.welcome.subscribe());
+        let (mut puller, mut is_failing) = (Puller::new(self.shared.caller.link.clone()), false);
         while let Ok(slot) = Arc::clone(&slots).acquire_owned().await {
             // With the wrong key or version, it would only keep tickets from other workers.
             let Ok(Some(timeout)) = welcome.wait_for(Option::is_some).await.map(|timeout| *timeout) else {
@@ -128,11 +117,11 @@ impl Worker {
             let pulled = puller.pull().await;
             let was_failing = std::mem::replace(&mut is_failing, pulled.is_err());
             match pulled {
-                Ok(Some(delivery)) => {
+                Ok(Some(message)) => {
                     *lock(&self.idle_since) = None;
-                    let running = Running::new(Arc::clone(self), delivery, timeout);
+                    let delivery = Delivery::new(Arc::clone(&self.shared), message, timeout);
                     jobs.spawn(async move {
-                        running.see_through().await;
+                        delivery.handle().await;
                         drop(slot);
                     });
                 }
@@ -147,12 +136,11 @@ impl Worker {
         }
     }
 
-    async fn keep_tidy(self: &Arc<Self>) {
+    async fn keep_tidy(&self, limit: ByteSize) {
         loop {
-            let (worker, limit) = (Arc::clone(self), self.settings.max_data);
-            if let Some(used) =
-                off_thread(move || worker.mirrors.tidy(limit)).await.ok().filter(|used| *used > limit)
-            {
+            let shared = Arc::clone(&self.shared);
+            let used = spawn_blocking(move || shared.mirrors.tidy(limit)).await.unwrap_or_default();
+            if used > limit {
                 tracing::warn!(%used, %limit, "the data folder is over its limit, and all of it is in use");
             }
             sleep(TIDY_EVERY).await;

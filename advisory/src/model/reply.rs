@@ -13,13 +13,13 @@ pub(crate) const CATEGORIES: [&str; 5] =
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Reply {
-    pub(crate) findings: Vec<Remark>,
+    pub(crate) findings: Vec<RawFinding>,
     pub(crate) confidence: Option<f64>,
 }
 
 /// A finding as a model gives it, not yet checked against the code.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Remark {
+pub(crate) struct RawFinding {
     pub(crate) path: String,
     pub(crate) line: i64,
     pub(crate) quote: String,
@@ -43,7 +43,7 @@ impl Reply {
             Category::Data => Failure::malformed("it does not fit the schema"),
             _ => Failure::malformed("not JSON"),
         })?;
-        if reply.findings.iter().any(|remark| !CATEGORIES.contains(&remark.category.as_str())) {
+        if reply.findings.iter().any(|raw| !CATEGORIES.contains(&raw.category.as_str())) {
             return Err(Failure::malformed("it does not fit the schema"));
         }
         reply.confidence = reply.confidence.filter(|confidence| (0.0..=1.0).contains(confidence));

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use mergegate_policy::Problems;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tracing::Instrument;
 
-use super::{News, Pull, Shared};
 use crate::finding::Advice;
 use crate::forge::{Annotation, Check, CheckText, ForgeError};
+use crate::panel::Panel;
 use crate::render::check;
 use crate::render::review::{Posted, review};
+use crate::snapshot::{Pull, Snapshot};
 use crate::store::{Begun, RoundState};
 use crate::telemetry;
 
@@ -20,29 +21,35 @@ use crate::telemetry;
 const MAX_ATTEMPTS: u32 = 5;
 const MAX_PROBLEMS_SHOWN: usize = 10;
 
-pub(super) struct Errand {
+pub(super) struct Shared {
+    pub(super) panel: Panel,
+    /// Rounds wait here in the order that they came, whatever their repository.
+    pub(super) turns: Semaphore,
+}
+
+pub(super) struct RoundTask {
     shared: Arc<Shared>,
-    latest: watch::Receiver<Arc<News>>,
-    news: Arc<News>,
+    latest: watch::Receiver<Arc<Snapshot>>,
+    snapshot: Arc<Snapshot>,
     pull: Pull,
     check: Box<dyn Check>,
 }
 
-enum Setback {
+enum Interrupted {
     Superseded,
-    /// The round is taken up again on later news.
+    /// The round is taken up again on a later snapshot.
     GitHub(ForgeError),
 }
 
-impl Errand {
+impl RoundTask {
     pub(super) fn new(
         shared: Arc<Shared>,
-        latest: watch::Receiver<Arc<News>>,
+        latest: watch::Receiver<Arc<Snapshot>>,
         pull: Pull,
         check: Box<dyn Check>,
     ) -> Self {
-        let news = Arc::clone(&latest.borrow());
-        Self { shared, latest, news, pull, check }
+        let snapshot = Arc::clone(&latest.borrow());
+        Self { shared, latest, snapshot, pull, check }
     }
 
     pub(super) async fn run(mut self) {
@@ -51,50 +58,52 @@ impl Errand {
             return self.show(&check::superseded(), &[]).await;
         };
         // Requests and a verdict that came during the wait are served by this round.
-        self.news = Arc::clone(&self.latest.borrow());
+        self.snapshot = Arc::clone(&self.latest.borrow());
         // The quota may have run low meanwhile, and that should cost the round none of its attempts.
-        if !self.news.forge.has_spare_quota() {
+        if !self.snapshot.forge.has_spare_quota() {
             return;
         }
         let current =
-            self.news.pull_at(self.pull.number, &self.pull.head).filter(|pull| pull.subject.is_some());
+            self.snapshot.pull_at(self.pull.number, &self.pull.head).filter(|pull| pull.subject.is_some());
         self.pull = current.unwrap_or(&self.pull).clone();
-        let span = telemetry::round(&self.news.repository, &self.pull);
-        self.attend().instrument(span).await;
+        let span = telemetry::round(&self.snapshot.repository, &self.pull);
+        self.run_round().instrument(span).await;
     }
 
-    async fn unless_superseded<T>(&self, work: impl Future<Output = T>) -> Result<T, Setback> {
+    async fn unless_superseded<T>(&self, work: impl Future<Output = T>) -> Result<T, Interrupted> {
         let mut latest = self.latest.clone();
-        let is_gone = |news: &Arc<News>| news.pull_at(self.pull.number, &self.pull.head).is_none();
+        let is_gone =
+            |snapshot: &Arc<Snapshot>| snapshot.pull_at(self.pull.number, &self.pull.head).is_none();
         tokio::select! {
             biased;
-            () = async { drop(latest.wait_for(is_gone).await) } => Err(Setback::Superseded),
+            () = async { drop(latest.wait_for(is_gone).await) } => Err(Interrupted::Superseded),
             value = work => Ok(value),
         }
     }
 
-    async fn attend(self) {
+    async fn run_round(self) {
         let Pull { number, head, asked, .. } = self.pull.clone();
-        let begun = match self.shared.panel.store.begin(self.news.repository.id, number, head, asked).await {
-            Ok(begun) => begun,
-            Err(error) => {
-                self.report("database", &error);
-                return self.show(&check::no_database(), &[]).await;
-            }
-        };
+        let begun =
+            match self.shared.panel.store.begin(self.snapshot.repository.id, number, head, asked).await {
+                Ok(begun) => begun,
+                Err(error) => {
+                    self.report("database", &error);
+                    return self.show(&check::no_database(), &[]).await;
+                }
+            };
         let id = begun.id;
         match self.advise_and_post(begun).await {
             Ok(()) => self.advance(id, RoundState::Done, None).await,
-            Err(Setback::Superseded) => {
+            Err(Interrupted::Superseded) => {
                 self.advance(id, RoundState::Superseded, None).await;
                 self.show(&check::superseded(), &[]).await;
             }
-            Err(Setback::GitHub(error)) => self.report("github", &error),
+            Err(Interrupted::GitHub(error)) => self.report("github", &error),
         }
     }
 
     /// The check shows the advice even where GitHub takes no review.
-    async fn advise_and_post(&self, begun: Begun) -> Result<(), Setback> {
+    async fn advise_and_post(&self, begun: Begun) -> Result<(), Interrupted> {
         if begun.attempts > MAX_ATTEMPTS {
             self.report("gave_up", &"the round failed too often");
             let mut advice = begun.advice.unwrap_or_default();
@@ -108,7 +117,7 @@ impl Errand {
         let advice = match begun.advice {
             Some(advice) => advice,
             None => {
-                let posted = self.posted().await.map_err(Setback::GitHub)?;
+                let posted = self.posted().await.map_err(Interrupted::GitHub)?;
                 if posted.answers(self.pull.asked) {
                     self.show(&check::had_its_round(), &[]).await;
                     return Ok(());
@@ -119,7 +128,7 @@ impl Errand {
             }
         };
         let posted = if advice.has_an_answer() { self.post(&advice).await } else { Ok(()) };
-        if !matches!(posted, Err(Setback::Superseded)) {
+        if !matches!(posted, Err(Interrupted::Superseded)) {
             self.show(&check::of_advice(&advice), &check::annotations(&advice)).await;
         }
         posted
@@ -138,7 +147,7 @@ impl Errand {
             self.report("git", &error);
             Advice::noting(["The change could not be read. The gate's log has the cause.".to_owned()])
         });
-        let (repository, pull) = (&self.news.repository.name, self.pull.number);
+        let (repository, pull) = (&self.snapshot.repository.name, self.pull.number);
         advice.notes.iter().for_each(|note| tracing::warn!(repository, pull, "advice: {note}"));
         for (judge, detail) in
             advice.judges.iter().filter_map(|judge| Some((&judge.id, judge.detail.as_ref()?)))
@@ -149,25 +158,25 @@ impl Errand {
     }
 
     async fn posted(&self) -> Result<Posted, ForgeError> {
-        Ok(Posted::of(&self.news.forge.own_reviews(self.pull.number).await?))
+        Ok(Posted::of(&self.snapshot.forge.own_reviews(self.pull.number).await?))
     }
 
     /// Looks before each try, as GitHub may have acted on one whose answer was lost. A post is never cut short.
-    async fn post(&self, advice: &Advice) -> Result<(), Setback> {
+    async fn post(&self, advice: &Advice) -> Result<(), Interrupted> {
         let Pull { number, head, target, asked, .. } = &self.pull;
-        let mut threads = !self.news.forge.threads_may_block(target).await;
+        let mut threads = !self.snapshot.forge.threads_may_block(target).await;
         let mut pauses =
             ExponentialBuilder::new().with_min_delay(Duration::from_secs(2)).with_max_times(2).build();
         loop {
-            if self.posted().await.map_err(Setback::GitHub)?.answers(*asked) {
+            if self.posted().await.map_err(Interrupted::GitHub)?.answers(*asked) {
                 return Ok(());
             }
             self.unless_superseded(async {}).await?;
             let review = review(advice, head, *asked, threads);
-            match self.news.forge.post_review(*number, &review).await {
+            match self.snapshot.forge.post_review(*number, &review).await {
                 Ok(()) => return Ok(()),
                 Err(ForgeError::Unprocessable(_)) if !review.comments.is_empty() => threads = false,
-                Err(error) => tokio::time::sleep(pauses.next().ok_or(Setback::GitHub(error))?).await,
+                Err(error) => tokio::time::sleep(pauses.next().ok_or(Interrupted::GitHub(error))?).await,
             }
         }
     }
@@ -186,7 +195,11 @@ impl Errand {
     }
 
     fn report(&self, kind: &'static str, error: &(dyn std::fmt::Display + Sync)) {
-        tracing::warn!(repository = self.news.repository.name, pull = self.pull.number, "advice: {error}");
+        tracing::warn!(
+            repository = self.snapshot.repository.name,
+            pull = self.pull.number,
+            "advice: {error}"
+        );
         telemetry::failure(kind);
     }
 }

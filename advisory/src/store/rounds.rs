@@ -1,7 +1,6 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use jiff::Timestamp;
 use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 
@@ -25,14 +24,8 @@ impl fmt::Display for RoundState {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
 pub struct Round {
-    pub pull: u64,
-    pub head: String,
-    /// By `/mergegate review`.
-    pub requested: bool,
     pub state: RoundState,
-    pub started_at: Timestamp,
     pub advice: Advice,
 }
 
@@ -112,29 +105,18 @@ impl Store {
         self.transact(move |db| Ok(db.execute(set, values).map(drop)?)).await
     }
 
-    /// Newest first.
-    pub async fn rounds(&self, repository: u64, head: &str) -> Result<Vec<Round>, StoreError> {
+    /// The newest on that head.
+    pub(crate) async fn round(&self, repository: u64, head: &str) -> Result<Option<Round>, StoreError> {
         if !self.path.exists() {
-            return Ok(Vec::new());
+            return Ok(None);
         }
-        let head = head.to_owned();
-        self.transact(move |db| {
-            let mut rounds = db.prepare(
-                "SELECT pull, asked > 0, state, at, advice FROM rounds
-                WHERE repository = ?1 AND head = ?2 ORDER BY id DESC LIMIT 20",
-            )?;
-            let rounds = rounds.query_and_then((repository, &head), |row| {
-                Ok(Round {
-                    pull: row.get(0)?,
-                    head: head.clone(),
-                    requested: row.get(1)?,
-                    state: serde_json::from_value(row.get::<_, String>(2)?.into())?,
-                    started_at: Timestamp::from_second(row.get(3)?).unwrap_or_default(),
-                    advice: advice_of(row.get(4)?)?.unwrap_or_default(),
-                })
-            })?;
-            rounds.collect()
-        })
-        .await
+        let key = (repository, head.to_owned());
+        let newest = "SELECT state, advice FROM rounds WHERE repository = ?1 AND head = ?2 ORDER BY id DESC";
+        let row = self.transact(move |db| Ok(db.query_row(newest, key, |row| row.try_into()).optional()?));
+        let Some((state, advice)): Option<(String, _)> = row.await? else { return Ok(None) };
+        Ok(Some(Round {
+            state: serde_json::from_value(state.into())?,
+            advice: advice_of(advice)?.unwrap_or_default(),
+        }))
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Column, Diagnostic, Edit, Report, items, number, or_absent};
+use super::diagnostic::{Column, Diagnostic, Edit};
+use super::report::{Report, items, number, or_absent};
 use crate::finding::Severity;
 
 /// Returns whether the document is of these formats.

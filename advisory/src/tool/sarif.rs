@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{Column, Diagnostic, Edit, Report, Trouble, items, number, or_absent};
+use super::diagnostic::{Column, Diagnostic, Edit};
+use super::report::{Report, ScanError, items, number, or_absent};
 use crate::failure::Failure;
 use crate::finding::Severity;
 
@@ -42,7 +43,7 @@ impl<'a> Run<'a> {
         let notifications = calls().flat_map(|call| {
             items(&call["toolConfigurationNotifications"]).chain(items(&call["toolExecutionNotifications"]))
         });
-        report.errors.extend(notifications.filter(|one| one["level"] == "error").map(|error| Trouble {
+        report.errors.extend(notifications.filter(|one| one["level"] == "error").map(|error| ScanError {
             path: self.path_of(&place(error)["artifactLocation"]).unwrap_or_default(),
             message: message(error, &Value::Null),
         }));

@@ -1,6 +1,8 @@
 use serde_json::json;
 
 use super::*;
+use crate::change::File;
+use crate::finding::Severity;
 
 fn read(report: impl ToString) -> Vec<Diagnostic> {
     read_report(&report.to_string(), "/tree").unwrap().diagnostics

@@ -2,8 +2,8 @@ use super::*;
 
 const CODE: &str = "def f(x):\n    y = x + 1\n    return y\n";
 
-fn remark(line: i64, quote: &str) -> Remark {
-    Remark {
+fn remark(line: i64, quote: &str) -> RawFinding {
+    RawFinding {
         path: "a.py".into(),
         line,
         quote: quote.into(),
@@ -15,9 +15,10 @@ fn remark(line: i64, quote: &str) -> Remark {
     }
 }
 
-fn sift(judge: &str, (before, after): (&str, &str), remarks: Vec<Remark>) -> Vec<Finding> {
+fn sift(judge: &str, (before, after): (&str, &str), remarks: Vec<RawFinding>) -> Vec<Finding> {
     let change = Change { files: vec![File::between("a.py", before, after)] };
-    Sieve { judge, change: &change, mask: &|text| text.to_owned() }.remarks(remarks, &mut Dropped::default())
+    Triage { judge, change: &change, mask: &|text| text.to_owned() }
+        .model_findings(remarks, &mut Dropped::default())
 }
 
 #[test]
@@ -45,7 +46,7 @@ fn a_quote_must_be_at_its_line() {
 #[test]
 fn a_suggestion_that_is_not_plain_code_is_dropped() {
     let kept = |text: &str| {
-        let remark = Remark { suggestion: Some(text.into()), ..remark(2, "y = x + 1") };
+        let remark = RawFinding { suggestion: Some(text.into()), ..remark(2, "y = x + 1") };
         sift("a", ("", CODE), vec![remark]).remove(0).suggestion
     };
     assert_eq!(kept("\ty = x\r\n\tz = 1").as_deref(), Some("\ty = x\n\tz = 1"));
@@ -65,13 +66,13 @@ fn a_fingerprint_follows_its_code() {
 
 #[test]
 fn duplicates_merge_and_keep_the_worse_severity() {
-    let again = Remark {
+    let again = RawFinding {
         title: "Off by one".into(),
         severity: Severity::Critical,
         suggestion: None,
         ..remark(2, "y = x + 1")
     };
-    let other = Remark { title: "Slow".into(), category: "performance".into(), ..remark(2, "y = x + 1") };
+    let other = RawFinding { title: "Slow".into(), category: "performance".into(), ..remark(2, "y = x + 1") };
     let found =
         [sift("a", ("", CODE), vec![remark(2, "y = x + 1"), other]), sift("b", ("", CODE), vec![again])];
     let findings = arrange(found.concat(), &Config::of(Vec::new()), &BTreeSet::new());
@@ -84,7 +85,7 @@ fn duplicates_merge_and_keep_the_worse_severity() {
 
 #[test]
 fn the_bar_and_the_limit_decide_each_place() {
-    let rated = |line, quote, severity| Remark { severity, ..remark(line, quote) };
+    let rated = |line, quote, severity| RawFinding { severity, ..remark(line, quote) };
     let remarks = vec![
         rated(1, "def", Severity::Minor),
         rated(2, "y =", Severity::Major),

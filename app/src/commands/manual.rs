@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::Command;
 use clap_complete::Shell;
+use mergegate_core::text::decode;
 
 use crate::exit::{Failure, OrFail};
 use crate::terminal::show;
@@ -25,7 +26,7 @@ pub fn completions(args: &CompletionsArgs, mut command: Command) {
     // Not straight to standard output: the generator panics on a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "mergegate", &mut script);
-    show(String::from_utf8_lossy(&script).trim_end());
+    show(decode(&script).trim_end());
 }
 
 pub fn man(args: &ManArgs, command: Command) -> Result<(), Failure> {
@@ -37,7 +38,7 @@ pub fn man(args: &ManArgs, command: Command) -> Result<(), Failure> {
         clap_mangen::Man::new(command.disable_help_subcommand(true))
             .render(&mut page)
             .map_err(Failure::error)?;
-        show(String::from_utf8_lossy(&page).trim_end());
+        show(decode(&page).trim_end());
     }
     Ok(())
 }

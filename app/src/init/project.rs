@@ -1,6 +1,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use mergegate_core::text::decode;
+
 /// The files of a working tree that git does not ignore.
 pub struct Project {
     pub root: PathBuf,
@@ -16,7 +18,7 @@ impl Project {
     pub fn text(&self, file: &str) -> String {
         let bytes =
             self.has(file).then(|| std::fs::read(self.root.join(file)).ok()).flatten().unwrap_or_default();
-        String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+        decode(&bytes).into_owned()
     }
 
     /// Whether a file whose name has one of the `endings` holds one of the `marks`.

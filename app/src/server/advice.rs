@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mergegate_advisory::{News, Opinion, Panel, Pull, Repository, Service, Store, is_advice};
+use mergegate_advisory::{Opinion, Panel, Pull, Repository, Service, Snapshot, Store, is_advice};
 use mergegate_gate::github::{AdvisoryClient, RepoRef};
 use mergegate_gate::{BotPost, BotPostKind, Notification, PullStatus, RepoStatus};
 use mergegate_oracles::Toolbox;
@@ -36,7 +36,7 @@ pub fn start(settings: &JudgeSettings, wiring: Wiring) -> Service {
         loop {
             match notifications.recv().await {
                 Ok(Notification::Status(status)) => {
-                    listener.hear(news(&github, &toolbox, public_url.clone(), status))
+                    listener.update(snapshot(&github, &toolbox, public_url.clone(), status))
                 }
                 Ok(Notification::BotPosted(post)) if post.app_id != Some(github.app_id()) => record(&post),
                 Ok(_) | Err(RecvError::Lagged(_)) => {}
@@ -51,12 +51,12 @@ fn repository(repo: &RepoRef) -> Repository {
     Repository { id: repo.id, name: repo.full_name.clone() }
 }
 
-fn news(
+fn snapshot(
     github: &AdvisoryClient,
     toolbox: &Toolbox,
     public_url: Option<String>,
     status: Arc<RepoStatus>,
-) -> News {
+) -> Snapshot {
     let pull = |pull: &PullStatus| {
         let comment_id = |name: &String| name.strip_prefix("comment ")?.split('.').next()?.parse().ok();
         Pull {
@@ -73,7 +73,7 @@ fn news(
             asked: pull.review_requests.iter().filter_map(comment_id).max().unwrap_or(0),
         }
     };
-    News {
+    Snapshot {
         repository: repository(&status.repo),
         pulls: status.pulls.iter().map(pull).collect(),
         forge: Arc::new(GitHubForge { github: github.clone(), public_url, status }),

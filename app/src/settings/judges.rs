@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use mergegate_advisory::{Api, Endpoint, Panel, Store};
+use mergegate_advisory::{Api, Endpoint, NoEndpoint, Panel, Settings, Store};
 use mergegate_oracles::Secrets;
 
 use super::parse::{BadValue, duration, http_url};
@@ -66,21 +66,15 @@ impl JudgeSettings {
     }
 
     /// With any mistake, no model is called. The mistake is named by its setting, and quotes no value.
-    pub fn or_no_models(&self) -> (mergegate_advisory::Settings, Option<String>) {
+    pub fn or_no_models(&self) -> (Settings, Option<String>) {
         let mut mistakes = Mistakes::default();
         let mut secrets = secrets_in_environment();
         self.add_secrets(&mut secrets);
-        let part_size = self
-            .judge_part_size
-            .trim()
-            .parse()
-            .ok()
-            .filter(|size| (ByteSize::kb(1)..=ByteSize::mib(4)).contains(size));
+        let fits = |size: &ByteSize| (ByteSize::kb(1)..=ByteSize::mib(4)).contains(size);
+        let part_size = self.judge_part_size.trim().parse().ok().filter(fits);
         let part_size = part_size.ok_or_else(|| BadValue::expected("a size from 1KB to 4MiB"));
-        let mut settings = mergegate_advisory::Settings {
-            endpoint: self
-                .endpoint(&mut mistakes)
-                .ok_or_else(|| "the operator has set no MERGEGATE_JUDGE_URL".to_owned()),
+        let mut settings = Settings {
+            endpoint: self.endpoint(&mut mistakes).ok_or(NoEndpoint::Unset),
             timeout: mistakes.note("TIMEOUT", duration(self.judge_timeout.trim())).unwrap_or(Duration::ZERO),
             review_tokens: mistakes.number("REVIEW_TOKENS", &self.judge_review_tokens, 0, 1_000_000_000),
             daily_tokens: mistakes.number("DAILY_TOKENS", &self.judge_daily_tokens, 0, 1_000_000_000_000),
@@ -92,7 +86,7 @@ impl JudgeSettings {
         };
         let mistake = Some(mistakes.0.join("; ")).filter(|all| !all.is_empty());
         if let Some(mistake) = &mistake {
-            settings.endpoint = Err(format!("a setting of the operator's is wrong ({mistake})"));
+            settings.endpoint = Err(NoEndpoint::Mistake(mistake.clone()));
         }
         (settings, mistake)
     }

@@ -2,7 +2,7 @@
 
 use axum::http::Uri;
 use opentelemetry::KeyValue;
-use opentelemetry_otlp::{Protocol, RetryPolicy, WithExportConfig, WithHttpConfig};
+use opentelemetry_otlp::{ExporterBuildError, Protocol, RetryPolicy, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkError;
 use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
@@ -15,6 +15,22 @@ pub(super) struct Export {
     retries: RetryPolicy,
     resource: Resource,
     exporter: Option<opentelemetry_otlp::SpanExporter>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ExportError {
+    #[error("OTEL_TRACES_EXPORTER is `{0}`, and mergegate has only `otlp`")]
+    Exporter(String),
+    #[error("{0} must be a URL that starts with https:// or http://")]
+    Endpoint(String),
+    #[error(
+        "{name} is `{value}`, and mergegate speaks only http/protobuf and http/json, usually on port 4318"
+    )]
+    Protocol { name: String, value: String },
+    #[error(transparent)]
+    Client(#[from] ExporterBuildError),
+    #[error("{host}: {why}")]
+    Send { host: String, why: String },
 }
 
 /// An empty variable counts as unset.
@@ -39,41 +55,36 @@ pub(super) fn resource() -> Resource {
 
 impl Export {
     /// There is no default endpoint.
-    pub fn from_environment(resource: Resource, retries: RetryPolicy) -> Result<Option<Self>, String> {
+    pub fn from_environment(resource: Resource, retries: RetryPolicy) -> Result<Option<Self>, ExportError> {
         let exporters = variable("OTEL_TRACES_EXPORTER").unwrap_or_else(|| "otlp".into()).to_lowercase();
         let Some((name, endpoint)) = otlp_setting("ENDPOINT").filter(|_| exporters != "none") else {
             return Ok(None);
         };
         if !exporters.split(',').any(|exporter| exporter.trim() == "otlp") {
-            return Err(format!("OTEL_TRACES_EXPORTER is `{exporters}`, and mergegate has only `otlp`"));
+            return Err(ExportError::Exporter(exporters));
         }
         let url =
             endpoint.parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
         let host = url.as_ref().and_then(|url| url.authority()?.as_str().rsplit('@').next());
-        let host =
-            host.ok_or_else(|| format!("{name} must be a URL that starts with https:// or http://"))?;
+        let host = host.ok_or(ExportError::Endpoint(name))?;
         let protocol = match otlp_setting("PROTOCOL") {
             None => Protocol::HttpBinary,
             Some((_, value)) if value.eq_ignore_ascii_case("http/protobuf") => Protocol::HttpBinary,
             Some((_, value)) if value.eq_ignore_ascii_case("http/json") => Protocol::HttpJson,
-            Some((name, value)) => {
-                return Err(format!(
-                    "{name} is `{value}`, and mergegate speaks only http/protobuf and http/json, usually on port 4318"
-                ));
-            }
+            Some((name, value)) => return Err(ExportError::Protocol { name, value }),
         };
         Ok(Some(Self { host: host.into(), protocol, retries, resource, exporter: None }))
     }
 
     /// The first call builds the client, which reads certificates and so is kept off a command's path.
-    pub fn send(&mut self, batch: Vec<SpanData>) -> Result<(), String> {
+    pub fn send(&mut self, batch: Vec<SpanData>) -> Result<(), ExportError> {
         let exporter = match &mut self.exporter {
             Some(exporter) => exporter,
             unbuilt => {
                 let builder = opentelemetry_otlp::SpanExporter::builder().with_http();
                 let built =
                     builder.with_protocol(self.protocol).with_retry_policy(self.retries.clone()).build();
-                let exporter = unbuilt.insert(built.map_err(|error| error.to_string())?);
+                let exporter = unbuilt.insert(built?);
                 exporter.set_resource(&self.resource);
                 exporter
             }
@@ -81,9 +92,9 @@ impl Export {
         if batch.is_empty() {
             return Ok(());
         }
-        futures::executor::block_on(exporter.export(batch)).map_err(|error| match error {
-            OTelSdkError::InternalFailure(why) => format!("{}: {why}", self.host),
-            other => format!("{}: {other}", self.host),
+        futures::executor::block_on(exporter.export(batch)).map_err(|error| {
+            let why = if let OTelSdkError::InternalFailure(why) = error { why } else { error.to_string() };
+            ExportError::Send { host: self.host.clone(), why }
         })
     }
 }

@@ -1,16 +1,17 @@
 //! A bounded queue in front of a thread, so that whoever ends a span never waits for its destination.
 
+use std::error::Error;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use opentelemetry_sdk::trace::SpanData;
 
-use super::Warn;
-
 const CAPACITY: usize = 2048;
 const FULL_BATCH: usize = 512;
 const IDLE_CALL: Duration = Duration::from_secs(60);
 const QUIET_AFTER_WARNING: Duration = Duration::from_secs(60);
+
+pub type Warn = fn(&str);
 
 #[derive(Debug, Default)]
 pub(super) struct Outbox {
@@ -27,12 +28,12 @@ struct Queue {
 }
 
 impl Outbox {
-    /// `deliver` also gets an empty batch at the start and when idle, for its chores. A batch gathers for `linger`.
-    pub fn start(
+    /// `deliver` also gets an empty batch at the start and when idle. A batch gathers for `linger`.
+    pub fn start<E: Error>(
         self: &Arc<Self>,
         linger: Duration,
         warn: Warn,
-        deliver: impl FnMut(Vec<SpanData>) -> Result<(), String> + Send + 'static,
+        deliver: impl FnMut(Vec<SpanData>) -> Result<(), E> + Send + 'static,
     ) {
         let worker = Arc::clone(self);
         let thread = std::thread::Builder::new().name("spans".into()).spawn(move || {
@@ -61,16 +62,16 @@ impl Outbox {
         self.until(patience, |queue| queue.ended).ended
     }
 
-    fn work(
+    fn work<E: Error>(
         &self,
         linger: Duration,
         warn: Warn,
-        mut deliver: impl FnMut(Vec<SpanData>) -> Result<(), String>,
+        mut deliver: impl FnMut(Vec<SpanData>) -> Result<(), E>,
     ) {
         let mut warned: Option<Instant> = None;
         let (mut batch, mut overflowed) = (Vec::new(), false);
         loop {
-            let failure = deliver(batch).err();
+            let failure = deliver(batch).err().map(|error| error.to_string());
             let why =
                 failure.as_deref().or(overflowed.then_some("they end faster than they can be delivered"));
             if let Some(why) = why.filter(|_| warned.is_none_or(|at| at.elapsed() > QUIET_AFTER_WARNING)) {
@@ -137,7 +138,7 @@ mod tests {
         let outbox = Arc::<Outbox>::default();
         outbox.start(Duration::ZERO, warn, move |batch| {
             let _ = stuck.recv();
-            report.send(batch.len()).map_err(|error| error.to_string())
+            report.send(batch.len())
         });
         (0..2 * CAPACITY).for_each(|_| outbox.push(span.clone()));
         outbox.close();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rusqlite::{Connection, params};
 
-use super::Fault;
+use super::fault::Fault;
 
 /// The SQL condition for two traces. A local run has no repository id, and any trace may link to it.
 pub(super) fn may_link(agent: &str, run: &str) -> String {

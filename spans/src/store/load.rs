@@ -3,13 +3,12 @@
 use std::sync::LazyLock;
 
 use rusqlite::{Connection, OptionalExtension};
-use serde::Serialize;
 
-use super::Fault;
+use super::fault::Fault;
 use super::links::may_link;
 use super::write::{MOST_BYTES, MOST_SPANS};
 use crate::span::Usage;
-use crate::trace::Trace;
+use crate::trace::{Repository, Summary, Trace};
 
 /// The trace itself, the agents' traces that lead to it, and then the gate's work on what those agents made.
 static LINKED: LazyLock<String> = LazyLock::new(|| {
@@ -38,29 +37,6 @@ static LINKED: LazyLock<String> = LazyLock::new(|| {
         may_link("revisions.agent", "run.trace"),
     )
 });
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Summary {
-    pub trace_id: String,
-    pub name: String,
-    pub service: Option<String>,
-    pub start_ns: u64,
-    pub duration_ns: u64,
-    pub spans: u64,
-    pub reported_spans: u64,
-    pub errors: u64,
-    pub usage: Usage,
-    /// Of the gate's latest run, and never an agent's claim.
-    pub verdict: Option<String>,
-    /// Of all that opening the trace shows, by the gate's own spans.
-    pub repositories: Vec<Repository>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Repository {
-    pub id: Option<u64>,
-    pub name: String,
-}
 
 struct Linked {
     trace: i64,

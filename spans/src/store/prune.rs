@@ -1,11 +1,21 @@
 //! The limits of age and size. Whole traces go, those that have been quiet longest first.
 
+use std::time::Duration;
+
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
-use super::{Fault, Retention};
+use super::fault::Fault;
+use crate::redact::Content;
 
 /// Other processes get the lock in between, and a command that exits keeps its progress.
 const TRACES_PER_TRANSACTION: usize = 100;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    pub age: Duration,
+    pub bytes: u64,
+    pub content: Content,
+}
 
 /// Spares what arrived at `now_ns`, which a sender is about to be told is stored.
 pub(super) fn prune(db: &mut Connection, retention: Retention, now_ns: i64) -> Result<(), Fault> {

@@ -1,12 +1,12 @@
 //! Finds traces, newest first.
 
 use rusqlite::{Connection, params_from_iter};
-use serde::Serialize;
 
-use super::Fault;
+use super::fault::Fault;
 use super::links::may_link;
-use super::load::{Summary, summary};
+use super::load::summary;
 use crate::span::Origin;
+use crate::trace::Summary;
 
 const DEFAULT_LIMIT: usize = 50;
 const LARGEST_LIMIT: usize = 200;
@@ -18,9 +18,6 @@ pub struct Query {
     /// Each word is part of a name, service, model, tool or repository, or starts a trace id or a revision.
     pub text: String,
     pub repository: String,
-    /// A commit id, or its start.
-    pub revision: String,
-    pub run_id: String,
     pub errors_only: bool,
     /// The trace has spans of this origin.
     pub origin: Option<Origin>,
@@ -32,7 +29,6 @@ pub struct Query {
     pub limit: usize,
 }
 
-#[derive(Clone, Debug, Serialize)]
 pub struct Found {
     pub traces: Vec<Summary>,
     pub next: Option<String>,
@@ -53,9 +49,9 @@ impl Filter {
         }
     }
 
-    /// Traces that have such a mark, and the agents' traces that are linked to them.
-    fn with_mark(&mut self, mark: &str, value: &str) {
-        let marked = format!("(SELECT trace FROM marks WHERE {mark})");
+    /// The repository's traces, and the agents' traces that are linked to them.
+    fn of_repository(&mut self, name: &str) {
+        let marked = "(SELECT trace FROM marks WHERE kind = 'repository' AND value = $ COLLATE NOCASE)";
         let condition = format!(
             "id IN {marked}
              OR id IN (SELECT agent.id FROM marks run CROSS JOIN traces agent ON agent.trace_id = run.value
@@ -65,7 +61,7 @@ impl Filter {
             may_link("agent.id", "run.trace"),
             may_link("agent.trace", "run.trace"),
         );
-        self.with(&condition, value);
+        self.with(&condition, name);
     }
 }
 
@@ -76,9 +72,7 @@ pub(super) fn search(db: &Connection, query: &Query) -> Result<Found, Fault> {
             AND (marks.kind = 'text' AND instr(value, $) OR marks.kind = 'revision' AND instr(value, $) = 1))";
         filter.with(condition, word);
     }
-    filter.with_mark("kind = 'repository' AND value = $ COLLATE NOCASE", &query.repository);
-    filter.with_mark("kind = 'revision' AND instr(value, $) = 1", &query.revision.to_lowercase());
-    filter.with_mark("kind = 'run' AND value = $", &query.run_id);
+    filter.of_repository(&query.repository);
     filter.with("id < CAST($ AS INTEGER)", query.before.as_deref().unwrap_or_default());
     let flags = [
         (query.errors_only, "errors"),

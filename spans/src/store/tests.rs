@@ -2,8 +2,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
+use crate::redact::Content;
 use crate::samples::{gate, reported, span_id, trace_id};
 use crate::span::{REVISION, RUN_ID, Span, TRAILER};
+use crate::trace::{Repository, Summary};
 
 const ROOMY: Retention = Retention { age: Duration::MAX, bytes: u64::MAX, content: Content::Withhold };
 
@@ -128,8 +130,7 @@ async fn search_filters_and_pages() {
         (text(&trace_id(10)), &[10]),
         (text("% ' $ ?1"), &[]),
         (Query { repository: "Acme/Widget".into(), ..Query::default() }, &[20, 10, 1]),
-        (Query { revision: "BBB".into(), deliveries: true, ..Query::default() }, &[40, 30, 20, 1]),
-        (Query { run_id: "10".into(), ..Query::default() }, &[10, 1]),
+        (Query { deliveries: true, ..Query::default() }, &[50, 40, 30, 20, 10, 1]),
         (Query { errors_only: true, ..Query::default() }, &[10]),
         (Query { origin: Some(Origin::Reported), ..Query::default() }, &[1]),
         (Query { origin: Some(Origin::Gate), ..Query::default() }, &[50, 30, 20, 10]),

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use rusqlite::{Connection, TransactionBehavior, params};
 use sha2::{Digest, Sha256};
 
-use super::{Fault, links};
+use super::fault::Fault;
+use super::links;
 use crate::redact::Batch;
 use crate::span::{Kind, Origin, Span};
 use crate::traceparent;

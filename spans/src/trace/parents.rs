@@ -2,9 +2,23 @@
 
 use std::collections::HashMap;
 
-use super::Placement;
+use serde::Serialize;
+
 use crate::span::{Kind, Origin, REVISION, Span};
 use crate::traceparent;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Placement {
+    Root,
+    Child,
+    /// Its parent has not arrived.
+    Orphan,
+    /// It was its own ancestor, and the loop is cut here.
+    Cycle,
+    ByTrailer,
+    ByRevision,
+}
 
 /// Each list has an entry for each span.
 pub(super) struct Family {

@@ -101,7 +101,7 @@ impl Trace {
             let note = match row.placement {
                 _ if row.duplicate => " (duplicate)".into(),
                 Placement::Root | Placement::Child => String::new(),
-                other => format!(" ({})", other.as_str()),
+                other => format!(" ({})", json!(other).as_str().unwrap()),
             };
             format!("{}{}{note}", "  ".repeat(row.depth), row.span.name)
         };

@@ -69,7 +69,7 @@ fn an_installation_must_be_there_active_and_up_to_date() {
     );
 
     clinic.github.delete_installation();
-    let report = clinic.doctor(&["--repository", "acme/widget"]);
+    let report = clinic.doctor(&["acme/widget"]);
     report.finds("installations", "problem", "/installations/new").finds(
         "installed",
         "problem",

@@ -14,7 +14,7 @@ use mergegate_oracles::{
 use mergegate_policy::Job;
 use mergegate_tests::harness::{assert_has, assert_lacks};
 use mergegate_tests::nats::{NATS_PASSWORD, WORKER_KEY};
-use mergegate_workers::protocol::{Call, Reply, Step, TICKETS, Take};
+use mergegate_workers::protocol::{Call, Lease, Reply, Step, TICKETS};
 use mergegate_workers::{CallError, Caller, Link, LinkSettings, Worker, WorkerSettings};
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
@@ -125,16 +125,16 @@ fn evidence_counts_only_with_its_key_its_job_and_its_ticket() {
     let runtime = Runtime::new().unwrap();
     let caller =
         Caller::new(runtime.block_on(Link::open(link_settings(&farm, env!("CARGO_PKG_VERSION")))).unwrap());
-    let tell = |take: &Take, step| runtime.block_on(caller.call(&Call::About(take.clone(), step))).unwrap();
+    let tell = |take: &Lease, step| runtime.block_on(caller.call(&Call::About(take.clone(), step))).unwrap();
     let mut claim = || {
         let mut tickets =
-            std::iter::repeat_with(|| Take { ticket: bystander.next_ticket(), id: "by-hand".into() });
+            std::iter::repeat_with(|| Lease { ticket: bystander.next_ticket(), id: "by-hand".into() });
         let order = |take| {
             if let Reply::Order(order) = tell(&take, Step::Claim) { Some((take, order.job)) } else { None }
         };
         tickets.find_map(order).unwrap()
     };
-    let answer = |take: &Take, signed: &[u8]| tell(take, Step::Answer(BASE64_STANDARD.encode(signed)));
+    let answer = |take: &Lease, signed: &[u8]| tell(take, Step::Answer(BASE64_STANDARD.encode(signed)));
     let key = EvidenceKey::new(WORKER_KEY.as_bytes());
 
     let honest = farm.open("honest", &[]);
@@ -158,7 +158,7 @@ fn evidence_counts_only_with_its_key_its_job_and_its_ticket() {
         assert!(matches!(answer(take, &signed), Reply::Refused(_)));
     }
     assert_eq!(farm.scene.gate.log().matches("refused evidence").count(), 4);
-    let unclaimed = Take { id: "another".into(), ..rerun.clone() };
+    let unclaimed = Lease { id: "another".into(), ..rerun.clone() };
     assert!(matches!(tell(&unclaimed, Step::AskForToken), Reply::Taken));
     assert!(matches!(tell(&first, Step::AskForToken), Reply::Over));
     let Reply::Token { password, .. } = tell(&rerun, Step::AskForToken) else { panic!("no token") };

@@ -62,7 +62,7 @@ fn verify_loop(view: &View) -> Markup {
                     @let earlier = attempts.len().saturating_sub(ATTEMPTS_SHOWN);
                     @if !attempts.is_empty() {
                         h2 { (name) }
-                        ol class=(origin.as_str()) {
+                        ol class=(origin) {
                             @for (index, attempt) in attempts.iter().enumerate().skip(earlier) { (turn(view, index + 1, attempt)) }
                         }
                     }

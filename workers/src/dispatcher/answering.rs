@@ -7,11 +7,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::StreamExt;
 use mergegate_oracles::git::Remote;
 use mergegate_oracles::{Evidence, Forged};
+use tokio::task::spawn_blocking;
 
 use super::{Dispatcher, ReadAccess};
-use crate::calls::{Heard, Listener};
-use crate::off_thread;
-use crate::protocol::{CALLS, Call, Reply, Step, Take};
+use crate::calls::{Listener, Received};
+use crate::protocol::{CALLS, Call, Lease, Reply, Step};
 
 impl Dispatcher {
     /// Runs for as long as the gate does.
@@ -20,10 +20,10 @@ impl Dispatcher {
         let mut listener = Listener::new(self.link.clone());
         let listen = async {
             while let Some(message) = messages.next().await {
-                let Some((heard, responder)) = listener.hear(&message) else { continue };
+                let Some((received, responder)) = listener.receive(&message) else { continue };
                 let (dispatcher, access) = (Arc::clone(&self), Arc::clone(&access));
                 tokio::spawn(
-                    async move { responder.reply(dispatcher.reply_to(heard, &*access).await).await },
+                    async move { responder.reply(dispatcher.reply_to(received, &*access).await).await },
                 );
             }
         };
@@ -45,23 +45,23 @@ impl Dispatcher {
         }
     }
 
-    async fn reply_to(&self, heard: Heard, access: &dyn ReadAccess) -> Option<Reply> {
-        let (worker, call) = match heard {
-            Heard::Call { from, call } => (from, call),
-            Heard::OtherVersion(version) => {
-                self.board.note_refused(version);
+    async fn reply_to(&self, received: Received, access: &dyn ReadAccess) -> Option<Reply> {
+        let (worker, call) = match received {
+            Received::Call { from, call } => (from, call),
+            Received::OtherVersion(version) => {
+                self.jobs.note_refused(version);
                 return None;
             }
-            Heard::Outdated => return None,
+            Received::Outdated => return None,
         };
-        self.board.note_call();
+        self.jobs.note_call();
         Some(match call {
             Call::Hello { idle_for } => {
-                self.board.note_idle(idle_for);
-                Reply::Welcome { timeout: self.patience.timeout }
+                self.jobs.note_idle(idle_for);
+                Reply::Welcome { timeout: self.timeouts.timeout }
             }
-            Call::About(take, step) => {
-                self.step(&worker, take, step, access).await.unwrap_or_else(|reply| reply)
+            Call::About(lease, step) => {
+                self.step(&worker, lease, step, access).await.unwrap_or_else(|reply| reply)
             }
         })
     }
@@ -69,43 +69,48 @@ impl Dispatcher {
     async fn step(
         &self,
         worker: &str,
-        take: Take,
+        lease: Lease,
         step: Step,
         access: &dyn ReadAccess,
     ) -> Result<Reply, Reply> {
         match step {
-            Step::Claim => return Ok(self.board.claim(&take, worker)),
+            Step::Claim => return Ok(self.jobs.claim(&lease, worker)),
             Step::AskForToken => {
-                let repository = self.board.with_job(&take, |entry| entry.repository)?;
+                let repository = self.jobs.with_job(&lease, |entry| entry.repository)?;
+                let remote = access.remote(repository).await.map_err(refused)?;
                 let Remote { url, user, password } =
-                    access.remote(repository).await.map_err(Reply::Refused)?;
+                    remote.ok_or_else(|| refused("the gate no longer knows the repository"))?;
                 return Ok(Reply::Token { url, user, password });
             }
-            Step::StillRunning => self.board.with_job(&take, |_| ())?,
-            Step::Log { kept, more } => self.board.with_job(&take, |entry| {
+            Step::StillRunning => self.jobs.with_job(&lease, |_| ())?,
+            Step::Log { kept, more } => self.jobs.with_job(&lease, |entry| {
                 entry.log.truncate(entry.log.floor_char_boundary(kept));
                 entry.log.push_str(&more);
                 entry.assignment.log.replace(&entry.log);
             })?,
-            Step::Answer(signed) => return self.accept(worker, take, signed).await,
-            Step::HandBack => self.board.hand_back(&take)?,
+            Step::Answer(signed) => return self.accept(worker, lease, signed).await,
+            Step::HandBack => self.jobs.hand_back(&lease)?,
         }
         Ok(Reply::Noted)
     }
 
-    async fn accept(&self, worker: &str, take: Take, signed: String) -> Result<Reply, Reply> {
-        let job = self.board.with_job(&take, |entry| entry.assignment.job.clone())?;
+    async fn accept(&self, worker: &str, lease: Lease, signed: String) -> Result<Reply, Reply> {
+        let job = self.jobs.with_job(&lease, |entry| entry.assignment.job.clone())?;
         let (key, ticket, id) =
-            (self.link.settings.key.evidence.clone(), take.ticket.clone(), job.id.clone());
+            (self.link.settings.key.evidence.clone(), lease.ticket.clone(), job.id.clone());
         let verify = move || {
             Evidence::from_signed(&key, &job, &ticket, &BASE64_STANDARD.decode(signed).map_err(|_| Forged)?)
         };
-        match off_thread(verify).await.map_err(Reply::Refused)? {
-            Ok(evidence) => Ok(self.board.finish(&take.ticket, Ok(evidence))),
+        match spawn_blocking(verify).await.map_err(refused)? {
+            Ok(evidence) => Ok(self.jobs.finish(&lease.ticket, Ok(evidence))),
             Err(error) => {
                 tracing::warn!(worker, job = %id, %error, "refused evidence");
-                Err(Reply::Refused(error.to_string()))
+                Err(refused(error))
             }
         }
     }
+}
+
+fn refused(why: impl ToString) -> Reply {
+    Reply::Refused(why.to_string())
 }

@@ -9,8 +9,10 @@ use bytesize::ByteSize;
 use mergegate_oracles::git::{Mirror, Remote, Source, Wanted};
 use mergegate_oracles::tidy;
 use mergegate_policy::Job;
+use tokio::task::spawn_blocking;
 
-use crate::{lock, off_thread};
+use crate::error::NotRun;
+use crate::lock;
 
 /// Held to fetch into a mirror or to remove it. Each job that uses the mirror keeps a clone.
 type Turn = Arc<tokio::sync::Mutex<()>>;
@@ -58,13 +60,14 @@ impl InUse {
     pub(super) async fn fetch(
         &self,
         job: &Job,
-        remote: impl Future<Output = Result<Remote, String>>,
-    ) -> Result<(), String> {
+        remote: impl Future<Output = Result<Remote, NotRun>>,
+    ) -> Result<(), NotRun> {
         let turn = Arc::clone(&self.turn).lock_owned().await;
         let (mirror, commits) =
             (self.mirror.clone(), Vec::from_iter(job.commits().into_iter().map(str::to_owned)));
         let missing: Vec<String> =
-            off_thread(move || commits.into_iter().filter(|commit| !mirror.has(commit)).collect()).await?;
+            spawn_blocking(move || commits.into_iter().filter(|commit| !mirror.has(commit)).collect())
+                .await?;
         if missing.is_empty() {
             return Ok(());
         }
@@ -75,7 +78,7 @@ impl InUse {
             let mut missing = missing.into_iter().filter(|commit| !mirror.has(commit));
             missing.try_for_each(|commit| mirror.fetch(&remote, &Wanted { commit, reference: "HEAD".into() }))
         };
-        off_thread(fetch).await?.map_err(|error| format!("on its worker, {error}"))
+        spawn_blocking(fetch).await?.map_err(NotRun::Fetch)
     }
 }
 

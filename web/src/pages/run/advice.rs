@@ -13,9 +13,8 @@ const MOST_FINDINGS: usize = 100;
 
 /// Also says whether judges are still at work.
 pub async fn section(visit: &Visit, run: &SavedRun) -> (Markup, bool) {
-    let rounds =
-        visit.site.source.advice(run.about.repository_id.unwrap_or_default(), &run.record.head).await;
-    let (body, is_judging) = match rounds.as_ref().map(|rounds| rounds.first()) {
+    let round = visit.site.source.advice(run.about.repository_id.unwrap_or_default(), &run.record.head).await;
+    let (body, is_judging) = match &round {
         Ok(None) => return (html! {}, false),
         Ok(Some(round)) if matches!(round.state, RoundState::Judging) => {
             (html! { p { "The judges are reading." } }, true)
@@ -36,7 +35,7 @@ pub async fn section(visit: &Visit, run: &SavedRun) -> (Markup, bool) {
     (section, is_judging)
 }
 
-fn findings(Round { advice, state, .. }: &Round) -> Markup {
+fn findings(Round { advice, state }: &Round) -> Markup {
     html! {
         @if advice.findings.is_empty() {
             p {

@@ -39,7 +39,7 @@ fn row(view: &View, index: usize, row: &Row) -> Markup {
     let span = &row.span;
     let percent = |ns: u64| (ns as f64 / view.duration_ns.max(1) as f64 * 100.0).min(100.0);
     let (start, width) = (percent(span.start_ns.saturating_sub(view.start_ns)), percent(span.duration_ns()));
-    let origin = span.origin.as_str();
+    let origin = span.origin;
     let oddity = match row.placement {
         _ if row.duplicate => Some("duplicate"),
         Placement::Orphan => Some("orphan"),
@@ -47,7 +47,7 @@ fn row(view: &View, index: usize, row: &Row) -> Markup {
         _ => None,
     };
     html! {
-        a class={ "span " (origin) " " (span.kind.as_str()) " d" (row.depth.min(DEEPEST_INDENT)) @if span.error { " failed" } }
+        a class={ "span " (origin) " " (span.kind) " d" (row.depth.min(DEEPEST_INDENT)) @if span.error { " failed" } }
             id=[view.keys.get(index)] href=(view.url(index)) role="treeitem" aria-level=(row.depth + 1)
             aria-expanded=[(row.descendants > 0).then_some("true")] {
             span.origin.(origin) { (origin) }

@@ -8,16 +8,16 @@ use mergegate_oracles::{Assignment, Evidence, Slot};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use crate::protocol::{Order, Reply, Take};
+use crate::error::NotRun;
+use crate::protocol::{Lease, Order, Reply};
 use crate::{lock, new_id};
 
 /// A job that kills its workers must not kill them all.
 const MOST_DELIVERIES: u32 = 3;
 
-/// The error says why the job could not be run.
-type Answer = Result<Evidence, String>;
+type Answer = Result<Evidence, NotRun>;
 
-pub(super) struct Board {
+pub(super) struct Jobs {
     timeout: Duration,
     state: Mutex<State>,
 }
@@ -40,7 +40,7 @@ pub(super) struct Entry {
     /// Its place among the unclaimed.
     turn: Option<Slot>,
     holder: Option<String>,
-    /// When it was posted, or its holder last called.
+    /// When it was added, or its holder last called.
     touched_at: Instant,
     /// Not counting those that were handed back.
     deliveries: u32,
@@ -48,40 +48,40 @@ pub(super) struct Entry {
 }
 
 /// Dropping it withdraws the job. Its worker learns that from its next call.
-pub(super) struct Posting<'a> {
-    board: &'a Board,
+pub(super) struct Ticket<'a> {
+    jobs: &'a Jobs,
     ticket: String,
 }
 
-impl Posting<'_> {
-    pub(super) fn ticket(&self) -> &str {
+impl Ticket<'_> {
+    pub(super) fn id(&self) -> &str {
         &self.ticket
     }
 }
 
-impl Drop for Posting<'_> {
+impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        lock(&self.board.state).by_ticket.remove(&self.ticket);
+        lock(&self.jobs.state).by_ticket.remove(&self.ticket);
     }
 }
 
-impl Board {
+impl Jobs {
     pub(super) fn new(timeout: Duration) -> Self {
         Self { timeout, state: Mutex::default() }
     }
 
-    pub(super) fn post(
+    pub(super) fn add(
         &self,
         assignment: Assignment,
         repository: u64,
         turn: Option<Slot>,
-    ) -> (Posting<'_>, oneshot::Receiver<Answer>) {
+    ) -> (Ticket<'_>, oneshot::Receiver<Answer>) {
         let (ticket, (answer, answered)) = (new_id(), oneshot::channel());
         let (log, touched_at) = (String::new(), Instant::now());
         let entry =
             Entry { assignment, repository, log, turn, holder: None, touched_at, deliveries: 0, answer };
         lock(&self.state).by_ticket.insert(ticket.clone(), entry);
-        (Posting { board: self, ticket }, answered)
+        (Ticket { jobs: self, ticket }, answered)
     }
 
     /// A little shorter than the timeout, so that it has lapsed when JetStream delivers the ticket again.
@@ -102,22 +102,21 @@ impl Board {
         lock(&self.state).by_ticket.values().filter(|entry| self.is_held(entry)).count()
     }
 
-    pub(super) fn claim(&self, take: &Take, worker: &str) -> Reply {
+    pub(super) fn claim(&self, lease: &Lease, worker: &str) -> Reply {
         let mut state = lock(&self.state);
-        let Some(entry) = state.by_ticket.get_mut(&take.ticket) else { return Reply::Over };
-        if entry.holder.as_ref() != Some(&take.id) {
+        let Some(entry) = state.by_ticket.get_mut(&lease.ticket) else { return Reply::Over };
+        if entry.holder.as_ref() != Some(&lease.id) {
             if self.is_held(entry) {
                 return Reply::Taken;
             } else if entry.deliveries == MOST_DELIVERIES {
                 drop(state);
-                let why = format!("its worker died or fell silent, {MOST_DELIVERIES} times in a row");
-                return self.finish(&take.ticket, Err(why));
+                return self.finish(&lease.ticket, Err(NotRun::WorkersDied(MOST_DELIVERIES)));
             } else if entry.holder.is_some() {
                 tracing::warn!(job = %entry.assignment.job.id, worker, "a job's worker fell silent, and another takes over");
             }
             entry.deliveries += 1;
         }
-        (entry.holder, entry.turn, entry.touched_at) = (Some(take.id.clone()), None, Instant::now());
+        (entry.holder, entry.turn, entry.touched_at) = (Some(lease.id.clone()), None, Instant::now());
         let Assignment { job, fresh, cold, .. } = &entry.assignment;
         entry.assignment.report_start();
         Reply::Order(Box::new(Order {
@@ -128,19 +127,19 @@ impl Board {
         }))
     }
 
-    /// Acts on the job if it is this take's, which also shows that the take is alive.
-    pub(super) fn with_job<T>(&self, take: &Take, act: impl FnOnce(&mut Entry) -> T) -> Result<T, Reply> {
+    /// Acts on the job if it is this lease's, which also shows that the lease is alive.
+    pub(super) fn with_job<T>(&self, lease: &Lease, act: impl FnOnce(&mut Entry) -> T) -> Result<T, Reply> {
         let mut state = lock(&self.state);
-        let entry = state.by_ticket.get_mut(&take.ticket).ok_or(Reply::Over)?;
-        if entry.holder.as_ref() != Some(&take.id) {
+        let entry = state.by_ticket.get_mut(&lease.ticket).ok_or(Reply::Over)?;
+        if entry.holder.as_ref() != Some(&lease.id) {
             return Err(Reply::Taken);
         }
         entry.touched_at = Instant::now();
         Ok(act(entry))
     }
 
-    pub(super) fn hand_back(&self, take: &Take) -> Result<(), Reply> {
-        self.with_job(take, |entry| (entry.holder, entry.deliveries) = (None, entry.deliveries - 1))
+    pub(super) fn hand_back(&self, lease: &Lease) -> Result<(), Reply> {
+        self.with_job(lease, |entry| (entry.holder, entry.deliveries) = (None, entry.deliveries - 1))
     }
 
     pub(super) fn finish(&self, ticket: &str, answer: Answer) -> Reply {

@@ -1,4 +1,4 @@
-//! Works out, from a repository's latest news, which checks and rounds are missing.
+//! Works out, from a repository's latest snapshot, which checks and rounds are missing.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -6,21 +6,21 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio::task::{Id, JoinSet};
 
-use super::round::Errand;
-use super::{News, Pull, Shared};
+use super::round::{RoundTask, Shared};
 use crate::forge::{Check, CheckText};
 use crate::render::check;
+use crate::snapshot::{Pull, Snapshot};
 use crate::store::StoreError;
 use crate::subject::Subject;
 use crate::telemetry;
 
-pub(super) struct Desk {
+pub(super) struct Scheduler {
     shared: Arc<Shared>,
-    news: watch::Receiver<Arc<News>>,
+    snapshot: watch::Receiver<Arc<Snapshot>>,
     rounds: JoinSet<()>,
     /// The pull request of each round that runs or waits.
     busy: HashMap<Id, u64>,
-    /// Those that were attended to since the latest news. What failed is tried again on the next.
+    /// Those that were dealt with since the latest snapshot. What failed is tried again on the next.
     tried: HashSet<u64>,
     /// The heads that are known to have the check.
     checked: HashMap<String, Checked>,
@@ -35,25 +35,25 @@ struct Checked {
     asked: u64,
 }
 
-impl Desk {
-    pub(super) fn new(shared: Arc<Shared>, news: watch::Receiver<Arc<News>>) -> Self {
+impl Scheduler {
+    pub(super) fn new(shared: Arc<Shared>, snapshot: watch::Receiver<Arc<Snapshot>>) -> Self {
         let (rounds, busy, tried, checked, has_judges) = Default::default();
-        Self { shared, news, rounds, busy, tried, checked, has_judges }
+        Self { shared, snapshot, rounds, busy, tried, checked, has_judges }
     }
 
     pub(super) async fn run(mut self) {
-        let mut news = Arc::clone(&self.news.borrow_and_update());
+        let mut snapshot = Arc::clone(&self.snapshot.borrow_and_update());
         loop {
-            self.look(&news).await;
+            self.schedule(&snapshot).await;
             tokio::select! {
-                changed = self.news.changed() => {
+                changed = self.snapshot.changed() => {
                     if changed.is_err() {
                         return;
                     }
-                    news = Arc::clone(&self.news.borrow_and_update());
+                    snapshot = Arc::clone(&self.snapshot.borrow_and_update());
                     self.tried.clear();
                     self.has_judges.clear();
-                    self.checked.retain(|head, _| news.pulls.iter().any(|pull| pull.head == *head));
+                    self.checked.retain(|head, _| snapshot.pulls.iter().any(|pull| pull.head == *head));
                 }
                 Some(ended) = self.rounds.join_next_with_id() => {
                     self.busy.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
@@ -62,9 +62,9 @@ impl Desk {
         }
     }
 
-    async fn look(&mut self, news: &News) {
+    async fn schedule(&mut self, snapshot: &Snapshot) {
         let mut pulls = Vec::new();
-        for pull in news.pulls.iter().filter(|pull| !pull.draft || pull.asked > 0) {
+        for pull in snapshot.pulls.iter().filter(|pull| !pull.draft || pull.asked > 0) {
             if let Some(subject) = pull.subject.as_ref().filter(|_| !self.tried.contains(&pull.number))
                 && self.has_judges(subject).await
             {
@@ -74,9 +74,9 @@ impl Desk {
         if pulls.is_empty() {
             return;
         }
-        let served = match self.shared.panel.store.served(news.repository.id).await {
+        let served = match self.shared.panel.store.served(snapshot.repository.id).await {
             Ok(served) => served,
-            Err(error) => return self.do_without_database(news, &pulls, &error).await,
+            Err(error) => return self.do_without_database(snapshot, &pulls, &error).await,
         };
         for pull in pulls {
             let served = served.get(&pull.number).copied().unwrap_or_default();
@@ -87,29 +87,29 @@ impl Desk {
             };
             // Every head gets the check before any wait, so that a branch that requires it waits for no judge.
             let is_checked =
-                self.ensure_check(news, pull, &if is_due { check::awaited() } else { otherwise }).await;
+                self.ensure_check(snapshot, pull, &if is_due { check::awaited() } else { otherwise }).await;
             if is_due && is_checked {
                 let settings = &self.shared.panel.settings;
                 let is_full = self.busy.len() >= settings.rounds + settings.queue;
                 let is_busy = self.busy.values().any(|busy| *busy == pull.number);
-                if is_full || is_busy || !news.forge.has_spare_quota() {
+                if is_full || is_busy || !snapshot.forge.has_spare_quota() {
                     continue;
                 }
-                self.start_round(news, pull).await;
+                self.start_round(snapshot, pull).await;
             }
             self.tried.insert(pull.number);
         }
     }
 
-    async fn start_round(&mut self, news: &News, pull: &Pull) {
+    async fn start_round(&mut self, snapshot: &Snapshot, pull: &Pull) {
         let unused = self.checked.insert(pull.head.clone(), Checked { unused: None, asked: pull.asked });
         let check = match unused.and_then(|checked| checked.unused) {
-            None => create_check(news, pull, &check::awaited()).await,
+            None => create_check(snapshot, pull, &check::awaited()).await,
             unused => unused,
         };
         if let Some(check) = check {
-            let errand = Errand::new(Arc::clone(&self.shared), self.news.clone(), pull.clone(), check);
-            self.busy.insert(self.rounds.spawn(errand.run()).id(), pull.number);
+            let round = RoundTask::new(Arc::clone(&self.shared), self.snapshot.clone(), pull.clone(), check);
+            self.busy.insert(self.rounds.spawn(round.run()).id(), pull.number);
         }
     }
 
@@ -125,14 +125,14 @@ impl Desk {
         has_judges
     }
 
-    async fn ensure_check(&mut self, news: &News, pull: &Pull, text: &CheckText) -> bool {
+    async fn ensure_check(&mut self, snapshot: &Snapshot, pull: &Pull, text: &CheckText) -> bool {
         if self.checked.contains_key(&pull.head) {
             return true;
         }
-        let (store, repository) = (&self.shared.panel.store, news.repository.id);
+        let (store, repository) = (&self.shared.panel.store, snapshot.repository.id);
         let mut unused = None;
         if !store.has_check(repository, pull.head.clone()).await.unwrap_or(false) {
-            unused = create_check(news, pull, text).await;
+            unused = create_check(snapshot, pull, text).await;
             if unused.is_none() {
                 return false;
             }
@@ -144,24 +144,24 @@ impl Desk {
     }
 
     /// Says so once for each head and request. Their rounds take place when the database is back.
-    async fn do_without_database(&mut self, news: &News, pulls: &[&Pull], error: &StoreError) {
+    async fn do_without_database(&mut self, snapshot: &Snapshot, pulls: &[&Pull], error: &StoreError) {
         for pull in pulls {
             self.tried.insert(pull.number);
             if self.checked.get(&pull.head).is_some_and(|checked| checked.asked >= pull.asked) {
                 continue;
             }
-            tracing::warn!(repository = news.repository.name, pull = pull.number, "no advice: {error}");
-            telemetry::round(&news.repository, pull).in_scope(|| telemetry::failure("database"));
-            if let unused @ Some(_) = create_check(news, pull, &check::no_database()).await {
+            tracing::warn!(repository = snapshot.repository.name, pull = pull.number, "no advice: {error}");
+            telemetry::round(&snapshot.repository, pull).in_scope(|| telemetry::failure("database"));
+            if let unused @ Some(_) = create_check(snapshot, pull, &check::no_database()).await {
                 self.checked.insert(pull.head.clone(), Checked { unused, asked: pull.asked });
             }
         }
     }
 }
 
-async fn create_check(news: &News, pull: &Pull, text: &CheckText) -> Option<Box<dyn Check>> {
-    let created = news.forge.create_check(&pull.head, text).await;
-    let repository = &news.repository.name;
+async fn create_check(snapshot: &Snapshot, pull: &Pull, text: &CheckText) -> Option<Box<dyn Check>> {
+    let created = snapshot.forge.create_check(&pull.head, text).await;
+    let repository = &snapshot.repository.name;
     created
         .inspect_err(|error| tracing::warn!(repository, pull = pull.number, "no advisory check: {error}"))
         .ok()

@@ -6,39 +6,54 @@ use std::time::{Duration, Instant};
 use async_nats::jetstream::{AckKind, Message};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use mergegate_oracles::git::Remote;
-use mergegate_oracles::{Assignment, Evidence, Executor, LiveLog};
+use mergegate_oracles::{Assignment, Evidence, Executor, LiveLog, LocalExecutor};
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::mirrors::InUse;
-use super::{CALLS_A_TIMEOUT, FAREWELL_TIMEOUT, TRY_AGAIN_AFTER, Worker};
-use crate::protocol::{Call, Order, Reply, Step, TICKETS, Take};
-use crate::{new_id, off_thread};
+use super::mirrors::{InUse, Mirrors};
+use crate::calls::Caller;
+use crate::error::NotRun;
+use crate::new_id;
+use crate::protocol::{Call, Lease, Order, Reply, Step, TICKETS};
 
+pub(super) const TRY_AGAIN_AFTER: Duration = Duration::from_millis(250);
+/// How often a worker calls within the gate's timeout.
+pub(super) const CALLS_A_TIMEOUT: u32 = 6;
+/// How long a worker that is stopping waits for each of its last messages.
+pub(super) const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 /// How soon a job hears that it is cancelled, and how far its live log lags.
 const REPORT_EVERY: Duration = Duration::from_millis(500);
 /// Reading a long log must not take the job's processor.
 const PAUSE_PER_READING: u32 = 10;
 
-pub(super) struct Running {
-    worker: Arc<Worker>,
-    delivery: Message,
-    take: Take,
+/// What all the jobs of a worker use.
+pub(super) struct Shared {
+    pub(super) caller: Caller,
+    pub(super) executor: LocalExecutor,
+    pub(super) mirrors: Mirrors,
+    pub(super) stopping: CancellationToken,
+}
+
+pub(super) struct Delivery {
+    worker: Arc<Shared>,
+    message: Message,
+    lease: Lease,
     gate_timeout: Duration,
 }
 
-impl Running {
-    pub(super) fn new(worker: Arc<Worker>, delivery: Message, gate_timeout: Duration) -> Self {
-        let ticket = delivery.subject.strip_prefix(TICKETS).unwrap_or_default().to_owned();
-        Self { worker, delivery, take: Take { ticket, id: new_id() }, gate_timeout }
+impl Delivery {
+    pub(super) fn new(worker: Arc<Shared>, message: Message, gate_timeout: Duration) -> Self {
+        let ticket = message.subject.strip_prefix(TICKETS).unwrap_or_default().to_owned();
+        Self { worker, message, lease: Lease { ticket, id: new_id() }, gate_timeout }
     }
 
-    pub(super) async fn see_through(self) {
+    pub(super) async fn handle(self) {
         let ack = tokio::select! {
             ack = self.claim_and_run() => ack,
             () = self.keep_delivery() => None,
             () = self.worker.stopping.cancelled() => {
-                let _ = timeout(FAREWELL_TIMEOUT, self.worker.caller.call(&self.about(Step::HandBack))).await;
+                let _ = timeout(SHUTDOWN_TIMEOUT, self.worker.caller.call(&self.about(Step::HandBack))).await;
                 Some(AckKind::Nak(None))
             }
         };
@@ -50,7 +65,7 @@ impl Running {
     /// One that is lost costs a redelivery, and the gate then says what became of the job.
     async fn acknowledge(&self, ack: AckKind) {
         if self.worker.caller.link.is_connected() {
-            let _ = timeout(FAREWELL_TIMEOUT, self.delivery.ack_with(ack)).await;
+            let _ = timeout(SHUTDOWN_TIMEOUT, self.message.ack_with(ack)).await;
         }
     }
 
@@ -62,7 +77,7 @@ impl Running {
     }
 
     fn about(&self, step: Step) -> Call {
-        Call::About(self.take.clone(), step)
+        Call::About(self.lease.clone(), step)
     }
 
     /// Outlasts any absence of the gate or of NATS: without them, a worker has nothing better to do.
@@ -105,26 +120,28 @@ impl Running {
     }
 
     async fn run_and_answer(&self, assignment: &Assignment, mirror: &InUse) -> Reply {
-        let evidence =
-            self.run(assignment, mirror).await.unwrap_or_else(|why| Evidence::not_run(&assignment.job, &why));
-        let (key, ticket) = (self.worker.caller.link.settings.key.evidence.clone(), self.take.ticket.clone());
-        match off_thread(move || BASE64_STANDARD.encode(evidence.to_signed(&key, &ticket))).await {
+        let evidence = self
+            .run(assignment, mirror)
+            .await
+            .unwrap_or_else(|why| Evidence::not_run(&assignment.job, &why.to_string()));
+        let (key, ticket) =
+            (self.worker.caller.link.settings.key.evidence.clone(), self.lease.ticket.clone());
+        match spawn_blocking(move || BASE64_STANDARD.encode(evidence.to_signed(&key, &ticket))).await {
             Ok(signed) => self.tell(Step::Answer(signed)).await,
-            Err(why) => Reply::Refused(why),
+            Err(error) => Reply::Refused(error.to_string()),
         }
     }
 
-    async fn run(&self, assignment: &Assignment, mirror: &InUse) -> Result<Evidence, String> {
+    async fn run(&self, assignment: &Assignment, mirror: &InUse) -> Result<Evidence, NotRun> {
         let remote = async {
             match self.tell(Step::AskForToken).await {
                 Reply::Token { url, user, password } => Ok(Remote { url, user, password }),
-                Reply::Refused(why) => Err(format!("its worker got no token: {why}")),
-                _ => Err("its worker got no token".to_owned()),
+                Reply::Refused(why) => Err(NotRun::NoToken(why)),
+                _ => Err(NotRun::Lost),
             }
         };
         mirror.fetch(&assignment.job, remote).await?;
-        let evidence = self.worker.settings.executor.run(assignment.clone()).await;
-        evidence.ok_or_else(|| "its worker lost it".to_owned())
+        self.worker.executor.run(assignment.clone()).await.ok_or(NotRun::Lost)
     }
 
     /// Ends when the job is no longer this worker's to run.
@@ -144,7 +161,7 @@ impl Running {
         loop {
             sleep(pause).await;
             let (log, began) = (log.clone(), Instant::now());
-            let text = off_thread(move || log.so_far()).await.unwrap_or_default();
+            let text = spawn_blocking(move || log.so_far()).await.unwrap_or_default();
             pause = REPORT_EVERY.max(began.elapsed() * PAUSE_PER_READING);
             if text == sent {
                 continue;
