@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use mergegate_core::words::root_cause;
-use mergegate_oracles::git::LocalRepo;
+use mergegate_git::LocalRepo;
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use console::style;
 use mergegate_core::plain_text;
-use mergegate_oracles::git::GitError;
+use mergegate_git::GitError;
 use mergegate_oracles::{PrepareError, Status};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;

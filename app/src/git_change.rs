@@ -9,8 +9,8 @@ use mergegate_advisory::{
     DiffLine, FileDiff, NoText, OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput,
     Tools,
 };
-use mergegate_oracles::git::{self, GitError, Source, diff_commits, read_file};
-use mergegate_oracles::{Record, Request, Toolbox, base_of, claims_of, exam_at};
+use mergegate_git::{self, GitError, Source, diff_commits, read_file};
+use mergegate_oracles::{Record, Request, Toolbox, base_of, claims_of, config_at};
 use mergegate_policy::{Command, Task};
 
 use crate::exit::Failure;
@@ -77,10 +77,10 @@ impl Reader for GitChange {
     }
 
     fn tasks(&self) -> Result<Vec<Task>, ReadError> {
-        let Ok(exam) = exam_at(&self.source, &self.request.trusted) else { return Ok(Vec::new()) };
+        let Ok(config) = config_at(&self.source, &self.request.trusted) else { return Ok(Vec::new()) };
         let claims = claims_of(&self.source, &self.request)?;
-        let ids: BTreeSet<&str> = claims.iter().flat_map(|claim| exam.claimed_ids(claim)).collect();
-        Ok(ids.into_iter().filter_map(|id| exam.tasks.get(id)?.clone().ok()).collect())
+        let ids: BTreeSet<&str> = claims.iter().flat_map(|claim| config.claimed_ids(claim)).collect();
+        Ok(ids.into_iter().filter_map(|id| config.tasks.get(id)?.clone().ok()).collect())
     }
 
     fn results(&self) -> Results {

@@ -21,7 +21,7 @@ use std::time::Duration;
 use crate::exit::Failure;
 
 fn main() -> ExitCode {
-    if let Some(exit) = mergegate_oracles::run_as_sandbox_helper() {
+    if let Some(exit) = mergegate_sandbox::run_as_sandbox_helper() {
         return exit;
     }
     let result = tokio::runtime::Runtime::new().map_err(Failure::error).and_then(|runtime| {

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use clap::{Args, Command, FromArgMatches};
 use futures::FutureExt;
 use mergegate_gate::Gate;
-use mergegate_oracles::Secrets;
+use mergegate_sandbox::Secrets;
 use mergegate_spans::{
     Content, IngestToken, Process, Recorder, Repositories, Retention, Senders, Store, receiver_route,
     trace_route,

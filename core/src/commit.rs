@@ -13,6 +13,9 @@ use crate::hex::Hex;
 pub struct CommitId(Hex<40>);
 
 impl CommitId {
+    /// Git's id for no commit.
+    pub const NONE: Self = Self(Hex::ZERO);
+
     pub fn as_str(&self) -> &str {
         self
     }

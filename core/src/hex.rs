@@ -14,6 +14,10 @@ pub struct Hex<const DIGITS: usize>([u8; DIGITS]);
 #[error("it is not {0} hex digits in lower case")]
 pub struct NotHex(usize);
 
+impl<const DIGITS: usize> Hex<DIGITS> {
+    pub(crate) const ZERO: Self = Self([b'0'; DIGITS]);
+}
+
 impl<const DIGITS: usize> FromStr for Hex<DIGITS> {
     type Err = NotHex;
 

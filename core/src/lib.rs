@@ -1,18 +1,25 @@
 //! The values that every crate shares. It knows no other crate of the workspace.
 
+mod cause;
 mod commit;
 mod digest;
 mod hex;
+mod hosts;
 pub mod markdown;
 mod path;
 mod rule;
+pub mod shell;
+mod status;
 pub mod text;
 pub mod words;
 
+pub use cause::{Cause, CauseKind, Edit};
 pub use commit::{CommitId, Revision};
 pub use digest::Digest;
-pub use path::RepoPath;
+pub use hosts::Hosts;
+pub use path::{CONFIG_DIR, EntryKind, RepoPath, file_name, in_config_dir};
 pub use rule::RuleId;
+pub use status::Status;
 pub use text::{one_line, plain_text};
 
 pub use self::hex::NotHex;

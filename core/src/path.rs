@@ -5,9 +5,31 @@ use std::borrow::Borrow;
 use derive_more::{Deref, Display, From};
 use serde::{Deserialize, Serialize};
 
+/// The folder that holds a repository's policy and tasks.
+pub const CONFIG_DIR: &str = ".mergegate";
+
+/// Whether `path` is [`CONFIG_DIR`] or lies below it.
+pub fn in_config_dir(path: &str) -> bool {
+    path.strip_prefix(CONFIG_DIR).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// What a tree has at a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum EntryKind {
+    File,
+    Link,
+    Submodule,
+    LfsPointer,
+}
+
+/// The last name of a path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
 /// From the repository's root, with `/` between its names. It names an entry of a tree, not a file on disk.
 #[derive(
-    Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, Deref, From,
+    Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, Deref, From,
 )]
 #[deref(forward)]
 #[from(String, &str)]

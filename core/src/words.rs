@@ -17,6 +17,11 @@ pub fn some_of<T: AsRef<str>>(names: &[T]) -> String {
     }
 }
 
+/// For a cause to keep.
+pub fn owned(names: &[&str]) -> Vec<String> {
+    names.iter().map(|name| (*name).to_owned()).collect()
+}
+
 /// In backticks, which nothing in `name` can end.
 fn quoted(name: &str) -> String {
     format!("`{}`", name.replace('`', "'"))

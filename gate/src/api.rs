@@ -15,7 +15,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use jiff::Timestamp;
-use mergegate_oracles::git::Mirror;
+use mergegate_git::Mirror;
 use mergegate_oracles::{Bundle, MAX_BUNDLE_BYTES};
 use serde::Deserialize;
 use serde_json::{Value, json};

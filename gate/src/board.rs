@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use mergegate_policy::{BrokenTask, Exam, Task};
+use mergegate_policy::{BrokenTask, RepoConfig, Task};
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Store, StoreError};
@@ -94,7 +94,7 @@ impl TaskStatus {
 pub(crate) async fn read_board(
     store: &Store,
     repository_id: u64,
-    exam: &Exam,
+    config: &RepoConfig,
     now: Timestamp,
 ) -> Result<Vec<TaskStatus>, StoreError> {
     let (claims, failed_heads) =
@@ -117,5 +117,5 @@ pub(crate) async fn read_board(
         }
         status
     };
-    Ok(exam.tasks.iter().map(status).collect())
+    Ok(config.tasks.iter().map(status).collect())
 }

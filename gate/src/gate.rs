@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use mergegate_oracles::git::{Mirror, Source, declared_urls, read_file};
+use mergegate_git::{Mirror, Source, declared_urls, read_file};
 use mergegate_oracles::{About, Replayed, SavedRun, Watch, log_names, read_log};
 use mergegate_policy::{Account, POLICY_FILE};
 

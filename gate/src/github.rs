@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use mergegate_oracles::git::Remote;
+use mergegate_git::Remote;
 use mergegate_policy::Account;
 
 pub use self::advisory::{AdvisoryClient, AdvisoryOutput, AdvisoryRun, Annotation, InlineComment};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mergegate_oracles::SavedRun;
-use mergegate_oracles::git::Source;
+use mergegate_git::Source;
 
 use crate::github::RepoRef;
 

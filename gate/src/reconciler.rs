@@ -29,7 +29,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use mergegate_oracles::Executor;
-use mergegate_policy::Exam;
+use mergegate_policy::RepoConfig;
 use prometheus_client::registry::Registry;
 use tokio::sync::{Notify, broadcast};
 use tokio_util::task::AbortOnDropHandle;
@@ -245,7 +245,7 @@ impl Reconciler {
         Ok(None)
     }
 
-    /// The live exam that judges changes to `target`, or else to the default branch.
+    /// The live config that judges changes to `target`, or else to the default branch.
     pub(crate) async fn trusted_exam(
         &self,
         repo: &RepoRef,
@@ -265,12 +265,12 @@ impl Reconciler {
         if let Some(target) = target.filter(|target| !target.is_empty() && *target != trusted.name) {
             trusted = fetcher.trusted_for(&trusted, &branch(target).await?).await?.clone();
         }
-        Ok(fetcher.exam(&trusted).await?.zip(trusted.tip).map(|(exam, tip)| Trusted { tip, exam }))
+        Ok(fetcher.config(&trusted).await?.zip(trusted.tip).map(|(config, tip)| Trusted { tip, config }))
     }
 }
 
 /// A branch's tip that has a valid policy.
 pub(crate) struct Trusted {
     pub(crate) tip: String,
-    pub(crate) exam: Arc<Exam>,
+    pub(crate) config: Arc<RepoConfig>,
 }

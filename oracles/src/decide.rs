@@ -1,6 +1,7 @@
 //! The one function that computes a verdict. It is pure: a plan with people's decisions, and evidence.
 
 mod base_tests;
+mod draft;
 mod facts;
 mod oracle;
 mod task;
@@ -9,38 +10,24 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mergegate_policy::{Decisions, Finding, HeldItem, JobId, Plan, Step};
+use mergegate_core::{Cause, CommitId, RuleId, Status};
+use mergegate_policy::{Decisions, Finding, JobId, Plan, Step};
 
+use self::draft::Draft;
 use self::facts::Facts;
-pub(crate) use self::facts::{is_met, log_name};
+pub(crate) use self::facts::is_met;
 use crate::evidence::Evidence;
-use crate::record::{HeldRecord, Record, ResultRecord, Status, TaskOutcome, TaskRecord};
+use crate::record::{HeldRecord, Record, ResultRecord, TaskOutcome};
 use crate::verdict::Verdict;
-
-/// A result before people's approvals are counted.
-struct Draft {
-    result: ResultRecord,
-    /// What must be accepted to lift a `hold`. With none, no approval lifts it.
-    items: Vec<HeldItem>,
-    /// While it is held, a task whose command passes is a `policy_breach`.
-    breaches: bool,
-    task: Option<TaskRecord>,
-}
-
-impl From<ResultRecord> for Draft {
-    fn from(result: ResultRecord) -> Self {
-        Self { result, items: Vec::new(), breaches: false, task: None }
-    }
-}
 
 pub(crate) fn decide(plan: &Plan, evidence: &BTreeMap<JobId, Evidence>) -> Verdict {
     let facts = Facts { plan, evidence };
     let mut drafts: Vec<Draft> = plan.steps.iter().filter_map(|step| draft(&facts, step)).collect();
 
-    let mut record = Record::empty(&plan.head);
-    record.base = Some(plan.base.clone());
+    let mut record = Record::empty(plan.head);
+    record.base = Some(plan.base);
     record.policy = Some(plan.policy_version.clone());
-    record.held = apply_approvals(&mut drafts, &plan.decisions, &plan.head);
+    record.held = apply_approvals(&mut drafts, &plan.decisions, plan.head);
     mark_breaches(&mut drafts);
     for draft in drafts {
         record.results.push(draft.result);
@@ -51,17 +38,18 @@ pub(crate) fn decide(plan: &Plan, evidence: &BTreeMap<JobId, Evidence>) -> Verdi
             record.notes.push(note.clone());
         }
     }
-    Verdict::of(record, evidence.iter().map(|(id, evidence)| (log_name(id), evidence.log.clone())).collect())
+    Verdict::of(record, evidence.iter().map(|(id, evidence)| (id.log_name(), evidence.log.clone())).collect())
 }
 
 fn draft(facts: &Facts<'_>, step: &Step) -> Option<Draft> {
     Some(match step {
-        Step::Finding(Finding { id, rule, severity, reason, details, items, breaches }) => {
-            let result = ResultRecord::new(id, rule, (*severity).into(), reason).with_details(details);
+        Step::Finding(Finding { id, rule, status, cause, remark, details, items, breaches }) => {
+            let mut result = ResultRecord::new(id, rule.clone(), *status, cause).with_details(details);
+result.reason.push_str(remark);
             Draft { result, items: items.clone(), breaches: *breaches, task: None }
         }
         Step::Setup { item, .. } => {
-            let result = facts.result("setup", "setup", &JobId::Setup);
+            let result = facts.result("setup", RuleId::SETUP, &JobId::Setup);
             Draft {
                 items: item.iter().filter(|_| result.status == Status::Hold).cloned().collect(),
                 ..result.into()
@@ -74,7 +62,7 @@ fn draft(facts: &Facts<'_>, step: &Step) -> Option<Draft> {
 }
 
 /// Lifts each hold whose items are all accepted. Returns every item, accepted or not.
-fn apply_approvals(drafts: &mut [Draft], decisions: &Decisions, head: &str) -> Vec<HeldRecord> {
+fn apply_approvals(drafts: &mut [Draft], decisions: &Decisions, head: CommitId) -> Vec<HeldRecord> {
     let keys: BTreeSet<&str> =
         drafts.iter().flat_map(|draft| &draft.items).map(|item| item.key.as_str()).collect();
     let decisions = decisions.still_valid(head, &keys);
@@ -82,19 +70,12 @@ fn apply_approvals(drafts: &mut [Draft], decisions: &Decisions, head: &str) -> V
     for Draft { result, items, .. } in drafts.iter_mut().filter(|draft| draft.result.status == Status::Hold) {
         held.extend(items.iter().map(|item| HeldRecord::new(item, &result.rule, &decisions)));
         if !items.is_empty() && items.iter().all(|item| decisions.accepts(item)) {
-            let people: Vec<&str> = items
-                .iter()
-                .flat_map(|item| decisions.approvers_of(item))
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect();
-            let by = if decisions.as_approved {
-                "taken as approved".to_owned()
-            } else {
-                format!("approved by {}", people.join(" and "))
+            let people: BTreeSet<&str> = items.iter().flat_map(|item| decisions.approvers_of(item)).collect();
+            let cause = match decisions.as_approved {
+                true => Cause::TakenAsApproved(result.reason.clone()),
+                false => Cause::Approved(people.into_iter().map(str::to_owned).collect(), result.reason.clone()),
             };
-            result.status = Status::Pass;
-            result.reason = format!("{by}: {}", result.reason);
+            result.overrule(Status::Pass, &cause);
             (result.output, result.failures) = (None, Vec::new());
         }
     }
@@ -107,8 +88,8 @@ fn mark_breaches(drafts: &mut [Draft]) {
     for Draft { result, task, .. } in drafts {
         if let Some(task) = task.as_mut().filter(|task| task.outcome == TaskOutcome::VerifiedOutcome) {
             task.outcome = TaskOutcome::PolicyBreach;
-            result.status = Status::Hold;
-            result.reason = format!("{}: its command passes, but `{rule}` holds this change", task.outcome);
+            result.overrule(Status::Hold, &Cause::HeldElsewhere(rule.clone()));
+            result.reason.insert_str(0, &format!("{}: ", task.outcome));
         }
     }
 }

@@ -7,8 +7,8 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::evidence::Evidence;
-use crate::git::Source;
-use crate::log::LiveLog;
+use mergegate_git::Source;
+use mergegate_sandbox::LiveLog;
 
 /// Where jobs go to be run.
 #[async_trait]

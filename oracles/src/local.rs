@@ -4,7 +4,6 @@ mod attempt;
 mod history;
 mod launch;
 mod layers;
-mod leftovers;
 mod precedent;
 mod results;
 mod slots;
@@ -12,6 +11,7 @@ mod toolbox;
 mod trees;
 mod warm;
 
+use crate::assemble::assemble;
 use std::cell::Cell;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -19,20 +19,21 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use async_trait::async_trait;
-use git2::Repository;
-use mergegate_policy::{Command, LayerSpec};
+use mergegate_git::Repository;
+use mergegate_policy::LayerSpec;
 use tokio::sync::Semaphore;
 
 use self::history::History;
 pub(crate) use self::history::{forget_old_results, today};
 pub use self::precedent::Precedent;
 pub use self::slots::{Load, Slot, Slots};
-pub use self::toolbox::{ToolOutput, Toolbox};
-use crate::evidence::{Ending, Evidence};
+pub use self::toolbox::{ToolError, ToolOutput, Toolbox};
+use crate::evidence::Evidence;
+use mergegate_sandbox::Ending;
 use crate::executor::{Assignment, Executor};
-use crate::folders::{Scratch, without_data_dir};
-use crate::git::{GitError, Listing};
-use crate::sandbox::{Launch, Ran, Sandbox, Workspace};
+use mergegate_sandbox::folders::{Scratch, without_data_dir};
+use mergegate_git::GitError;
+use mergegate_sandbox::{Launch, Ran, Sandbox, Workspace};
 
 /// Each holds a thread and the packs of a mirror open, and after a restart every job wants one.
 const LOOKUPS_AT_ONCE: usize = 8;
@@ -177,7 +178,7 @@ impl<'a> JobRun<'a> {
             (Some(command), _) => self.run_command(command, None),
             (None, Some(spec)) if isolates => Ok(self.evidence(self.layer(spec)?.1)),
             (None, Some(spec)) => {
-                let workspace = self.check_out(&Listing::assemble(&self.repo, &job.tree)?, |_| true)?;
+                let workspace = self.check_out(&assemble(&self.repo, &job.tree)?, |_| true)?;
                 Ok(self.evidence(self.run_setup(spec, &workspace)?))
             }
             (None, None) => {
@@ -193,12 +194,11 @@ impl<'a> JobRun<'a> {
     }
 
     fn run_setup(&self, spec: &LayerSpec, workspace: &Workspace) -> Result<Ran, GitError> {
-        let (command, cancel) = (&Command::new(&spec.run, spec.timeout), &self.assignment.cancel);
         let launch = Launch {
             network: true,
             hosts: spec.hosts.as_ref(),
             log: self.assignment.log.clone(),
-            ..Launch::new(command, workspace, cancel)
+            ..Launch::new(&spec.run, spec.timeout, workspace, &self.assignment.cancel)
         };
         Ok(self.machine.sandbox.run(&launch)?)
     }

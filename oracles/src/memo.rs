@@ -1,19 +1,19 @@
+use mergegate_core::Digest;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
-use mergegate_policy::digest;
 
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
-use crate::git::missing_pins;
+use mergegate_git::missing_pins;
 use crate::local::today;
 
 /// An executor that runs each job once a day. An approval, a waiver or a second pull request on the same
 /// head then changes the verdict without running everything again.
 pub struct Memo {
     executor: Arc<dyn Executor>,
-    by_job: Mutex<HashMap<String, Evidence>>,
+    by_job: Mutex<HashMap<Digest, Evidence>>,
 }
 
 impl Memo {
@@ -43,7 +43,7 @@ impl Executor for Memo {
 }
 
 /// A job names commits, whose submodules may or may not have been fetched. And a test can depend on the date.
-async fn key_of(assignment: &Assignment) -> Option<String> {
+async fn key_of(assignment: &Assignment) -> Option<Digest> {
     let mut missing = None;
     if assignment.source.has_submodules() {
         let Assignment { job, source, .. } = assignment.clone();
@@ -53,5 +53,5 @@ async fn key_of(assignment: &Assignment) -> Option<String> {
         };
         missing = Some(tokio::task::spawn_blocking(look).await.ok()?);
     }
-    Some(digest(&(&assignment.job, missing, today())))
+    Some(Digest::of(&(&assignment.job, missing, today())))
 }

@@ -1,63 +1,23 @@
 //! Establishes the facts of a change from git, and plans its jobs.
 
 mod carried;
+mod config;
 mod group;
-mod history;
 mod inner_tests;
 mod paths;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use mergegate_core::words::some_of;
-use mergegate_policy::{
-    Change, Claim, Context, EntryKind, Exam, HeldItem, MERGED_INTO, POLICY_FILE, Plan, Problem, Problems,
-    TreeSpec, digest, plan,
-};
-use serde::{Deserialize, Serialize};
+use mergegate_core::{CommitId, Digest, EntryKind, RepoPath, Revision};
+use mergegate_git::{GitError, Listing, Source, is_ancestor, merge_bases};
+use mergegate_policy::{Change, HeldItem, POLICY_FILE, Plan, Problem, Problems, RepoConfig, TreeSpec, plan};
 
+use self::config::{ConfigError, config_digest, read_config, read_policy};
 pub use self::group::{Queued, prepare_group};
-pub use self::history::traceparent_of;
-use self::history::{commit_claims, merge_bases};
 use self::paths::Sides;
-use crate::git::{ExamError, GitError, Listing, Source, commit_id, exam_digest, read_exam, read_policy};
-
-/// What to judge. Commits are full ids.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Request {
-    pub head: String,
-    /// The tip of the branch that the head would merge into.
-    pub target: String,
-    /// The tip that policy and tasks come from.
-    pub trusted: String,
-    /// Claims besides those in the commit messages.
-    pub claims: BTreeSet<Claim>,
-    /// The claims of the author's older open pull requests, oldest first.
-    pub earlier_claims: Vec<Claim>,
-    /// `owner/name`, where known.
-    pub repository: Option<String>,
-    pub context: Context,
-    /// No earlier pass may stand in for a run.
-    pub fresh: bool,
-    /// No `cache` folder starts warm.
-    pub cold: bool,
-}
-
-impl Request {
-    /// With no claim but those in the commit messages.
-    pub fn new(head: &str, target: &str, trusted: &str, context: Context) -> Self {
-        Self {
-            head: head.to_owned(),
-            target: target.to_owned(),
-            trusted: trusted.to_owned(),
-            claims: BTreeSet::new(),
-            earlier_claims: Vec::new(),
-            repository: None,
-            context,
-            fresh: false,
-            cold: false,
-        }
-    }
-}
+use crate::assemble::assemble;
+use crate::request::{Request, claims_of};
 
 /// A plan, with the repository that it was made from.
 #[derive(Debug, Clone)]
@@ -65,7 +25,7 @@ pub struct Prepared {
     pub(crate) plan: Plan,
     pub(crate) source: Source,
     request: Request,
-    basis: String,
+    basis: Digest,
     brings_enforce: bool,
     /// While they are held, its jobs need not read them again.
     _trees: Vec<Listing>,
@@ -86,8 +46,8 @@ impl Prepared {
     }
 
     /// A digest of all that the verdict rests on. A tip that moves without touching it needs no new run.
-    pub fn basis(&self) -> &str {
-        &self.basis
+    pub fn basis(&self) -> Digest {
+ self.basis
     }
 }
 
@@ -100,12 +60,6 @@ pub enum PrepareError {
     InvalidPolicy { problems: Problems, remedy: Option<HeldItem> },
     #[error(transparent)]
     Git(#[from] GitError),
-}
-
-impl From<git2::Error> for PrepareError {
-    fn from(error: git2::Error) -> Self {
-        Self::Git(error.into())
-    }
 }
 
 pub fn prepare(source: &Source, request: &Request) -> Result<Prepared, PrepareError> {
@@ -121,41 +75,40 @@ pub(crate) fn prepare_with(
     source: &Source,
     request: &Request,
     draft: Option<&[u8]>,
-    planner: fn(&Exam, &Change) -> Plan,
+    planner: fn(&RepoConfig, &Change) -> Plan,
 ) -> Result<Prepared, PrepareError> {
     let repo = source.open()?;
-    let (head, target, trusted) =
-        (commit_id(&request.head)?, commit_id(&request.target)?, commit_id(&request.trusted)?);
+    let Request { head, target, trusted, .. } = *request;
     let with_draft = |mut files: Listing| {
         draft
             .iter()
             .try_for_each(|draft| files.put_content(POLICY_FILE.as_bytes(), draft.to_vec(), false))
             .map(|()| files)
     };
-    let trusted_files = Listing::of(&repo, &request.trusted)?;
+    let trusted_files = Listing::of(&repo, trusted)?;
     let mut bases = merge_bases(&repo, head, target)?;
     // A head that has the tip already is its own merge, and one that has landed has nothing to merge.
     let has_diverged = bases != [target] && bases != [head];
     let merges = has_diverged
         && read_policy(&repo, &with_draft(trusted_files.clone())?)?.is_ok_and(|policy| policy.tests_merge);
-    let merged = merges.then(|| format!("{head}{MERGED_INTO}{target}"));
+    let tested = Revision { head, merged_into: merges.then_some(target) };
     if merges {
         bases = vec![target];
     }
     let base = bases[0];
-    let sides = Sides::read(&repo, merged.as_ref().unwrap_or(&request.head), &bases, trusted_files)?;
+    let sides = Sides::read(&repo, tested, &bases, trusted_files)?;
     let left_out = sides.head.left_out(&repo)?;
 
     let links = sides.links()?;
     let mut change = Change {
-        merged,
-        base_is_trusted: base == trusted || repo.graph_descendant_of(trusted, base)?,
+        is_merged: merges,
+        base_is_trusted: is_ancestor(&repo, base, trusted)?,
         paths: sides.changed_paths(&left_out, &links),
         links,
         differs_from_trusted: sides.differs_from_trusted(),
-        claims: &request.claims | &commit_claims(&repo, request)?,
+        claims: claims_of(source, request)?,
         earlier_claims: request.earlier_claims.clone(),
-        ..Change::new(&request.head, &base.to_string(), &request.trusted, request.context.clone())
+        ..Change::new(head, base, trusted, request.context.clone())
     };
     inner_tests::find(&sides, &mut change)?;
     let edits_policy = change.paths.iter().any(|changed| changed.path == POLICY_FILE);
@@ -164,31 +117,31 @@ pub(crate) fn prepare_with(
         let own_policy = read_policy(&repo, &sides.head)?;
         brings_enforce = own_policy.as_ref().is_ok_and(|policy| !policy.shadow);
         change.policy_problems = own_policy.err().map(|error| match error {
-            ExamError::Missing => Problem::of_file(POLICY_FILE, "the file is removed").into(),
-            ExamError::Invalid(problems) => problems,
+            ConfigError::Missing => Problem::of_file(POLICY_FILE, "the file is removed").into(),
+            ConfigError::Invalid(problems) => problems,
         });
     }
 
     let mut judged_files =
-        with_draft(Listing::assemble(&repo, &TreeSpec::under_exam(change.tested(), &change))?)?;
-    let mut exam = read_exam(&repo, &judged_files)?;
+        with_draft(assemble(&repo, &TreeSpec::under_config(change.tested(), &change))?)?;
+    let mut config = read_config(&repo, &judged_files)?;
     // No approval makes a broken policy judge anything: the trusted one does, and fails the change.
-    if exam.is_err() && change.policy_problems.is_some() && !change.context.decisions.as_approved {
+    if config.is_err() && change.policy_problems.is_some() && !change.context.decisions.as_approved {
         change.context.decisions.approvals.clear();
         judged_files = sides.trusted.clone();
-        exam = read_exam(&repo, &judged_files)?;
+        config = read_config(&repo, &judged_files)?;
     }
-    let exam = exam.map_err(|error| {
-        let remedy = change.exam_item().filter(|_| edits_policy && change.policy_problems.is_none());
+    let config = config.map_err(|error| {
+        let remedy = change.config_item().filter(|_| edits_policy && change.policy_problems.is_none());
         match error {
-            ExamError::Missing => PrepareError::NoPolicy {
+            ConfigError::Missing => PrepareError::NoPolicy {
                 head_has_one: sides.head.get(POLICY_FILE.as_bytes()).is_some(),
                 remedy,
             },
-            ExamError::Invalid(problems) => PrepareError::InvalidPolicy { problems, remedy },
+            ConfigError::Invalid(problems) => PrepareError::InvalidPolicy { problems, remedy },
         }
     })?;
-    let protected = &exam.policy.protected;
+    let protected = &config.policy.protected;
     for changed in change.paths.iter_mut().filter(|changed| changed.names().any(|name| protected.reads(name)))
     {
         changed.contents = sides.contents(&changed.path)?;
@@ -197,12 +150,12 @@ pub(crate) fn prepare_with(
         carried::find(&repo, &sides, target, protected, &mut change)?;
     }
 
-    let mut plan = planner(&exam, &change);
+    let mut plan = planner(&config, &change);
     plan.notes.extend(left_out_notes(&left_out));
-    let basis = digest(&(
+    let basis = Digest::of(&(
         &plan.head,
         &plan.base,
-        exam_digest(&judged_files),
+        config_digest(&judged_files),
         &plan.steps,
         &plan.decisions,
         &left_out,
@@ -211,26 +164,16 @@ pub(crate) fn prepare_with(
     Ok(Prepared { plan, source: source.clone(), request: request.clone(), basis, brings_enforce, _trees })
 }
 
-/// The exam that `commit` holds.
-pub fn exam_at(source: &Source, commit: &str) -> Result<Exam, PrepareError> {
+/// The policy and tasks that `commit` holds.
+pub fn config_at(source: &Source, commit: CommitId) -> Result<RepoConfig, PrepareError> {
     let repo = source.open()?;
-    read_exam(&repo, &Listing::of(&repo, commit)?)?.map_err(|error| match error {
-        ExamError::Missing => PrepareError::NoPolicy { head_has_one: false, remedy: None },
-        ExamError::Invalid(problems) => PrepareError::InvalidPolicy { problems, remedy: None },
+    read_config(&repo, &Listing::of(&repo, commit)?)?.map_err(|error| match error {
+        ConfigError::Missing => PrepareError::NoPolicy { head_has_one: false, remedy: None },
+        ConfigError::Invalid(problems) => PrepareError::InvalidPolicy { problems, remedy: None },
     })
 }
 
-/// All that a request claims: its own claims, and those in its commit messages.
-pub fn claims_of(source: &Source, request: &Request) -> Result<BTreeSet<Claim>, GitError> {
-    Ok(&request.claims | &commit_claims(&source.open()?, request)?)
-}
-
-/// The merge base of two commits.
-pub fn base_of(source: &Source, head: &str, target: &str) -> Result<String, GitError> {
-    Ok(merge_bases(&source.open()?, commit_id(head)?, commit_id(target)?)?[0].to_string())
-}
-
-fn left_out_notes(left_out: &BTreeMap<String, EntryKind>) -> impl Iterator<Item = String> {
+fn left_out_notes(left_out: &BTreeMap<RepoPath, EntryKind>) -> impl Iterator<Item = String> {
     let kinds = [
         (
             EntryKind::Submodule,
@@ -239,7 +182,7 @@ fn left_out_notes(left_out: &BTreeMap<String, EntryKind>) -> impl Iterator<Item 
         (EntryKind::LfsPointer, "Git LFS content is left out, and the oracles see pointer files"),
     ];
     kinds.into_iter().filter_map(|(kind, what)| {
-        let paths: Vec<&String> =
+        let paths: Vec<&RepoPath> =
             left_out.iter().filter(|(_, found)| **found == kind).map(|(path, _)| path).collect();
         (!paths.is_empty()).then(|| format!("{what}: {}.", some_of(&paths)))
     })

@@ -2,46 +2,21 @@
 
 use std::fmt;
 
-use mergegate_policy::{Decisions, HeldItem, Layer, Score};
-use serde::{Deserialize, Serialize};
-
-use crate::report::Test;
-
-pub(crate) const NOT_RUN: &str = "not run: it needs";
-
-/// Ordered from best to worst.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    /// Of a result only, never of a verdict.
-    NotApplicable,
-    Pass,
-    Hold,
-    Error,
-    Fail,
-}
-
-impl Status {
-    pub fn blocks(self) -> bool {
-        self > Self::Pass
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+use mergegate_core::{Cause, CauseKind, CommitId, RepoPath, RuleId, Status};
+use mergegate_policy::{Decisions, HeldItem, Score, Tier};
+use mergegate_reports::Test;
+use serde::{Deserialize, Deserializer, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Record {
     pub schema: u32,
     pub verdict: Status,
-    pub head: String,
+    pub head: CommitId,
     /// `None`, as is `policy`, where it could not be established.
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     pub policy: Option<String>,
+    #[serde(deserialize_with = "with_causes")]
     pub results: Vec<ResultRecord>,
     pub tasks: Vec<TaskRecord>,
     /// What a person is, or was, asked to accept.
@@ -55,8 +30,8 @@ impl Record {
     pub fn deciding(&self) -> impl Iterator<Item = &ResultRecord> {
         let worst =
             || self.results.iter().filter(|result| result.status == self.verdict && result.status.blocks());
-        let has_a_cause = worst().any(|result| !result.reason.contains(NOT_RUN));
-        worst().filter(move |result| !has_a_cause || !result.reason.contains(NOT_RUN))
+        let has_a_cause = worst().any(|result| !result.has_waited());
+        worst().filter(move |result| !has_a_cause || !result.has_waited())
     }
 }
 
@@ -65,7 +40,11 @@ impl Record {
 pub struct ResultRecord {
     pub id: String,
     pub status: Status,
-    pub rule: String,
+    pub rule: RuleId,
+    /// `None` in a record of version 0.1.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<CauseKind>,
+    /// The cause as a sentence, with any remarks. It is for people alone.
     pub reason: String,
     pub duration_ms: u64,
     pub reused: bool,
@@ -74,7 +53,7 @@ pub struct ResultRecord {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<FailedTest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub layer: Option<Layer>,
+    pub layer: Option<Tier>,
     /// What explains a result that blocks: a part of the log, or a list.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
@@ -84,13 +63,8 @@ pub struct ResultRecord {
 }
 
 impl ResultRecord {
-    pub(crate) fn new(id: &str, rule: &str, status: Status, reason: impl Into<String>) -> Self {
-        let (id, rule, reason) = (id.to_owned(), rule.to_owned(), reason.into());
-        Self {
-            id,
-            status,
-            rule,
-            reason,
+    pub(crate) fn new(id: &str, rule: RuleId, status: Status, cause: &Cause) -> Self {
+        Self { id: id.to_owned(), status, rule, cause: Some(cause.into()), reason: cause.to_string(),
             duration_ms: 0,
             reused: false,
             flaky: false,
@@ -99,6 +73,16 @@ impl ResultRecord {
             output: None,
             log: None,
         }
+    }
+
+    /// Gives it another outcome. Its time, log and marks stay.
+    pub(crate) fn overrule(&mut self, status: Status, cause: &Cause) {
+        (self.status, self.cause, self.reason) = (status, Some(cause.into()), cause.to_string());
+    }
+
+    /// Whether it never ran, since a job that it needs did not pass.
+    pub(crate) fn has_waited(&self) -> bool {
+        self.cause == Some(CauseKind::Waited)
     }
 
     /// `812 ms`, `4.2 s`, `3 min 5 s` or `reused`; empty if nothing ran.
@@ -115,6 +99,16 @@ impl ResultRecord {
     pub(crate) fn with_details(self, details: &[String]) -> Self {
         Self { output: (!details.is_empty()).then(|| details.join("\n")), ..self }
     }
+}
+
+/// Migrates the results of version 0.1.0, which stored sentences alone, as far as anything depends on a cause.
+fn with_causes<'de, D: Deserializer<'de>>(stored: D) -> Result<Vec<ResultRecord>, D::Error> {
+    let mut results = Vec::<ResultRecord>::deserialize(stored)?;
+    for result in results.iter_mut().filter(|result| result.cause.is_none()) {
+        let waived = result.reason.starts_with("waived by ").then_some(CauseKind::Waived);
+        result.cause = waived.or(result.reason.contains("not run: it needs").then_some(CauseKind::Waited));
+    }
+    Ok(results)
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -149,7 +143,7 @@ pub struct FailedTest {
     pub id: String,
     pub message: String,
     /// A tracked file, where the message names one.
-    pub path: Option<String>,
+    pub path: Option<RepoPath>,
     pub line: Option<u32>,
 }
 
@@ -165,20 +159,43 @@ impl FailedTest {
 pub struct HeldRecord {
     /// Names the item and its diffs. An approval binds to it.
     pub key: String,
-    pub rule: String,
+    pub rule: RuleId,
     pub what: String,
     pub accepted: bool,
     pub approved_by: Vec<String>,
 }
 
 impl HeldRecord {
-    pub(crate) fn new(item: &HeldItem, rule: &str, decisions: &Decisions) -> Self {
+    pub(crate) fn new(item: &HeldItem, rule: &RuleId, decisions: &Decisions) -> Self {
         Self {
             key: item.key.clone(),
-            rule: rule.to_owned(),
-            what: item.what.clone(),
+            rule: rule.clone(),
+            what: item.cause.to_string(),
             accepted: decisions.accepts(item),
             approved_by: decisions.approvers_of(item).into_iter().map(str::to_owned).collect(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn results_that_were_stored_without_a_cause_keep_their_meaning() {
+        let result = |id: &str, status: &str, reason: &str| {
+            json!({"id": id, "status": status, "rule": id, "reason": reason, "duration_ms": 0, "reused": false})
+        };
+        let results = [
+            result("build", "fail", "exit code 1"),
+            result("unit", "fail", "not run: it needs `build`, which did not pass"),
+            result("lint", "pass", "waived by alice (“known”): exit code 1"),
+        ];
+        let stored = json!({"schema": 1, "verdict": "fail", "head": CommitId::NONE, "results": results, "tasks": [], "notes": []});
+        let record: Record = serde_json::from_value(stored).unwrap();
+        assert_eq!(record.deciding().map(|result| &result.id).collect::<Vec<_>>(), ["build"]);
+        assert_eq!(record.results[2].cause, Some(CauseKind::Waived));
     }
 }

@@ -1,20 +1,21 @@
 //! What a draft policy would make of a recorded run, with nothing run again.
 
+use mergegate_core::{Cause, CommitId, RuleId, Status};
 use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_policy::{Job, Plan, Step, plan};
 use serde::{Deserialize, Serialize};
 
 use crate::decide::decide;
-use crate::git::Source;
-use crate::prepare::{PrepareError, Request, prepare_with};
-use crate::record::{NOT_RUN, Record, Status, TaskOutcome};
+use mergegate_git::Source;
+use crate::prepare::{PrepareError, prepare_with};
+use crate::request::Request;
+use crate::record::{Record, TaskOutcome};
 use crate::run_folder::SavedRun;
-use crate::watch::rule_of;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Replayed {
-    pub head: String,
+    pub head: CommitId,
     pub pull: Option<u64>,
     pub title: String,
     /// `None` where there was no policy.
@@ -23,7 +24,7 @@ pub struct Replayed {
     pub after: Option<Status>,
     pub changes: Vec<RuleChange>,
     /// The rules whose commands have not run as the draft would run them.
-    pub needs_run: Vec<String>,
+    pub needs_run: Vec<RuleId>,
     /// Why it could not be replayed at all.
     pub problem: Option<String>,
 }
@@ -31,20 +32,20 @@ pub struct Replayed {
 /// A rule that blocks differently. A status is `None` where there is no such result.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RuleChange {
-    pub rule: String,
+    pub rule: RuleId,
     pub before: Option<Status>,
     pub after: Option<Status>,
     pub reason: String,
 }
 
 /// Each rule's status and reason.
-type Results = BTreeMap<String, (Status, String)>;
+type Results = BTreeMap<RuleId, (Status, String)>;
 
 impl Replayed {
     /// Compares two real runs of one change.
     pub fn between(title: &str, before: Option<&Record>, after: &Record) -> Self {
         Self {
-            head: after.head.clone(),
+            head: after.head,
             pull: None,
             title: title.to_owned(),
             before: before.map(|before| before.verdict),
@@ -55,12 +56,11 @@ impl Replayed {
         }
     }
 
-    pub fn impossible(head: &str, title: &str, why: String) -> Self {
-        let (head, title) = (head.to_owned(), title.to_owned());
+    pub fn impossible(head: CommitId, title: &str, why: String) -> Self {
         Self {
             head,
             pull: None,
-            title,
+            title: title.to_owned(),
             before: None,
             after: None,
             changes: Vec::new(),
@@ -78,13 +78,14 @@ impl Replayed {
 
     fn forecast(source: &Source, run: &SavedRun, draft: &[u8]) -> Self {
         let SavedRun { record, about, .. } = run;
-        let request = about.request.as_ref().ok_or_else(|| "nothing was planned for it".to_owned());
-        let forecast = request
-            .and_then(|request| forecast(source, request, record, draft).map_err(|error| error.to_string()));
+        let forecast = match &about.request {
+            Some(request) => forecast(source, request, record, draft).map_err(|error| error.to_string()),
+            None => Err("nothing was planned for it".to_owned()),
+        };
         let unknown = Self {
             pull: about.pull,
             before: Some(record.verdict),
-            ..Self::impossible(&record.head, &about.title, String::new())
+            ..Self::impossible(record.head, &about.title, String::new())
         };
         let (known, needs_run) = match forecast {
             Ok(forecast) => forecast,
@@ -107,35 +108,34 @@ fn forecast(
     request: &Request,
     record: &Record,
     draft: &[u8],
-) -> Result<(Results, Vec<String>), PrepareError> {
+) -> Result<(Results, Vec<RuleId>), PrepareError> {
     let new = prepare_with(source, request, Some(draft), plan)?.plan;
     let old = prepare_with(source, request, None, plan).ok().map(|prepared| prepared.plan);
     let mut recorded = results(record);
     // The draft's own holds say whether it is still a breach.
     for task in record.tasks.iter().filter(|task| task.outcome == TaskOutcome::PolicyBreach) {
-        recorded.insert(format!("task.{}", task.id), (Status::Pass, "its command passes".into()));
+        recorded.insert(RuleId::task(&task.id), (Status::Pass, Cause::CommandPasses.to_string()));
     }
     let mut known = results(decide(&new, &BTreeMap::new()).record());
     let mut needs_run = Vec::new();
-    for rule in new.jobs.iter().map(|planned| rule_of(&planned.job.id)).collect::<BTreeSet<_>>() {
+    for rule in new.jobs.iter().map(|planned| planned.job.id.rule()).collect::<BTreeSet<_>>() {
         known.remove(&rule);
         let is_same = old.as_ref().is_some_and(|old| work_of(old, &rule) == work_of(&new, &rule));
-        match recorded
-            .remove(&rule)
-            .filter(|(status, reason)| *status != Status::Error && !reason.contains(NOT_RUN))
-        {
+        let has_waited = record.results.iter().any(|result| result.rule == rule && result.has_waited());
+        let is_guard = !work_of(&new, &rule).1.is_empty();
+        match recorded.remove(&rule).filter(|(status, _)| *status != Status::Error && !has_waited) {
             Some(result) if is_same => known.extend([(rule, result)]),
             // A guard with nothing to say leaves no result.
-            None if is_same && rule.ends_with(".base_tests") => {}
+            None if is_same && is_guard => {}
             _ => needs_run.push(rule),
         }
     }
     Ok((known, needs_run))
 }
 
-fn work_of<'a>(plan: &'a Plan, rule: &str) -> (Vec<&'a Job>, Vec<&'a Step>) {
-    let jobs = plan.jobs.iter().map(|planned| &planned.job).filter(|job| rule_of(&job.id) == rule);
-    let is_its_guard = |step: &&Step| matches!(step, Step::BaseTests(guard) if rule == format!("oracle.{}.base_tests", guard.oracle));
+fn work_of<'a>(plan: &'a Plan, rule: &RuleId) -> (Vec<&'a Job>, Vec<&'a Step>) {
+    let jobs = plan.jobs.iter().map(|planned| &planned.job).filter(|job| job.id.rule() == *rule);
+    let is_its_guard = |step: &&Step| matches!(step, Step::BaseTests(guard) if *rule == RuleId::base_tests(&guard.oracle));
     (jobs.collect(), plan.steps.iter().filter(is_its_guard).collect())
 }
 
@@ -146,10 +146,10 @@ fn results(record: &Record) -> Results {
     results.into_iter().map(|result| (result.rule.clone(), (result.status, result.reason.clone()))).collect()
 }
 
-fn changes(before: &Results, after: &Results, unknown: &[String]) -> Vec<RuleChange> {
-    let rules: BTreeSet<&String> =
+fn changes(before: &Results, after: &Results, unknown: &[RuleId]) -> Vec<RuleChange> {
+    let rules: BTreeSet<&RuleId> =
         before.keys().chain(after.keys()).filter(|rule| !unknown.contains(rule)).collect();
-    let change = |rule: &String| {
+    let change = |rule: &RuleId| {
         let [was, is] = [before, after].map(|results| results.get(rule).map(|(status, _)| *status));
         let reason = after.get(rule).map_or("the draft does not ask for it", |(_, reason)| reason).to_owned();
         let blocking = |status: Option<Status>| status.filter(|status| status.blocks());

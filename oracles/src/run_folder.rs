@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use mergegate_policy::is_id;
 use serde::{Deserialize, Serialize};
 
-use crate::folders::{create_private_dir, folders_by_age, remove};
-use crate::prepare::Request;
+use mergegate_sandbox::folders::{create_private_dir, folders_by_age, remove};
+use crate::request::Request;
 use crate::record::Record;
 use crate::verdict::Verdict;
 
@@ -24,7 +24,7 @@ pub struct About {
     /// `None` for a local run, as is `repository_url`.
     pub repository_id: Option<u64>,
     pub repository_url: Option<String>,
-    /// The [`Source::identity`](crate::git::Source::identity) of its repository.
+    /// The [`Source::identity`](mergegate_git::Source::identity) of its repository.
     pub identity: String,
     /// The name of its check.
     pub check: String,

@@ -11,8 +11,9 @@ use tokio_util::sync::CancellationToken;
 use crate::decide::{decide, is_met};
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
-use crate::log::LiveLog;
-use crate::prepare::{Prepared, Request};
+use mergegate_sandbox::LiveLog;
+use crate::prepare::Prepared;
+use crate::request::Request;
 use crate::verdict::Verdict;
 
 /// Time for an executor to write the tree and to report, beyond the job's own limits.

@@ -1,18 +1,19 @@
 //! Keeps the data folder under its limit. All that it removes can be fetched or run again, or is a log.
 
+use crate::stores;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use crate::folders::{self, Scratch, disk_usage, folders_by_age};
-use crate::git::compact;
+use mergegate_sandbox::folders::{self, Scratch, disk_usage, folders_by_age};
+use mergegate_git::compact;
 use crate::local::forget_old_results;
 use crate::run_folder::forget_old_runs;
-use crate::shelf::Kind;
+use mergegate_sandbox::store::Kind;
 
 enum Removable {
-    Shelved(Kind, String),
+    Kept(Kind, String),
     Folder(PathBuf),
 }
 
@@ -24,7 +25,7 @@ pub fn tidy(data_dir: &Path, limit: ByteSize, is_idle: impl Fn(u64) -> bool) -> 
     for runs in ["runs", "local-runs"] {
         forget_old_runs(&data_dir.join(runs), usize::MAX);
     }
-    Kind::ALL.iter().for_each(|kind| kind.within(data_dir).remove_expired());
+    stores::ALL.iter().for_each(|kind| kind.within(data_dir).remove_expired());
     for (mirror, _) in folders_by_age(&data_dir.join("mirrors")) {
         if let Err(error) = compact(&mirror) {
             tracing::warn!(mirror = %mirror.display(), %error, "could not compact a mirror");
@@ -35,12 +36,12 @@ pub fn tidy(data_dir: &Path, limit: ByteSize, is_idle: impl Fn(u64) -> bool) -> 
         return ByteSize(used);
     }
     let mut removable: Vec<(Duration, Removable)> = Vec::new();
-    for kind in Kind::ALL {
+    for kind in stores::ALL {
         removable.extend(
             kind.within(data_dir)
                 .names()
                 .into_iter()
-                .map(|(name, idle)| (idle, Removable::Shelved(kind, name))),
+                .map(|(name, idle)| (idle, Removable::Kept(kind, name))),
         );
     }
     let is_idle_mirror = |(path, _): &(PathBuf, Duration)| {
@@ -54,11 +55,11 @@ pub fn tidy(data_dir: &Path, limit: ByteSize, is_idle: impl Fn(u64) -> bool) -> 
 
     while let Some((_, next)) = removable.pop().filter(|_| used > limit.as_u64()) {
         let freed = match next {
-            Removable::Shelved(kind, name) => {
-                let shelf = kind.within(data_dir);
-                let size = disk_usage(&shelf.path(&name));
-                shelf.remove_unless_in_use(&name);
-                size.saturating_sub(disk_usage(&shelf.path(&name)))
+            Removable::Kept(kind, name) => {
+                let store = kind.within(data_dir);
+                let size = disk_usage(&store.path(&name));
+                store.remove_unless_in_use(&name);
+                size.saturating_sub(disk_usage(&store.path(&name)))
             }
             Removable::Folder(path) => {
                 // Under another name first: half a mirror would claim commits whose files it has lost.

@@ -1,11 +1,13 @@
 //! Runs that leave something out, or try a draft policy. They give a record and no verdict.
 
-use mergegate_policy::{Change, Context, Exam, Plan, plan, plan_oracles, plan_trial};
+use mergegate_core::CommitId;
+use mergegate_policy::{Change, Context, RepoConfig, Plan, plan, plan_oracles, plan_trial};
 use tokio_util::sync::CancellationToken;
 
 use crate::executor::Executor;
-use crate::git::{GitError, Source};
-use crate::prepare::{PrepareError, Request, prepare_with};
+use mergegate_git::{GitError, Source};
+use crate::prepare::{PrepareError, prepare_with};
+use crate::request::Request;
 use crate::record::Record;
 use crate::schedule::evaluate;
 
@@ -22,7 +24,7 @@ pub async fn try_tasks(
 pub async fn try_tip(
     source: &Source,
     branch: &str,
-    commit: &str,
+    commit: CommitId,
     executor: &dyn Executor,
 ) -> Result<Record, PrepareError> {
     let context = Context { trusted_branch: branch.into(), ..Context::of_branch() };
@@ -44,7 +46,7 @@ async fn run(
     source: &Source,
     request: &Request,
     draft: Option<Vec<u8>>,
-    planner: fn(&Exam, &Change) -> Plan,
+    planner: fn(&RepoConfig, &Change) -> Plan,
     executor: &dyn Executor,
 ) -> Result<Record, PrepareError> {
     let (source, request) = (source.clone(), request.clone());

@@ -1,10 +1,12 @@
+use std::fmt::Display;
+use mergegate_core::{Cause, CommitId, RuleId, Status};
 use std::collections::BTreeMap;
 
 use mergegate_policy::{Decisions, HeldItem};
 
-use crate::git::GitError;
-use crate::log::Log;
-use crate::record::{HeldRecord, Record, ResultRecord, Status};
+use mergegate_git::GitError;
+use mergegate_sandbox::Log;
+use crate::record::{HeldRecord, Record, ResultRecord};
 
 const SCHEMA: u32 = 1;
 
@@ -13,8 +15,9 @@ const SCHEMA: u32 = 1;
 ///
 /// Anyone can block:
 /// ```
-/// use mergegate_oracles::{Record, Status, Verdict};
-/// let verdict: Verdict = Verdict::error("head", "git", "the fetch failed");
+/// use mergegate_core::{CommitId, RuleId, Status};
+/// use mergegate_oracles::{Record, Verdict};
+/// let verdict: Verdict = Verdict::error(CommitId::NONE, RuleId::GIT, "the fetch failed");
 /// let mut record: Record = serde_json::from_str(&serde_json::to_string(verdict.record()).unwrap()).unwrap();
 /// record.verdict = Status::Pass;
 /// ```
@@ -27,7 +30,7 @@ const SCHEMA: u32 = 1;
 /// a verdict cannot be edited,
 /// ```compile_fail
 /// fn forge(verdict: &mut mergegate_oracles::Verdict) {
-///     verdict.record().verdict = mergegate_oracles::Status::Pass;
+///     verdict.record().verdict = mergegate_core::Status::Pass;
 /// }
 /// ```
 /// and it cannot be computed from a plan of one's own making.
@@ -44,23 +47,21 @@ pub struct Verdict {
 
 impl Verdict {
     /// A fact about `head` could not be established.
-    pub fn error(head: &str, rule: &str, reason: &str) -> Self {
-        Self::blocked(head, ResultRecord::new(rule, rule, Status::Error, reason))
+    pub fn error(head: CommitId, rule: RuleId, why: impl Display) -> Self {
+        Self::blocked(head, rule, Status::Error, &Cause::FactUnknown(why.to_string()))
     }
 
     /// A conflict is the author's to mend. Anything else is a fact that git cannot establish.
-    pub fn of_git_error(head: &str, error: &GitError) -> Self {
+    pub fn of_git_error(head: CommitId, error: &GitError) -> Self {
         match error {
-            GitError::Conflict(_) => {
-                Self::blocked(head, ResultRecord::new("merge", "merge", Status::Fail, error.to_string()))
-            }
-            _ => Self::error(head, "git", &error.to_string()),
+            GitError::Conflict(_) => Self::blocked(head, RuleId::MERGE, Status::Fail, &Cause::Conflict(error.to_string())),
+            _ => Self::error(head, RuleId::GIT, error),
         }
     }
 
     /// What a member's verdict on its own head means for a merge group. It never passes.
-    pub fn blocking_group(self, head: &str, pull: u64) -> Self {
-        let mut record = Record { head: head.to_owned(), held: Vec::new(), ..self.record };
+    pub fn blocking_group(self, head: CommitId, pull: u64) -> Self {
+        let mut record = Record { head, held: Vec::new(), ..self.record };
         record.results.retain(|result| result.status.blocks());
         for result in &mut record.results {
             result.reason = format!("on the head of pull request {pull}: {}", result.reason);
@@ -69,17 +70,16 @@ impl Verdict {
     }
 
     /// `head` cannot be judged until a person acts, perhaps by accepting `item`.
-    pub fn hold(head: &str, rule: &str, reason: &str, details: &[String], item: Option<&HeldItem>) -> Self {
-        let mut verdict =
-            Self::blocked(head, ResultRecord::new(rule, rule, Status::Hold, reason).with_details(details));
-        verdict.record.held.extend(item.map(|item| HeldRecord::new(item, rule, &Decisions::default())));
-        verdict
+    pub fn hold(head: CommitId, rule: RuleId, cause: &Cause, details: &[String], item: Option<&HeldItem>) -> Self {
+        let mut record = Record::empty(head);
+        record.held.extend(item.map(|item| HeldRecord::new(item, &rule, &Decisions::default())));
+        record.results.push(ResultRecord::new(&rule, rule.clone(), Status::Hold, cause).with_details(details));
+        Self::of(record, BTreeMap::new())
     }
 
-    fn blocked(head: &str, result: ResultRecord) -> Self {
-        let mut record = Record::empty(head);
-        record.results.push(result);
-        Self::of(record, BTreeMap::new())
+    fn blocked(head: CommitId, rule: RuleId, status: Status, cause: &Cause) -> Self {
+        let results = vec![ResultRecord::new(&rule, rule.clone(), status, cause)];
+        Self::of(Record { results, ..Record::empty(head) }, BTreeMap::new())
     }
 
     /// The verdict is the worst of the record's results.
@@ -103,11 +103,11 @@ impl Verdict {
 }
 
 impl Record {
-    pub(crate) fn empty(head: &str) -> Self {
+    pub(crate) fn empty(head: CommitId) -> Self {
         Self {
             schema: SCHEMA,
             verdict: Status::Error,
-            head: head.to_owned(),
+            head,
             base: None,
             policy: None,
             results: Vec::new(),
@@ -132,11 +132,11 @@ mod tests {
 
     #[test]
     fn wall_2_public_constructors_only_block() {
-        assert_eq!(Verdict::error("head", "git", "why").status(), Status::Error);
-        assert_eq!(Verdict::hold("head", "policy", "why", &[], None).status(), Status::Hold);
-        assert_eq!(Verdict::of_git_error("head", &GitError::Conflict(Vec::new())).status(), Status::Fail);
-        let pass = Verdict::blocked("head", ResultRecord::new("unit", "oracle.unit", Status::Pass, "passed"));
-        assert_eq!(pass.blocking_group("group", 1).status(), Status::Error);
-        assert_eq!(Verdict::of(Record::empty("head"), BTreeMap::new()).status(), Status::Error);
+        assert_eq!(Verdict::error(CommitId::NONE, RuleId::GIT, "why").status(), Status::Error);
+        assert_eq!(Verdict::hold(CommitId::NONE, RuleId::POLICY, &Cause::BreaksPolicy, &[], None).status(), Status::Hold);
+        assert_eq!(Verdict::of_git_error(CommitId::NONE, &GitError::Conflict(Vec::new())).status(), Status::Fail);
+        let pass = Verdict::blocked(CommitId::NONE, RuleId::oracle("unit"), Status::Pass, &Cause::Passed);
+        assert_eq!(pass.blocking_group(CommitId::NONE, 1).status(), Status::Error);
+        assert_eq!(Verdict::of(Record::empty(CommitId::NONE), BTreeMap::new()).status(), Status::Error);
     }
 }

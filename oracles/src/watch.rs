@@ -1,5 +1,6 @@
 //! Follows one run from outside, for its spans and its live page. It can change nothing in the run.
 
+use mergegate_core::{CommitId, RuleId, Status};
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -8,16 +9,15 @@ use mergegate_policy::JobId;
 use tracing::field::Empty;
 use tracing::{Span, info_span};
 
-use crate::decide::log_name;
-use crate::log::LiveLog;
-use crate::record::{Record, Status};
+use mergegate_sandbox::LiveLog;
+use crate::record::{Record};
 use crate::run_folder::About;
 use crate::schedule::Event;
 
 #[derive(Debug, Clone)]
 pub struct Watched {
     pub id: String,
-    pub head: String,
+    pub head: CommitId,
     /// Its page, if it has one.
     pub url: Option<String>,
     pub about: About,
@@ -41,8 +41,7 @@ pub struct Watch {
 
 #[derive(Default)]
 struct State {
-    /// By rule.
-    verifying: BTreeMap<String, Span>,
+    verifying: BTreeMap<RuleId, Span>,
     jobs: Vec<(JobProgress, Span)>,
     concluded: bool,
 }
@@ -65,7 +64,7 @@ impl Watch {
             cicd.pipeline.run.url.full = run.url,
             cicd.pipeline.result = Empty,
             vcs.repository.url.full = about.repository_url,
-            "vcs.ref.head.revision" = run.head,
+            "vcs.ref.head.revision" = run.head.as_str(),
             "vcs.ref.base.name" = about.target,
             "vcs.ref.base.revision" = Empty,
             vcs.change.id = about.pull.map(|number| number.to_string()),
@@ -110,11 +109,11 @@ impl Watch {
         let mut state = self.state();
         match event {
             Event::Started(job, log) => {
-                let rule = rule_of(job);
+                let rule = job.rule();
                 let verify = state.verifying.entry(rule.clone()).or_insert_with(|| self.verify_span(&rule));
                 let span =
                     info_span!(target: "spans", parent: &*verify, "job", otel.name = format!("run {job}"));
-                let (job, log_name, log) = (job.clone(), log_name(job), log.clone());
+                let (job, log_name, log) = (job.clone(), job.log_name(), log.clone());
                 state.jobs.retain(|(earlier, _)| earlier.job != job);
                 state.jobs.push((
                     JobProgress { job, log_name, log, started_at: Timestamp::now(), finished: false },
@@ -126,7 +125,7 @@ impl Watch {
                     (progress.finished, *span) = (true, Span::none());
                 }
                 // A span's end is when it was last left, though it stays open for its result.
-                state.verifying.get(&rule_of(job)).inspect(|verify| verify.in_scope(|| ()));
+                state.verifying.get(&job.rule()).inspect(|verify| verify.in_scope(|| ()));
             }
         }
     }
@@ -143,15 +142,15 @@ impl Watch {
             span.record("mergegate.policy.version", &record.policy);
             span.record("mergegate.reused", result.reused);
             span.record("mergegate.flaky", result.flaky);
-            let task = record.tasks.iter().find(|task| result.rule == format!("task.{}", task.id));
+            let task = record.tasks.iter().find(|task| result.rule == RuleId::task(&task.id));
             span.record("mergegate.task.outcome", task.map(|task| task.outcome.to_string()));
         }
-        let rule = record.deciding().next().map(|result| result.rule.as_str());
+        let rule = record.deciding().next().map(|result| &*result.rule);
         record_status(&self.root, "cicd.pipeline.result", record.verdict, rule.unwrap_or_default());
         self.root.record("mergegate.verdict", record.verdict.to_string());
         self.root.record("mergegate.rule", rule);
         self.root.record("mergegate.policy.version", &record.policy);
-        self.root.record("vcs.ref.base.revision", &record.base);
+        self.root.record("vcs.ref.base.revision", record.base.as_deref());
     }
 
     fn verify_span(&self, rule: &str) -> Span {
@@ -166,7 +165,7 @@ impl Watch {
             cicd.pipeline.task.run.id = format!("{}/{rule}", self.run.id),
             cicd.pipeline.task.run.url.full = self.run.url,
             cicd.pipeline.task.run.result = Empty,
-            "vcs.ref.head.revision" = self.run.head,
+            "vcs.ref.head.revision" = self.run.head.as_str(),
             mergegate.rule = rule,
             mergegate.status = Empty,
             mergegate.policy.version = Empty,
@@ -187,20 +186,6 @@ impl Drop for Watch {
         if !state.concluded {
             self.root.record("cicd.pipeline.result", "cancellation");
         }
-    }
-}
-
-pub(crate) fn rule_of(job: &JobId) -> String {
-    match job {
-        JobId::Setup | JobId::SetupOnBase | JobId::SetupControl => "setup".into(),
-        JobId::Oracle(id) => format!("oracle.{id}"),
-        JobId::Baseline(id)
-        | JobId::BaseTests(id)
-        | JobId::BaseTestFiles(id)
-        | JobId::BaseLinkedTests(id) => {
-            format!("oracle.{id}.base_tests")
-        }
-        JobId::Task(id) | JobId::TaskOnBase(id) => format!("task.{id}"),
     }
 }
 

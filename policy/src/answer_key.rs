@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use mergegate_core::text::decode;
 use serde::{Deserialize, Serialize};
 
 const MAX_ITEMS: usize = 1000;
@@ -43,20 +44,31 @@ fn number_or_nothing<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Optio
     Ok(serde_json::Value::deserialize(value)?.as_f64())
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum KeyError {
+    #[error("{0}")]
+    Json(#[from] serde_json::Error),
+    #[error("`threshold` must be above 0 and at most 1")]
+    Threshold,
+    #[error("`items` must have 1 to {MAX_ITEMS} entries")]
+    Items,
+    #[error("each item's `text` needs a word, and at most {MAX_TEXT_BYTES} bytes")]
+    Text,
+}
+
 impl AnswerKey {
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let key: Self = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
-            .map_err(|error| error.to_string())?;
+    pub fn parse(bytes: &[u8]) -> Result<Self, KeyError> {
+        let key: Self = serde_json::from_str(&decode(bytes))?;
         if key.threshold <= 0.0 || key.threshold > 1.0 {
-            Err("`threshold` must be above 0 and at most 1".into())
+            Err(KeyError::Threshold)
         } else if key.items.is_empty() || key.items.len() > MAX_ITEMS {
-            Err(format!("`items` must have 1 to {MAX_ITEMS} entries"))
+            Err(KeyError::Items)
         } else if key
             .items
             .iter()
             .any(|item| words(&item.text).is_empty() || item.text.len() > MAX_TEXT_BYTES)
         {
-            Err(format!("each item's `text` needs a word, and at most {MAX_TEXT_BYTES} bytes"))
+            Err(KeyError::Text)
         } else {
             Ok(key)
         }

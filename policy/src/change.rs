@@ -2,26 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mergegate_core::{Cause, CommitId, Digest, Edit, EntryKind, RepoPath, Revision, in_config_dir};
 use serde::{Deserialize, Serialize};
 
 use crate::claims::Claim;
 use crate::decisions::{Decisions, HeldItem};
-use crate::exam::in_exam_dir;
 use crate::links::Links;
 use crate::patterns::Patterns;
 use crate::people::Account;
 use crate::problem::Problems;
-use mergegate_core::words::some_of;
 
 #[derive(Debug, Clone)]
 pub struct Change {
-    pub head: String,
-    /// Under `test = "merge"`, the head merged into its target's tip. That tip is then the base.
-    pub merged: Option<String>,
+    pub head: CommitId,
+    /// Under `test = "merge"`, the head is merged into its target's tip. That tip is then the base.
+    pub is_merged: bool,
     /// The merge base of the head and its target.
-    pub base: String,
+    pub base: CommitId,
     /// The tip that policy and tasks come from.
-    pub trusted: String,
+    pub trusted: CommitId,
     /// Whether `base` is in the history of `trusted`.
     pub base_is_trusted: bool,
     /// What differs between base and head. A rename is a removal and an addition.
@@ -33,7 +32,7 @@ pub struct Change {
     /// Whether every Rust test of the base's changed files is still there, word for word, in one of them.
     pub keeps_rust_tests: bool,
     /// What differs between the trusted tip and the head.
-    pub differs_from_trusted: BTreeSet<String>,
+    pub differs_from_trusted: BTreeSet<RepoPath>,
     pub claims: BTreeSet<Claim>,
     /// The claims of the author's older open pull requests, oldest first.
     pub earlier_claims: Vec<Claim>,
@@ -82,7 +81,7 @@ impl Context {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ChangedPath {
-    pub path: String,
+    pub path: RepoPath,
     /// What the head has there; `None` if it was removed.
     pub kind: Option<EntryKind>,
     /// Names the content and mode on each side; `None` where there is no file.
@@ -93,18 +92,10 @@ pub struct ChangedPath {
     /// Whether the target has removed or moved the base's file.
     pub gone_on_target: bool,
     /// Its other paths, through symbolic links.
-    pub aliases: Vec<String>,
+    pub aliases: Vec<RepoPath>,
     pub inner_tests: Option<InnerTests>,
     /// Given for the files that [`Protected::reads`](crate::Protected::reads).
     pub contents: Option<Contents>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub enum EntryKind {
-    File,
-    Link,
-    Submodule,
-    LfsPointer,
 }
 
 /// How a change touches tests that live outside the test files.
@@ -135,35 +126,39 @@ impl ChangedPath {
 
     /// Its own path first.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        [&self.path].into_iter().chain(&self.aliases).map(String::as_str)
+        [&self.path].into_iter().chain(&self.aliases).map(RepoPath::as_str)
     }
 
     pub(crate) fn is_among(&self, patterns: &Patterns) -> bool {
         self.names().any(|name| patterns.matches(name))
     }
 
-    pub(crate) fn verb(&self) -> &'static str {
+    pub(crate) fn edit(&self) -> Edit {
         match (&self.before, &self.after) {
-            (None, _) => "adds",
-            (_, None) => "removes",
-            _ => "changes",
+            (None, _) => Edit::Adds,
+            (_, None) => Edit::Removes,
+            _ => Edit::Changes,
         }
     }
 }
 
 /// Names the diffs of `paths`, for the identity of a held item.
-pub(crate) fn diffs<'a>(paths: impl IntoIterator<Item = &'a ChangedPath>) -> String {
-    crate::digest(&paths.into_iter().map(ChangedPath::diff).collect::<Vec<_>>())
+pub(crate) fn diffs<'a>(paths: impl IntoIterator<Item = &'a ChangedPath>) -> Digest {
+    Digest::of(&paths.into_iter().map(ChangedPath::diff).collect::<Vec<_>>())
+}
+
+pub(crate) fn paths_of<'a>(paths: impl IntoIterator<Item = &'a ChangedPath>) -> Vec<RepoPath> {
+    paths.into_iter().map(|changed| changed.path.clone()).collect()
 }
 
 impl Change {
     /// With no changed path and no claim yet, and a base that nobody has vouched for.
-    pub fn new(head: &str, base: &str, trusted: &str, context: Context) -> Self {
+    pub fn new(head: CommitId, base: CommitId, trusted: CommitId, context: Context) -> Self {
         Self {
-            head: head.to_owned(),
-            merged: None,
-            base: base.to_owned(),
-            trusted: trusted.to_owned(),
+            head,
+            is_merged: false,
+            base,
+            trusted,
             base_is_trusted: false,
             paths: Vec::new(),
             carried: Vec::new(),
@@ -178,8 +173,8 @@ impl Change {
     }
 
     /// Names the files that are judged.
-    pub fn tested(&self) -> &str {
-        self.merged.as_deref().unwrap_or(&self.head)
+    pub fn tested(&self) -> Revision {
+        Revision { head: self.head, merged_into: self.is_merged.then_some(self.base) }
     }
 
     /// The changed paths, less those where the trusted tip already has what the head has.
@@ -203,14 +198,14 @@ impl Change {
         self.carried.iter().filter(move |carried| !own.contains(carried.path.as_str()))
     }
 
-    pub(crate) fn exam_edits(&self) -> impl Iterator<Item = &ChangedPath> {
-        self.unlanded().filter(|changed| in_exam_dir(&changed.path))
+    pub(crate) fn config_edits(&self) -> impl Iterator<Item = &ChangedPath> {
+        self.unlanded().filter(|changed| in_config_dir(&changed.path))
     }
 
     /// All edits to `.mergegate/` are one item, so that they take effect together or not at all.
-    pub fn exam_item(&self) -> Option<HeldItem> {
-        let paths: Vec<&str> = self.exam_edits().map(|changed| changed.path.as_str()).collect();
-        (!paths.is_empty())
-            .then(|| HeldItem::new(format!("edits {}", some_of(&paths)), &("exam", diffs(self.exam_edits()))))
+    pub fn config_item(&self) -> Option<HeldItem> {
+        let paths = paths_of(self.config_edits());
+        // Stored approvals are bound to this very identity.
+        (!paths.is_empty()).then(|| HeldItem::new(Cause::ConfigEdited(paths), &("exam", diffs(self.config_edits()))))
     }
 }

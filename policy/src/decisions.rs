@@ -2,30 +2,30 @@
 
 use std::collections::BTreeSet;
 
+use mergegate_core::{Cause, CommitId, Digest};
 use serde::{Deserialize, Serialize};
 
-use crate::digest::digest;
 
 /// One thing that a person is asked to accept.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct HeldItem {
     /// Equal only for the same item with the same diffs, so it is what an approval binds to.
     pub key: String,
-    pub what: String,
+    pub cause: Cause,
     /// How many different people have to accept it.
     pub approvals: u32,
 }
 
 impl HeldItem {
-    pub fn new(what: impl Into<String>, identity: &impl Serialize) -> Self {
-        Self { key: digest(identity)[..32].to_owned(), what: what.into(), approvals: 1 }
+    pub fn new(cause: Cause, identity: &impl Serialize) -> Self {
+        Self { key: Digest::of(identity)[..32].to_owned(), cause, approvals: 1 }
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
     pub who: String,
-    pub head: String,
+    pub head: CommitId,
     /// The keys of the items that were held on that head.
     pub items: BTreeSet<String>,
 }
@@ -59,7 +59,7 @@ impl Decisions {
     }
 
     /// Drops each approval of an earlier head unless all that it accepted is still `held`, unchanged.
-    pub fn still_valid(&self, head: &str, held: &BTreeSet<&str>) -> Self {
+    pub fn still_valid(&self, head: CommitId, held: &BTreeSet<&str>) -> Self {
         let carries_over =
             |approval: &&Approval| approval.items.iter().all(|key| held.contains(key.as_str()));
         let valid = self.approvals.iter().filter(|approval| approval.head == head || carries_over(approval));

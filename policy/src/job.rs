@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
+use mergegate_core::{CommitId, Digest, Hosts, RepoPath, Revision, RuleId, in_config_dir};
+use mergegate_reports::Runner;
 use serde::{Deserialize, Serialize};
 
-use crate::digest::digest;
-use crate::exam::in_exam_dir;
-use crate::hosts::Hosts;
 use crate::patterns::Patterns;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,22 +39,21 @@ pub enum Fills {
 
 impl Job {
     /// Binds evidence to this very job.
-    pub fn digest(&self) -> String {
-        digest(self)
+    pub fn digest(&self) -> Digest {
+        Digest::of(self)
     }
 
     /// Every commit that it reads.
-    pub fn commits(&self) -> BTreeSet<&str> {
+    pub fn commits(&self) -> BTreeSet<CommitId> {
         let trees =
             self.layer.iter().flat_map(|layer| &layer.sources).map(|source| &source.tree).chain([&self.tree]);
         let overlays = trees.clone().flat_map(|tree| &tree.overlays);
         let bases = overlays.clone().filter_map(|overlay| match &overlay.paths {
-            Selection::EditsSince { base, .. } => Some(base),
+            Selection::EditsSince { base, .. } => Some(*base),
             _ => None,
         });
-        let revisions =
-            trees.map(|tree| &tree.commit).chain(overlays.map(|overlay| &overlay.commit)).chain(bases);
-        revisions.flat_map(|revision| revision.split(MERGED_INTO)).collect()
+        let revisions = trees.map(|tree| tree.revision).chain(overlays.map(|overlay| overlay.revision));
+        revisions.flat_map(Revision::commits).chain(bases).collect()
     }
 
     /// The longest that the job's own limits let it run.
@@ -85,6 +83,37 @@ pub enum JobId {
     BaseLinkedTests(String),
     Task(String),
     TaskOnBase(String),
+}
+
+impl JobId {
+    /// The rule whose result it counts towards.
+    pub fn rule(&self) -> RuleId {
+        match self {
+            Self::Setup | Self::SetupOnBase | Self::SetupControl => RuleId::SETUP,
+            Self::Oracle(id) => RuleId::oracle(id),
+            Self::Baseline(id) | Self::BaseTests(id) | Self::BaseTestFiles(id) | Self::BaseLinkedTests(id) => {
+                RuleId::base_tests(id)
+            }
+            Self::Task(id) | Self::TaskOnBase(id) => RuleId::task(id),
+        }
+    }
+
+    /// In the run's folder.
+    pub fn log_name(&self) -> String {
+        let (kind, id) = match self {
+            Self::Setup => return "setup.log".into(),
+            Self::SetupOnBase => return "base-setup.log".into(),
+            Self::SetupControl => return "base-setup-anew.log".into(),
+            Self::Oracle(id) => ("oracle", id),
+            Self::Baseline(id) => ("base-oracle", id),
+            Self::BaseTests(id) => ("base-tests", id),
+            Self::BaseTestFiles(id) => ("base-files", id),
+            Self::BaseLinkedTests(id) => ("base-links", id),
+            Self::Task(id) => ("task", id),
+            Self::TaskOnBase(id) => ("base-task", id),
+        };
+        format!("{kind}-{id}.log")
+    }
 }
 
 impl fmt::Display for JobId {
@@ -155,51 +184,47 @@ impl Command {
 #[serde(rename_all = "snake_case")]
 pub enum Report {
     Junit(Patterns),
-    /// What `cargo test` prints.
-    Libtest,
-    /// What `go test -json` prints.
-    GoTest {
+    /// What the runner prints.
+    Output {
+        runner: Runner,
         /// The policy names no report, so the oracle need not have a test.
         is_implied: bool,
     },
 }
 
-/// Wherever a tree names a commit, `HEAD+TIP` stands for the files of one merged into the other.
-pub const MERGED_INTO: char = '+';
-
-/// The files of a commit, with parts of other commits laid over them in order.
+/// The files of a revision, with parts of others laid over them in order.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TreeSpec {
-    pub commit: String,
+    pub revision: Revision,
     pub overlays: Vec<Overlay>,
 }
 
-/// Replaces the whole selection: a selected file that `commit` lacks is removed.
+/// Replaces the whole selection: a selected file that `revision` lacks is removed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Overlay {
-    pub commit: String,
+    pub revision: Revision,
     pub paths: Selection,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Selection {
-    ExamDir,
+    ConfigDir,
     Matching(Patterns),
-    Exactly(BTreeSet<String>),
+    Exactly(BTreeSet<RepoPath>),
     /// Only what the commit has done to these files since `base`.
     EditsSince {
-        base: String,
-        paths: BTreeSet<String>,
+        base: CommitId,
+        paths: BTreeSet<RepoPath>,
     },
     /// Only the tests and examples inside these source files.
-    InnerTestsIn(BTreeSet<String>),
+    InnerTestsIn(BTreeSet<RepoPath>),
 }
 
 impl Selection {
     pub fn contains(&self, path: &str) -> bool {
         match self {
-            Self::ExamDir => in_exam_dir(path),
+            Self::ConfigDir => in_config_dir(path),
             Self::Matching(patterns) => patterns.matches(path),
             Self::Exactly(paths) | Self::InnerTestsIn(paths) | Self::EditsSince { paths, .. } => {
                 paths.contains(path)

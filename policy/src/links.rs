@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mergegate_core::RepoPath;
+
 use crate::patterns::Patterns;
 
 /// Links that lead to each other's folders give a file any number of paths.
@@ -26,7 +28,7 @@ impl Links {
     }
 
     /// The other paths of what is at `path`, nearest first.
-    pub fn aliases(&self, path: &str) -> Vec<String> {
+    pub fn aliases(&self, path: &str) -> Vec<RepoPath> {
         let mut paths = vec![(path.to_owned(), Vec::new())];
         let mut next = 0;
         while let Some((path, through)) = paths.get(next).filter(|_| paths.len() <= MOST_ALIASES).cloned() {
@@ -39,7 +41,7 @@ impl Links {
                 }
             }
         }
-        paths.into_iter().skip(1).map(|(path, _)| path).collect()
+        paths.into_iter().skip(1).map(|(path, _)| path.into()).collect()
     }
 
     /// `patterns`, and what the links that they match lead to.
@@ -79,7 +81,7 @@ fn hops(link: &str, links: &BTreeMap<String, String>) -> Vec<String> {
 mod tests {
     use super::*;
 
-    fn aliases(links: &[(&str, &str)], path: &str) -> Vec<String> {
+    fn aliases(links: &[(&str, &str)], path: &str) -> Vec<RepoPath> {
         let mut all = Links::default();
         all.add_tree(&links.iter().map(|(link, target)| (link.to_string(), target.to_string())).collect());
         all.aliases(path)

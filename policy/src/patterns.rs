@@ -12,6 +12,14 @@ pub struct Patterns {
     rules: Arc<[Rule]>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum PatternError {
+    #[error("{0}")]
+    Malformed(#[from] ignore::Error),
+    #[error("the pattern {0:?} can match nothing: {1}")]
+    MatchesNothing(String, &'static str),
+}
+
 /// One line. Building its matcher takes far longer than a match, so that waits for a path that could match.
 struct Rule {
     /// Every path that matches has this in it.
@@ -22,10 +30,10 @@ struct Rule {
 
 impl Rule {
     /// Brackets and braces stand for themselves too, so that a pattern matches the path that it spells.
-    fn new(line: &str) -> Result<Self, String> {
+    fn new(line: &str) -> Result<Self, PatternError> {
         let mut builder = GitignoreBuilder::new(".");
         builder.allow_unclosed_class(false);
-        let as_written = builder.add_line(None, line).map(drop).map_err(|error| error.to_string());
+        let as_written = builder.add_line(None, line).map(drop);
         let has = |marks: &str| marks.chars().all(|mark| line.contains(mark));
         let spelled = ["[]", "{}", "[]{}"].into_iter().filter(|marks| has(marks) && !line.contains('\\'));
         if spelled.filter(|marks| builder.add_line(None, &escaped(line, marks)).is_ok()).count() == 0 {
@@ -46,7 +54,7 @@ impl Rule {
 
 impl Patterns {
     /// Refuses a pattern that is malformed, or that gitignore rules accept but that could never match.
-    pub(crate) fn check(pattern: &str) -> Result<(), String> {
+    pub(crate) fn check(pattern: &str) -> Result<(), PatternError> {
         let body = pattern.strip_prefix('!').unwrap_or(pattern);
         let escapes_a_letter = body.split('\\').skip(1).any(|rest| rest.starts_with(char::is_alphanumeric));
         let why = if pattern.starts_with('#') {
@@ -62,7 +70,7 @@ impl Patterns {
         } else {
             return Rule::new(pattern).map(drop);
         };
-        Err(format!("the pattern {pattern:?} can match nothing: {why}"))
+        Err(PatternError::MatchesNothing(pattern.to_owned(), why))
     }
 
     /// The same, and also the files and folders at these very paths.
@@ -105,9 +113,9 @@ impl Patterns {
 }
 
 impl TryFrom<Vec<String>> for Patterns {
-    type Error = String;
+    type Error = PatternError;
 
-    fn try_from(lines: Vec<String>) -> Result<Self, String> {
+    fn try_from(lines: Vec<String>) -> Result<Self, PatternError> {
         Ok(Self { rules: lines.iter().map(|line| Rule::new(line)).collect::<Result<_, _>>()?, lines })
     }
 }

@@ -1,4 +1,4 @@
-//! Turns an exam and the facts of a change into jobs to run, and steps that read their evidence.
+//! Turns a repository's config and the facts of a change into jobs to run, and steps that read their evidence.
 
 mod guards;
 mod layers;
@@ -10,10 +10,12 @@ mod tasks;
 
 use std::collections::BTreeSet;
 
-pub use self::step::{BaseTests, Finding, Severity, Step, TaskStep};
+use mergegate_core::{CommitId, RepoPath, Revision, RuleId};
+
+pub use self::step::{BaseTests, Finding, Step, TaskStep};
 use crate::change::{Change, ChangedPath, InnerTests};
+use crate::config::RepoConfig;
 use crate::decisions::Decisions;
-use crate::exam::Exam;
 use crate::job::{Command, Fills, Job, JobId, Overlay, Selection, TreeSpec, Warmth};
 use crate::patterns::Patterns;
 use crate::policy::Policy;
@@ -21,8 +23,8 @@ use crate::policy::Policy;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Plan {
-    pub head: String,
-    pub base: String,
+    pub head: CommitId,
+    pub base: CommitId,
     pub policy_version: String,
     pub jobs: Vec<PlannedJob>,
     pub steps: Vec<Step>,
@@ -72,8 +74,8 @@ impl Plan {
     }
 }
 
-pub fn plan(exam: &Exam, change: &Change) -> Plan {
-    let mut planner = Planner::new(exam, change);
+pub fn plan(config: &RepoConfig, change: &Change) -> Plan {
+    let mut planner = Planner::new(config, change);
     planner.add_oracles();
     planner.add_tasks();
     planner.add_rules();
@@ -82,48 +84,48 @@ pub fn plan(exam: &Exam, change: &Change) -> Plan {
 }
 
 /// The oracles and task commands of a merge group. All else was judged on each member's own head.
-pub fn plan_group(exam: &Exam, change: &Change) -> Plan {
-    let mut exam = exam.clone();
-    exam.tasks.values_mut().flatten().for_each(|task| task.fails_on_base = false);
-    let mut plan = plan(&exam, change);
-    let is_a_members_own = |finding: &Finding| !["policy", "claims"].contains(&finding.rule.as_str());
+pub fn plan_group(config: &RepoConfig, change: &Change) -> Plan {
+    let mut config = config.clone();
+    config.tasks.values_mut().flatten().for_each(|task| task.fails_on_base = false);
+    let mut plan = plan(&config, change);
+    let is_a_members_own = |finding: &Finding| ![RuleId::POLICY, RuleId::CLAIMS].contains(&finding.rule);
     plan.steps.retain(|step| !matches!(step, Step::Finding(finding) if is_a_members_own(finding)));
     plan
 }
 
 /// The claimed tasks alone, to try out their commands. Such a plan can gate nothing.
-pub fn plan_trial(exam: &Exam, change: &Change) -> Plan {
-    let mut planner = Planner::new(exam, change);
+pub fn plan_trial(config: &RepoConfig, change: &Change) -> Plan {
+    let mut planner = Planner::new(config, change);
     planner.add_tasks();
     planner.plan
 }
 
 /// The oracles alone, to see whether a branch's tip is sound. Such a plan can gate nothing.
-pub fn plan_oracles(exam: &Exam, change: &Change) -> Plan {
-    let mut planner = Planner::new(exam, change);
+pub fn plan_oracles(config: &RepoConfig, change: &Change) -> Plan {
+    let mut planner = Planner::new(config, change);
     planner.add_oracles();
     planner.plan
 }
 
 /// Only `setup`, for a command that needs the head's dependencies. Such a plan can gate nothing.
-pub fn plan_setup(exam: &Exam, change: &Change) -> Plan {
-    let mut planner = Planner::new(exam, change);
+pub fn plan_setup(config: &RepoConfig, change: &Change) -> Plan {
+    let mut planner = Planner::new(config, change);
     planner.add_setup(Side::Head);
     planner.plan
 }
 
 impl TreeSpec {
-    /// `commit` with the `.mergegate/` that judges `change`: the trusted one, plus approved edits.
-    pub fn under_exam(commit: &str, change: &Change) -> Self {
-        let mut overlays = vec![Overlay { commit: change.trusted.clone(), paths: Selection::ExamDir }];
-        if change.exam_item().is_some_and(|item| change.context.decisions.accepts(&item)) {
-            let edits = change.exam_edits().map(|changed| changed.path.clone()).collect();
+    /// `revision` with the `.mergegate/` that judges `change`: the trusted one, plus approved edits.
+    pub fn under_config(revision: Revision, change: &Change) -> Self {
+        let mut overlays = vec![Overlay { revision: change.trusted.into(), paths: Selection::ConfigDir }];
+        if change.config_item().is_some_and(|item| change.context.decisions.accepts(&item)) {
+            let edits = change.config_edits().map(|changed| changed.path.clone()).collect();
             overlays.push(Overlay {
-                commit: change.tested().to_owned(),
-                paths: Selection::EditsSince { base: change.base.clone(), paths: edits },
+                revision: change.tested(),
+                paths: Selection::EditsSince { base: change.base, paths: edits },
             });
         }
-        Self { commit: commit.to_owned(), overlays }
+        Self { revision, overlays }
     }
 }
 
@@ -142,7 +144,7 @@ enum Tests {
 }
 
 struct Planner<'a> {
-    exam: &'a Exam,
+    config: &'a RepoConfig,
     policy: &'a Policy,
     change: &'a Change,
     decisions: &'a Decisions,
@@ -152,19 +154,19 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn new(exam: &'a Exam, change: &'a Change) -> Self {
+    fn new(config: &'a RepoConfig, change: &'a Change) -> Self {
         let plan = Plan {
-            head: change.head.clone(),
-            base: change.base.clone(),
-            policy_version: exam.policy.version.clone(),
+            head: change.head,
+            base: change.base,
+            policy_version: config.policy.version.clone(),
             jobs: Vec::new(),
             steps: Vec::new(),
             decisions: change.context.decisions.clone(),
             notes: Vec::new(),
         };
         let inputs =
-            exam.policy.setup.as_ref().and_then(|setup| Some(change.links.widen(setup.inputs.as_ref()?)));
-        Self { exam, policy: &exam.policy, change, decisions: &change.context.decisions, inputs, plan }
+            config.policy.setup.as_ref().and_then(|setup| Some(change.links.widen(setup.inputs.as_ref()?)));
+        Self { config, policy: &config.policy, change, decisions: &change.context.decisions, inputs, plan }
     }
 
     fn add_job(&mut self, id: JobId, side: Side, tree: TreeSpec, command: Command, mut needs: Vec<Need>) {
@@ -183,8 +185,8 @@ impl<'a> Planner<'a> {
 
     fn fills(&self, id: &JobId, tree: &TreeSpec) -> Fills {
         match id {
-            _ if tree.overlays.iter().any(|overlay| overlay.commit != self.change.trusted) => Fills::Never,
-            JobId::Oracle(_) if tree.commit == self.change.trusted => Fills::IfOutdated,
+            _ if tree.overlays.iter().any(|overlay| overlay.revision != self.change.trusted.into()) => Fills::Never,
+            JobId::Oracle(_) if tree.revision == self.change.trusted.into() => Fills::IfOutdated,
             JobId::Baseline(_) if self.change.base_is_trusted => Fills::IfEmpty,
             _ => Fills::Never,
         }
@@ -194,15 +196,15 @@ impl<'a> Planner<'a> {
         self.plan.steps.push(Step::Finding(finding));
     }
 
-    fn commit_of(&self, side: Side) -> &str {
+    fn revision_of(&self, side: Side) -> Revision {
         match side {
             Side::Head => self.change.tested(),
-            Side::Base => &self.change.base,
+            Side::Base => self.change.base.into(),
         }
     }
 
     fn tree_of(&self, side: Side) -> TreeSpec {
-        TreeSpec::under_exam(self.commit_of(side), self.change)
+        TreeSpec::under_config(self.revision_of(side), self.change)
     }
 
     fn is_test(&self, changed: &ChangedPath, tests: Tests) -> bool {
@@ -212,13 +214,13 @@ impl<'a> Planner<'a> {
 
     /// One side's code with the other side's tests, and with its version of the files in `more`.
     fn tree_with_other_tests(&self, side: Side, tests: Tests, more: &[&ChangedPath]) -> TreeSpec {
-        let other = self.commit_of(if side == Side::Head { Side::Base } else { Side::Head });
-        let files_with = |kinds: &[InnerTests]| -> BTreeSet<String> {
+        let other = self.revision_of(if side == Side::Head { Side::Base } else { Side::Head });
+        let files_with = |kinds: &[InnerTests]| -> BTreeSet<RepoPath> {
             let has_kind =
                 |changed: &&ChangedPath| changed.inner_tests.is_some_and(|kind| kinds.contains(&kind));
             self.change.paths.iter().filter(has_kind).map(|changed| changed.path.clone()).collect()
         };
-        let mut whole: BTreeSet<String> = more.iter().map(|changed| changed.path.clone()).collect();
+        let mut whole: BTreeSet<RepoPath> = more.iter().map(|changed| changed.path.clone()).collect();
         let mut selections = Vec::new();
         if tests == Tests::FilesAndInner {
             selections.push(Selection::InnerTestsIn(files_with(&[InnerTests::Items, InnerTests::Examples])));
@@ -226,9 +228,9 @@ impl<'a> Planner<'a> {
         }
         selections.extend([Selection::Exactly(whole), Selection::Matching(self.policy.tests.clone())]);
         let mut tree = self.tree_of(side);
-        // Before the exam's own overlays, so that no `tests` pattern can replace one of its files.
+        // Before the overlays of `.mergegate/`, so that no `tests` pattern can replace one of its files.
         tree.overlays
-            .splice(..0, selections.into_iter().map(|paths| Overlay { commit: other.to_owned(), paths }));
+            .splice(..0, selections.into_iter().map(|paths| Overlay { revision: other, paths }));
         tree
     }
 }

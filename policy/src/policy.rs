@@ -3,20 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use mergegate_core::words::nearest;
+use mergegate_core::{CONFIG_DIR, Digest, Hosts};
+use mergegate_reports::Runner;
 use serde::{Deserialize, Serialize};
 
-use crate::digest::digest;
-use crate::exam::{EXAM_DIR, POLICY_FILE};
-use crate::hosts::Hosts;
-use crate::job::Command;
+use crate::config::POLICY_FILE;
+use crate::job::{Command, Report};
 use crate::patterns::Patterns;
 use crate::people::{Account, Logins};
 use crate::problem::Problems;
 use crate::protected::Protected;
 use crate::reader::{Table, Value, decode, read_document};
 use crate::rule::{Rule, read_rules};
-use crate::runners::{USUAL_TESTS, implied_report};
-use mergegate_core::words::nearest;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const DEFAULT_SETUP_TIMEOUT: Duration = Duration::from_secs(20 * 60);
@@ -61,7 +60,7 @@ pub struct Setup {
 pub struct Oracle {
     pub id: String,
     pub command: Command,
-    pub layer: Layer,
+    pub layer: Tier,
     pub paths: Option<Patterns>,
     pub needs: Vec<String>,
     pub base_tests: bool,
@@ -70,7 +69,7 @@ pub struct Oracle {
 /// Groups results for display, and decides nothing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Layer {
+pub enum Tier {
     Syntax,
     #[default]
     Runtime,
@@ -97,7 +96,7 @@ impl Policy {
 fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
     table.require("version", "version = 1").and_then(|value| value.integer(1, 1));
     Some(Policy {
-        version: digest(&text)[..12].to_owned(),
+        version: Digest::of(&text)[..12].to_owned(),
         shadow: table
             .get("mode")
             .and_then(|value| value.choice(&[("enforce", false), ("shadow", true)]))
@@ -127,7 +126,7 @@ fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
 }
 
 fn usual_tests() -> Patterns {
-    let lines: Vec<String> = USUAL_TESTS.iter().map(|line| (*line).to_owned()).collect();
+    let lines: Vec<String> = Runner::usual_tests().map(str::to_owned).collect();
     lines.try_into().expect("the patterns are valid constants")
 }
 
@@ -138,14 +137,19 @@ fn read_branches(value: Value<'_>) -> Option<Patterns> {
         None => format!("/{}", pattern.trim_start_matches('/')),
     };
     let names = value.items("[\"release/*\"]").into_iter().filter_map(Value::pattern);
-    Patterns::try_from(names.map(anchored).collect::<Vec<_>>()).map_or_else(|why| value.reject(why), Some)
+    Patterns::try_from(names.map(anchored).collect::<Vec<_>>()).map_or_else(|why| value.reject(why.to_string()), Some)
+}
+
+fn read_hosts(value: Value<'_>) -> Hosts {
+    let read = |item: Value<'_>| Hosts::of([item.text()?.as_str()]).ok().or_else(|| item.expected(Hosts::FORM));
+    value.items("[\"example.com\"]").into_iter().filter_map(read).collect()
 }
 
 fn read_setup(table: &mut Table<'_>) -> Option<Setup> {
     let run = table.require("run", "run = \"npm ci\"").and_then(Value::command);
     let inputs = table.get("inputs").and_then(Value::patterns);
     let timeout = table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_SETUP_TIMEOUT);
-    let hosts = table.get("hosts").map(Hosts::read);
+    let hosts = table.get("hosts").map(read_hosts);
     Some(Setup { run: run?, inputs, hosts, timeout })
 }
 
@@ -200,8 +204,8 @@ pub(crate) fn with_needs<'a>(
 }
 
 fn read_oracle<'a>(table: &mut Table<'a>) -> Option<Placed<'a>> {
-    const LAYERS: &[(&str, Layer)] =
-        &[("syntax", Layer::Syntax), ("runtime", Layer::Runtime), ("system", Layer::System)];
+    const LAYERS: &[(&str, Tier)] =
+        &[("syntax", Tier::Syntax), ("runtime", Tier::Runtime), ("system", Tier::System)];
     let id = table.require("id", "id = \"unit\"");
     let needs = table.get("needs").map(|value| value.items("[\"build\"]")).unwrap_or_default();
     let (needs, need_places) = needs.into_iter().filter_map(|need| Some((need.id()?, need))).unzip();
@@ -223,7 +227,7 @@ fn read_command(table: &mut Table<'_>) -> Command {
     let command = Command {
         env: table.get("env").map(read_env).unwrap_or_default(),
         timeout: table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_TIMEOUT),
-        report: table.get("report").map_or_else(|| implied_report(&run), Value::test_report),
+        report: table.get("report").map_or_else(|| Runner::implied_by(&run).map(|runner| Report::Output { runner, is_implied: true }), Value::test_report),
         quarantine: test_ids.filter_map(Value::text).collect(),
         retries: retries.and_then(|value| value.count(0, 10)).unwrap_or(0),
         repeat: table.get("repeat").and_then(|value| value.count(1, 100)).unwrap_or(1),
@@ -258,7 +262,7 @@ fn read_cache_folder(item: Value<'_>) -> Option<String> {
     let text = item.text()?;
     let folder = text.strip_prefix("./").unwrap_or(&text).trim_end_matches('/');
     let is_name = |name: &str| {
-        !matches!(name, "" | "." | ".." | "~" | ".git" | EXAM_DIR) && !name.contains(['*', '?', '[', '\\'])
+        !matches!(name, "" | "." | ".." | "~" | ".git" | CONFIG_DIR) && !name.contains(['*', '?', '[', '\\'])
     };
     match folder.split('/').all(is_name) {
         true => Some(folder.to_owned()),

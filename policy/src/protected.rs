@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mergegate_core::text::decode_exactly;
+use mergegate_reports::{Runner, pytest};
 use serde_json::Value as Json;
 
-use crate::patterns::Patterns;
+use crate::patterns::{PatternError, Patterns};
 use crate::reader::Value;
-use crate::runners::{SETTINGS, lists_python_packages};
 
 const FORMATS: &[&str] = &[".json", ".toml", ".ini", ".cfg"];
 const WORKFLOWS: &[&str] = &[
@@ -35,7 +36,7 @@ impl Protected {
     pub fn reads(&self, path: &str) -> bool {
         self.keys.iter().any(|keys| keys.files.matches(path))
             || self.workflows.matches(path)
-            || lists_python_packages(path)
+            || pytest::lists_packages(path)
     }
 
     pub(crate) fn read(value: Option<Value<'_>>) -> Self {
@@ -44,9 +45,9 @@ impl Protected {
         let (paths, keys) = split_keys(listed.iter().map(String::as_str));
         let is_excepted = |entry: &str| listed.iter().any(|listed| listed.strip_prefix('!') == Some(entry));
         let (usual_paths, usual_keys) =
-            split_keys(SETTINGS.iter().copied().filter(|entry| !is_excepted(entry)));
+            split_keys(Runner::settings().filter(|entry| !is_excepted(entry)));
 
-        let report = |why: &String| value.iter().for_each(|value| value.report(why));
+        let report = |why: &PatternError| value.iter().for_each(|value| value.report(why.to_string()));
         let patterns = |lines: Vec<String>| Patterns::try_from(lines).inspect_err(report).unwrap_or_default();
         let exceptions: Vec<String> =
             paths.iter().filter_map(|path| path.strip_prefix('!')).flat_map(with_all_below).collect();
@@ -88,7 +89,7 @@ fn with_all_below(exception: &str) -> [String; 2] {
 fn read_entry(item: Value<'_>) -> Option<String> {
     let entry = item.pattern()?;
     match key_of(&entry) {
-        Some(_) if entry.strip_prefix('!').is_some_and(|excepted| !SETTINGS.contains(&excepted)) => {
+        Some(_) if entry.strip_prefix('!').is_some_and(|excepted| Runner::settings().all(|usual| usual != excepted)) => {
             item.expected("after `!` a path, or a key that is protected by default")
         }
         Some((file, key)) if key.is_empty() || !FORMATS.iter().any(|end| file.ends_with(end)) => {
@@ -106,7 +107,7 @@ fn key_of(entry: &str) -> Option<(&str, &str)> {
 /// The value of `key` in one line, however the file lays it out. `Err` if the file cannot be read.
 pub(crate) fn value_of(path: &str, content: Option<&[u8]>, key: &str) -> Result<Option<String>, ()> {
     let Some(content) = content else { return Ok(None) };
-    let text = std::str::from_utf8(content).map_err(drop)?.trim_start_matches('\u{feff}');
+    let text = &*decode_exactly(content).ok_or(())?;
     let document: Json = if path.ends_with(".json") {
         serde_json::from_str(text).map_err(drop)?
     } else if path.ends_with(".toml") {

@@ -4,14 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
 use jiff::civil::Date;
+use mergegate_core::shell;
+use mergegate_core::words::nearest;
+use mergegate_reports::Runner;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::job::Report;
 use crate::patterns::Patterns;
 use crate::problem::{Problem, Problems};
-use crate::shell::Script;
-use mergegate_core::words::nearest;
 
 /// The largest policy or task file.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
@@ -204,7 +205,7 @@ impl<'a> Value<'a> {
     /// A text for `sh`, which takes a space from a web page for a part of a word.
     pub fn command(self) -> Option<String> {
         let text = self.text()?;
-        match Script::parse(&text).and_then(|script| script.odd_space) {
+        match shell::parse(&text).and_then(|script| script.odd_space) {
             Some(space) => self.reject(format!(
                 "`{}` has an invisible or no-break space (U+{:04X}); type a plain one, or put it in quotes",
                 self.key,
@@ -243,10 +244,8 @@ impl<'a> Value<'a> {
     }
 
     pub fn test_report(self) -> Option<Report> {
-        match self.as_str() {
-            Some("libtest") => return Some(Report::Libtest),
-            Some("gotest") => return Some(Report::GoTest { is_implied: false }),
-            _ => {}
+        if let Some(runner) = self.as_str().and_then(Runner::of_report) {
+            return Some(Report::Output { runner, is_implied: false });
         }
         // Matching files are removed before a run, so a plain name must not reach a fixture deeper down.
         let pattern = self.pattern()?;
@@ -295,7 +294,7 @@ impl<'a> Value<'a> {
 
     pub fn patterns(self) -> Option<Patterns> {
         let lines: Vec<String> = self.items("[\"src/\"]").into_iter().filter_map(Self::pattern).collect();
-        Patterns::try_from(lines).map_or_else(|why| self.reject(why), Some)
+        Patterns::try_from(lines).map_or_else(|why| self.reject(why.to_string()), Some)
     }
 
     /// Patterns that select something. An empty list could mean "everything" or "nothing".

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use jiff::civil::Date;
+use mergegate_core::Digest;
 use serde::Serialize;
 
-use crate::exam::TASKS_DIR;
+use crate::config::TASKS_DIR;
 use crate::job::{Command, Report};
 use crate::patterns::Patterns;
 use crate::policy::DEFAULT_TIMEOUT;
@@ -108,6 +109,6 @@ fn read_digest(value: Value<'_>) -> Option<String> {
     let digest = value.string()?.to_ascii_lowercase();
     let is_digest = digest
         .strip_prefix("sha256:")
-        .is_some_and(|digits| digits.len() == 64 && hex::decode(digits).is_ok());
+        .is_some_and(|digits| digits.parse::<Digest>().is_ok());
     if is_digest { Some(digest) } else { value.expected("the digest that `mergegate seal` writes") }
 }

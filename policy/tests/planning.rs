@@ -31,13 +31,13 @@ id = "spelling"
 run = "spelling"
 "#;
 
-fn exam() -> Exam {
+fn config() -> RepoConfig {
     let task = |id: &str, text: &str| (id.to_owned(), Task::parse(id, text.as_bytes()));
     let tasks = [
         task("slug", "title = 'Slugs'\nverification_cmd = 'verify'\nissue = 12"),
         task("broken", "issue = 13"),
     ];
-    Exam { policy: Policy::parse(POLICY.as_bytes()).unwrap(), tasks: tasks.into() }
+    RepoConfig { policy: Policy::parse(POLICY.as_bytes()).unwrap(), tasks: tasks.into() }
 }
 
 fn change(paths: &[&str]) -> Change {
@@ -57,7 +57,7 @@ fn change(paths: &[&str]) -> Change {
 }
 
 fn oracles(paths: &[&str]) -> String {
-    let steps = plan(&exam(), &change(paths)).steps.into_iter();
+    let steps = plan(&config(), &change(paths)).steps.into_iter();
     let ids = steps.filter_map(|step| match step {
         Step::Oracle { id, applies: true, .. } => Some(id),
         _ => None,
@@ -65,10 +65,10 @@ fn oracles(paths: &[&str]) -> String {
     ids.collect::<Vec<_>>().join(" ")
 }
 
-fn findings(change: &Change) -> Vec<(String, Severity)> {
-    let steps = plan(&exam(), change).steps.into_iter();
+fn findings(change: &Change) -> Vec<(String, Status)> {
+    let steps = plan(&config(), change).steps.into_iter();
     let finding = |step| match step {
-        Step::Finding(finding) => Some((finding.rule, finding.severity)),
+        Step::Finding(finding) => Some((finding.rule, finding.status)),
         _ => None,
     };
     steps.filter_map(finding).collect()
@@ -76,7 +76,7 @@ fn findings(change: &Change) -> Vec<(String, Severity)> {
 
 /// The commit of each source of the head's layer, whether it sees only inputs, and whether it is shared.
 fn layer_sources(change: &Change) -> Vec<(String, bool, bool)> {
-    let layer = plan(&exam(), change).job(&JobId::Setup).unwrap().job.layer.clone().unwrap();
+    let layer = plan(&config(), change).job(&JobId::Setup).unwrap().job.layer.clone().unwrap();
     layer
         .sources
         .into_iter()
@@ -97,14 +97,14 @@ fn paths_pick_the_oracles() {
 
 #[test]
 fn an_unchecked_change_plans_no_job() {
-    assert!(plan(&exam(), &change(&["docs/a.rst"])).jobs.is_empty());
+    assert!(plan(&config(), &change(&["docs/a.rst"])).jobs.is_empty());
 }
 
 #[test]
 fn changing_the_exam_is_held_unless_it_has_landed() {
     for path in ["ci/check.sh", ".mergegate/notes.txt", ".mergegate"] {
         let edit = change(&[path]);
-        assert_eq!(findings(&edit), [("protected".to_owned(), Severity::Hold)], "{path}");
+        assert_eq!(findings(&edit), [("protected".to_owned(), Status::Hold)], "{path}");
         assert_eq!(findings(&Change { differs_from_trusted: [].into(), ..edit }), []);
     }
     assert_eq!(findings(&change(&[".mergegate.md", "ci"])), []);
@@ -114,7 +114,7 @@ fn changing_the_exam_is_held_unless_it_has_landed() {
 fn a_link_in_place_of_a_protected_folder_is_held() {
     let mut link = change(&["ci"]);
     link.paths[0].kind = Some(EntryKind::Link);
-    assert_eq!(findings(&link), [("protected".to_owned(), Severity::Hold)]);
+    assert_eq!(findings(&link), [("protected".to_owned(), Status::Hold)]);
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn a_fork_never_runs_its_own_files_with_a_network() {
 #[test]
 fn each_form_of_claim_finds_its_task() {
     for claim in [Claim::Id("Slug".into()), Claim::Prose("slug".into()), Claim::Issue(12)] {
-        let plan = plan(&exam(), &Change { claims: [claim].into(), ..change(&["docs/a"]) });
+        let plan = plan(&config(), &Change { claims: [claim].into(), ..change(&["docs/a"]) });
         let on_base = &plan.job(&JobId::TaskOnBase("slug".into())).unwrap().job;
         assert_eq!((&*on_base.tree.commit, &*on_base.tree.overlays[2].commit), ("base", "head"));
     }
@@ -152,7 +152,7 @@ fn each_form_of_claim_finds_its_task() {
 
 #[test]
 fn unknown_and_broken_tasks_are_unusable() {
-    let reason = |claim| match plan(&exam(), &Change { claims: [claim].into(), ..change(&[]) }).steps.pop() {
+    let reason = |claim| match plan(&config(), &Change { claims: [claim].into(), ..change(&[]) }).steps.pop() {
         Some(Step::Task(TaskStep::Unverified { reason, .. })) => reason,
         other => panic!("{other:?}"),
     };
@@ -163,7 +163,7 @@ fn unknown_and_broken_tasks_are_unusable() {
 
 #[test]
 fn a_job_survives_serialization() {
-    for planned in plan(&exam(), &Change { claims: [Claim::Issue(12)].into(), ..change(&[]) }).jobs {
+    for planned in plan(&config(), &Change { claims: [Claim::Issue(12)].into(), ..change(&[]) }).jobs {
         let copy: Job = serde_json::from_str(&serde_json::to_string(&planned.job).unwrap()).unwrap();
         assert_eq!(copy.digest(), planned.job.digest());
     }
@@ -172,8 +172,8 @@ fn a_job_survives_serialization() {
 #[test]
 fn results_are_grouped_by_layer() {
     let text = "version = 1\noracle = [{ id = 'e2e', run = 'x', layer = 'system' }, { id = 'unit', run = 'x' }, { id = 'lint', run = 'x', layer = 'syntax' }]";
-    let exam = Exam { policy: Policy::parse(text.as_bytes()).unwrap(), tasks: [].into() };
+    let config = RepoConfig { policy: Policy::parse(text.as_bytes()).unwrap(), tasks: [].into() };
     let jobs: Vec<String> =
-        plan(&exam, &change(&[])).jobs.iter().map(|planned| planned.job.id.to_string()).collect();
+        plan(&config, &change(&[])).jobs.iter().map(|planned| planned.job.id.to_string()).collect();
     assert_eq!(jobs, ["lint", "unit", "e2e"]);
 }

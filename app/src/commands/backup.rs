@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use mergegate_gate::{Store, StoreError, copy_database};
-use mergegate_oracles::create_private_dir;
+use mergegate_sandbox::folders::create_private_dir;
 
 use crate::exit::Failure;
 use crate::settings::RunSettings;

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use mergegate_oracles::git::LocalRepo;
-use mergegate_policy::{EXAM_DIR, POLICY_FILE};
+use mergegate_git::LocalRepo;
+use mergegate_policy::{CONFIG_DIR, POLICY_FILE};
 
 use crate::exit::{Failure, OrFail};
 use crate::init::{self, Project};
@@ -28,7 +28,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         return Err(Failure::usage(format!("{POLICY_FILE} exists already; add --force to replace it")));
     }
     let recipes = init::recipes(&project);
-    let written = fs::create_dir_all(project.root.join(EXAM_DIR))
+    let written = fs::create_dir_all(project.root.join(CONFIG_DIR))
         .and_then(|()| fs::write(&path, init::policy(&project, &recipes)));
     written.or_error(format!("cannot write {}", path.display()))?;
 

@@ -6,7 +6,7 @@ use console::style;
 use mergegate_advisory::{CONFIG_FILE, Cases, Config, Grade, Judge, JudgeKind};
 use mergegate_core::one_line;
 use mergegate_core::words::count;
-use mergegate_oracles::git::{LocalRepo, Source};
+use mergegate_git::{LocalRepo, Source};
 use mergegate_oracles::{Request, Sandbox, Scratch};
 use mergegate_policy::{Context, Score};
 use serde_json::json;

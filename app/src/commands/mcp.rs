@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mergegate_oracles::Status;
+use mergegate_core::Status;
 use rmcp::handler::server::router::tool::ToolRouter;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResult, ContentBlock, Implementation, ServerCapabilities, ServerConfig};

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mergegate_oracles::git::LocalRepo;
+use mergegate_git::LocalRepo;
 use mergegate_oracles::{Bundle, SALT_FILE};
 use mergegate_policy::{Task, is_id};
 use reqwest::Method;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use mergegate_advisory::{CONFIG_FILE, Config};
 use mergegate_core::words::count;
-use mergegate_oracles::git::LocalRepo;
+use mergegate_git::LocalRepo;
 use mergegate_policy::{MAX_FILE_BYTES, POLICY_FILE, Policy, Problem, Problems, TASKS_DIR, Task, task_id_of};
 
 use crate::exit::Failure;

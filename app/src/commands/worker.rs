@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
-use mergegate_oracles::create_private_dir;
+use mergegate_sandbox::folders::create_private_dir;
 use mergegate_workers::{Worker, WorkerSettings};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;

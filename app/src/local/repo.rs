@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use mergegate_oracles::git::{GitError, LocalRepo, Snapshot, Source, read_file};
+use mergegate_git::{GitError, LocalRepo, Snapshot, Source, read_file};
 use mergegate_oracles::{LocalExecutor, Request, Sandbox, SavedRun, saved_runs};
 use mergegate_policy::{Claim, Context, POLICY_FILE};
 

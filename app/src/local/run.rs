@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use mergegate_core::words::short;
-use mergegate_oracles::git::{GitError, Snapshot, Source};
+use mergegate_git::{GitError, Snapshot, Source};
 use mergegate_oracles::{
     About, Event, LocalExecutor, Observer, PrepareError, Prepared, Record, Request, Verdict, Watch, Watched,
-    evaluate, exam_at, prepare, save_run,
+    evaluate, config_at, prepare, save_run,
 };
 use mergegate_policy::{Account, Context, Decisions, POLICY_FILE};
 use tokio_util::sync::CancellationToken;
@@ -128,7 +128,7 @@ fn plan(
     // Nobody's rights on GitHub are known here, so only those in `approvers` count as approvers.
     let author = question.author.as_deref().map(Account::named);
     let is_approver =
-        |author| exam_at(source, &request.trusted).is_ok_and(|exam| exam.policy.may_approve(author, false));
+        |author| config_at(source, &request.trusted).is_ok_and(|config| config.policy.may_approve(author, false));
     let decisions = Decisions { as_approved: question.as_approved, ..Decisions::default() };
     request.context = Context {
         author_is_approver: author.as_ref().is_some_and(is_approver),

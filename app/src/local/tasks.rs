@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use mergegate_core::words::did_you_mean;
 use mergegate_gate::{TaskState, TaskStatus};
-use mergegate_oracles::{PrepareError, SavedRun, TaskOutcome, claims_of, exam_at, saved_runs};
+use mergegate_oracles::{PrepareError, SavedRun, TaskOutcome, claims_of, config_at, saved_runs};
 
 use super::repo::Local;
 use crate::exit::Failure;
@@ -12,12 +12,12 @@ use crate::exit::Failure;
 pub fn tasks(local: &Local) -> Result<Vec<TaskStatus>, Failure> {
     let (source, base) = (local.repo.source(), local.base()?);
     let (tip, head) = (local.repo.resolve(&base)?, local.repo.resolve("HEAD")?);
-    let exam = exam_at(&source, &tip).map_err(|error| match error {
+    let config = config_at(&source, &tip).map_err(|error| match error {
         PrepareError::Git(error) => error.into(),
         error => Failure::usage(format!("on {base}, {error}")),
     })?;
     let claims = claims_of(&source, &local.request(&head, &tip, &tip, &[])?)?;
-    let claimed: Vec<&str> = claims.iter().flat_map(|claim| exam.claimed_ids(claim)).collect();
+    let claimed: Vec<&str> = claims.iter().flat_map(|claim| config.claimed_ids(claim)).collect();
 
     let mut runs = saved_runs(&local.runs_dir());
     runs.retain(|SavedRun { record, .. }| {
@@ -38,7 +38,7 @@ pub fn tasks(local: &Local) -> Result<Vec<TaskStatus>, Failure> {
         }
         status
     };
-    Ok(exam.tasks.iter().map(status).collect())
+    Ok(config.tasks.iter().map(status).collect())
 }
 
 pub fn find_task<'a>(tasks: &'a [TaskStatus], id: &str) -> Result<&'a TaskStatus, Failure> {

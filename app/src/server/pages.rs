@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use mergegate_oracles::Secrets;
+use mergegate_sandbox::Secrets;
 use mergegate_web::{GitHubApp, Options, Right};
 
 use crate::exit::Failure;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use mergegate_gate::Gate;
 use mergegate_gate::github::GitHub;
-use mergegate_oracles::git::Remote;
+use mergegate_git::Remote;
 use mergegate_oracles::{Executor, Load, Secrets, Slots};
 use mergegate_workers::{Dispatcher, LinkSettings, ReadAccess, Timeouts};
 

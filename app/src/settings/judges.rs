@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use mergegate_advisory::{Api, Endpoint, NoEndpoint, Panel, Settings, Store};
-use mergegate_oracles::Secrets;
+use mergegate_sandbox::Secrets;
 
 use super::parse::{BadValue, duration, http_url};
 use super::run::secrets_in_environment;

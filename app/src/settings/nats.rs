@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use mergegate_oracles::Secrets;
+use mergegate_sandbox::Secrets;
 use mergegate_workers::{Link, LinkSettings, NatsAddress};
 
 use crate::exit::{Failure, OrFail};

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 
 use mergegate_oracles::{ProxySession, ProxySettings, ProxySite};
-use mergegate_policy::Hosts;
+use mergegate_core::Hosts;
 use mergegate_proxy::{Proxy, Session, Site};
 
 #[derive(Clone, clap::Args)]
@@ -37,7 +37,7 @@ impl SetupProxy {
     }
 }
 
-impl mergegate_oracles::Proxy for SetupProxy {
+impl mergegate_sandbox::Proxy for SetupProxy {
     fn files_and_secrets(&self) -> (Vec<PathBuf>, Vec<String>) {
         self.proxy().files_and_secrets()
     }

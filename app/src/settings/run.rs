@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use mergegate_oracles::git::usable_git;
+use mergegate_git::usable_git;
 use mergegate_oracles::{Limits, LocalExecutor, Sandbox, Secrets, create_private_dir};
 
 use super::parse::{duration, size};

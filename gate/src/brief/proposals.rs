@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mergegate_oracles::git::unified_diff;
+use mergegate_git::unified_diff;
 use mergegate_policy::{POLICY_FILE, Policy};
 use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, value};

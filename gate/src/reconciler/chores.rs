@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use mergegate_policy::{Exam, digest};
+use mergegate_policy::{RepoConfig, digest};
 
 use super::subject::Snapshot;
 use super::{Parts, Trouble};
@@ -68,9 +68,9 @@ impl Chores<'_> {
         Ok(())
     }
 
-    pub(super) async fn chase_overdue_tasks(&self, exam: &Exam) -> Result<(), Trouble> {
+    pub(super) async fn chase_overdue_tasks(&self, config: &RepoConfig) -> Result<(), Trouble> {
         let mut outcome = Ok(());
-        for task in read_board(&self.parts.store, self.repo.id, exam, self.parts.clock.now()).await? {
+        for task in read_board(&self.parts.store, self.repo.id, config, self.parts.clock.now()).await? {
             let (true, Some(issue), Some(due)) = (task.overdue, task.issue, task.due) else { continue };
             let text = format!(
                 "The task {} was due on {due}, and is not verified yet: it is {}.",

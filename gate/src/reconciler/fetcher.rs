@@ -4,16 +4,16 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use mergegate_oracles::git::{Mirror, Remote, Source, Wanted};
-use mergegate_oracles::{PrepareError, exam_at};
-use mergegate_policy::Exam;
+use mergegate_git::{Mirror, Remote, Source, Wanted};
+use mergegate_oracles::{PrepareError, config_at};
+use mergegate_policy::RepoConfig;
 
 use super::Parts;
 use super::subject::{Branch, Claimant};
 use crate::github::RepoRef;
 
 /// `None` where the branch has no valid policy.
-pub(super) type TrustedExam = Option<Arc<Exam>>;
+pub(super) type TrustedExam = Option<Arc<RepoConfig>>;
 
 const EXAMS_KEPT: usize = 16;
 
@@ -24,7 +24,7 @@ pub(super) struct ExamCache(Arc<Mutex<VecDeque<(String, TrustedExam)>>>);
 impl ExamCache {
     fn get(&self, tip: &str) -> Option<TrustedExam> {
         let cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        cache.iter().find(|(cached, _)| cached == tip).map(|(_, exam)| exam.clone())
+        cache.iter().find(|(cached, _)| cached == tip).map(|(_, config)| config.clone())
     }
 }
 
@@ -98,28 +98,28 @@ impl<'a> Fetcher<'a> {
         target: &'b Branch,
     ) -> Result<&'b Branch, String> {
         let is_listed =
-            self.exam(default).await?.is_some_and(|exam| exam.policy.branches.matches(&target.name));
+            self.config(default).await?.is_some_and(|config| config.policy.branches.matches(&target.name));
         Ok(if is_listed { target } else { default })
     }
 
-    pub(super) async fn exam(&mut self, trusted: &Branch) -> Result<TrustedExam, String> {
+    pub(super) async fn config(&mut self, trusted: &Branch) -> Result<TrustedExam, String> {
         // Before any fetch, so that an idle repository needs no mirror.
-        if let Some(exam) = trusted.tip.as_ref().and_then(|tip| self.exams.get(tip)) {
-            return Ok(exam);
+        if let Some(config) = trusted.tip.as_ref().and_then(|tip| self.exams.get(tip)) {
+            return Ok(config);
         }
         let tip = self.tip(trusted).await?;
         let (source, cache) = (self.source(), self.exams.clone());
         off_thread(move || {
-            let exam = match exam_at(&source, &tip) {
+            let config = match config_at(&source, &tip) {
                 Err(PrepareError::Git(error)) => return Err(error.to_string()),
-                exam => exam.ok().map(Arc::new),
+                config => config.ok().map(Arc::new),
             };
             let mut cache = cache.0.lock().unwrap_or_else(PoisonError::into_inner);
             if cache.len() == EXAMS_KEPT {
                 cache.pop_front();
             }
-            cache.push_back((tip, exam.clone()));
-            Ok(exam)
+            cache.push_back((tip, config.clone()));
+            Ok(config)
         })
         .await?
     }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use mergegate_oracles::git::{Landing, Mirror, Source};
+use mergegate_git::{Landing, Mirror, Source};
 use mergegate_oracles::{PrepareError, Record, Status, try_tip};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;

@@ -3,7 +3,7 @@
 use mergegate_oracles::{
     Executor, Observer, PrepareError, Prepared, Request, Status, Verdict, claims_of, evaluate, prepare,
 };
-use mergegate_policy::{Claim, Context, Exam, HeldItem, POLICY_FILE, digest};
+use mergegate_policy::{Claim, Context, RepoConfig, HeldItem, POLICY_FILE, digest};
 use tokio_util::sync::CancellationToken;
 
 use super::fetcher::{Fetcher, off_thread};
@@ -163,8 +163,8 @@ impl Part {
     ) -> Result<Self, String> {
         let (parts, repository_id) = (fetcher.parts, fetcher.repo.id);
         let trusted = fetcher.trusted_for(&subject.default_branch, &member.own.target).await?;
-        let exam = fetcher.exam(trusted).await?;
-        let policy = exam.as_ref().map(|exam| &exam.policy);
+        let config = fetcher.config(trusted).await?;
+        let policy = config.as_ref().map(|config| &config.policy);
         let hearing = &member.hearing;
         let ruling = hearing.rule(policy);
         parts
@@ -174,7 +174,7 @@ impl Part {
             .map_err(|error| error.to_string())?;
 
         let mut request = request_for(fetcher, subject, &member.own).await?;
-        request.earlier_claims = earlier_claims(fetcher, subject, member, exam.as_deref()).await?;
+        request.earlier_claims = earlier_claims(fetcher, subject, member, config.as_deref()).await?;
         let failed_heads = match member.own.head == subject.key.head {
             true => subject.failed_heads.clone(),
             false => parts
@@ -200,7 +200,7 @@ impl Part {
         .await?
         .map_err(|verdict| *verdict);
 
-        let task_of = |id: &str| exam.as_ref()?.tasks.get(id)?.as_ref().ok();
+        let task_of = |id: &str| config.as_ref()?.tasks.get(id)?.as_ref().ok();
         let claimed = || plan.iter().flat_map(|prepared| prepared.plan().claimed()).filter_map(task_of);
         // A draft may fail freely, but not against a sealed check, where every try gives something away.
         let attempts = claimed()
@@ -239,10 +239,10 @@ async fn earlier_claims(
     fetcher: &mut Fetcher<'_>,
     subject: &Subject,
     member: &Member,
-    exam: Option<&Exam>,
+    config: Option<&RepoConfig>,
 ) -> Result<Vec<Claim>, String> {
     let are_counted =
-        exam.is_some_and(|exam| exam.policy.rules.iter().any(|rule| rule.max_open_tasks.is_some()));
+        config.is_some_and(|config| config.policy.rules.iter().any(|rule| rule.max_open_tasks.is_some()));
     let mut claims = Vec::new();
     for pull in member.earlier.iter().filter(|_| are_counted) {
         let (request, source) = (request_for(fetcher, subject, pull).await?, fetcher.source());

@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use mergegate_core::words::{count, some_of};
+use mergegate_core::words::{owned, some_of};
+use mergegate_core::{Cause, RuleId, Status};
 use mergegate_policy::{BaseTests, HeldItem, JobId};
+use mergegate_reports::{Outcome, Sign, Tests};
+use mergegate_sandbox::Ending;
 
-use super::{Draft, Facts, is_met};
-use crate::evidence::{Ending, Evidence};
-use crate::record::{ResultRecord, Status};
-use crate::report::{Outcome, Tests};
+use super::draft::Draft;
+use super::facts::{Facts, is_met};
+use crate::evidence::Evidence;
+use crate::record::ResultRecord;
 
 /// `None` unless the oracle itself passed, since nothing else was run then.
 pub(super) fn judge(facts: &Facts<'_>, step: &BaseTests) -> Option<Draft> {
@@ -31,22 +34,18 @@ type Early<T> = Result<T, Box<Draft>>;
 impl<'a> Comparison<'a> {
     fn compare(&self) -> Early<Box<Draft>> {
         // An error comes before any hold, which an approval could lift.
-        let baseline = self.job(JobId::Baseline);
-        if let (Some(_), (Status::Error, why)) =
-            (self.facts.plan.job(&baseline), self.facts.status(&baseline))
-        {
-            return Err(self.draft(Status::Error, &why, Some(&baseline)));
-        }
         let linked = self.job(JobId::BaseLinkedTests);
-        if let (Some(_), (Status::Error, why)) = (self.facts.plan.job(&linked), self.facts.status(&linked)) {
-            return Err(self.draft(Status::Error, &why, Some(&linked)));
+        for job in [&self.job(JobId::Baseline), &linked] {
+            if let (Some(_), (Status::Error, why)) = (self.facts.plan.job(job), self.facts.status(job)) {
+                return Err(self.draft(Status::Error, &why, Some(job)));
+            }
         }
         let (second, have_moved) = self.second_run()?;
         if self.facts.plan.job(&linked).is_some() {
             self.passing_run(&linked)?;
         }
         let Some(base) = self.baseline()? else {
-            return Ok(self.pass("they pass on this code".into(), have_moved, &[]));
+            return Ok(self.pass(None, have_moved, &[]));
         };
         let guard = second.unwrap_or(self.head);
         let expected = self.expected(base);
@@ -64,49 +63,28 @@ impl<'a> Comparison<'a> {
         let dropped: Vec<&str> = expected.iter().copied().filter(|id| !passes_in(self.head, id)).collect();
         let removed = self.without_replacements(dropped, base, without_parameters);
         if self.step.holds_removed && !removed.is_empty() {
-            let what = format!(
-                "renames, moves, skips or removes {}: {}",
-                count(removed.len(), "test"),
-                some_of(&removed)
-            );
-            return Err(self.hold(what, &removed, None));
+            return Err(self.hold(Cause::TestsRemoved(owned(&removed)), &removed, None));
         }
-        Ok(self.pass(
-            format!("the base's {} still hold", count(expected.len(), "test")),
-            have_moved,
-            &removed,
-        ))
+        Ok(self.pass(Some(expected.len()), have_moved, &removed))
     }
 
     /// Adds what no run can clear: tests that cannot be swapped, and plugins that every run of the head loads.
     fn with_further_holds(&self, mut draft: Draft) -> Draft {
         let base =
             self.facts.evidence(&self.job(JobId::Baseline)).filter(|base| base.readable_tests().is_some());
-        let plugins: Vec<&String> = base
-            .into_iter()
-            .flat_map(|base| self.head.signs.plugins.difference(&base.signs.plugins))
-            .collect();
+        let plugins = base.map(|base| Vec::from_iter(&self.head.plugins - &base.plugins)).unwrap_or_default();
         let (files, diffs) = (&self.step.inseparable, &self.step.test_diffs);
         let items = [
-            (!plugins.is_empty()).then(|| {
-                HeldItem::new(
-                    format!("installs a new plugin of pytest: {}", some_of(&plugins)),
-                    &("plugins", &plugins),
-                )
-            }),
-            (!files.is_empty()).then(|| {
-                let what = format!("edits {}, whose tests cannot be told from its code", some_of(files));
-                HeldItem::new(what, &("inseparable", files, diffs))
-            }),
+            (!plugins.is_empty()).then(|| HeldItem::new(Cause::PluginInstalled(plugins.clone()), &("plugins", &plugins))),
+            (!files.is_empty()).then(|| HeldItem::new(Cause::InseparableTests(files.clone()), &("inseparable", files, diffs))),
         ];
-        for item in
-            items.into_iter().flatten().filter(|_| draft.result.status <= Status::Hold).collect::<Vec<_>>()
-        {
-            draft.result.reason = match draft.result.status {
-                Status::Hold => format!("{}; and {}", draft.result.reason, item.what),
-                _ => item.what.clone(),
-            };
-            (draft.result.status, draft.breaches) = (Status::Hold, true);
+        for item in items.into_iter().flatten() {
+            match draft.result.status {
+                Status::Error | Status::Fail => break,
+                Status::Hold => draft.result.reason.push_str(&format!("; and {}", item.cause)),
+                _ => draft.result.overrule(Status::Hold, &item.cause),
+            }
+            draft.breaches = true;
             draft.items.push(item);
         }
         draft
@@ -153,7 +131,6 @@ impl<'a> Comparison<'a> {
             return Ok(evidence);
         }
         let mut ids: Vec<&str> = evidence.deciding(Outcome::Failed).into_iter().map(|(id, _)| id).collect();
-        let mut what = format!("changes what the base's tests expect; with them, {why}");
         // Whoever accepts the failures must also see what went missing beside them.
         let mut missing = self
             .baseline_tests()
@@ -161,17 +138,14 @@ impl<'a> Comparison<'a> {
             .map(|base| self.expected(base))
             .unwrap_or_default();
         missing.retain(|id| !passes_in(evidence, id) && ids.binary_search(id).is_err());
-        if !missing.is_empty() {
-            what.push_str(&format!(", and {} did not run: {}", missing.len(), some_of(&missing)));
-            ids.extend(missing);
-        }
-        Err(self.hold(what, &ids, Some(job)))
+        ids.extend(&missing);
+        Err(self.hold(Cause::ExpectationChanged { why: why.into(), missing: owned(&missing) }, &ids, Some(job)))
     }
 
     fn baseline_tests(&self) -> Option<&'a Tests> {
         self.facts
             .evidence(&self.job(JobId::Baseline))
-            .filter(|evidence| !evidence.signs.failed_to_compile)?
+            .filter(|evidence| !evidence.shows(Sign::FailedToCompile))?
             .readable_tests()
     }
 
@@ -182,14 +156,8 @@ impl<'a> Comparison<'a> {
             return Ok(None);
         }
         let shown = if self.facts.evidence(&job).is_some() { &job } else { &JobId::SetupOnBase };
-        self.baseline_tests().map(Some).ok_or_else(|| {
-            let why = self.facts.status(&job).1;
-            self.hold(
-                format!("cannot be compared with the base, whose tests are unknown ({why})"),
-                &[],
-                Some(shown),
-            )
-        })
+        let unknown = || self.hold(Cause::BaseTestsUnknown(self.facts.status(&job).1.into()), &[], Some(shown));
+        self.baseline_tests().map(Some).ok_or_else(unknown)
     }
 
     /// Leaves out each id for which the head has a new passing test with the same `stem`, one for one.
@@ -215,37 +183,28 @@ impl<'a> Comparison<'a> {
     }
 
     fn report_missing(&self, missing: &[&str], base: &Tests, guard: &Evidence) -> Box<Draft> {
-        let (number, names) = (count(missing.len(), "test"), some_of(missing));
         let passed_before = |id: &str| base.by_id.get(id).is_some_and(|test| test.outcome == Outcome::Passed);
-        match guard
-            .deciding(Outcome::Passed)
-            .into_iter()
-            .find(|(id, test)| test.is_stand_in && !passed_before(id))
-        {
-            Some((file, _)) => self.draft(
-                Status::Fail,
-                &format!("`{file}` exited before its tests ran, so {number} went missing: {names}"),
-                None,
-            ),
-            None => {
-                self.hold(format!("leaves {number} of the base missing or skipped: {names}"), missing, None)
-            }
+        let passed = guard.deciding(Outcome::Passed);
+        match passed.into_iter().find(|(id, test)| test.is_stand_in && !passed_before(id)) {
+            Some((file, _)) => self.draft(Status::Fail, &Cause::ExitedEarly(file.to_owned(), owned(missing)), None),
+            None => self.hold(Cause::TestsMissing(owned(missing)), missing, None),
         }
     }
 
-    fn pass(&self, mut reason: String, have_moved: bool, removed: &[&str]) -> Box<Draft> {
+    /// `tests` is `None` for an oracle with no report.
+    fn pass(&self, tests: Option<usize>, have_moved: bool, removed: &[&str]) -> Box<Draft> {
+        let mut draft = self.draft(Status::Pass, &Cause::BaseTestsHold(tests), None);
         if have_moved {
-            reason.push_str("; its Rust tests have moved, word for word, and pass where they are now");
+            draft.result.reason.push_str("; its Rust tests have moved, word for word, and pass where they are now");
         }
         if !removed.is_empty() {
-            reason.push_str(&format!("; renamed, moved, skipped or removed: {}", some_of(removed)));
+            draft.result.reason.push_str(&format!("; renamed, moved, skipped or removed: {}", some_of(removed)));
         }
-        let mut draft = self.draft(Status::Pass, &reason, None);
         draft.result.output = list(removed);
         draft
     }
 
-    fn hold(&self, what: String, ids: &[&str], shown: Option<&JobId>) -> Box<Draft> {
+    fn hold(&self, cause: Cause, ids: &[&str], shown: Option<&JobId>) -> Box<Draft> {
         // Edited tests explain a named failure. Anything else could come from any part of the change.
         let diffs = self
             .step
@@ -253,16 +212,16 @@ impl<'a> Comparison<'a> {
             .as_ref()
             .filter(|_| shown.is_some() && !ids.is_empty())
             .unwrap_or(&self.step.all_diffs);
-        let mut draft = self.draft(Status::Hold, &what, shown);
+        let mut draft = self.draft(Status::Hold, &cause, shown);
         draft.result.output = draft.result.output.take().or_else(|| list(ids));
-        draft.items = vec![HeldItem::new(what, &("base tests", &self.step.oracle, ids, diffs))];
+        draft.items = vec![HeldItem::new(cause, &("base tests", &self.step.oracle, ids, diffs))];
         draft.breaches = true;
         draft
     }
 
-    fn draft(&self, status: Status, reason: &str, shown: Option<&JobId>) -> Box<Draft> {
+    fn draft(&self, status: Status, cause: &Cause, shown: Option<&JobId>) -> Box<Draft> {
         let id = format!("{}.base_tests", self.step.oracle);
-        let mut result = ResultRecord::new(&id, &format!("oracle.{id}"), status, reason);
+        let mut result = ResultRecord::new(&id, RuleId::base_tests(&self.step.oracle), status, cause);
         let runs = [JobId::Baseline, JobId::BaseTests, JobId::BaseTestFiles, JobId::BaseLinkedTests]
             .map(|kind| self.job(kind));
         for job in runs.iter().filter(|job| Some(*job) != shown).chain(shown) {

@@ -2,53 +2,50 @@
 
 use std::collections::HashMap;
 
-use mergegate_core::words::some_of;
-use mergegate_policy::{JobId, Layer};
+use mergegate_core::words::{owned, some_of};
+use mergegate_core::{Cause, RuleId, Status};
+use mergegate_policy::{JobId, Tier};
+use mergegate_reports::{Tests, unnumbered};
 
-use super::Facts;
+use super::facts::Facts;
 use crate::evidence::Evidence;
-use crate::record::{ResultRecord, Status};
-use crate::report::{Tests, unnumbered};
+use crate::record::ResultRecord;
 
-pub(super) fn judge(facts: &Facts<'_>, id: &str, layer: Layer, applies: bool) -> ResultRecord {
-    let (rule, job) = (format!("oracle.{id}"), JobId::Oracle(id.to_owned()));
+pub(super) fn judge(facts: &Facts<'_>, id: &str, layer: Tier, applies: bool) -> ResultRecord {
+    let (rule, job) = (RuleId::oracle(id), JobId::Oracle(id.to_owned()));
     let mut result = match applies {
-        true => facts.result(id, &rule, &job),
-        false => ResultRecord::new(id, &rule, Status::NotApplicable, "no changed path calls for it"),
+        true => facts.result(id, rule, &job),
+        false => ResultRecord::new(id, rule, Status::NotApplicable, &Cause::NotCalledFor),
     };
     result.layer = Some(layer);
     let Some(evidence) = facts.evidence(&job) else { return result };
     match doubt_quarantine(facts, id, evidence) {
-        Some(doubt) => {
-            (result.status, result.reason) = doubt;
+        Some((status, cause)) => {
+result.overrule(status, &cause);
             result = facts.with_evidence(ResultRecord { duration_ms: 0, ..result }, &job);
         }
         None => add_remarks(&mut result, evidence),
     }
     if let Some(waiver) = facts.plan.decisions.waiver_of(id).filter(|_| result.status == Status::Fail) {
-        result.status = Status::Pass;
-        result.reason = format!("waived by {} (“{}”): {}", waiver.who, waiver.why, result.reason);
+        let (who, why, failure) = (waiver.who.clone(), waiver.why.clone(), result.reason.clone());
+result.overrule(Status::Pass, &Cause::Waived { who, why, failure });
     }
     result
 }
 
 /// An entry of `quarantine` excuses only the tests that it matches on the base. A new test can take an old
 /// one's id where the runner gives both one name, so that name must not have become more frequent.
-fn doubt_quarantine(facts: &Facts<'_>, id: &str, evidence: &Evidence) -> Option<(Status, String)> {
+fn doubt_quarantine(facts: &Facts<'_>, id: &str, evidence: &Evidence) -> Option<(Status, Cause)> {
     let (baseline, mut failed) = (JobId::Baseline(id.to_owned()), evidence.quarantined_failures());
     facts.plan.job(&baseline).filter(|_| evidence.passed() && !failed.is_empty())?;
     let Some(base) = facts.evidence(&baseline).and_then(Evidence::readable_tests) else {
         let (status, why) = facts.status(&baseline);
         let status = if status == Status::Error { status } else { Status::Fail };
-        return Some((
-            status,
-            format!("{} failed, and the base cannot show what `quarantine` covers ({why})", some_of(&failed)),
-        ));
+        return Some((status, Cause::QuarantineUnknown(owned(&failed), why.into())));
     };
     let (before, now) = (by_name(base), by_name(evidence.readable_tests()?));
     failed.retain(|id| now.get(unnumbered(id)) > before.get(unnumbered(id)));
-    let why = "`quarantine` covers only tests that the base has, so give a new test a name of its own";
-    (!failed.is_empty()).then(|| (Status::Fail, format!("{} failed; {why}", some_of(&failed))))
+    (!failed.is_empty()).then(|| (Status::Fail, Cause::NotQuarantined(owned(&failed))))
 }
 
 fn by_name(tests: &Tests) -> HashMap<&str, usize> {

@@ -1,46 +1,60 @@
 //! Whether a claimed task is done.
 
-use mergegate_core::words::some_of;
+use mergegate_core::{Cause, RuleId, Status};
 use mergegate_policy::{HeldItem, JobId, Score, Task, TaskStep};
+use mergegate_reports::{Outcome, Sign};
+use mergegate_sandbox::Ending;
 
-use super::{Draft, Facts};
-use crate::evidence::{Ending, Evidence};
-use crate::record::{ResultRecord, Status, TaskOutcome, TaskRecord};
-use crate::report::Outcome;
+use super::draft::Draft;
+use super::facts::Facts;
+use crate::evidence::Evidence;
+use crate::record::{ResultRecord, TaskOutcome, TaskRecord};
+
+/// What the runs of a task's command show.
+enum Verification {
+    Verified(Cause),
+    FalseSuccess(Cause),
+    /// It passes, and the base cannot be asked. A person can accept the pass by itself.
+    Unproven(Cause),
+    NotTried(Status, Cause),
+    NoCommand,
+}
 
 pub(super) fn judge(facts: &Facts<'_>, step: &TaskStep) -> Draft {
-    let id = step.id();
-    let (finding, details) = match step {
-        TaskStep::Runnable { task, has_new_test_modules, own_script, .. } => {
-            let mut finding = verify(facts, task, *has_new_test_modules);
-            if let Some(script) = own_script.as_ref().filter(|_| finding.status == Status::Pass) {
-                let why = format!("it runs {}, which this change itself brings or edits", some_of(&[script]));
-                finding = Finding { shown: finding.shown, ..Finding::unproven(&why) };
+    let (id, mut item) = (step.id(), None);
+    let (verification, details) = match step {
+        TaskStep::Runnable { task, has_new_test_modules, own_script, diffs } => {
+            let mut verification = verify(facts, task, *has_new_test_modules);
+            if let (Verification::Verified(_), Some(script)) = (&verification, own_script) {
+                verification = Verification::Unproven(Cause::OwnScript(script.clone()));
             }
-            (finding, &[][..])
+            if let Verification::Unproven(_) = verification {
+                item = Some(HeldItem::new(Cause::UnprovenClaim(id.to_owned()), &("unproven", id, diffs)));
+            }
+            (verification, &[][..])
         }
-        TaskStep::Unverified { severity, reason, details, .. } => {
-            (Finding::new((*severity).into(), TaskOutcome::Unverified, reason), details.as_slice())
+        TaskStep::Unverified { status, cause, details, .. } => {
+            (Verification::NotTried(*status, cause.clone()), details.as_slice())
         }
     };
-    let score = facts.evidence(&JobId::Task(id.to_owned())).and_then(|evidence| evidence.grade?.1);
-    let reason =
-        format!("{}: {}{}", finding.outcome, finding.why, score.map(describe_score).unwrap_or_default());
-    let result = ResultRecord::new(id, &format!("task.{id}"), finding.status, reason).with_details(details);
-    let result = finding.shown.iter().fold(result, |result, job| facts.with_evidence(result, job));
-    // Where the base cannot be asked, a person can accept the pass on the head by itself.
-    let item = match step {
-        TaskStep::Runnable { diffs, .. } if finding.is_unproven => Some(HeldItem::new(
-            format!("claims `{id}`, whose command cannot be shown to fail on the base"),
-            &("unproven", id, diffs),
-        )),
-        _ => None,
+    let (status, outcome, cause) = match verification {
+        Verification::Verified(cause) => (Status::Pass, TaskOutcome::VerifiedOutcome, cause),
+        Verification::FalseSuccess(cause) => (Status::Fail, TaskOutcome::FalseSuccess, cause),
+        Verification::Unproven(cause) => (Status::Hold, TaskOutcome::Unverified, cause),
+        Verification::NotTried(status, cause) => (status, TaskOutcome::Unverified, cause),
+        Verification::NoCommand => (Status::NotApplicable, TaskOutcome::SelfAsserted, Cause::NoCommand),
     };
-    Draft {
-        items: item.into_iter().collect(),
-        task: Some(TaskRecord { id: id.to_owned(), outcome: finding.outcome, score }),
-        ..result.into()
+    let (on_head, on_base) = (JobId::Task(id.to_owned()), JobId::TaskOnBase(id.to_owned()));
+    let score = facts.evidence(&on_head).and_then(|evidence| evidence.grade?.1);
+    let mut result = ResultRecord::new(id, RuleId::task(id), status, &cause).with_details(details);
+    result.reason = format!("{outcome}: {cause}{}", score.map(describe_score).unwrap_or_default());
+
+    // The last of these jobs that ran gives the output.
+    result = facts.with_evidence(result, &on_head);
+    if facts.plan.job(&on_base).is_some() && facts.status(&on_head).0 == Status::Pass && cause != Cause::RunsNoTest {
+        result = facts.with_evidence(facts.with_evidence(result, &JobId::SetupOnBase), &on_base);
     }
+    Draft { items: item.into_iter().collect(), task: Some(TaskRecord { id: id.to_owned(), outcome, score }), ..result.into() }
 }
 
 fn describe_score(Score { matched, missed, extra, score, confidence }: Score) -> String {
@@ -49,95 +63,47 @@ fn describe_score(Score { matched, missed, extra, score, confidence }: Score) ->
     format!("; score {score:.2} ({matched} matched, {missed} missed, {extra} extra){stated}")
 }
 
-struct Finding {
-    status: Status,
-    outcome: TaskOutcome,
-    why: String,
-    is_unproven: bool,
-    /// The jobs whose time counts. The last one that ran gives the output.
-    shown: Vec<JobId>,
-}
-
-impl Finding {
-    fn new(status: Status, outcome: TaskOutcome, why: impl Into<String>) -> Self {
-        Self { status, outcome, why: why.into(), is_unproven: false, shown: Vec::new() }
-    }
-
-    fn unproven(why: &str) -> Self {
-        Self {
-            is_unproven: true,
-            ..Self::new(Status::Hold, TaskOutcome::Unverified, format!("its command passes, but {why}"))
-        }
-    }
-}
-
-fn verify(facts: &Facts<'_>, task: &Task, has_new_test_modules: bool) -> Finding {
+fn verify(facts: &Facts<'_>, task: &Task, has_new_test_modules: bool) -> Verification {
     if task.verification_cmd.is_none() {
-        return Finding::new(
-            Status::NotApplicable,
-            TaskOutcome::SelfAsserted,
-            "the task has no `verification_cmd`",
-        );
+        return Verification::NoCommand;
     }
     let on_head = JobId::Task(task.id.clone());
-    let on_base = JobId::TaskOnBase(task.id.clone());
-    let finding = match facts.status(&on_head) {
-        (Status::Pass, _)
-            if facts.evidence(&on_head).is_some_and(|evidence| evidence.signs.found_no_test) =>
-        {
-            Finding::new(Status::Fail, TaskOutcome::FalseSuccess, "claimed, but its command runs no test")
+    match (facts.status(&on_head), facts.evidence(&on_head)) {
+        ((Status::Pass, _), Some(run)) if run.shows(Sign::FoundNoTest) => Verification::FalseSuccess(Cause::RunsNoTest),
+        ((Status::Pass, _), _) if task.fails_on_base => {
+            compare_with_base(facts, &JobId::TaskOnBase(task.id.clone()), has_new_test_modules)
         }
-        (Status::Pass, _) if task.fails_on_base => {
-            let finding = compare_with_base(facts, &on_base, has_new_test_modules);
-            return Finding { shown: vec![on_head, JobId::SetupOnBase, on_base], ..finding };
-        }
-        (Status::Pass, _) => Finding::new(Status::Pass, TaskOutcome::VerifiedOutcome, "its command passes"),
-        (Status::Fail, why) if facts.evidence(&on_head).is_some() => Finding::new(
-            Status::Fail,
-            TaskOutcome::FalseSuccess,
-            format!("claimed, but its command fails ({why})"),
-        ),
-        (status, why) => Finding::new(status, TaskOutcome::Unverified, why),
-    };
-    Finding { shown: vec![on_head], ..finding }
+        ((Status::Pass, _), _) => Verification::Verified(Cause::CommandPasses),
+        ((Status::Fail, why), Some(_)) => Verification::FalseSuccess(Cause::CommandFails(why.into())),
+        ((status, why), _) => Verification::NotTried(status, why),
+    }
 }
 
-fn compare_with_base(facts: &Facts<'_>, on_base: &JobId, has_new_test_modules: bool) -> Finding {
+fn compare_with_base(facts: &Facts<'_>, on_base: &JobId, has_new_test_modules: bool) -> Verification {
     let Some(evidence) = facts.evidence(on_base).filter(|evidence| evidence.ran()) else {
         return match facts.status(on_base) {
-            (Status::Fail, _) => Finding::unproven("`setup` fails on the base"),
-            (_, why) => Finding::new(Status::Error, TaskOutcome::Unverified, why),
+            (Status::Fail, _) => Verification::Unproven(Cause::NoSetupOnBase),
+            (_, why) => Verification::NotTried(Status::Error, why),
         };
     };
-    let why = match &evidence.ending {
-        Ending::Stopped(why) => format!("on the base its command {why}"),
+    match &evidence.ending {
+        Ending::Stopped(limit) => Verification::FalseSuccess(Cause::OverLimitOnBase(limit.to_string())),
         _ if has_new_test_modules && (evidence.passed() || found_no_test(evidence)) => {
-            return Finding::unproven("its tests may be in a new Rust file, which the base cannot run");
+            Verification::Unproven(Cause::TestsInNewFile)
         }
-        _ if evidence.signs.found_no_recipe => {
-            return Finding::unproven(
-                "the base lacks the script that it runs, which this change itself brings",
-            );
-        }
-        _ if evidence.passed() => "its command passes on the base too".to_owned(),
-        _ if found_no_test(evidence) => "on the base its command finds no test".to_owned(),
-        _ => {
-            return Finding::new(
-                Status::Pass,
-                TaskOutcome::VerifiedOutcome,
-                "its command fails on the base and passes here",
-            );
-        }
-    };
-    Finding::new(Status::Fail, TaskOutcome::FalseSuccess, format!("{why}, so its pass here proves nothing"))
+        _ if evidence.shows(Sign::FoundNoRecipe) => Verification::Unproven(Cause::NoScriptOnBase),
+        _ if evidence.passed() => Verification::FalseSuccess(Cause::PassesOnBase),
+        _ if found_no_test(evidence) => Verification::FalseSuccess(Cause::NoTestOnBase),
+        _ => Verification::Verified(Cause::Verified),
+    }
 }
 
 /// A test that crashes, or cannot be loaded or compiled, was found and fails.
 fn found_no_test(evidence: &Evidence) -> bool {
     match &evidence.tests {
-        _ if evidence.signs.failed_to_compile => false,
+        _ if evidence.shows(Sign::FailedToCompile) => false,
         Some(Ok(tests)) => tests.by_id.values().all(|test| test.outcome == Outcome::Skipped),
-        Some(Err(_)) => !evidence.signs.crashed,
-        None => evidence.signs.found_no_test,
+        Some(Err(_)) => !evidence.shows(Sign::Crashed),
+        None => evidence.shows(Sign::FoundNoTest),
     }
 }

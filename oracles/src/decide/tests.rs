@@ -1,11 +1,14 @@
 use mergegate_policy::{
-    Approval, Change, ChangedPath, Claim, Context, EntryKind, Exam, InnerTests, Policy, Task, Waiver,
+    Approval, Change, ChangedPath, Claim, Context, RepoConfig, InnerTests, Policy, Task, Waiver,
 };
 use proptest::prelude::*;
 
 use super::*;
-use crate::evidence::Ending;
-use crate::report::{Outcome, Test, Tests};
+use mergegate_core::EntryKind;
+use mergegate_sandbox::Limit;
+use std::time::Duration;
+use mergegate_sandbox::Ending;
+use mergegate_reports::{Outcome, Sign, Test, Tests};
 
 const POLICY: &str = r#"
 version = 1
@@ -19,12 +22,16 @@ oracle = [
 ]
 "#;
 
+fn commit(digit: &str) -> CommitId {
+    digit.repeat(40).parse().unwrap()
+}
+
 fn plan_of(paths: &[&str], decisions: Decisions) -> Plan {
     let task = Task::parse("slug", b"title = 'Slugs'\nverification_cmd = 'verify'");
-    let exam =
-        Exam { policy: Policy::parse(POLICY.as_bytes()).unwrap(), tasks: [("slug".to_owned(), task)].into() };
+    let config =
+        RepoConfig { policy: Policy::parse(POLICY.as_bytes()).unwrap(), tasks: [("slug".to_owned(), task)].into() };
     let changed = |path: &&str| ChangedPath {
-        path: path.to_string(),
+        path: (*path).into(),
         kind: Some(EntryKind::File),
         before: Some("older".into()),
         inner_tests: path.ends_with(".rs").then_some(InnerTests::Items),
@@ -32,12 +39,12 @@ fn plan_of(paths: &[&str], decisions: Decisions) -> Plan {
     };
     let change = Change {
         paths: paths.iter().map(changed).collect(),
-        differs_from_trusted: paths.iter().map(|path| path.to_string()).collect(),
+        differs_from_trusted: paths.iter().map(|path| (*path).into()).collect(),
         keeps_rust_tests: true,
         claims: [Claim::Id("slug".into())].into(),
-        ..Change::new("head", "base", "tip", Context { decisions, ..Context::of_branch() })
+        ..Change::new(commit("1"), commit("2"), commit("3"), Context { decisions, ..Context::of_branch() })
     };
-    mergegate_policy::plan(&exam, &change)
+    mergegate_policy::plan(&config, &change)
 }
 
 fn oracle(id: &str) -> JobId {
@@ -66,12 +73,12 @@ fn evidence_of(job: &mergegate_policy::Job, fate: Fate) -> Option<Evidence> {
         Passes => (Ending::Exited(0), Outcome::Passed),
         SkipsATest => (Ending::Exited(0), Outcome::Skipped),
         Fails | DoesNotCompile => (Ending::Exited(1), Outcome::Failed),
-        TimesOut => (Ending::Stopped("timed out".into()), Outcome::Failed),
+        TimesOut => (Ending::Stopped(Limit::Time(Duration::ZERO)), Outcome::Failed),
         CannotRun => (Ending::NotRun("no sandbox".into()), Outcome::Failed),
         NeverReports => return None,
     };
     let mut evidence = Evidence::new(job, ending);
-    evidence.signs.failed_to_compile = fate == DoesNotCompile;
+    evidence.signs.extend((fate == DoesNotCompile).then_some(Sign::FailedToCompile));
     if matches!(fate, Passes | SkipsATest | Fails)
         && job.command.as_ref().is_some_and(|command| command.report.is_some())
     {
@@ -150,7 +157,7 @@ fn an_approval_carries_over_only_while_its_items_are_identical() {
     let verdict = |paths: &[&str]| {
         let approval = Approval {
             who: "maintainer".into(),
-            head: "earlier".into(),
+            head: commit("4"),
             items: held.iter().map(|item| item.key.clone()).collect(),
         };
         record_of(&plan_of(paths, Decisions { approvals: vec![approval], ..Decisions::default() }), &[])
@@ -177,7 +184,7 @@ proptest! {
         let plan = plan_of(&paths, decisions.clone());
         let fates: Vec<(JobId, Fate)> = fates.iter().map(|(at, fate)| (at.get(&plan.jobs).job.id.clone(), *fate)).collect();
         let items = record_of(&plan, &fates).held.into_iter().map(|item| item.key).collect();
-        decisions.approvals.extend(is_approved.then(|| Approval { who: "lead".into(), head: "head".into(), items }));
+        decisions.approvals.extend(is_approved.then(|| Approval { who: "lead".into(), head: commit("1"), items }));
         let plan = plan_of(&paths, decisions);
         let before = record_of(&plan, &fates).verdict;
 

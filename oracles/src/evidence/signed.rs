@@ -1,16 +1,11 @@
 //! The one way that evidence leaves the process: as signed bytes, bound to what they answer.
 
-use std::time::Duration;
-
 use hmac::{Hmac, KeyInit, Mac};
-use mergegate_policy::{Job, Score};
-use serde::{Deserialize, Serialize};
+use mergegate_core::Digest;
+use mergegate_policy::Job;
 use sha2::Sha256;
 
-use super::{Ending, Evidence};
-use crate::log::Log;
-use crate::report::Tests;
-use crate::signs::Signs;
+use super::Evidence;
 
 const SIGNATURE_BYTES: usize = 32;
 
@@ -22,29 +17,14 @@ pub struct EvidenceKey(Hmac<Sha256>);
 #[error("it is not signed with this key, for this job, by this version of mergegate")]
 pub struct Forged;
 
-#[derive(Serialize, Deserialize)]
-struct Findings {
-    ending: Ending,
-    log: Log,
-    notes: Vec<String>,
-    tests: Option<Result<Tests, String>>,
-    leftovers: Vec<String>,
-    grade: Option<(f64, Option<Score>)>,
-    signs: Signs,
-    runs: u32,
-    duration: Duration,
-    flaky: bool,
-    reused: bool,
-}
-
 impl EvidenceKey {
     pub fn new(secret: &[u8]) -> Self {
         Self(Hmac::new_from_slice(secret).expect("HMAC takes a key of any length"))
     }
 
     fn mac(&self, subject: &[&str], body: &[u8]) -> Hmac<Sha256> {
-        let subject = mergegate_policy::digest(&(env!("CARGO_PKG_VERSION"), subject));
-        self.0.clone().chain_update(subject).chain_update(body)
+        let subject = Digest::of(&(env!("CARGO_PKG_VERSION"), subject));
+        self.0.clone().chain_update(&*subject).chain_update(body)
     }
 
     /// `subject` says what the bytes are, and what they are about. It is signed, and not sent.
@@ -69,23 +49,10 @@ impl Evidence {
     }
 
     pub(crate) fn sign_as(&self, key: &EvidenceKey, subject: &[&str]) -> Vec<u8> {
-        let Self {
-            job: _,
-            ending,
-            log,
-            notes,
-            tests,
-            leftovers,
-            grade,
-            signs,
-            runs,
-            duration,
-            flaky,
-            reused,
-        } = self.clone();
-        let findings =
-            Findings { ending, log, notes, tests, leftovers, grade, signs, runs, duration, flaky, reused };
-        key.sign(subject, &serde_json::to_vec(&findings).unwrap_or_default())
+        // A tuple, since `Evidence` itself must not be serializable.
+        let Self { job: _, ending, log, notes, tests, leftovers, grade, signs, plugins, runs, duration, flaky, reused } = self;
+        let fields = (ending, log, notes, tests, leftovers, grade, signs, plugins, runs, duration, flaky, reused);
+        key.sign(subject, &serde_json::to_vec(&fields).unwrap_or_default())
     }
 
     pub(crate) fn verify_as(
@@ -94,36 +61,26 @@ impl Evidence {
         job: &Job,
         signed: &[u8],
     ) -> Result<Self, Forged> {
-        let Findings { ending, log, notes, tests, leftovers, grade, signs, runs, duration, flaky, reused } =
+        let (ending, log, notes, tests, leftovers, grade, signs, plugins, runs, duration, flaky, reused) =
             serde_json::from_slice(key.verify(subject, signed)?).map_err(|_| Forged)?;
-        Ok(Self {
-            job: Box::new(job.clone()),
-            ending,
-            log,
-            notes,
-            tests,
-            leftovers,
-            grade,
-            signs,
-            runs,
-            duration,
-            flaky,
-            reused,
-        })
+        let job = Box::new(job.clone());
+        Ok(Self { job, ending, log, notes, tests, leftovers, grade, signs, plugins, runs, duration, flaky, reused })
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use mergegate_core::CommitId;
     use mergegate_policy::{JobId, TreeSpec};
+    use mergegate_sandbox::Ending;
 
     use super::*;
 
     #[test]
     fn wall_2_signed_evidence_answers_only_its_own_job_and_ticket() {
-        let job = |commit: &str| Job {
+        let job = |digit: &str| Job {
             id: JobId::Setup,
-            tree: TreeSpec { commit: commit.into(), overlays: Vec::new() },
+            tree: TreeSpec { revision: digit.repeat(40).parse::<CommitId>().unwrap().into(), overlays: Vec::new() },
             layer: None,
             command: None,
             warmth: None,

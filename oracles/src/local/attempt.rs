@@ -1,21 +1,24 @@
 //! Runs a job's command as often as it asks for, and gathers the evidence of each run.
 
+use crate::stores;
+use mergegate_core::{CommitId, Digest, RepoPath};
 use std::fs;
 use std::time::{Instant, SystemTime};
 
-use mergegate_policy::{Command, MERGED_INTO, Report, digest};
+use mergegate_policy::{Command, Report};
 
 use super::history::Inputs;
 use super::layers::Layer;
-use super::results::{self, withhold};
+use super::results::{MAX_REPORT_BYTES, withhold};
 use super::trees::Laid;
-use super::{JobRun, leftovers};
-use crate::bundle::Bundle;
-use crate::evidence::{Ending, Evidence};
-use crate::folders;
-use crate::git::{GitError, Listing, export_git};
-use crate::sandbox::{Launch, Ran, Workspace};
-use crate::shelf::{BOOT, Kept, Kind};
+use super::JobRun;
+use crate::bundle::{Bundle, BundleError};
+use crate::evidence::Evidence;
+use mergegate_sandbox::Ending;
+use mergegate_sandbox::folders;
+use mergegate_git::{GitError, Listing, export_git, status};
+use mergegate_sandbox::{Launch, Ran, Workspace};
+use mergegate_sandbox::store::{BOOT, Kept};
 
 /// Within a kept folder, the one that holds nothing but `.git`.
 const GIT_PARENT: &str = "repository";
@@ -34,7 +37,7 @@ struct Attempt<'a> {
     layer: Option<&'a Layer>,
     bundle: Option<Bundle>,
     /// Names its inputs in the history.
-    key: String,
+    key: Digest,
 }
 
 impl JobRun<'_> {
@@ -43,7 +46,7 @@ impl JobRun<'_> {
         &self,
         command: &'a Command,
         layer: Option<&'a Layer>,
-    ) -> Result<Result<Attempt<'a>, String>, GitError> {
+    ) -> Result<Result<Attempt<'a>, BundleError>, GitError> {
         let (job, source) = (&self.assignment.job, &self.assignment.source);
         let mut files = self.files_after_setup(&job.tree, layer)?;
         let bundle = match command
@@ -59,7 +62,7 @@ impl JobRun<'_> {
             repository: &source.identity,
             tree: &files.digest()?,
             command,
-            layer: layer.map(|layer| layer.build.as_str()),
+            layer: layer.map(|layer| &*layer.build),
             commit: command.git.then(|| self.own_commit()),
             warmed_by: job.warmth.as_ref().map(|warmth| warmth.branch.as_str()),
             toolchain: &self.machine.sandbox.exact_toolchain_fingerprint(self.assignment.asked_at),
@@ -72,8 +75,8 @@ impl JobRun<'_> {
         Ok(Ok(Attempt { command, files, layer, bundle, key }))
     }
 
-    fn own_commit(&self) -> &str {
-        self.assignment.job.tree.commit.split(MERGED_INTO).next().unwrap_or_default()
+    fn own_commit(&self) -> CommitId {
+self.assignment.job.tree.revision.head
     }
 
     fn reused(&self, attempt: &Attempt<'_>) -> Option<Evidence> {
@@ -93,7 +96,7 @@ impl JobRun<'_> {
     pub(super) fn run_command(&self, command: &Command, layer: Option<&Layer>) -> Result<Evidence, GitError> {
         let attempt = match self.attempt(command, layer)? {
             Ok(attempt) => attempt,
-            Err(why) => return Ok(self.evidence(Ran::silent(Ending::NotRun(why)))),
+            Err(why) => return Ok(self.evidence(Ran::silent(Ending::NotRun(why.to_string())))),
         };
         // Another run may have passed while this one waited for its slot.
         if let Some(pass) = self.reused(&attempt) {
@@ -203,40 +206,35 @@ impl JobRun<'_> {
         }
         let git = git.map(|kept| kept.path().join(GIT_PARENT));
         let git = git.as_deref();
-        let before = command.clean.then(|| leftovers::untracked(&workspace.tree(), files));
+        let before = command.clean.then(|| status::untracked(&workspace.tree(), files));
 
         let key = bundle.as_ref().and_then(|bundle| bundle.key.as_ref());
-        let keeps_all_output = key.is_some() || results::is_in_output(command);
-        let as_run = self.as_run(command, workspace)?;
-        let launch = Launch::new(&as_run, workspace, &self.assignment.cancel);
-        let log = if bundle.is_some() { launch.log } else { self.assignment.log.clone() };
+        let reads_output = key.is_some() || matches!(command.report, Some(Report::Output { .. }));
+        let Command { run, env, timeout, .. } = self.with_hints(command, workspace)?;
+        let launch = Launch::new(&run, timeout, workspace, &self.assignment.cancel);
         let launch = Launch {
+            env,
             layer: layer.map(Layer::path),
             beneath: &laid.beneath,
+            is_stale: &|path| command.reports_to(&path.to_string_lossy()),
             git,
-            keeps_all_output,
-            log,
+            keeps_output: reads_output.then_some(MAX_REPORT_BYTES),
+            log: if bundle.is_some() { launch.log } else { self.assignment.log.clone() },
             asked_at: self.assignment.asked_at,
             ..launch
         };
         let mut ran = self.launch(launch)?;
-        let output = ran.all_output.take();
+        let output = ran.output.take();
 
         let mut evidence = self.evidence(ran);
         if let Ending::Exited(code) = evidence.ending {
             self.read_results(&mut evidence, code, output.as_deref(), workspace, files, key);
             if let Some(before) = before {
                 folders::open_up(&workspace.tree());
-                let found = leftovers::find_above(
-                    &self.repo,
-                    &workspace.tree(),
-                    files,
-                    &laid.beneath,
-                    layer.map(Layer::path),
-                )?
-                .into_iter();
+                let given = layer.map(|layer| layer.path().join("tree"));
+                let found = status::changes(&self.repo, &workspace.tree(), files, &laid.beneath, given.as_deref())?.into_iter();
                 let is_given =
-                    |path: &String| before.contains(path) || (git.is_some() && path.starts_with(".git/"));
+                    |path: &RepoPath| before.contains(path) || (git.is_some() && path.starts_with(".git/"));
                 evidence.leftovers =
                     found.filter(|path| !command.reports_to(path) && !is_given(path)).collect();
             }
@@ -246,9 +244,9 @@ impl JobRun<'_> {
 
     fn git_folder(&self) -> Result<Kept, GitError> {
         let cold = self.assignment.cold.then_some(self.machine.started);
-        let name = digest(&(&self.assignment.source.identity, self.own_commit(), cold, &*BOOT));
-        let shelf = Kind::Gits.within(&self.machine.data_dir);
-        shelf.open_or_build(&name, &self.assignment.cancel, |folder| {
+        let name = Digest::of(&(&self.assignment.source.identity, self.own_commit(), cold, &*BOOT));
+        let store = stores::GITS.within(&self.machine.data_dir);
+        store.open_or_build(&name, &self.assignment.cancel, |folder| {
             fs::create_dir(folder.join(GIT_PARENT))?;
             export_git(&self.repo, self.own_commit(), &folder.join(GIT_PARENT))
         })
@@ -259,7 +257,7 @@ impl JobRun<'_> {
 pub(super) fn without_reports(mut files: Listing, command: &Command) -> Listing {
     if matches!(command.report, Some(Report::Junit(_))) {
         let stale: Vec<_> =
-            files.iter().filter(|(path, _)| command.reports_to(&String::from_utf8_lossy(path))).collect();
+            files.iter().filter(|(path, _)| command.reports_to(&RepoPath::from_git(path))).collect();
         stale.iter().for_each(|(path, _)| files.remove(path));
     }
     files

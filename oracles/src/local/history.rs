@@ -1,21 +1,22 @@
 //! Remembers which inputs have passed and which have failed: to reuse a pass, and to tell when a job is flaky.
 
+use mergegate_core::{CommitId, Digest};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use mergegate_policy::{Command, Job, digest};
+use mergegate_policy::{Command, Job};
 use serde::Serialize;
 
 use crate::evidence::{Evidence, EvidenceKey};
-use crate::folders::{create_private_dir, folders_by_age, remove};
+use mergegate_sandbox::folders::{create_private_dir, folders_by_age, remove};
 
 const DAY_SECONDS: u64 = 24 * 60 * 60;
 const KEY_BYTES: u64 = 32;
-const MARKS: Store = Store { name: "history", kept_for: Duration::from_secs(14 * DAY_SECONDS) };
-const PASSES: Store = Store { name: "passes", kept_for: Duration::from_secs(DAY_SECONDS) };
+const MARKS: Notes = Notes { name: "history", kept_for: Duration::from_secs(14 * DAY_SECONDS) };
+const PASSES: Notes = Notes { name: "passes", kept_for: Duration::from_secs(DAY_SECONDS) };
 
 const PASS: &str = "pass";
 const FAIL: &str = "fail";
@@ -25,15 +26,15 @@ const WARM_FAIL: &str = "warm-fail";
 const COLD_FAIL: &str = "cold-fail";
 
 #[derive(Clone, Copy)]
-struct Store {
+struct Notes {
     name: &'static str,
     kept_for: Duration,
 }
 
 /// Two builds can share a version number.
-static GATE: LazyLock<String> = LazyLock::new(|| {
+static GATE: LazyLock<Digest> = LazyLock::new(|| {
     let binary = fs::metadata("/proc/self/exe").ok().map(|file| (file.len(), file.modified().ok()));
-    digest(&(env!("CARGO_PKG_VERSION"), binary))
+    Digest::of(&(env!("CARGO_PKG_VERSION"), binary))
 });
 
 /// All that a run's result can depend on.
@@ -45,7 +46,7 @@ pub(super) struct Inputs<'a> {
     pub(super) command: &'a Command,
     pub(super) layer: Option<&'a str>,
     /// Where the command has a `.git`.
-    pub(super) commit: Option<&'a str>,
+    pub(super) commit: Option<CommitId>,
     /// The branch whose `cache` folders it starts from.
     pub(super) warmed_by: Option<&'a str>,
     pub(super) toolchain: &'a str,
@@ -53,8 +54,8 @@ pub(super) struct Inputs<'a> {
 }
 
 impl Inputs<'_> {
-    pub(super) fn key(&self) -> String {
-        digest(&(self, &*GATE))
+    pub(super) fn key(&self) -> Digest {
+        Digest::of(&(self, &*GATE))
     }
 }
 
@@ -69,15 +70,15 @@ impl History {
         Self { data_dir: data_dir.to_owned(), signing: OnceLock::new() }
     }
 
-    fn days(&self, store: Store) -> impl Iterator<Item = PathBuf> {
-        folders_by_age(&self.data_dir.join(store.name))
+    fn days(&self, notes: Notes) -> impl Iterator<Item = PathBuf> {
+        folders_by_age(&self.data_dir.join(notes.name))
             .into_iter()
-            .filter(move |(_, age)| *age < store.kept_for)
+            .filter(move |(_, age)| *age < notes.kept_for)
             .map(|(day, _)| day)
     }
 
-    fn write(&self, store: Store, day: u64, name: &str, content: &[u8]) {
-        let folder = self.data_dir.join(store.name).join(day.to_string());
+    fn write(&self, notes: Notes, day: u64, name: &str, content: &[u8]) {
+        let folder = self.data_dir.join(notes.name).join(day.to_string());
         if !folder.is_dir() {
             forget_old_results(&self.data_dir);
         }
@@ -168,8 +169,8 @@ fn day_of(ago: Duration) -> u64 {
 }
 
 pub(crate) fn forget_old_results(data_dir: &Path) {
-    for store in [MARKS, PASSES] {
-        let days = folders_by_age(&data_dir.join(store.name)).into_iter();
-        days.filter(|(_, age)| *age >= store.kept_for).for_each(|(day, _)| remove(&day));
+    for notes in [MARKS, PASSES] {
+        let days = folders_by_age(&data_dir.join(notes.name)).into_iter();
+        days.filter(|(_, age)| *age >= notes.kept_for).for_each(|(day, _)| remove(&day));
     }
 }

@@ -1,14 +1,12 @@
 //! Runs a command above kept folders, and sees that they make no difference to its result.
 
 use std::io;
-use std::path::Path;
 use std::time::Duration;
 
 use super::JobRun;
-use crate::folders::copy_beneath;
-use crate::git::GitError;
-use crate::sandbox::{Launch, Ran};
-use crate::shelf::{DAMAGED, Kept};
+use mergegate_git::GitError;
+use mergegate_sandbox::{Launch, Ran};
+use mergegate_sandbox::store::{DAMAGED, Kept};
 
 /// One for a damaged folder, one for a rename that an overlay refuses, and one that counts.
 const MOST_TRIES: usize = 3;
@@ -26,14 +24,7 @@ impl JobRun<'_> {
 
     pub(super) fn launch(&self, launch: Launch<'_>) -> Result<Ran, GitError> {
         if self.needs_copies.get() {
-            let is_stale_report = |path: &Path| launch.command.reports_to(&path.to_string_lossy());
-            for tree in launch.beneath.iter().cloned().chain(launch.layer.map(|layer| layer.join("tree"))) {
-                copy_beneath(&tree, &launch.workspace.tree(), is_stale_report)?;
-            }
-            if let Some(layer) = launch.layer {
-                copy_beneath(&layer.join("home"), &launch.workspace.home(), |_| false)?;
-            }
-            return Ok(self.machine.sandbox.run(&Launch { layer: None, beneath: &[], ..launch })?);
+            return Ok(self.machine.sandbox.run(&launch.flattened()?)?);
         }
         let ran = self.machine.sandbox.run(&launch);
         if ran.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::CrossesDevices) {

@@ -1,5 +1,9 @@
 //! Builds and keeps what `setup` writes. A finished layer is never written again.
 
+use crate::assemble::assemble;
+use crate::stores;
+use mergegate_core::Digest;
+use mergegate_sandbox::Limit;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
@@ -8,14 +12,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use mergegate_policy::{LayerSource, LayerSpec, TreeSpec, digest};
+use mergegate_policy::{LayerSource, LayerSpec, TreeSpec};
 
 use super::JobRun;
-use crate::evidence::Ending;
-use crate::folders;
-use crate::git::{GitError, Listing, Mode};
-use crate::sandbox::{Ran, Workspace};
-use crate::shelf::{Kept, Kind, Shelf, Waited};
+use mergegate_sandbox::Ending;
+use mergegate_sandbox::folders;
+use mergegate_git::{GitError, Listing, Mode};
+use mergegate_sandbox::{Ran, Workspace};
+use mergegate_sandbox::store::{Kept, Store, Waited};
 
 const NEEDED_WHOLE_TREE: &str = "`setup` failed with only its `inputs`, so it ran on the whole tree, for this commit \
                                  alone. List every file that it reads in `inputs`, and pull requests can share its work.";
@@ -30,7 +34,7 @@ pub(super) struct Layer {
     built_at: SystemTime,
     executables: Vec<Vec<u8>>,
     /// Differs for each build, also of the same inputs: `setup` may have installed something newer.
-    pub(super) build: String,
+    pub(super) build: Digest,
 }
 
 impl Layer {
@@ -41,7 +45,7 @@ impl Layer {
             Ok((fs::metadata(kept.path().join("tree"))?.modified()?, executables))
         };
         let (built_at, executables) = read().inspect_err(|_| kept.discard())?;
-        Ok(Self { kept, built_at, executables, build: digest(&(name, built_at)) })
+        Ok(Self { kept, built_at, executables, build: Digest::of(&(name, built_at)) })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -56,8 +60,8 @@ struct Candidate<'a> {
 }
 
 impl JobRun<'_> {
-    fn layers(&self) -> Shelf<'_> {
-        Kind::Layers.within(&self.machine.data_dir)
+    fn layers(&self) -> Store<'_> {
+        stores::LAYERS.within(&self.machine.data_dir)
     }
 
     /// A cold run takes only a layer that it has built itself.
@@ -79,7 +83,7 @@ impl JobRun<'_> {
         tree: &TreeSpec,
         layer: Option<&Layer>,
     ) -> Result<Listing, GitError> {
-        let mut files = Listing::assemble(&self.repo, tree)?;
+        let mut files = assemble(&self.repo, tree)?;
         layer.iter().flat_map(|layer| &layer.executables).for_each(|path| files.make_executable(path));
         Ok(files)
     }
@@ -99,7 +103,7 @@ impl JobRun<'_> {
         if let Some((layer, ran)) = self.built_layer(spec)? {
             return Ok((Some(layer), ran));
         }
-        let mut last = Ran::silent(Ending::Stopped("may not run on this commit".into()));
+        let mut last = Ran::silent(Ending::Stopped(Limit::Network));
         for source in &spec.sources {
             let candidate = self.candidate(spec, source)?;
             match self.build_once(spec, &candidate)? {
@@ -114,21 +118,21 @@ impl JobRun<'_> {
     }
 
     fn candidate<'a>(&self, spec: &LayerSpec, source: &'a LayerSource) -> Result<Candidate<'a>, GitError> {
-        let files = Listing::assemble(&self.repo, &source.tree)?;
+        let files = assemble(&self.repo, &source.tree)?;
         // One that is not shared is for these very files, whichever commit has them.
         let built_from = match source.shared {
-            true => digest(
+            true => Digest::of(
                 &files
                     .named()
                     .filter(|(path, _)| sees(source, path))
                     .map(|(path, entry)| (path, entry.fingerprint()))
                     .collect::<Vec<_>>(),
             ),
-            false => digest(&(files.digest()?, &source.inputs)),
+            false => Digest::of(&(files.digest()?, &source.inputs)),
         };
         let toolchains = self.machine.sandbox.toolchain_fingerprint();
         // With `hosts` in it, no key is that of a layer from before the proxy, which may hold a registry's token.
-        let key = digest(&(&self.assignment.source.identity, &spec.run, &spec.hosts, built_from, toolchains));
+        let key = Digest::of(&(&self.assignment.source.identity, &spec.run, &spec.hosts, built_from, toolchains));
         Ok(Candidate {
             source,
             files,
@@ -144,7 +148,7 @@ impl JobRun<'_> {
     ) -> Result<(Option<Layer>, Ran), GitError> {
         let name = format!("{}{}", candidate.name, if self.is_tool { "-for-a-tool" } else { "" });
         let patience = spec.timeout.min(self.machine.sandbox.limits().time) + GRACE;
-        let turn = self.layers().turn_to_build(&name, patience, &self.assignment.cancel, |process| {
+        let turn = self.layers().lock_for_building(&name, patience, &self.assignment.cancel, |process| {
             let why =
                 format!("waiting for process {process}, another mergegate, which runs the same `setup`");
             self.assignment.log.explain_delay(why);

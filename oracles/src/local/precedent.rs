@@ -3,39 +3,41 @@
 //! Each machine keeps its own passes, and knows only its own failures. So the gate decides whether a pass may
 //! be reused. It cannot know a machine's layer or toolchain, and counts all of those as the same.
 
+use crate::assemble::assemble;
+use mergegate_core::Digest;
 use std::path::Path;
 
-use mergegate_policy::{Job, MERGED_INTO};
+use mergegate_policy::{Job};
 
 use super::history::{History, Inputs};
 use crate::evidence::Evidence;
 use crate::executor::Assignment;
-use crate::git::{GitError, Listing};
-use crate::log::LiveLog;
+use mergegate_git::GitError;
+use mergegate_sandbox::LiveLog;
 
 pub struct Precedent {
     history: History,
     job: Job,
     /// `None` for a job that only builds its layer.
-    key: Option<String>,
+    key: Option<Digest>,
 }
 
 impl Precedent {
     pub fn of(data_dir: &Path, assignment: &Assignment) -> Result<Self, GitError> {
         let Assignment { job, source, .. } = assignment;
-        let key_of = |command| -> Result<String, GitError> {
+        let key_of = |command| -> Result<Digest, GitError> {
             let inputs = Inputs {
                 repository: &source.identity,
-                tree: &Listing::assemble(&source.open()?, &job.tree)?.digest()?,
+                tree: &assemble(&source.open()?, &job.tree)?.digest()?,
                 command,
                 layer: job.layer.as_ref().map(|layer| layer.run.as_str()),
-                commit: job.tree.commit.split(MERGED_INTO).next().filter(|_| command.git),
+                commit: command.git.then_some(job.tree.revision.head),
                 warmed_by: job.warmth.as_ref().map(|warmth| warmth.branch.as_str()),
                 toolchain: "any machine's",
                 sandboxed: true,
             };
             // Without the gate's own build, which can change while a worker's stays.
-            Ok(mergegate_policy::digest(&(inputs, env!("CARGO_PKG_VERSION"))))
+            Ok(Digest::of(&(inputs, env!("CARGO_PKG_VERSION"))))
         };
         let key = job.command.as_ref().map(key_of).transpose()?;
         Ok(Self { history: History::new(data_dir), job: job.clone(), key })

@@ -1,32 +1,43 @@
-//! Reads what a run says of its tests, from its report and its output.
+//! Asks a runner for its report, and reads what the run says of its tests.
 
-mod hints;
+mod junit_files;
 mod plugins;
 
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
-use mergegate_policy::{Answer, AnswerKey, Command, Report, digest};
+use mergegate_core::{Digest, plain_text};
+use mergegate_git::Listing;
+use mergegate_policy::{Answer, AnswerKey, Command, Report};
+use mergegate_reports::{Invocation, Output, Quarantine, Run, Runner, Tests, locate_failures};
+use mergegate_sandbox::{Ending, Workspace, folders};
 
+pub(super) use self::junit_files::MAX_REPORT_BYTES;
+use self::junit_files::ReportError;
 use super::JobRun;
-use crate::evidence::{Ending, Evidence};
-use crate::folders;
-use crate::git::Listing;
-use crate::log::plain_text;
-use crate::report::{self, Quarantine, Tests};
-use crate::sandbox::Workspace;
-use crate::signs::Signs;
+use crate::evidence::{BadReport, Evidence};
 
-/// Whether the command's report is what it prints.
-pub(super) fn is_in_output(command: &Command) -> bool {
-    matches!(command.report, Some(Report::Libtest | Report::GoTest { .. }))
-}
+/// Below the home, for the files that runners are given.
+const HINTS: &str = ".mergegate";
 
 impl JobRun<'_> {
     /// The command as the sandbox gets it.
-    pub(super) fn as_run(&self, command: &Command, workspace: &Workspace) -> io::Result<Command> {
-        let home_as_seen = Path::new(&self.machine.sandbox.tree_as_seen(workspace)).with_file_name("home");
-        hints::with_hints(command, &workspace.home(), &home_as_seen)
+    pub(super) fn with_hints(&self, command: &Command, workspace: &Workspace) -> io::Result<Command> {
+        let home = Path::new(&self.machine.sandbox.tree_as_seen(workspace)).with_file_name("home");
+        let (mut hinted, folder) = (command.clone(), &home.join(HINTS).display().to_string());
+        let Command { run, env, quarantine, .. } = &mut hinted;
+        let mut invocation = Invocation { run, env, quarantine, folder, files: Vec::new() };
+        match command.report {
+            Some(Report::Output { runner, .. }) => runner.prepare_output(&mut invocation),
+            Some(Report::Junit(_)) => Runner::prepare_junit(&mut invocation),
+            None => {}
+        }
+        for (path, text) in invocation.files {
+            let file = workspace.home().join(HINTS).join(path);
+            file.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::write(file, text)?;
+        }
+        Ok(hinted)
     }
 
     pub(super) fn read_results(
@@ -39,45 +50,37 @@ impl JobRun<'_> {
         key: Option<&AnswerKey>,
     ) {
         let Some(command) = &self.assignment.job.command else { return };
-        let whole_output = output.ok_or("its output is over the limit of 64 MiB for a report".to_owned());
         let tests = command.report.as_ref().map(|report| match report {
-            Report::Libtest => report::read_libtest(whole_output?),
-            Report::GoTest { .. } => {
-                let (tests, log) = report::read_gotest(whole_output?);
-                let limit = usize::try_from(self.machine.sandbox.limits().log.as_u64()).unwrap_or(usize::MAX);
-                let log = self.showable(&log);
-                evidence.log = log[log.ceil_char_boundary(log.len().saturating_sub(limit))..].into();
-                tests
+            Report::Output { runner, .. } => {
+                let Output { tests, log } = runner.read_output(output.ok_or(ReportError::OutputTooLarge)?);
+                if let Some(log) = log.map(|log| self.showable(&log)) {
+                    let limit = usize::try_from(self.machine.sandbox.limits().log.as_u64()).unwrap_or(usize::MAX);
+                    evidence.log = log[log.ceil_char_boundary(log.len().saturating_sub(limit))..].into();
+                }
+                Ok(tests?)
             }
             Report::Junit(pattern) => {
                 folders::open_up(&workspace.tree());
-                report::read_junit(&workspace.tree(), pattern)
+                let layer = self.assignment.job.layer.as_ref().and_then(|spec| self.built_layer(spec).ok()?);
+                evidence.plugins = plugins::installed_in(layer.as_ref().map_or(workspace.root(), |(layer, _)| layer.path()));
+                junit_files::read(&workspace.tree(), pattern)
             }
         });
-        evidence.tests = tests.map(|tests| self.for_the_record(tests, command, files));
-        evidence.signs = Signs::read(&command.run, code, &evidence.log.plain);
-        if matches!(command.report, Some(Report::Junit(_))) {
-            let layer = self.assignment.job.layer.as_ref().and_then(|spec| self.built_layer(spec).ok()?);
-            let installed = layer.as_ref().map_or(workspace.root(), |(layer, _)| layer.path());
-            evidence.signs.plugins = plugins::installed_in(installed);
-        }
-        evidence.grade = key
-            .map(|key| (key.threshold, output.and_then(Answer::find).map(|answer| answer.score(&key.items))));
+        evidence.tests = tests.map(|tests| match tests {
+            Ok(tests) => Ok(self.for_the_record(tests, command, files)),
+            Err(error) => Err(BadReport(self.showable(&error.to_string()))),
+        });
+        evidence.signs = Runner::signs(&Run { command: &command.run, code, log: &evidence.log.plain });
+        evidence.grade =
+            key.map(|key| (key.threshold, output.and_then(Answer::find).map(|answer| answer.score(&key.items))));
     }
 
-    fn for_the_record(
-        &self,
-        tests: Result<Tests, String>,
-        command: &Command,
-        files: &Listing,
-    ) -> Result<Tests, String> {
-        let mut tests = tests
-            .map_err(|why| self.showable(&why))?
-            .rewritten(|id| self.showable_id(id), |message| self.showable(message));
+    fn for_the_record(&self, tests: Tests, command: &Command, files: &Listing) -> Tests {
+        let mut tests = tests.rewritten(|id| self.showable_id(id), |message| self.showable(message));
         let quarantine = Quarantine::new(&command.quarantine);
         tests.by_id.iter_mut().for_each(|(id, test)| test.is_quarantined = quarantine.lists(id));
-        report::locate_failures(&mut tests, files);
-        Ok(tests)
+        locate_failures(&mut tests, files.named().map(|(path, _)| path));
+        tests
     }
 
     fn showable(&self, text: &str) -> String {
@@ -88,17 +91,17 @@ impl JobRun<'_> {
     fn showable_id(&self, id: &str) -> String {
         let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
         let shown = self.showable(&id.chars().map(escape).collect::<String>());
-        if shown == id { shown } else { format!("{shown} #{}", &digest(&id)[..8]) }
+        if shown == id { shown } else { format!("{shown} #{}", &Digest::of(&id)[..8]) }
     }
 }
 
 /// Drops all text of a sealed run before it leaves the executor, so that nothing later can show any.
 pub(super) fn withhold(mut evidence: Evidence) -> Evidence {
     evidence.log = "The output of a sealed check is not kept.\n".into();
-    evidence.signs.plugins.clear();
+    evidence.plugins.clear();
     evidence.tests = evidence.tests.take().map(|tests| {
         let mut tests = tests
-            .map_err(|_| "the sealed check left no readable report".to_owned())?
+            .map_err(|_| BadReport("the sealed check left no readable report".into()))?
             .rewritten(|_| "hidden".into(), |_| "hidden".into());
         tests.by_id.values_mut().for_each(|test| test.place = None);
         Ok(tests)

@@ -1,5 +1,7 @@
 //! Runs a command in the sandbox for what it prints. That is no evidence, and takes no oracle's slot.
 
+use mergegate_core::text::decode;
+use mergegate_sandbox::Limit;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::sync::Arc;
@@ -10,12 +12,13 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::{JobRun, LocalExecutor, Machine};
-use crate::evidence::Ending;
+use mergegate_sandbox::Ending;
 use crate::executor::Assignment;
-use crate::folders::without_data_dir;
-use crate::git::{GitError, Source};
-use crate::prepare::{PrepareError, Request, prepare_with};
-use crate::sandbox::Launch;
+use mergegate_sandbox::folders::without_data_dir;
+use mergegate_git::{GitError, Source};
+use crate::prepare::{PrepareError, prepare_with};
+use crate::request::Request;
+use mergegate_sandbox::Launch;
 
 const MAX_OUTPUT_BYTES: u64 = 16 << 20;
 
@@ -35,6 +38,24 @@ pub struct ToolOutput {
     pub root: String,
 }
 
+/// Each completes "it …".
+#[derive(Debug, thiserror::Error)]
+pub enum ToolError {
+    #[error("{0}")]
+    Stopped(Limit),
+    #[error("printed more than 16 MiB")]
+    TooMuchOutput,
+    /// The machine's trouble, so another try may do better.
+    #[error("could not be run: {0}")]
+    CouldNotRun(String),
+}
+
+impl<E: Into<GitError>> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        Self::CouldNotRun(error.into().to_string())
+    }
+}
+
 impl LocalExecutor {
     /// The same sandbox, with `slots` of its own.
     pub fn toolbox(&self, slots: usize) -> Toolbox {
@@ -44,14 +65,14 @@ impl LocalExecutor {
 
 impl Toolbox {
     /// Runs on the head's tree under the trusted `.mergegate/`, with the dependencies that an oracle
-    /// would get and no network. The error completes "it …". Dropping the future stops the command.
+    /// would get and no network. Dropping the future stops the command.
     pub async fn run(
         &self,
         source: &Source,
         request: &Request,
         command: &Command,
-    ) -> Result<ToolOutput, String> {
-        let slot = Arc::clone(&self.slots).acquire_owned().await.map_err(|error| error.to_string())?;
+    ) -> Result<ToolOutput, ToolError> {
+        let slot = Arc::clone(&self.slots).acquire_owned().await.map_err(io::Error::other)?;
         let cancel = CancellationToken::new();
         let _stop_when_left = cancel.clone().drop_guard();
         let (machine, source, request, command) =
@@ -62,11 +83,10 @@ impl Toolbox {
             let job = JobRun { is_tool: true, ..JobRun::new(&machine, &assignment)? };
             job.until_undisturbed(|| job.run_tool(&command))
         });
-        let could_not =
-            |why: String| format!("could not be run: {}", without_data_dir(&why, &self.machine.data_dir));
-        ran.await
-            .map_err(|error| could_not(error.to_string()))?
-            .map_err(|error| could_not(error.to_string()))?
+        ran.await.map_err(io::Error::other)?.map_err(|error| match error {
+            ToolError::CouldNotRun(why) => ToolError::CouldNotRun(without_data_dir(&why, &self.machine.data_dir)),
+            error => error,
+        })
     }
 }
 
@@ -76,8 +96,8 @@ fn tool_job(source: &Source, request: &Request) -> Result<Job, GitError> {
         Err(PrepareError::Git(error)) => return Err(error),
         Err(_) => None,
     };
-    let overlays = vec![Overlay { commit: request.trusted.clone(), paths: Selection::ExamDir }];
-    let tree = TreeSpec { commit: request.head.clone(), overlays };
+    let overlays = vec![Overlay { revision: request.trusted.into(), paths: Selection::ConfigDir }];
+    let tree = TreeSpec { revision: request.head.into(), overlays };
     Ok(Job {
         id: JobId::Setup,
         tree,
@@ -88,7 +108,7 @@ fn tool_job(source: &Source, request: &Request) -> Result<Job, GitError> {
 }
 
 impl JobRun<'_> {
-    fn run_tool(&self, command: &Command) -> Result<Result<ToolOutput, String>, GitError> {
+    fn run_tool(&self, command: &Command) -> Result<ToolOutput, ToolError> {
         let (job, sandbox) = (&self.assignment.job, &self.machine.sandbox);
         // A tool may need none of the dependencies, so it runs also where `setup` fails.
         let layer = match &job.layer {
@@ -100,10 +120,11 @@ impl JobRun<'_> {
             self.run_setup(spec, &workspace)?;
         }
         let mut stdout = File::create_new(workspace.root().join("stdout"))?;
-        let (launch, started) = (Launch::new(command, &workspace, &self.assignment.cancel), Instant::now());
+        let (launch, started) = (Launch::new(&command.run, command.timeout, &workspace, &self.assignment.cancel), Instant::now());
         let ran = self.launch(Launch {
             layer: layer.as_ref().map(|layer| layer.path()),
             stdout: Some(&stdout),
+env: command.env.clone(),
             ..launch
         });
         let passed = ran.as_ref().is_ok_and(|ran| ran.ending == Ending::Exited(0));
@@ -111,21 +132,21 @@ impl JobRun<'_> {
         let ran = ran?;
         let exit_code = match ran.ending {
             Ending::Exited(code) => code,
-            Ending::Stopped(why) => return Ok(Err(why)),
+            Ending::Stopped(limit) => return Err(ToolError::Stopped(limit)),
             Ending::NotRun(why) => return Err(io::Error::other(why).into()),
         };
         if stdout.metadata()?.len() > MAX_OUTPUT_BYTES {
-            return Ok(Err("printed more than 16 MiB".into()));
+            return Err(ToolError::TooMuchOutput);
         }
         let mut bytes = Vec::new();
         stdout.rewind()?;
         stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
-        let stdout = sandbox.mask(&String::from_utf8_lossy(&bytes));
-        Ok(Ok(ToolOutput {
+        let stdout = sandbox.mask(&decode(&bytes));
+        Ok(ToolOutput {
             exit_code,
             stdout,
             stderr: ran.log.plain,
             root: sandbox.tree_as_seen(&workspace),
-        }))
+        })
     }
 }

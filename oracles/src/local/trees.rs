@@ -1,19 +1,21 @@
 //! Gives a run its tree without a checkout: only what differs is written, over a whole tree that is kept.
 
+use crate::stores;
+use mergegate_core::{CommitId, Digest};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use mergegate_policy::{MERGED_INTO, digest};
+use mergegate_policy::{MERGED_INTO};
 use rustix::fs::{CWD, FileType, mknodat};
 
 use super::JobRun;
 use super::layers::Layer;
-use crate::git::{Checkout, GitError, Listing, Mode, folders_above};
-use crate::sandbox::Workspace;
-use crate::shelf::{BOOT, Kept, Kind};
+use mergegate_git::{Checkout, GitError, Listing, Mode, folders_above};
+use mergegate_sandbox::Workspace;
+use mergegate_sandbox::store::{BOOT, Kept};
 
 /// Below this, writing every file is as quick as mounting an overlay.
 const SMALLEST_KEPT_TREE: usize = 100;
@@ -51,7 +53,7 @@ impl JobRun<'_> {
     pub(super) fn lay(&self, files: &Listing, layer: Option<&Layer>) -> Result<Laid, GitError> {
         if self.machine.sandbox.has_overlays()
             && !self.needs_copies.get()
-            && files.len() >= SMALLEST_KEPT_TREE
+            && files.entries() >= SMALLEST_KEPT_TREE
         {
             let (kept, kept_files) = self.nearest_tree(files, layer)?;
             let (workspace, differences) =
@@ -71,20 +73,20 @@ impl JobRun<'_> {
 
     /// Any tree of the repository will do, since the gate wrote it from blobs and no run can change it.
     fn nearest_tree(&self, files: &Listing, layer: Option<&Layer>) -> Result<(Kept, Listing), GitError> {
-        let shelf = Kind::Trees.within(&self.machine.data_dir);
+        let store = stores::TREES.within(&self.machine.data_dir);
         // By layer, because build tools compare times: a tree must be younger than the layer beneath it.
-        let family = digest(&(&self.assignment.source.identity, layer.map(|layer| &layer.build), &*BOOT));
-        let name_of = |commit: &str, listing: &Listing| {
+        let family = Digest::of(&(&self.assignment.source.identity, layer.map(|layer| &layer.build), &*BOOT));
+        let name_of = |commit: CommitId, listing: &Listing| {
             Ok::<_, GitError>(format!("{family:.24}-{commit}-{}", listing.digest()?))
         };
         let near = || {
-            let names = shelf.names().into_iter().map(|(name, _)| name);
+            let names = store.names().into_iter().map(|(name, _)| name);
             names.filter(|name| name.starts_with(&family[..24])).take(TREES_TRIED).find_map(|name| {
-                let commit = name.split('-').nth(1)?;
+                let commit = name.split('-').nth(1)?.parse().ok()?;
                 let listing = Listing::of(&self.repo, commit).ok()?;
-                let is_near = listing.differences(files).len() <= (files.len() / 100).clamp(25, 500);
+                let is_near = listing.differences(files).len() <= (files.entries() / 100).clamp(25, 500);
                 (is_near && name_of(commit, &listing).ok()? == name)
-                    .then(|| shelf.open(&name))?
+                    .then(|| store.open(&name))?
                     .map(|kept| (kept, listing))
             })
         };
@@ -92,14 +94,15 @@ impl JobRun<'_> {
             return Ok(found);
         }
         // Under `test = "merge"`, the tip is what later changes will be near.
-        let commit = self.assignment.job.tree.commit.rsplit(MERGED_INTO).next().unwrap_or_default();
+        let revision = self.assignment.job.tree.revision;
+let commit = revision.merged_into.unwrap_or(revision.head);
         let listing = Listing::of(&self.repo, commit)?;
-        let kept = shelf.open_or_build(&name_of(commit, &listing)?, &self.assignment.cancel, |folder| {
+        let kept = store.open_or_build(&name_of(commit, &listing)?, &self.assignment.cancel, |folder| {
             self.write_dated(&listing, &folder.join("tree"), SystemTime::now())
         })?;
         let others =
-            shelf.names().into_iter().map(|(name, _)| name).filter(|name| name.starts_with(&family[..24]));
-        others.skip(TREES_TRIED).for_each(|name| shelf.remove_unless_in_use(&name));
+            store.names().into_iter().map(|(name, _)| name).filter(|name| name.starts_with(&family[..24]));
+        others.skip(TREES_TRIED).for_each(|name| store.remove_unless_in_use(&name));
         Ok((kept, listing))
     }
 

@@ -7,13 +7,15 @@ mod cargo;
 mod habits;
 mod start;
 
+use crate::stores;
+use mergegate_core::{Digest, RepoPath};
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::SystemTime;
 
-use mergegate_policy::{Command, Fills, TreeSpec, digest, task_id_of};
+use mergegate_policy::{Command, Fills, TreeSpec, task_id_of};
 
 use self::habits::Habits;
 use self::start::Start;
@@ -21,10 +23,10 @@ use super::JobRun;
 use super::attempt::without_reports;
 use super::layers::Layer;
 use super::trees::Laid;
-use crate::folders::{self, Scratch};
-use crate::git::{GitError, Listing};
-use crate::sandbox::Workspace;
-use crate::shelf::{BOOT, Kept, Kind};
+use mergegate_sandbox::folders::{self, Scratch};
+use mergegate_git::{GitError, Listing};
+use mergegate_sandbox::Workspace;
+use mergegate_sandbox::store::{BOOT, Kept};
 
 /// `built` and `tree`, and the files in the latter.
 pub(super) struct Cache {
@@ -39,13 +41,13 @@ impl JobRun<'_> {
         let built_with = (&command.run, &command.env, &command.cache, layer.map(|layer| &layer.build));
         let machine = (self.machine.sandbox.toolchain_fingerprint(), &*BOOT);
         Some(
-            digest(&(&self.assignment.source.identity, &warmth.branch, built_with, machine))[..32].to_owned(),
+            Digest::of(&(&self.assignment.source.identity, &warmth.branch, built_with, machine))[..32].to_owned(),
         )
     }
 
     /// Newest first.
     fn caches_of(&self, family: &str) -> Vec<String> {
-        let names = Kind::Caches.within(&self.machine.data_dir).names().into_iter().map(|(name, _)| name);
+        let names = stores::CACHES.within(&self.machine.data_dir).names().into_iter().map(|(name, _)| name);
         let mut names: Vec<String> = names.filter(|name| name.starts_with(family)).collect();
         names.sort_by(|one, other| other.cmp(one));
         names
@@ -53,8 +55,8 @@ impl JobRun<'_> {
 
     pub(super) fn cache(&self, command: &Command, layer: Option<&Layer>) -> Option<Cache> {
         let name = self.caches_of(&self.cache_family(command, layer)?).into_iter().next()?;
-        let kept = Kind::Caches.within(&self.machine.data_dir).open(&name)?;
-        let (spec, digest, habits): (TreeSpec, String, Habits) =
+        let kept = stores::CACHES.within(&self.machine.data_dir).open(&name)?;
+        let (spec, habits): (TreeSpec, String, Habits) =
             serde_json::from_slice(&fs::read(kept.path().join("tree.json")).ok()?).ok()?;
         let files = without_reports(self.files_after_setup(&spec, layer).ok()?, command);
         // After the clock has been set back, a changed file would look older than what was built.
@@ -144,12 +146,12 @@ impl JobRun<'_> {
             .map_err(std::io::Error::other)?;
         fs::write(folder.join("tree.json"), origin)?;
 
-        let (shelf, older) = (Kind::Caches.within(&self.machine.data_dir), self.caches_of(&family));
-        shelf.put(
+        let (store, older) = (stores::CACHES.within(&self.machine.data_dir), self.caches_of(&family));
+        store.put(
             &format!("{family}-{:020}", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros()),
             &folder,
         )?;
-        older.iter().for_each(|name| shelf.remove_unless_in_use(name));
+        older.iter().for_each(|name| store.remove_unless_in_use(name));
         Ok(())
     }
 }
@@ -157,6 +159,6 @@ impl JobRun<'_> {
 /// Leaves out task files, which come and go on the trusted branch and are no part of a build.
 fn differences(cache: &Cache, files: &Listing) -> Vec<Vec<u8>> {
     let mut paths = files.differences(&cache.files);
-    paths.retain(|path| task_id_of(&String::from_utf8_lossy(path)).is_none());
+    paths.retain(|path| task_id_of(&RepoPath::from_git(path)).is_none());
     paths
 }

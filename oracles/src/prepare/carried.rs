@@ -4,21 +4,21 @@
 
 use std::collections::BTreeSet;
 
-use git2::{Oid, Repository};
-use mergegate_policy::{Change, ChangedPath, MERGED_INTO, Protected};
+use mergegate_core::{CommitId, Revision};
+use mergegate_policy::{Change, ChangedPath, Protected};
 
 use super::paths::Sides;
-use crate::git::{GitError, Listing, commit_id};
+use mergegate_git::{GitError, Listing, Repository};
 
 /// Fills `change.carried`. `sides` are the change's own.
 pub(super) fn find(
     repo: &Repository,
     sides: &Sides<'_>,
-    target: Oid,
+    target: CommitId,
     protected: &Protected,
     change: &mut Change,
 ) -> Result<(), GitError> {
-    let (base, tip) = (&sides.bases[0], Listing::of(repo, &target.to_string())?);
+    let (base, tip) = (&sides.bases[0], Listing::of(repo, target)?);
     let on = |side: &Listing, changed: &ChangedPath| side.get(changed.path.as_bytes());
     for changed in &mut change.paths {
         changed.gone_on_target = on(base, changed).is_some() && on(&tip, changed).is_none();
@@ -31,8 +31,8 @@ pub(super) fn find(
         return Ok(());
     }
     let own: BTreeSet<&str> = change.paths.iter().map(|changed| changed.path.as_str()).collect();
-    let revision = format!("{}{MERGED_INTO}{target}", change.head);
-    change.carried = match Sides::read(repo, &revision, &[target], sides.trusted.clone()) {
+    let revision = Revision::merge(change.head, target);
+    change.carried = match Sides::read(repo, revision, &[target], sides.trusted.clone()) {
         Ok(merge) => {
             let mut carried = merge.changed_paths(&Default::default(), &change.links);
             carried.retain(|changed| on(&merge.head, changed) != on(&sides.head, changed));
@@ -45,7 +45,7 @@ pub(super) fn find(
         // GitHub finds renames that libgit2 gives up on. Any file that the target has added could be the new place.
         Err(GitError::Conflict(paths)) if paths.iter().any(|path| !tip.has(path.as_bytes())) => {
             let added =
-                Sides::read(repo, &target.to_string(), &[commit_id(&change.base)?], sides.trusted.clone())?;
+                Sides::read(repo, target.into(), &[change.base], sides.trusted.clone())?;
             let mut added = added.changed_paths(&Default::default(), &change.links);
             added.retain(|changed| changed.before.is_none() && !own.contains(changed.path.as_str()));
             // Unknown, and bound to this head, so that no approval outlives it.
@@ -53,7 +53,7 @@ pub(super) fn find(
                 .into_iter()
                 .map(|changed| ChangedPath {
                     before: changed.after.clone(),
-                    after: Some(change.head.clone()),
+                    after: Some(change.head.to_string()),
                     ..changed
                 })
                 .collect()
@@ -67,10 +67,10 @@ pub(super) fn find(
 /// The paths that merging `head` would change on `onto`. `None` for a conflict.
 pub(super) fn landing_paths(
     repo: &Repository,
-    head: &str,
-    onto: &str,
+    head: CommitId,
+    onto: CommitId,
 ) -> Result<Option<BTreeSet<Vec<u8>>>, GitError> {
-    match Listing::of(repo, &format!("{head}{MERGED_INTO}{onto}")) {
+    match Listing::of(repo, Revision::merge(head, onto)) {
         Ok(merged) => Ok(Some(merged.differences(&Listing::of(repo, onto)?).into_iter().collect())),
         Err(GitError::Conflict(_)) => Ok(None),
         Err(error) => Err(error),

@@ -1,16 +1,17 @@
 //! Plans a merge group: commits that GitHub has made by merging pull requests, one onto the other.
 
-use mergegate_policy::{Context, Decisions, MERGED_INTO, plan, plan_group};
+use mergegate_policy::{Context, Decisions, plan, plan_group};
 
 use super::carried::landing_paths;
-use super::history::merge_bases;
-use super::{PrepareError, Prepared, Request, base_of, claims_of, prepare_with};
-use crate::git::{GitError, Listing, Source, commit_id};
+use super::{PrepareError, Prepared, prepare_with};
+use crate::request::{Request, base_of, claims_of};
+use mergegate_core::{CommitId, Revision};
+use mergegate_git::{GitError, Listing, Source, merge_bases};
 
 /// A pull request in the queue.
 pub struct Queued<'a> {
     /// The commit of its entry.
-    pub entry: &'a str,
+    pub entry: CommitId,
     /// What its own head is judged by.
     pub request: &'a Request,
 }
@@ -22,7 +23,7 @@ pub struct Queued<'a> {
 pub fn prepare_group(source: &Source, members: &[Queued<'_>]) -> Result<Prepared, PrepareError> {
     let last = members.last().ok_or(GitError::Unrelated)?;
     let mut request = Request {
-        head: last.entry.to_owned(),
+        head: last.entry,
         context: Context {
             author: last.request.context.author.clone(),
             from_fork: members.iter().any(|member| member.request.context.from_fork),
@@ -37,7 +38,7 @@ pub fn prepare_group(source: &Source, members: &[Queued<'_>]) -> Result<Prepared
         request.claims.extend(claims_of(source, member.request)?);
     }
     // With anything else in it, it is judged like any change that nobody has approved.
-    if !holds_only(source, members, &request.target)? {
+    if !holds_only(source, members, request.target)? {
         return prepare_with(source, &request, None, plan);
     }
     let waivers = members.iter().flat_map(|member| member.request.context.decisions.waivers.clone());
@@ -48,21 +49,21 @@ pub fn prepare_group(source: &Source, members: &[Queued<'_>]) -> Result<Prepared
 
 /// Whether each entry's files are exactly its member's head merged into the entry before it, and that merge
 /// changes no path but those that the member was judged for. An entry ahead may have moved one of its files.
-fn holds_only(source: &Source, members: &[Queued<'_>], target: &str) -> Result<bool, GitError> {
+fn holds_only(source: &Source, members: &[Queued<'_>], target: CommitId) -> Result<bool, GitError> {
     let repo = source.open()?;
     let mut before = base_of(source, members[0].entry, target)?;
     for member in members {
-        let expected = match Listing::of(&repo, &format!("{}{MERGED_INTO}{before}", member.request.head)) {
+        let expected = match Listing::of(&repo, Revision::merge(member.request.head, before)) {
             Err(GitError::Conflict(_)) => return Ok(false),
             expected => expected?,
         };
         if !expected.differences(&Listing::of(&repo, member.entry)?).is_empty() {
             return Ok(false);
         }
-        let Request { head, target, .. } = member.request;
-        let base = merge_bases(&repo, commit_id(head)?, commit_id(target)?)?[0].to_string();
-        let mut landing = expected.differences(&Listing::of(&repo, &before)?);
-        for onto in [&base, target] {
+        let Request { head, target, .. } = *member.request;
+        let base = merge_bases(&repo, head, target)?[0];
+        let mut landing = expected.differences(&Listing::of(&repo, before)?);
+        for onto in [base, target] {
             if !landing.is_empty() {
                 let judged = landing_paths(&repo, head, onto)?.unwrap_or_default();
                 landing.retain(|path| !judged.contains(path));
@@ -71,7 +72,7 @@ fn holds_only(source: &Source, members: &[Queued<'_>], target: &str) -> Result<b
         if !landing.is_empty() {
             return Ok(false);
         }
-        member.entry.clone_into(&mut before);
+        before = member.entry;
     }
     Ok(true)
 }

@@ -1,12 +1,14 @@
 //! How a change touches the tests that live outside test files.
 
+use mergegate_core::file_name;
+use mergegate_core::text::decode;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_policy::{Change, InnerTests};
 
 use super::paths::Sides;
 use crate::examples;
-use crate::git::{GitError, Listing};
+use mergegate_git::{GitError, Listing};
 use crate::rust_tests::{Leaf, RustFile, possible_parents};
 
 /// Marks the changed paths, and says whether the base's Rust tests are all kept.
@@ -48,7 +50,7 @@ impl Finder<'_> {
 
     fn texts(&self, path: &str) -> Result<[String; 2], GitError> {
         let [base, head] = self.both().map(|side| self.sides.source(side, path));
-        Ok([base?, head?].map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+        Ok([base?, head?].map(|bytes| decode(&bytes).into_owned()))
     }
 
     fn in_rust(&mut self, path: &str) -> Result<Option<InnerTests>, GitError> {
@@ -111,11 +113,11 @@ impl Finder<'_> {
     }
 
     fn is_included_by_a_crate(&self, path: &str) -> Result<bool, GitError> {
-        let name = path.rsplit('/').next().unwrap_or(path);
+        let name = file_name(path);
         let folders = path.match_indices('/').map(|(slash, _)| &path[..=slash]).chain([""]);
         for folder in folders {
             let root = self.sides.source(&self.sides.bases[0], &format!("{folder}src/lib.rs"))?;
-            if String::from_utf8_lossy(&root)
+            if decode(&root)
                 .lines()
                 .any(|line| line.contains("include_str!") && line.contains(name))
             {

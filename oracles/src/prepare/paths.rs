@@ -3,10 +3,10 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use git2::{Oid, Repository};
-use mergegate_policy::{ChangedPath, Contents, EntryKind, Links};
+use mergegate_core::{CommitId, EntryKind, RepoPath, Revision};
+use mergegate_policy::{ChangedPath, Contents, Links};
 
-use crate::git::{GitError, Listing, Mode};
+use mergegate_git::{GitError, Listing, Mode, Repository};
 
 const MAX_LINK_BYTES: usize = 4095;
 
@@ -24,12 +24,12 @@ pub(super) struct Sides<'a> {
 impl<'a> Sides<'a> {
     pub(super) fn read(
         repo: &'a Repository,
-        tested: &str,
-        bases: &[Oid],
+        tested: Revision,
+        bases: &[CommitId],
         trusted: Listing,
     ) -> Result<Self, GitError> {
         let bases =
-            bases.iter().map(|base| Listing::of(repo, &base.to_string())).collect::<Result<_, _>>()?;
+            bases.iter().map(|base| Listing::of(repo, *base)).collect::<Result<_, _>>()?;
         Ok(Self {
             repo,
             head: Listing::of(repo, tested)?,
@@ -40,8 +40,8 @@ impl<'a> Sides<'a> {
         })
     }
 
-    pub(super) fn differs_from_trusted(&self) -> BTreeSet<String> {
-        self.differences_from(&self.trusted).map(|path| String::from_utf8_lossy(&path).into_owned()).collect()
+    pub(super) fn differs_from_trusted(&self) -> BTreeSet<RepoPath> {
+        self.differences_from(&self.trusted).map(|path| RepoPath::from_git(&path)).collect()
     }
 
     /// A folder that becomes a submodule has changed, though its files may not have.
@@ -52,13 +52,13 @@ impl<'a> Sides<'a> {
     /// Compares with every merge base, since the merge could take a path's difference from any of them.
     pub(super) fn changed_paths(
         &self,
-        left_out: &BTreeMap<String, EntryKind>,
+        left_out: &BTreeMap<RepoPath, EntryKind>,
         links: &Links,
     ) -> Vec<ChangedPath> {
         let paths: BTreeSet<Vec<u8>> =
             self.bases.iter().flat_map(|base| self.differences_from(base)).collect();
         let describe = |bytes: &[u8]| {
-            let path = String::from_utf8_lossy(bytes).into_owned();
+            let path = RepoPath::from_git(bytes);
             let kind = self.head.get(bytes).map(|entry| match entry.mode {
                 Mode::Link => EntryKind::Link,
                 _ => left_out.get(&path).copied().unwrap_or(EntryKind::File),
@@ -138,10 +138,7 @@ impl<'a> Sides<'a> {
             for (path, entry) in side.iter().filter(|(_, entry)| entry.mode == Mode::Link) {
                 if side.size_of(self.repo, entry)? <= MAX_LINK_BYTES {
                     let target = side.file(self.repo, &path)?.unwrap_or_default();
-                    links.insert(
-                        String::from_utf8_lossy(&path).into_owned(),
-                        String::from_utf8_lossy(&target).into_owned(),
-                    );
+                    links.insert(RepoPath::from_git(&path).to_string(), RepoPath::from_git(&target).to_string());
                 }
             }
             all.add_tree(&links);

@@ -1,30 +1,32 @@
-//! What the facts of a change settle by themselves: an edited exam, and content that no oracle sees.
+//! What the facts of a change settle by themselves: an edit to `.mergegate/` or a protected path, and content that no oracle sees.
 
 use std::collections::BTreeSet;
 
-use super::{Finding, Planner, Severity, Step};
-use crate::change::{ChangedPath, EntryKind};
+use mergegate_core::text::decode;
+use mergegate_core::words::count;
+use mergegate_core::{Cause, EntryKind, RuleId, Status, in_config_dir};
+use mergegate_reports::pytest;
+
+use super::{Finding, Planner, Step};
+use crate::change::ChangedPath;
 use crate::decisions::HeldItem;
-use crate::exam::{TASKS_DIR, in_exam_dir};
+use crate::config::TASKS_DIR;
 use crate::job::JobId;
 use crate::patterns::Patterns;
 use crate::protected::value_of;
-use crate::runners::{lists_python_packages, pytest_plugins};
 use crate::workflow;
-use mergegate_core::words::{count, some_of};
 
 impl Planner<'_> {
     pub(super) fn add_guards(&mut self) {
         if let Some(problems) = &self.change.policy_problems {
-            let reason = "this change would leave the repository without a valid policy";
             self.add_finding(Finding {
                 details: vec![problems.to_string()],
-                ..Finding::new("policy", "policy", Severity::Fail, reason)
+                ..Finding::new("policy", RuleId::POLICY, Status::Fail, Cause::BreaksPolicy)
             });
         }
         let mut items: Vec<HeldItem> =
-            self.change.exam_item().filter(|_| !self.is_an_approvers_new_tasks()).into_iter().collect();
-        for changed in self.change.unlanded().filter(|changed| !in_exam_dir(&changed.path)) {
+            self.change.config_item().filter(|_| !self.is_an_approvers_new_tasks()).into_iter().collect();
+        for changed in self.change.unlanded().filter(|changed| !in_config_dir(&changed.path)) {
             items.extend(self.protected_items(changed));
         }
         let held: BTreeSet<&str> = (self.change.unlanded())
@@ -33,20 +35,15 @@ impl Planner<'_> {
             .collect();
         for carried in self.change.carried.iter().filter(|carried| !held.contains(carried.path.as_str())) {
             let merged =
-                |item: HeldItem| HeldItem { what: format!("{}, once it is merged", item.what), ..item };
+                |item: HeldItem| HeldItem { cause: Cause::OnceMerged(item.cause.into()), ..item };
             items.extend(self.protected_items(carried).into_iter().map(merged));
         }
-        self.hold_all("protected", items, true);
+        self.hold_all(RuleId::PROTECTED, items, true);
 
         let unseen = self.change.unlanded().filter(|changed| self.is_unseen(changed)).map(|changed| {
-            let what = format!(
-                "{} `{}`, a submodule or Git LFS file whose content no oracle gets",
-                changed.verb(),
-                changed.path
-            );
-            HeldItem::new(what, &("left_out", changed.diff()))
+            HeldItem::new(Cause::LeftOut(changed.edit(), changed.path.clone()), &("left_out", changed.diff()))
         });
-        self.hold_all("left_out", unseen.collect(), false);
+        self.hold_all(RuleId::LEFT_OUT, unseen.collect(), false);
     }
 
     fn is_an_approvers_new_tasks(&self) -> bool {
@@ -61,7 +58,7 @@ impl Planner<'_> {
         let protected = &self.policy.protected;
         let whole_file = || {
             vec![HeldItem::new(
-                format!("{} `{}`", changed.verb(), changed.path),
+                Cause::ProtectedPath(changed.edit(), changed.path.clone()),
                 &("protected", changed.diff()),
             )]
         };
@@ -74,7 +71,7 @@ impl Planner<'_> {
             .chain([&protected.workflows]);
         let stands_in = |patterns: &Patterns| patterns.reaches_through(&changed.path);
         if protected.paths.iter().any(|paths| changed.is_among(paths))
-            || changed.names().any(in_exam_dir)
+            || changed.names().any(in_config_dir)
             || (is_link && patterns.any(stands_in))
         {
             return whole_file();
@@ -89,7 +86,7 @@ impl Planner<'_> {
         if changed.is_among(&protected.workflows) {
             parts.push(changed_workflow(changed));
         }
-        if changed.names().any(lists_python_packages) && !self.compares_plugins() {
+        if changed.names().any(pytest::lists_packages) && !self.compares_plugins() {
             parts.push(added_plugins(changed));
         }
         let items: Result<Vec<_>, ()> = parts.into_iter().collect();
@@ -107,35 +104,28 @@ impl Planner<'_> {
             && !changed.names().all(|name| self.policy.unchecked.matches(name))
     }
 
-    fn hold_all(&mut self, rule: &str, items: Vec<HeldItem>, breaches: bool) {
-        let reason = match items.as_slice() {
-            [] => return,
-            [only] => only.what.clone(),
-            [first, rest @ ..] => format!("{}, and {} more", first.what, count(rest.len(), "item")),
-        };
-        self.add_finding(Finding { items, breaches, ..Finding::new(rule, rule, Severity::Hold, reason) });
+    fn hold_all(&mut self, rule: RuleId, items: Vec<HeldItem>, breaches: bool) {
+        let [first, rest @ ..] = items.as_slice() else { return };
+        let remark = if rest.is_empty() { String::new() } else { format!(", and {} more", count(rest.len(), "item")) };
+        let finding = Finding::hold(&rule, rule.clone(), first.clone());
+        self.add_finding(Finding { remark, items, breaches, ..finding });
     }
 }
 
 fn changed_workflow(changed: &ChangedPath) -> Result<Option<HeldItem>, ()> {
     let contents = changed.contents.as_ref().ok_or(())?;
     let place = workflow::edit(contents.base.as_ref().ok_or(())?, contents.head.as_ref().ok_or(())?)?;
-    Ok(place.map(|place| {
-        let what = format!("changes what `{}` runs, or when, at {}", changed.path, some_of(&[place]));
-        HeldItem::new(what, &("protected", changed.diff()))
-    }))
+    let cause = place.map(|place| Cause::WorkflowEdited { path: changed.path.clone(), place });
+    Ok(cause.map(|cause| HeldItem::new(cause, &("protected", changed.diff()))))
 }
 
 fn added_plugins(changed: &ChangedPath) -> Result<Option<HeldItem>, ()> {
     let contents = changed.contents.as_ref().ok_or(())?;
-    let plugins = |side: &Option<Vec<u8>>| -> BTreeSet<String> {
-        pytest_plugins(&String::from_utf8_lossy(side.as_deref().unwrap_or_default())).collect()
-    };
+    let plugins = |side: &Option<Vec<u8>>| pytest::listed_plugins(&decode(side.as_deref().unwrap_or_default()));
     let known = &plugins(&contents.base) | &plugins(&contents.trusted);
-    let added: Vec<String> =
-        plugins(&contents.head).into_iter().filter(|name| !known.contains(name)).collect();
-    let what = format!("adds a plugin of pytest to `{}`: {}", changed.path, some_of(&added));
-    Ok((!added.is_empty()).then(|| HeldItem::new(what, &("plugins", &changed.path, &added))))
+    let added = Vec::from_iter(&plugins(&contents.head) - &known);
+    let cause = Cause::PluginListed(changed.path.clone(), added.clone());
+    Ok((!added.is_empty()).then(|| HeldItem::new(cause, &("plugins", &changed.path, &added))))
 }
 
 /// `Err` where the file cannot be read, so that nobody can say which keys changed. `name` tells its format.
@@ -146,15 +136,16 @@ fn changed_key(changed: &ChangedPath, name: &str, key: &str) -> Result<Option<He
     if before == after || value(&contents.trusted).as_ref() == Ok(&after) {
         return Ok(None);
     }
-    let what = match &after {
-        Some(after) => format!(
-            "sets `{}#{key}` to `{}`",
-            changed.path,
-            where_it_differs(before.as_deref().unwrap_or_default(), after)
-        ),
-        None => format!("removes `{}#{key}`", changed.path),
+    let (path, key) = (changed.path.clone(), key.to_owned());
+    let identity = ("protected key", path.clone(), key.clone(), &before, &after);
+    let cause = match &after {
+        Some(after) => {
+            let value = where_it_differs(before.as_deref().unwrap_or_default(), after);
+            Cause::ProtectedKeySet { path, key, value }
+        }
+        None => Cause::ProtectedKeyRemoved { path, key },
     };
-    Ok(Some(HeldItem::new(what, &("protected key", &changed.path, key, before, after))))
+    Ok(Some(HeldItem::new(cause, &identity)))
 }
 
 /// A long value is shown from just before its first difference.

@@ -1,6 +1,8 @@
 //! Which commit `setup` runs on, and who may share its layer.
 
-use super::{Finding, Need, PlannedJob, Planner, Severity, Side, Step, Until};
+use mergegate_core::{Cause, CommitId, RuleId, Status};
+
+use super::{Finding, Need, PlannedJob, Planner, Side, Step, Until};
 use crate::change::diffs;
 use crate::decisions::HeldItem;
 use crate::job::{Job, JobId, LayerSource, LayerSpec, TreeSpec};
@@ -41,7 +43,7 @@ impl Planner<'_> {
         let own = |inputs| LayerSource { tree: self.tree_of(side), inputs, shared: false };
         let mut sources = Vec::new();
         if let Some(commit) = trusted {
-            let tree = TreeSpec { commit: commit.to_owned(), overlays: Vec::new() };
+            let tree = TreeSpec { revision: commit.into(), overlays: Vec::new() };
             sources.push(LayerSource { tree, inputs: self.inputs.clone(), shared: true });
         }
         if side == Side::Base || self.head_may_use_network() {
@@ -54,13 +56,13 @@ impl Planner<'_> {
     }
 
     /// A trusted commit whose `inputs` equal this side's.
-    fn trusted_twin(&self, inputs: &Patterns, side: Side) -> Option<&str> {
+    fn trusted_twin(&self, inputs: &Patterns, side: Side) -> Option<CommitId> {
         let same_as_base = side == Side::Base || !self.changes(inputs);
         let head_same_as_tip = !self.change.differs_from_trusted.iter().any(|path| inputs.matches(path));
         if same_as_base && self.change.base_is_trusted {
-            Some(&self.change.base)
+            Some(self.change.base)
         } else if head_same_as_tip && (side == Side::Head || !self.changes(inputs)) {
-            Some(&self.change.trusted)
+            Some(self.change.trusted)
         } else {
             None
         }
@@ -72,8 +74,7 @@ impl Planner<'_> {
 
     /// What a person accepts to let a fork's own files run with a network. Any of them could be run.
     fn fork_item(&self) -> Option<HeldItem> {
-        let what = "runs `setup` on this fork's files, with a network";
-        self.change.context.from_fork.then(|| HeldItem::new(what, &("fork", diffs(&self.change.paths))))
+        self.change.context.from_fork.then(|| HeldItem::new(Cause::ForkUsesNetwork, &("fork", diffs(&self.change.paths))))
     }
 
     fn head_may_use_network(&self) -> bool {
@@ -98,7 +99,7 @@ impl Planner<'_> {
             return self
                 .plan
                 .steps
-                .insert(0, Step::Setup { on_failure: Severity::Hold, item: self.fork_item() });
+                .insert(0, Step::Setup { on_failure: Status::Hold, item: self.fork_item() });
         }
         let is_untouched =
             self.inputs.as_ref().map_or(self.change.paths.is_empty(), |inputs| !self.changes(inputs));
@@ -106,10 +107,10 @@ impl Planner<'_> {
             self.add_control(layer);
         }
         let step = Step::Setup {
-            on_failure: if is_untouched { Severity::Error } else { Severity::Fail },
+            on_failure: if is_untouched { Status::Error } else { Status::Fail },
             item: None,
         };
-        let accepted = self.fork_item().map(|item| Step::Finding(Finding::hold("fork", "setup.fork", item)));
+        let accepted = self.fork_item().map(|item| Step::Finding(Finding::hold("fork", RuleId::FORK, item)));
         self.plan.steps.splice(..0, accepted.into_iter().chain([step]));
     }
 }

@@ -1,11 +1,12 @@
 //! The jobs of each oracle: on the head, and those that show whether the base's tests still hold.
 
+use mergegate_core::{in_config_dir, shell};
+
 use super::{BaseTests, Need, Planner, Side, Step, Tests, Until, select};
-use crate::change::{ChangedPath, InnerTests, diffs};
-use crate::exam::in_exam_dir;
+use crate::change::{ChangedPath, InnerTests, diffs, paths_of};
 use crate::job::{Command, JobId};
 use crate::policy::Oracle;
-use crate::shell::Script;
+use crate::scripts::is_steered_by;
 
 impl<'a> Planner<'a> {
     pub(super) fn add_oracles(&mut self) {
@@ -57,7 +58,7 @@ impl<'a> Planner<'a> {
         let inseparable = changed_tests.iter().filter(|changed| {
             changed.inner_tests == Some(InnerTests::Inseparable) && !self.is_test(changed, Tests::Files)
         });
-        let inseparable: Vec<String> = inseparable.map(|changed| changed.path.clone()).collect();
+        let inseparable = paths_of(inseparable.copied());
         let stand_ins = self.files_that_count_as_tests(oracle);
         changed_tests.extend(&stand_ins);
         let linked: Vec<_> = others
@@ -106,14 +107,14 @@ impl<'a> Planner<'a> {
 
     /// The base's scripts that the oracle runs, and its files that the target may have made tests since.
     fn files_that_count_as_tests(&self, oracle: &Oracle) -> Vec<&'a ChangedPath> {
-        let script = Script::parse(&oracle.command.run).unwrap_or_default();
+        let script = shell::parse(&oracle.command.run).unwrap_or_default();
         let lands_in_tests = self.change.moved().any(|moved| self.policy.tests.matches(&moved.path));
         let counts = |changed: &&ChangedPath| {
             changed.before.is_some()
-                && !in_exam_dir(&changed.path)
+                && !in_config_dir(&changed.path)
                 && !self.policy.tests.matches(&changed.path)
                 && ((lands_in_tests && changed.gone_on_target)
-                    || changed.names().any(|name| script.is_steered_by(name)))
+                    || changed.names().any(|name| is_steered_by(&script, name)))
         };
         self.change.paths.iter().filter(counts).collect()
     }

@@ -1,35 +1,38 @@
 //! The steps of a plan. Each says how one result of the verdict comes about.
 
+use mergegate_core::{Cause, Digest, RepoPath, RuleId, Status};
 use serde::Serialize;
 
 use crate::decisions::HeldItem;
-use crate::policy::Layer;
+use crate::policy::Tier;
 use crate::task::Task;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub enum Step {
     /// Settled by the facts alone, with nothing to run.
     Finding(Finding),
     /// `on_failure` says whose fault a failed setup is. With `Hold`, accepting `item` lets it try further.
     Setup {
-        on_failure: Severity,
+        on_failure: Status,
         item: Option<HeldItem>,
     },
     Oracle {
         id: String,
-        layer: Layer,
+        layer: Tier,
         applies: bool,
     },
     BaseTests(BaseTests),
     Task(TaskStep),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Finding {
     pub id: String,
-    pub rule: String,
-    pub severity: Severity,
-    pub reason: String,
+    pub rule: RuleId,
+    pub status: Status,
+    pub cause: Cause,
+    /// Goes on where the cause's sentence ends.
+    pub remark: String,
     pub details: Vec<String>,
     /// What a person has to accept to lift a `Hold`.
     pub items: Vec<HeldItem>,
@@ -37,52 +40,44 @@ pub struct Finding {
     pub breaches: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub enum Severity {
-    Pass,
-    Hold,
-    Error,
-    Fail,
-}
-
 impl Finding {
-    pub(super) fn new(id: &str, rule: &str, severity: Severity, reason: impl Into<String>) -> Self {
-        let (id, rule, reason) = (id.to_owned(), rule.to_owned(), reason.into());
-        Self { id, rule, severity, reason, details: Vec::new(), items: Vec::new(), breaches: false }
+    pub(super) fn new(id: &str, rule: RuleId, status: Status, cause: Cause) -> Self {
+        let (id, remark) = (id.to_owned(), String::new());
+        Self { id, rule, status, cause, remark, details: Vec::new(), items: Vec::new(), breaches: false }
     }
 
-    pub(super) fn hold(id: &str, rule: &str, item: HeldItem) -> Self {
-        Self { items: vec![item.clone()], ..Self::new(id, rule, Severity::Hold, item.what) }
+    pub(super) fn hold(id: &str, rule: RuleId, item: HeldItem) -> Self {
+        Self { items: vec![item.clone()], ..Self::new(id, rule, Status::Hold, item.cause) }
     }
 }
 
 /// Whether the base's tests still hold for one oracle. The plan's jobs tell which runs there are.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct BaseTests {
     pub oracle: String,
     pub holds_removed: bool,
     /// Rust names a test by its file, so a test that moves, word for word, may come back under another id.
     pub may_have_moved: bool,
     /// Files with edited tests that no run can replace by the base's.
-    pub inseparable: Vec<String>,
+    pub inseparable: Vec<RepoPath>,
     /// Names the diffs of the changed tests, if there are any, and those of the whole change.
-    pub test_diffs: Option<String>,
-    pub all_diffs: String,
+    pub test_diffs: Option<Digest>,
+    pub all_diffs: Digest,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub enum TaskStep {
     Runnable {
         task: Box<Task>,
         /// The change has tests inside new Rust files, which the base has no place for.
         has_new_test_modules: bool,
         /// A file that the change brings or edits, and whose exit code is the command's.
-        own_script: Option<String>,
+        own_script: Option<RepoPath>,
         /// Names the diffs of the whole change.
-        diffs: String,
+        diffs: Digest,
     },
     /// Nothing is run: the task is unknown or broken, or is not to be tried here or now.
-    Unverified { id: String, severity: Severity, reason: String, details: Vec<String> },
+    Unverified { id: String, status: Status, cause: Cause, details: Vec<String> },
 }
 
 impl TaskStep {

@@ -56,8 +56,8 @@ impl Referee {
     }
 
     pub fn job_reported(&mut self, job: &Job) {
-        let exam = job.tree.overlays.iter().find(|overlay| overlay.paths == Selection::ExamDir).unwrap();
-        let policy = Commit::with_id(&exam.commit).file(POLICY).unwrap();
+        let config = job.tree.overlays.iter().find(|overlay| overlay.paths == Selection::ConfigDir).unwrap();
+        let policy = Commit::with_id(&config.commit).file(POLICY).unwrap();
         let tested = match job.tree.commit.split_once(MERGED_INTO) {
             Some((head, tip)) => Commit::with_id(head).merged_into(Commit::with_id(tip)),
             None => Some(Commit::with_id(&job.tree.commit)),

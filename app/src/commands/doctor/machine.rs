@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
-use mergegate_oracles::git::usable_git;
+use mergegate_git::usable_git;
 use mergegate_oracles::{Limits, Sandbox, Secrets};
 use rustix::fs::{Access, access, statvfs};
 use rustix::process::geteuid;

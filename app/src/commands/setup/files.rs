@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{self, Path, PathBuf};
 
-use mergegate_oracles::create_private_dir;
+use mergegate_sandbox::folders::create_private_dir;
 use toml_edit::{DocumentMut, value};
 use uuid::Uuid;
 

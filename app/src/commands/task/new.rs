@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
 
-use mergegate_oracles::git::LocalRepo;
+use mergegate_git::LocalRepo;
 use mergegate_policy::{TASKS_DIR, Task};
 use toml_edit::{Array, Datetime, DocumentMut, value};
 

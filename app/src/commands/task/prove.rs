@@ -1,12 +1,12 @@
-//! `mergegate task prove`: is this task a fair exam, before anyone sits it?
+//! `mergegate task prove`: is this task a fair config, before anyone sits it?
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use mergegate_core::one_line;
 use mergegate_core::words::count;
-use mergegate_oracles::git::Source;
-use mergegate_oracles::{Bundle, Request, Scratch, Status, TaskOutcome, exam_at, try_tasks};
+use mergegate_git::Source;
+use mergegate_oracles::{Bundle, Request, Scratch, Status, TaskOutcome, config_at, try_tasks};
 use mergegate_policy::{Claim, Context, Task};
 
 use crate::exit::{self, Failure};
@@ -36,8 +36,8 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
     let working_tree = local.repo.snapshot(&local.data_dir)?;
     let bundles = Scratch::new(&local.data_dir).map_err(Failure::error)?;
     let source = Source { bundles_dir: Some(bundles.path().to_owned()), ..working_tree.source.clone() };
-    let exam = exam_at(&source, &working_tree.commit).map_err(Failure::usage)?;
-    let task = exam
+    let config = config_at(&source, &working_tree.commit).map_err(Failure::usage)?;
+    let task = config
         .tasks
         .get(&args.id)
         .ok_or_else(|| Failure::usage(format!("there is no {}", Task::file(&args.id))))?;

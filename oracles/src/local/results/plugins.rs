@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use mergegate_reports::pytest;
 use walkdir::{DirEntry, WalkDir};
 
 /// Deep enough for `home/.cache/pypoetry/virtualenvs/NAME/lib/python3/site-packages/NAME.dist-info/FILE`.
@@ -32,7 +33,7 @@ pub(super) fn installed_in(layer: &Path) -> BTreeSet<String> {
         let mut text = String::new();
         File::open(entry.path()).ok()?.take(MAX_FILE_BYTES).read_to_string(&mut text).ok()?;
         let folder = entry.path().parent()?.file_stem()?.to_string_lossy().to_lowercase();
-        text.contains("[pytest11]").then(|| folder.split('-').next().unwrap_or_default().replace('_', "-"))
+        pytest::is_plugin(&text).then(|| folder.split('-').next().unwrap_or_default().replace('_', "-"))
     };
     entry_points.filter_map(package_of).collect()
 }

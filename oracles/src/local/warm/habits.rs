@@ -1,16 +1,18 @@
 //! For which sources a project's build tool is sure to notice an edit.
 
+use mergegate_core::file_name;
+use mergegate_core::text::decode;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use git2::Repository;
+use mergegate_git::Repository;
 use mergegate_policy::Command;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::git::{Entry, GitError, Listing, Mode};
+use mergegate_git::{Entry, GitError, Listing, Mode};
 
 /// A compiler is given each by name, unless another file includes it.
 pub(super) const COMPILED: &[&str] = &["c", "cc", "cpp", "cxx"];
@@ -67,11 +69,11 @@ impl Habits {
             Ok(files.size_of(repo, entry)? > LARGEST_FILE || test(&files.content(repo, entry)?))
         };
         let has_rust_rules = |text: &[u8]| {
-            let names = |folder: &String| String::from_utf8_lossy(text).contains(&format!("{folder}/"));
+            let names = |folder: &String| decode(text).contains(&format!("{folder}/"));
             NAMES_RUST.is_match(text) || command.cache.iter().any(names)
         };
         let is_source =
-            |target: &[u8]| COMPILED.contains(&name_and_extension(&String::from_utf8_lossy(target)).1);
+            |target: &[u8]| COMPILED.contains(&name_and_extension(&decode(target)).1);
         for (path, entry) in files.named().filter(|(_, entry)| entry.mode != Mode::Submodule) {
             let (name, extension) = name_and_extension(&path);
             habits.has_build_script |= name == BUILD_SCRIPT
@@ -108,6 +110,6 @@ fn may_include_a_source(text: &[u8]) -> bool {
 }
 
 pub(super) fn name_and_extension(path: &str) -> (&str, &str) {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = file_name(path);
     (name, name.rsplit_once('.').map_or("", |(_, extension)| extension))
 }

@@ -1,7 +1,8 @@
 //! How far `cache` folders can be believed after a change to one file.
 
+use mergegate_core::RepoPath;
 use super::habits::{BUILD_SCRIPT, COMPILED, Habits, name_and_extension};
-use crate::git::{Listing, Mode};
+use mergegate_git::{Listing, Mode};
 
 const OTHER_SOURCES: &[&str] = &["rs", "go", "h", "hh", "hpp", "hxx", "inc"];
 /// These may be read behind a build tool's back, but do not say what is built.
@@ -19,7 +20,7 @@ pub(super) enum Start {
 
 impl Start {
     pub(super) fn after(path: &[u8], habits: &Habits, built_from: &Listing, files: &Listing) -> Self {
-        let text = String::from_utf8_lossy(path);
+        let text = RepoPath::from_git(path);
         let (name, extension) = name_and_extension(&text);
         let is_seen = (extension == "rs" && habits.tracks_rust) || habits.compiles_alone(&text);
         let is_known = [COMPILED, OTHER_SOURCES, DATA].iter().any(|kind| kind.contains(&extension));

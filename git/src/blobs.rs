@@ -1,0 +1,134 @@
+//! Copies a file's content out of git, in little memory however large it is.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use flate2::read::ZlibDecoder;
+use git2::{Oid, Repository};
+use mergegate_core::RepoPath;
+
+use crate::damage;
+use crate::error::{GitError, without_folders};
+use crate::folder::Entry;
+use crate::listing::Listing;
+use crate::program::Git;
+
+/// libgit2 is quicker, but holds a blob whole.
+const LARGEST_READ_WHOLE: usize = 8 << 20;
+const LARGEST_CONVERTED_WHOLE: usize = 32 << 20;
+const TIMEOUT: Duration = Duration::from_secs(20 * 60);
+
+/// One file of a listing.
+pub(crate) struct Blob<'a> {
+    repo: &'a Repository,
+    listing: &'a Listing,
+    path: &'a [u8],
+    entry: Entry,
+    /// As stored.
+    pub(crate) size: usize,
+}
+
+impl Listing {
+    pub(crate) fn blob<'a>(
+        &'a self,
+        repo: &'a Repository,
+        path: &'a [u8],
+        entry: Entry,
+    ) -> Result<Blob<'a>, GitError> {
+        let size = self.size_of(repo, entry).map_err(|error| GitError::reading(repo, path, error))?;
+        Ok(Blob { repo, listing: self, path, entry, size })
+    }
+
+    /// Whether the regular file `file` has the bytes that a checkout gives `entry`.
+    pub(crate) fn is_on_disk(&self, repo: &Repository, entry: Entry, file: &Path) -> Result<bool, GitError> {
+        if !entry.is_converted() {
+            return Ok(Oid::hash_file(git2::ObjectType::Blob, file).is_ok_and(|id| id == entry.id));
+        }
+        let Ok(found) = File::open(file) else { return Ok(false) };
+        let mut comparison = Comparison { found: BufReader::new(found), is_equal: true };
+        let name = file.file_name().unwrap_or_default().as_encoded_bytes();
+        self.blob(repo, name, entry)?.check_out(&mut comparison)?;
+        Ok(comparison.is_equal && comparison.found.fill_buf()?.is_empty())
+    }
+}
+
+impl Blob<'_> {
+    /// Writes the bytes that a fresh clone has.
+    pub(crate) fn check_out(&self, output: &mut dyn Write) -> Result<(), GitError> {
+        let conversion = self.entry.conversion;
+        if !conversion.needs_whole_blob() {
+            return conversion.line_ends.write(|output| self.copy(output), output);
+        } else if self.size > LARGEST_CONVERTED_WHOLE {
+            return Err(GitError::BadTree(format!(
+                "`{}` is over 32 MiB, too large for `ident` or `working-tree-encoding`; unset them for it",
+                RepoPath::from_git(self.path)
+            )));
+        }
+        let mut stored = Vec::new();
+        self.copy(&mut stored)?;
+        Ok(output.write_all(&conversion.apply(self.entry.id, &stored)?)?)
+    }
+
+    fn copy(&self, output: &mut dyn Write) -> Result<(), GitError> {
+        if self.size <= LARGEST_READ_WHOLE || self.listing.made_here.contains_key(&self.entry.id) {
+            let content = self.listing.content(self.repo, self.entry);
+            return Ok(output
+                .write_all(&content.map_err(|error| GitError::reading(self.repo, self.path, error))?)?);
+        }
+        self.stream(output).map_err(|error| {
+            let is_the_outputs =
+                matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+            match !is_the_outputs && damage::suspect(self.repo.path(), &error.to_string()) {
+                true => GitError::DamagedMirror,
+                false => io::Error::new(error.kind(), without_folders(&error.to_string())).into(),
+            }
+        })
+    }
+
+    fn stream(&self, output: &mut dyn Write) -> io::Result<()> {
+        let (id, own) = (self.entry.id, self.repo.path());
+        let has_it = |store: &&PathBuf| {
+            Repository::open_bare(store)
+                .is_ok_and(|store| store.odb().is_ok_and(|objects| objects.exists(id)))
+        };
+        let git_dir = self.listing.stores.iter().find(has_it).map_or(own, PathBuf::as_path);
+        // Both git and libgit2 would map all of a loose object's file.
+        if let Some(loose) = loose_file(git_dir, id) {
+            let mut object = BufReader::with_capacity(1 << 16, ZlibDecoder::new(loose));
+            object.skip_until(0)?;
+            let is_whole = io::copy(&mut object, output)? == self.size as u64;
+            return is_whole
+                .then_some(())
+                .ok_or_else(|| io::Error::other(format!("the object {id} is cut short")));
+        }
+        let mut git = Git::on(git_dir)?;
+        git.use_little_memory();
+        git.pipe(&["cat-file", "blob", &id.to_string()], b"", output, TIMEOUT)
+    }
+}
+
+fn loose_file(git_dir: &Path, id: Oid) -> Option<File> {
+    let (objects, hex) = (git_dir.join("objects"), id.to_string());
+    let alternates = fs::read_to_string(objects.join("info/alternates")).unwrap_or_default();
+    let mut folders = ["."].into_iter().chain(alternates.lines()).map(|folder| objects.join(folder));
+    folders.find_map(|folder| File::open(folder.join(&hex[..2]).join(&hex[2..])).ok())
+}
+
+struct Comparison {
+    found: BufReader<File>,
+    is_equal: bool,
+}
+
+impl Write for Comparison {
+    fn write(&mut self, expected: &[u8]) -> io::Result<usize> {
+        let mut found = vec![0; expected.len()];
+        self.is_equal &= self.found.read_exact(&mut found).is_ok() && found == expected;
+        Ok(expected.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,45 @@
+//! Reads and fetches git objects: mirrors, trees, diffs and working copies. It knows nothing of policy, jobs or verdicts.
+
+mod attributes;
+mod blobs;
+mod checkout;
+mod compact;
+mod conversion;
+mod damage;
+mod diff;
+mod error;
+mod export;
+mod fetch;
+mod folder;
+mod history;
+mod ids;
+mod landing;
+mod listing;
+mod local;
+mod merge;
+mod mirror;
+mod program;
+mod revision;
+mod source;
+pub mod status;
+mod submodules;
+mod wildmatch;
+mod working_copy;
+
+pub use checkout::Checkout;
+pub use compact::compact;
+pub use diff::{DiffLine, FileDiff, Hunk, Unread, diff_commits, diff_texts, read_file, unified_diff};
+pub use error::GitError;
+pub use export::export_git;
+pub use fetch::{FetchError, Remote};
+pub use folder::{Entry, Mode};
+pub use git2::Repository;
+pub use history::{for_each_message, is_ancestor, merge_bases, message_of};
+pub use landing::Landing;
+pub use listing::{Listing, folders_above, is_safe_path};
+pub use local::LocalRepo;
+pub use mirror::{Mirror, Wanted};
+pub use program::{GitUnavailable, usable_git};
+pub use source::Source;
+pub use submodules::{Pin, declared_urls, missing_pins};
+pub use working_copy::Snapshot;

@@ -1,0 +1,120 @@
+//! The repository that `check` and `init` are run in. Nothing here writes to it.
+
+use std::path::{Path, PathBuf};
+
+use git2::{BranchType, ErrorCode, Repository};
+use mergegate_core::text::decode;
+use mergegate_core::{CommitId, RepoPath};
+
+use crate::error::GitError;
+use crate::ids::{commit_id, oid};
+use crate::source::Source;
+use crate::working_copy::{self, Snapshot};
+
+const REFTABLE: &str = "this repository keeps its refs in a reftable, which mergegate cannot read; convert it with \
+                        `git refs migrate --ref-format=files`, or work in a `git clone --ref-format=files` of it";
+const SHA_256: &str = "this repository names its objects by SHA-256, and mergegate reads only SHA-1; copy it into a new \
+                       `git init --object-format=sha1` with `git fast-export --all` and `git fast-import`";
+const UNKNOWN_EXTENSION: &str = "this repository uses a git extension that mergegate cannot read (`git config \
+                                 --get-regexp ^extensions` names it); work in a plain `git clone` of it";
+const OTHER_OWNER: &str = "this repository belongs to another user; if you trust it, name its folder in \
+                           `git config --global --add safe.directory FOLDER`";
+
+pub struct LocalRepo(Repository);
+
+impl LocalRepo {
+    pub fn discover(dir: &Path) -> Result<Self, GitError> {
+        Repository::discover(dir).map(Self).map_err(|error| match (error.code(), error.message()) {
+            (ErrorCode::NotFound, _) => {
+                GitError::NoRepository(std::path::absolute(dir).unwrap_or_else(|_| dir.into()))
+            }
+            (ErrorCode::Owner, _) => GitError::Unsupported(OTHER_OWNER),
+            (_, "unsupported extension name extensions.refstorage") => GitError::Unsupported(REFTABLE),
+            (_, "unknown object format 'sha256'") => GitError::Unsupported(SHA_256),
+            (_, message) if message.starts_with("unsupported extension") => {
+                GitError::Unsupported(UNKNOWN_EXTENSION)
+            }
+            _ => error.into(),
+        })
+    }
+
+    pub fn source(&self) -> Source {
+        let git_dir = self.0.commondir().to_owned();
+        Source { identity: format!("local:{}", git_dir.display()), git_dir, bundles_dir: None }
+    }
+
+    /// The top of the working tree, or the git folder of a bare repository.
+    pub fn root(&self) -> PathBuf {
+        self.0.workdir().unwrap_or(self.0.path()).components().collect()
+    }
+
+    /// The full id of the commit that `revision` names.
+    pub fn resolve(&self, revision: &str) -> Result<CommitId, GitError> {
+        match self.0.revparse_single(revision).and_then(|object| object.peel_to_commit()) {
+            Ok(commit) => Ok(commit_id(commit.id())),
+            Err(_) if revision == "HEAD" => Err(GitError::NoCommits),
+            Err(_) if self.0.is_shallow() => Err(GitError::UnknownRefInShallow(revision.to_owned())),
+            Err(_) => Err(GitError::UnknownRef(revision.to_owned())),
+        }
+    }
+
+    /// The remote's default branch where there is one, since that is what the server would use.
+    pub fn default_branch(&self) -> Result<String, GitError> {
+        let remote_head = self.0.find_reference("refs/remotes/origin/HEAD").and_then(|head| head.resolve());
+        let remote_head = remote_head.ok().and_then(|branch| branch.shorthand().ok().map(str::to_owned));
+        let configured = self.0.config()?.get_string("init.defaultBranch").ok();
+        let usual: Vec<&str> = ["main", "master", "trunk"].into_iter().chain(configured.as_deref()).collect();
+        let remote = usual.iter().map(|name| (format!("origin/{name}"), BranchType::Remote));
+        let local = usual.iter().map(|name| ((*name).to_owned(), BranchType::Local));
+        let usual = remote.chain(local).find(|(name, kind)| self.0.find_branch(name, *kind).is_ok());
+        remote_head.or(usual.map(|(name, _)| name)).or_else(|| self.only_branch()).ok_or(
+            match self.0.is_shallow() {
+                true => GitError::Shallow,
+                false => GitError::NoDefaultBranch,
+            },
+        )
+    }
+
+    /// A clone of one branch says nothing about which branch is the default.
+    fn only_branch(&self) -> Option<String> {
+        let branches: Vec<_> = self.0.branches(None).ok()?.collect();
+        let [Ok((branch, BranchType::Local))] = branches.as_slice() else { return None };
+        branch.name().ok()?.map(str::to_owned)
+    }
+
+    /// The first line of a commit's message.
+    pub fn subject(&self, commit: CommitId) -> Option<String> {
+        let commit = self.0.find_commit(oid(commit)).ok()?;
+        Some(decode(commit.summary_bytes()?).into_owned())
+    }
+
+    /// The newest commits on the first-parent line of `tip`, each with its parent.
+    pub fn last_commits(&self, tip: CommitId, most: usize) -> Result<Vec<(CommitId, CommitId)>, GitError> {
+        let line = std::iter::successors(Some(self.0.find_commit(oid(tip))?), |commit| {
+            commit.parent(0).ok()
+        });
+        let with_parent = |commit: git2::Commit<'_>| {
+            Some((commit_id(commit.id()), commit_id(commit.parent(0).ok()?.id())))
+        };
+        Ok(line.take(most).filter_map(with_parent).collect())
+    }
+
+    /// `owner/name`, as the URL of `origin` gives it.
+    pub fn origin_name(&self) -> Option<String> {
+        let origin = self.0.find_remote("origin").ok()?;
+        let mut parts = origin.url().ok()?.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);
+        let (name, owner) = (parts.next()?, parts.next()?);
+        Some(format!("{owner}/{name}"))
+    }
+
+    /// Tracked files, and untracked ones that git does not ignore.
+    pub fn files(&self) -> Result<Vec<RepoPath>, GitError> {
+        working_copy::files(&self.0)
+    }
+
+    /// The working copy as a commit: `HEAD` itself, or what `git add --all` would stage on top of it.
+    /// `store` is an empty folder for its new objects. Nothing untracked in `data_dir` is a part of it.
+    pub fn snapshot(&self, store: &Path, data_dir: &Path) -> Result<Snapshot, GitError> {
+        Snapshot::take(&self.0, self.source(), self.resolve("HEAD")?, store, data_dir)
+    }
+}

@@ -1,0 +1,46 @@
+//! When one run counts as a pass.
+
+use mergegate_core::Cause;
+use mergegate_policy::Report;
+use mergegate_reports::{Outcome, Runner, Sign};
+use mergegate_sandbox::Ending;
+
+use super::{BadReport, Evidence};
+
+impl Evidence {
+    pub(crate) fn passed(&self) -> bool {
+        self.why_not_passed().is_none()
+    }
+
+    pub(crate) fn why_not_passed(&self) -> Option<Cause> {
+        let code = match &self.ending {
+            Ending::Exited(code) => *code,
+            Ending::Stopped(limit) => return Some(Cause::OverLimit(limit.to_string())),
+            Ending::NotRun(why) => return Some(Cause::CouldNotRun(why.clone())),
+        };
+        let failed: Vec<String> = self.deciding(Outcome::Failed).into_iter().map(|(id, _)| id.to_owned()).collect();
+        let report = self.job.command.as_ref().and_then(|command| command.report.as_ref());
+        let needs_a_test = !matches!(report, None | Some(Report::Output { is_implied: true, .. }));
+        Some(match (&self.tests, self.grade) {
+            // Not even an exit code, which could carry hidden data out.
+            _ if self.is_sealed() && (code != 0 || !failed.is_empty()) => Cause::SealedCheckFailed,
+            _ if !failed.is_empty() => Cause::TestsFailed(failed),
+            _ if self.shows(Sign::FailedToCompile) => Cause::DoesNotCompile,
+            (Some(Err(BadReport(why))), _) => Cause::BadReport { code, why: why.clone() },
+            _ if self.shows(Sign::MissedThreshold) => Cause::LowCoverage,
+            _ if code != 0 && !self.has_excused_exit() => Cause::ExitCode(code),
+            _ if needs_a_test && self.deciding(Outcome::Passed).is_empty() => Cause::NoTestPassed,
+            (_, Some((_, None))) => Cause::NoAnswer,
+            (_, Some((threshold, Some(score)))) if score.score < threshold => Cause::LowScore(threshold),
+            _ if !self.leftovers.is_empty() => Cause::NotClean(self.leftovers.clone()),
+            _ => return None,
+        })
+    }
+
+    /// Whether its exit code is put down to quarantined tests, which the runner was not told to expect.
+    pub(crate) fn has_excused_exit(&self) -> bool {
+        let mut failed = self.readable_tests().into_iter().flat_map(|tests| tests.with(Outcome::Failed));
+        matches!(self.ending, Ending::Exited(code) if Runner::is_failure_code(code))
+            && failed.any(|(_, test)| test.is_quarantined && !test.was_expected)
+    }
+}

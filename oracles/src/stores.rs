@@ -1,0 +1,26 @@
+//! The kinds of folder that are kept between runs.
+
+use std::time::Duration;
+
+use mergegate_sandbox::ETC_COPIES;
+use mergegate_sandbox::store::Kind;
+
+const TWO_WEEKS: Duration = Duration::from_hours(14 * 24);
+const TWO_HOURS: Duration = Duration::from_hours(2);
+
+/// What `setup` installed.
+pub(crate) const LAYERS: Kind = Kind {
+    folder: "layers",
+    kept_for: |name| if name.starts_with("shared") { TWO_WEEKS } else { TWO_HOURS },
+    is_small: false,
+    outlives_a_power_cut: true,
+};
+/// Whole trees, for a change to be laid over.
+pub(crate) const TREES: Kind =
+    Kind { folder: "trees", kept_for: |_| Duration::from_hours(3 * 24), is_small: false, outlives_a_power_cut: false };
+/// `cache` folders, each with the tree that they were built from.
+pub(crate) const CACHES: Kind = Kind { folder: "caches", kept_for: |_| TWO_WEEKS, ..TREES };
+/// A `.git` for one commit.
+pub(crate) const GITS: Kind = Kind { folder: "gits", kept_for: |_| TWO_HOURS, is_small: true, ..TREES };
+
+pub(crate) const ALL: [Kind; 5] = [LAYERS, TREES, CACHES, GITS, ETC_COPIES];

@@ -1,0 +1,19 @@
+//! Reads what a test runner says it ran, and holds all that the gate knows of each [`Runner`].
+//!
+//! Everything here is a pure function: this crate never touches a disk, a network or a clock.
+
+mod case;
+mod counts;
+mod junit;
+mod place;
+mod profile;
+mod quarantine;
+mod results;
+mod runners;
+
+pub use junit::{JunitError, read_junit};
+pub use place::locate_failures;
+pub use profile::{Invocation, Output, OutputError, Run, Sign};
+pub use quarantine::{Quarantine, unnumbered};
+pub use results::{Outcome, Test, Tests};
+pub use runners::{Runner, pytest};

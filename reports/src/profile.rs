@@ -1,0 +1,108 @@
+//! The shape of what the gate knows of one runner.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::case::{Case, Suite};
+use crate::results::Tests;
+
+pub(crate) struct Profile {
+    /// Patterns of its test files, for a policy with no `tests`.
+    pub(crate) tests: &'static [&'static str],
+    /// Paths and keys that every policy protects: with one of these, a change could tell it what to overlook.
+    pub(crate) settings: &'static [&'static str],
+    /// Its exit codes that say that tests failed, and that nothing else did.
+    pub(crate) failure_codes: &'static [i32],
+    /// How to tell each sign from its exit code and its output.
+    pub(crate) signs: &'static [(Sign, Test)],
+    /// For a runner whose report is what it prints.
+    pub(crate) output: Option<OutputFormat>,
+    /// Asks it for what its JUnit would not say, in ways that other programs ignore.
+    pub(crate) prepare_junit: fn(&mut Invocation<'_>),
+    /// Mends a JUnit case, and a whole suite, where this runner seems to have written it.
+    pub(crate) read_case: fn(&mut Case),
+    pub(crate) read_suite: fn(&mut Suite<'_>),
+}
+
+type Test = fn(&Run<'_>) -> bool;
+
+impl Profile {
+    pub(crate) const PLAIN: Self = Self {
+        tests: &[],
+        settings: &[],
+        failure_codes: &[],
+        signs: &[],
+        output: None,
+        prepare_junit: |_| {},
+        read_case: |_| {},
+        read_suite: |_| {},
+    };
+}
+
+pub(crate) struct OutputFormat {
+    /// The value of `report` that asks for it.
+    pub(crate) name: &'static str,
+    /// Whether a command has this report with no `report` at all.
+    pub(crate) is_implied_by: fn(&str) -> bool,
+    pub(crate) prepare: fn(&mut Invocation<'_>),
+    pub(crate) read: fn(&str) -> Output,
+}
+
+pub struct Output {
+    pub tests: Result<Tests, OutputError>,
+    /// For people to read, where the output itself is not.
+    pub log: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OutputError {
+    #[error("its output has no `{0}` results")]
+    NoResults(&'static str),
+    #[error("its output names no test; run `{0}` without `--quiet`")]
+    Quiet(&'static str),
+    #[error("the tests of `{0}` ended before their totals")]
+    CutOff(String),
+    #[error("the test lines of `{0}` do not add up to their totals")]
+    WrongTotals(String),
+}
+
+/// A command that is about to run.
+pub struct Invocation<'a> {
+    pub run: &'a mut String,
+    pub env: &'a mut BTreeMap<String, String>,
+    pub quarantine: &'a [String],
+    /// Where the command will see `files`.
+    pub folder: &'a str,
+    /// For the caller to write, each by its path below `folder`.
+    pub files: Vec<(&'static str, String)>,
+}
+
+/// A command that has ended.
+pub struct Run<'a> {
+    pub command: &'a str,
+    pub code: i32,
+    pub log: &'a str,
+}
+
+impl Run<'_> {
+    pub(crate) fn failed_saying(&self, words: &[&str]) -> bool {
+        self.code != 0 && words.iter().any(|words| self.log.contains(words))
+    }
+
+    pub(crate) fn failed_with_line(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.code != 0 && self.log.lines().any(test)
+    }
+}
+
+/// What a run's exit code and output say, with or without a report.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Sign {
+    FailedToCompile,
+    /// The runner died while tests were running.
+    Crashed,
+    FoundNoTest,
+    /// A task runner had no command of the name that it was given.
+    FoundNoRecipe,
+    MissedThreshold,
+}

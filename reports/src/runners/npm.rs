@@ -1,0 +1,29 @@
+//! `npm test`, and the runners and coverage tools behind it of which only the settings are known.
+
+use crate::profile::{Profile, Sign};
+
+pub(super) const PROFILE: Profile = Profile {
+    settings: &[
+        "package.json#scripts",
+        "package.json#mocha",
+        "package.json#ava",
+        "package.json#tap",
+        "package.json#nyc",
+        "package.json#c8",
+        ".npmrc",
+        "node_modules/",
+        ".mocharc.*",
+        "ava.config.*",
+        ".taprc",
+        "bunfig.toml",
+        "playwright.config.*",
+        ".nycrc*",
+        "nyc.config.*",
+        ".c8rc*",
+    ],
+    signs: &[
+        (Sign::FoundNoRecipe, |run| run.failed_saying(&["Missing script:"])),
+        (Sign::MissedThreshold, |run| run.failed_saying(&["does not meet global threshold", "does not meet threshold"])),
+    ],
+    ..Profile::PLAIN
+};
