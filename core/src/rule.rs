@@ -63,3 +63,9 @@ impl RuleId {
         self.starts_with("task.")
     }
 }
+
+impl AsRef<str> for RuleId {
+    fn as_ref(&self) -> &str {
+        self
+    }
+}

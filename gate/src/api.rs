@@ -15,15 +15,15 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use jiff::Timestamp;
-use mergegate_git::Mirror;
-use mergegate_oracles::{Bundle, MAX_BUNDLE_BYTES};
+use mergegate_core::CommitId;
+use mergegate_oracles::{Bundle, BundleError, MAX_BUNDLE_BYTES};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use crate::gate::GateError;
-use crate::github::{RepoRef, is_commit_id, is_full_name};
+use crate::github::{RepoRef, is_full_name};
 use crate::reconciler::Reconciler;
 use crate::store::StoreError;
 
@@ -110,10 +110,8 @@ impl From<GateError> for Refusal {
     }
 }
 
-fn full_commit(head: &str) -> Result<String, Refusal> {
-    Some(head.to_ascii_lowercase())
-        .filter(|head| is_commit_id(head))
-        .ok_or_else(|| Refusal::bad("`head` must be a full commit id"))
+fn full_commit(head: &str) -> Result<CommitId, Refusal> {
+    head.to_ascii_lowercase().parse().map_err(|_| Refusal::bad("`head` must be a full commit id"))
 }
 
 async fn find_repository(reconciler: &Reconciler, full_name: &str) -> Result<RepoRef, Refusal> {
@@ -141,9 +139,13 @@ async fn store_bundle(State(reconciler): State<Reconciler>, filter: Asked, bytes
     let repo = find_repository(&reconciler, &filter?.repository).await?;
     reconciler.parts().store.check_health()?;
     let bundles_dir =
-        Mirror::new(&reconciler.parts().data_dir, repo.id).source().bundles_dir.clone().unwrap_or_default();
+        reconciler.parts().mirror(&repo).source().bundles_dir.clone().unwrap_or_default();
     let stored = tokio::task::spawn_blocking(move || Bundle::store(&bundles_dir, &bytes))
         .await
         .map_err(Refusal::unavailable)?;
-    Ok(Json(json!({ "digest": stored.map_err(Refusal::unavailable)?.map_err(Refusal::bad)? })))
+    match stored {
+Ok(digest) => Ok(Json(json!({ "digest": digest }))),
+Err(error @ BundleError::Io(_)) => Err(Refusal::unavailable(error)),
+Err(error) => Err(Refusal::bad(error)),
+}
 }

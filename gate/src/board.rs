@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use mergegate_core::CommitId;
 use mergegate_policy::{BrokenTask, RepoConfig, Task};
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +37,7 @@ pub struct TaskStatus {
     pub title: String,
     pub state: TaskState,
     pub verified_at: Option<Timestamp>,
-    pub verified_commit: Option<String>,
+    pub verified_commit: Option<CommitId>,
     /// The open or merged pull requests that name it.
     pub pulls: Vec<u64>,
     pub verification_cmd: Option<String>,
@@ -79,9 +80,9 @@ impl TaskStatus {
         }
     }
 
-    pub fn mark_verified(&mut self, commit: &str, at: Timestamp) {
+    pub fn mark_verified(&mut self, commit: CommitId, at: Timestamp) {
         (self.state, self.overdue) = (TaskState::Verified, false);
-        (self.verified_commit, self.verified_at) = (Some(commit.to_owned()), Some(at));
+        (self.verified_commit, self.verified_at) = (Some(commit), Some(at));
     }
 
     /// Whether its next claim waits for a person.
@@ -112,7 +113,7 @@ pub(crate) async fn read_board(
             // With no command there is nothing left to wait for.
             status.overdue &= claim.state != "merged" || status.verification_cmd.is_some();
             if let Some(at) = claim.verified_at {
-                status.mark_verified(&claim.head, at);
+                status.mark_verified(claim.head, at);
             }
         }
         status

@@ -7,8 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
-use mergegate_core::words::{count, short, some_of};
-use mergegate_oracles::{SavedRun, Status, TaskOutcome};
+use mergegate_core::words::{count, some_of};
+use mergegate_core::{RuleId, Status};
+use mergegate_oracles::{SavedRun, TaskOutcome};
 use serde::{Deserialize, Serialize};
 
 pub use self::proposals::Proposal;
@@ -178,10 +179,10 @@ fn waiting_lines(facts: &BriefFacts<'_>) -> Vec<Line> {
     let waiting =
         facts.open.iter().filter(|run| matches!(run.record.verdict, Status::Hold | Status::Error)).flat_map(
             |run| {
-                run.record.deciding().filter(|result| result.rule != "stop").map(|result| Line {
+                run.record.deciding().filter(|result| result.rule != RuleId::STOP).map(|result| Line {
                     pull: run.about.pull,
                     run: Some(run.id.clone()),
-                    ..Topic::NeedsPerson.line(&result.rule, format!("{}: {}", result.status, result.reason))
+                    ..Topic::NeedsPerson.line(&*result.rule, format!("{}: {}", result.status, result.reason))
                 })
             },
         );
@@ -199,7 +200,7 @@ fn task_lines(task: &TaskStatus, verdicts: &[&Judged]) -> Vec<Line> {
     let mut lines = Vec::from_iter(match (task.state, tries.next()) {
         (TaskState::Verified, Some((judged, _))) => Some(
             Topic::Verified
-                .line(&rule, format!("{title}: its command passed on `{}`", short(&judged.head)))
+                .line(&rule, format!("{title}: its command passed on `{}`", judged.head.short()))
                 .of(judged),
         ),
         (_, Some((judged, TaskOutcome::SelfAsserted))) => Some(

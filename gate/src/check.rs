@@ -3,7 +3,8 @@
 mod annotations;
 mod summary;
 
-use mergegate_oracles::{Request, Status, Verdict};
+use mergegate_core::Status;
+use mergegate_oracles::{Request, Verdict};
 use serde_json::{Value, json};
 
 pub use self::summary::reproduction;

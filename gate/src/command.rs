@@ -1,8 +1,7 @@
 //! The `/mergegate …` lines in a comment.
 
+use mergegate_core::CommitId;
 use pulldown_cmark::{Event, Parser, Tag};
-
-use crate::github::is_commit_id;
 
 const PREFIX: &str = "/mergegate";
 const MOST_IN_A_COMMENT: usize = 5;
@@ -10,18 +9,65 @@ const MOST_IN_A_COMMENT: usize = 5;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Command {
     Approve {
-        head: String,
+        head: CommitId,
     },
     Waive {
         oracle: String,
-        head: String,
+        head: CommitId,
     },
     /// Asks for advice, and decides nothing.
     Review,
 }
 
+/// Why a command or a review cannot count. The gate answers with this.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum CommandError {
+    #[error(
+        "the commands are `/mergegate approve <full sha>`, `/mergegate waive <oracle> <full sha> <why>` \
+         and `/mergegate review`"
+    )]
+    Usage,
+    #[error("it must name the commit by its full id of 40 digits")]
+    ShortCommit,
+    #[error("the comment was edited, and anyone with write access can edit it; post a new one")]
+    Edited,
+    #[error("an app posted the comment in this person's name")]
+    PostedByAnApp,
+    #[error("the pull request has had its target changed since")]
+    Retargeted,
+    #[error("a bot can decide nothing")]
+    ByABot,
+    #[error("only a person with write access can ask for a review")]
+    NotAWriter,
+    #[error(
+        "the author cannot decide on their own change, since an agent may hold their token; \
+         a maintainer who works alone uses the `mergegate` command with the admin token"
+    )]
+    ByTheAuthor,
+    #[error(
+        "`{0}` is an assignee of this bot's pull request or a co-author of its commits, and so counts \
+         as its author; someone else can decide, or use the `mergegate` command with the admin token"
+    )]
+    ByTheAsker(String),
+    #[error("`{0}` is not an approver")]
+    NotAnApprover(String),
+    #[error("`{0}` is not in the policy's `waivers`")]
+    MayNotWaive(String),
+    #[error("the policy has no oracle `{0}`")]
+    NoSuchOracle(String),
+    #[error("that commit is not the head of this pull request, which is `{0}`")]
+    NotTheHead(CommitId),
+    #[error("nothing is held on that commit")]
+    NothingHeld,
+    #[error(
+        "GitHub can move an approval to a later commit, and this one is not known to have been given on \
+         `{0}`; approve again"
+    )]
+    MayHaveMoved(CommitId),
+}
+
 /// A command or why it is refused, and the reason that its author gave.
-pub(crate) type Typed = (Result<Command, String>, String);
+pub(crate) type Typed = (Result<Command, CommandError>, String);
 
 pub(crate) fn may_hold_commands(text: &str) -> bool {
     text.to_ascii_lowercase().contains(PREFIX)
@@ -61,15 +107,8 @@ pub(crate) fn commands_in(comment: &str) -> Vec<Typed> {
 
 fn read(line: &str, prose: &str) -> Typed {
     let words: Vec<&str> = line.split_whitespace().skip(1).map(|word| word.trim_matches('`')).collect();
-    let head = |word: &str| {
-        let head = word.trim_end_matches(['.', ',', ':']).to_ascii_lowercase();
-        if is_commit_id(&head) {
-            Ok(head)
-        } else {
-            Err("it must name the commit by its full id of 40 digits".to_owned())
-        }
-    };
-    let why = |rest: &[&str]| if rest.is_empty() { prose.to_owned() } else { rest.join(" ") };
+    let head = |word: &str| word.trim_end_matches(['.', ',', ':']).to_ascii_lowercase().parse().map_err(|_| CommandError::ShortCommit);
+let why = |rest: &[&str]| if rest.is_empty() { prose.to_owned() } else { rest.join(" ") };
     let verb = words.first().map(|verb| verb.to_ascii_lowercase()).unwrap_or_default();
     match (verb.as_str(), words.get(1..).unwrap_or_default()) {
         ("approve", [commit, rest @ ..]) => (head(commit).map(|head| Command::Approve { head }), why(rest)),
@@ -77,11 +116,7 @@ fn read(line: &str, prose: &str) -> Typed {
             (head(commit).map(|head| Command::Waive { oracle: (*oracle).to_owned(), head }), why(rest))
         }
         ("review" | "review.", _) => (Ok(Command::Review), String::new()),
-        _ => {
-            let usage = "the commands are `/mergegate approve <full sha>`, `/mergegate waive <oracle> <full sha> <why>` \
-                         and `/mergegate review`";
-            (Err(usage.into()), String::new())
-        }
+        _ => (Err(CommandError::Usage), String::new()),
     }
 }
 
@@ -95,13 +130,13 @@ mod tests {
 
     #[test]
     fn reads_a_command_and_its_reason() {
-        let approve = Ok(Command::Approve { head: HEAD.into() });
+        let approve = Ok(Command::Approve { head: HEAD.parse().unwrap() });
         assert_eq!(
             commands_in(&format!("Looks right.\r\n/MergeGate  Approve `{HEAD}`\r\n")),
             [(approve.clone(), "Looks right.".into())]
         );
         assert_eq!(commands_in(&format!("**Yes**\n/mergegate approve {HEAD}")).pop().unwrap().0, approve);
-        let waive = Command::Waive { oracle: "unit".into(), head: HEAD.into() };
+        let waive = Command::Waive { oracle: "unit".into(), head: HEAD.parse().unwrap() };
         assert_eq!(
             commands_in(&format!("/mergegate waive unit {HEAD} the disk is full")),
             [(Ok(waive), "the disk is full".into())]
@@ -130,9 +165,9 @@ mod tests {
         for line in
             ["/mergegate", "/mergegate approve", "/mergegate merge", &format!("/mergegate waive unit {HEAD}")]
         {
-            assert!(commands_in(line)[0].0.as_ref().unwrap_err().contains("the commands are"), "{line}");
+            assert_eq!(commands_in(line)[0].0, Err(CommandError::Usage), "{line}");
         }
-        assert!(commands_in("/mergegate approve 0123456")[0].0.as_ref().unwrap_err().contains("full id"));
+        assert_eq!(commands_in("/mergegate approve 0123456")[0].0, Err(CommandError::ShortCommit));
     }
 
     proptest! {

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mergegate_core::CommitId;
 use mergegate_policy::{Account, Approval, Decisions, Policy, Waiver};
 
-use crate::command::Command;
+use crate::command::{Command, CommandError};
 use crate::github::Role;
 use crate::store::{Decision, DecisionKind, Via};
 
@@ -17,7 +18,7 @@ pub(crate) struct Signal {
     pub(crate) who: Account,
     pub(crate) role: Role,
     /// The error says why it cannot count, whoever wrote it.
-    pub(crate) command: Result<Command, String>,
+    pub(crate) command: Result<Command, CommandError>,
     /// A review may not have been given on the commit that it names.
     pub(crate) is_commit_in_doubt: bool,
     pub(crate) why: String,
@@ -27,7 +28,7 @@ pub(crate) struct Signal {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Hearing {
     pub(crate) pull: u64,
-    pub(crate) head: String,
+    pub(crate) head: CommitId,
     pub(crate) author: Account,
     pub(crate) author_role: Role,
     /// Whoever may have asked a bot for this pull request. No API says who did.
@@ -35,7 +36,7 @@ pub(crate) struct Hearing {
     pub(crate) signals: Vec<Signal>,
     pub(crate) recorded: Vec<Decision>,
     /// The keys of what was held on each judged head that a new signal names.
-    pub(crate) held: BTreeMap<String, BTreeSet<String>>,
+    pub(crate) held: BTreeMap<CommitId, BTreeSet<String>>,
 }
 
 pub(crate) struct Ruling {
@@ -50,11 +51,11 @@ pub(crate) fn may_approve(policy: Option<&Policy>, who: &Account, role: Role) ->
         .map_or(!who.is_bot && role == Role::Admin, |policy| policy.may_approve(who, role >= Role::Maintain))
 }
 
-pub(crate) fn check_waiver(policy: Option<&Policy>, who: &Account, oracle: &str) -> Result<(), String> {
+pub(crate) fn check_waiver(policy: Option<&Policy>, who: &Account, oracle: &str) -> Result<(), CommandError> {
     match policy.filter(|policy| !who.is_bot && policy.waivers.contains(who)) {
-        None => Err(format!("`{}` is not in the policy's `waivers`", who.login)),
+        None => Err(CommandError::MayNotWaive(who.login.clone())),
         Some(policy) if policy.oracle(oracle).is_none() => {
-            Err(format!("the policy has no oracle `{oracle}`"))
+            Err(CommandError::NoSuchOracle(oracle.to_owned()))
         }
         Some(_) => Ok(()),
     }
@@ -98,7 +99,7 @@ impl Hearing {
                     to_record.extend(decision);
                 }
                 Err(why) if signal.via == Via::Comment => {
-                    to_record.push(Decision { why, ..self.decision(signal, DecisionKind::Refusal) })
+                    to_record.push(Decision { why: why.to_string(), ..self.decision(signal, DecisionKind::Refusal) })
                 }
                 Err(_) => {}
             }
@@ -106,30 +107,25 @@ impl Hearing {
         Ruling { decisions: self.in_force(standing, policy), to_record }
     }
 
-    fn authorize<'a>(&self, signal: &'a Signal, policy: Option<&Policy>) -> Result<&'a Command, String> {
-        let command = signal.command.as_ref()?;
-        let who = &signal.who;
-        match command {
-            _ if who.is_bot => return Err("a bot can decide nothing".into()),
-            Command::Review => return Err("only a person with write access can ask for a review".into()),
-            _ if who.is(&self.author) => {
-                return Err(
-                    "the author cannot decide on their own change, since an agent may hold their token; \
-                            a maintainer who works alone uses the `mergegate` command with the admin token"
-                        .into(),
-                );
-            }
-            _ if self.askers.iter().any(|asker| asker.is(who)) => {
-                return Err(format!(
-                    "`{}` is an assignee of this bot's pull request or a co-author of its commits, and so counts \
-                     as its author; someone else can decide, or use the `mergegate` command with the admin token",
-                    who.login
-                ));
-            }
-            Command::Approve { .. } if !may_approve(policy, who, signal.role) => {
-                return Err(format!("`{}` is not an approver", who.login));
-            }
-            Command::Approve { .. } => {}
+    /// Whether an approval or a waiver that counted in `earlier` has been deleted, edited or dismissed, or its
+    /// author has lost a role.
+    pub(crate) fn has_lost_a_decision_of(&self, earlier: &Self) -> bool {
+        let role = |hearing: &Self, source: &str| {
+            hearing.signals.iter().find(|signal| signal.source == source && signal.command.is_ok()).map(|signal| signal.role)
+        };
+        let mut revocable = self.recorded.iter().filter(|decision| decision.is_revocable());
+        revocable.any(|decision| role(self, &decision.source) < role(earlier, &decision.source))
+    }
+
+    fn authorize<'a>(&self, signal: &'a Signal, policy: Option<&Policy>) -> Result<&'a Command, CommandError> {
+        let (command, who) = (signal.command.as_ref().map_err(Clone::clone)?, &signal.who);
+match command {
+_ if who.is_bot => return Err(CommandError::ByABot),
+Command::Review => return Err(CommandError::NotAWriter),
+_ if who.is(&self.author) => return Err(CommandError::ByTheAuthor),
+_ if self.askers.iter().any(|asker| asker.is(who)) => return Err(CommandError::ByTheAsker(who.login.clone())),
+Command::Approve { .. } if !may_approve(policy, who, signal.role) => return Err(CommandError::NotAnApprover(who.login.clone())),
+Command::Approve { .. } => {}
             Command::Waive { oracle, .. } => check_waiver(policy, who, oracle)?,
         }
         Ok(command)
@@ -140,26 +136,22 @@ impl Hearing {
         let is_shown_on_head = matches!(command, Command::Approve { head } if *head == self.head);
         let is_held = self.held.get(&self.head).is_some_and(|items| !items.is_empty());
         (is_shown_on_head && is_held).then(|| Decision {
-            why: format!(
-                "GitHub can move an approval to a later commit, and this one is not known to have been given on \
-                 `{}`; approve again",
-                self.head
-            ),
+            why: CommandError::MayHaveMoved(self.head).to_string(),
             ..self.decision(signal, DecisionKind::Refusal)
         })
     }
 
     /// Ties a new command to what it is about. `None` until its head has been judged.
-    fn bind(&self, signal: &Signal, command: &Command) -> Result<Option<Decision>, String> {
+    fn bind(&self, signal: &Signal, command: &Command) -> Result<Option<Decision>, CommandError> {
         let not_the_head =
-            || Err(format!("that commit is not the head of this pull request, which is `{}`", self.head));
+            || Err(CommandError::NotTheHead(self.head));
         match command {
             Command::Approve { head } => match self.held.get(head) {
                 Some(items) if items.is_empty() && signal.via == Via::Comment => {
-                    Err("nothing is held on that commit".into())
+                    Err(CommandError::NothingHeld)
                 }
                 Some(items) => Ok(Some(Decision {
-                    head: Some(head.clone()),
+                    head: Some(*head),
                     items: items.clone(),
                     ..self.decision(signal, DecisionKind::Approval)
                 })),
@@ -169,7 +161,7 @@ impl Hearing {
             Command::Review => Ok(None),
             Command::Waive { head, .. } if *head != self.head => not_the_head(),
             Command::Waive { oracle, head } => Ok(Some(Decision {
-                head: Some(head.clone()),
+                head: Some(*head),
                 oracle: Some(oracle.clone()),
                 ..self.decision(signal, DecisionKind::Waiver)
             })),

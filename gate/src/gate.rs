@@ -52,7 +52,7 @@ impl Gate {
     }
 
     fn source(&self, repo: &RepoRef) -> Source {
-        Mirror::new(&self.parts().data_dir, repo.id).source().clone()
+        self.parts().mirror(repo).source().clone()
     }
 
     /// By name. Of two with one name, the one that has it now comes first.
@@ -88,9 +88,9 @@ impl Gate {
             return about.private_submodules == Some(true);
         };
         let source = Mirror::new(&self.parts().data_dir, id).source().clone();
-        let commits = [request.head.clone(), request.trusted.clone()];
+        let commits = [request.head, request.trusted];
         let has_none = move || {
-            commits.iter().all(|commit| declared_urls(&source, commit).is_ok_and(|urls| urls.is_empty()))
+            commits.iter().all(|commit| declared_urls(&source, *commit).is_ok_and(|urls| urls.is_empty()))
         };
         !tokio::task::spawn_blocking(has_none).await.unwrap_or(false)
     }
@@ -101,7 +101,7 @@ impl Gate {
     }
 
     async fn trusted(&self, repo: &RepoRef, target: Option<&str>) -> Result<Option<Trusted>, GateError> {
-        self.0.trusted_exam(repo, target).await.map_err(GateError::Unavailable)
+        self.0.trusted_config(repo, target).await.map_err(|error| GateError::Unavailable(error.to_string()))
     }
 
     pub async fn tasks(&self, repo: &RepoRef) -> Result<Vec<TaskStatus>, GateError> {
@@ -111,7 +111,7 @@ impl Gate {
     }
 
     async fn board(&self, repo: &RepoRef, trusted: &Trusted) -> Result<Vec<TaskStatus>, GateError> {
-        Ok(read_board(&self.parts().store.aside(), repo.id, &trusted.exam, self.parts().clock.now()).await?)
+        Ok(read_board(&self.parts().store.aside(), repo.id, &trusted.config, self.parts().clock.now()).await?)
     }
 
     /// Up to `limit` entries after the one numbered `after`, oldest first.
@@ -133,7 +133,7 @@ impl Gate {
             tasks = self.board(repo, &trusted).await?;
             let source = self.source(repo);
             let read =
-                move || String::from_utf8(read_file(&source, &trusted.tip, POLICY_FILE).ok()??.ok()?).ok();
+                move || String::from_utf8(read_file(&source, trusted.tip, POLICY_FILE).ok()??.ok()?).ok();
             policy = tokio::task::spawn_blocking(read).await.ok().flatten();
         }
         let status = self.0.outlets().status(repo.id);
@@ -184,7 +184,7 @@ impl Gate {
         }
         let trusted = self.trusted(repo, Some(&run.about.target)).await?;
         match may_approve(
-            trusted.as_ref().map(|trusted| &trusted.exam.policy),
+            trusted.as_ref().map(|trusted| &trusted.config.policy),
             &Account::named(login),
             self.role(repo, login).await?,
         ) {
@@ -205,7 +205,7 @@ impl Gate {
         let approval = Decision {
             source: format!("button {} {}", run.id, login.to_ascii_lowercase()),
             pull: run.about.pull,
-            head: Some(run.record.head.clone()),
+            head: Some(run.record.head),
             items: run.record.held.iter().map(|item| item.key.clone()).collect(),
             ..Decision::new(DecisionKind::Approval, Via::Button, login, why.trim())
         };

@@ -15,12 +15,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use mergegate_core::CommitId;
 use mergegate_git::Remote;
 use mergegate_policy::Account;
 
 pub use self::advisory::{AdvisoryClient, AdvisoryOutput, AdvisoryRun, Annotation, InlineComment};
-pub use self::client::{AppClient, AppSettings};
+pub use self::client::AppClient;
 pub use self::inspection::Inspection;
+pub use self::transport::{AppSettings, SettingsError};
 use crate::check::CheckWrite;
 
 #[async_trait]
@@ -32,7 +34,7 @@ pub trait GitHub: Send + Sync {
     /// The entries of every merge queue, in no order.
     async fn merge_groups(&self, repo: &RepoRef) -> Result<Vec<MergeGroup>, GitHubError>;
     /// `None` if there is no such branch.
-    async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<String>, GitHubError>;
+    async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<CommitId>, GitHubError>;
     /// Read-only access to this one repository.
     async fn git_remote(&self, repo: &RepoRef, clone_url: &str) -> Result<Remote, GitHubError>;
 
@@ -90,7 +92,7 @@ pub struct Repository {
 /// A commit that has a pull request merged into its target, after the entries ahead of it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct MergeGroup {
-    pub head: String,
+    pub head: CommitId,
     pub reference: String,
     pub target: String,
     pub pull: u64,
@@ -100,7 +102,7 @@ pub struct MergeGroup {
 pub struct MergedPull {
     pub pull: Pull,
     /// The target's tip just after the merge.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub merged_at: Timestamp,
     /// A list leaves this out.
     pub merged_by: Option<String>,
@@ -109,7 +111,7 @@ pub struct MergedPull {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pull {
     pub number: u64,
-    pub head: String,
+    pub head: CommitId,
     /// The branch that it would merge into; in a stack, the one that the whole stack would.
     pub target: String,
     pub from_fork: bool,
@@ -126,8 +128,8 @@ pub struct Pull {
 pub struct Review {
     pub id: u64,
     pub author: Account,
-    /// GitHub can move this to a later head.
-    pub commit: String,
+    /// GitHub can move this to a later head. `None` once the commit is gone.
+    pub commit: Option<CommitId>,
     pub submitted_at: Timestamp,
     /// If not, it takes back its author's earlier approvals.
     pub approves: bool,
@@ -138,7 +140,7 @@ pub struct Review {
 pub struct ForcePush {
     pub at: Timestamp,
     /// `None` once that commit is gone.
-    pub to: Option<String>,
+    pub to: Option<CommitId>,
 }
 
 #[derive(Debug, Clone)]
@@ -176,7 +178,7 @@ pub enum Role {
 /// GitHub attaches a check to a commit, not to a pull request.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CheckKey {
-    pub head: String,
+    pub head: CommitId,
     pub name: String,
 }
 
@@ -203,10 +205,6 @@ impl GitHubError {
     pub(crate) fn status(&self) -> Option<u16> {
         if let Self::Refused { status, .. } = self { Some(*status) } else { None }
     }
-}
-
-pub(crate) fn is_commit_id(text: &str) -> bool {
-    text.len() == 40 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 /// Whether `owner/name` is safe in a URL's path.

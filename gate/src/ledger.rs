@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use jiff::Timestamp;
-use mergegate_oracles::{SavedRun, Status, TaskRecord};
+use mergegate_core::{CommitId, Digest, RuleId, Status};
+use mergegate_oracles::{SavedRun, TaskRecord};
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Decision, DecisionKind, Via};
@@ -41,11 +42,11 @@ pub struct Judged {
     pub run: String,
     pub check: String,
     pub pull: Option<u64>,
-    pub head: String,
-    pub base: Option<String>,
+    pub head: CommitId,
+    pub base: Option<CommitId>,
     pub policy: Option<String>,
     /// A digest of all that the verdict rests on.
-    pub basis: Option<String>,
+    pub basis: Option<Digest>,
     pub verdict: Status,
     pub results: Vec<RuleResult>,
     pub tasks: Vec<TaskRecord>,
@@ -56,7 +57,7 @@ pub struct Judged {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RuleResult {
-    pub rule: String,
+    pub rule: RuleId,
     pub status: Status,
     pub flaky: bool,
 }
@@ -68,7 +69,7 @@ pub struct Decided {
     pub via: Via,
     pub why: String,
     pub pull: Option<u64>,
-    pub head: Option<String>,
+    pub head: Option<CommitId>,
     pub oracle: Option<String>,
     /// The keys of the held items that an approval accepts.
     pub items: BTreeSet<String>,
@@ -78,10 +79,10 @@ pub struct Decided {
 #[non_exhaustive]
 pub struct Merged {
     pub pull: u64,
-    pub head: String,
+    pub head: CommitId,
     pub target: String,
     /// The target's tip just after the merge.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub merged_at: Timestamp,
     pub merged_by: Option<String>,
     /// The verdict that stood on its head, and that verdict's run.
@@ -96,10 +97,10 @@ pub struct Merged {
 #[non_exhaustive]
 pub struct Matured {
     pub pull: u64,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub outcome: Outcome,
     /// The oracles that it broke.
-    pub rules: Vec<String>,
+    pub rules: Vec<RuleId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,7 +122,7 @@ impl fmt::Display for Outcome {
 }
 
 impl Event {
-    pub fn verdict(run: &SavedRun, basis: Option<String>) -> Self {
+    pub fn verdict(run: &SavedRun, basis: Option<Digest>) -> Self {
         let SavedRun { id, record, about, .. } = run;
         let results = record.results.iter().map(|result| RuleResult {
             rule: result.rule.clone(),
@@ -132,8 +133,8 @@ impl Event {
             run: id.clone(),
             check: about.check.clone(),
             pull: about.pull,
-            head: record.head.clone(),
-            base: record.base.clone(),
+            head: record.head,
+            base: record.base,
             policy: record.policy.clone(),
             basis,
             verdict: record.verdict,

@@ -30,3 +30,8 @@ pub use notification::{BotPost, BotPostKind, Notification, PullStatus, RepoStatu
 pub use reconciler::{Parts, Reconciler};
 pub use store::{KnownRepository, RunFilter, Store, StoreError, Via, copy_database};
 pub use webhook::webhook_route;
+
+/// A panic in one task must not take the others with it.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

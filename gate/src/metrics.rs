@@ -48,7 +48,7 @@ impl Metrics {
         self.passes.register(
             registry,
             "reconciles",
-            "Passes over a repository, by whether all of it went well",
+            "Reads of a repository, by whether they and the writes that followed went well",
         );
         registry.register_with_unit(
             "time_to_verdict",

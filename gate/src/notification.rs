@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use mergegate_oracles::SavedRun;
+use mergegate_core::CommitId;
 use mergegate_git::Source;
 
 use crate::github::RepoRef;
 
-/// A listener that falls behind loses the oldest. The next pass tells the whole state again.
+/// A listener that falls behind loses the oldest. The next status tells the whole state again.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Notification {
@@ -15,7 +16,7 @@ pub enum Notification {
     BotPosted(Arc<BotPost>),
 }
 
-/// A repository's open pull requests, after a pass over it.
+/// A repository's open pull requests, after a read of it or a write to its checks.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct RepoStatus {
@@ -28,7 +29,7 @@ pub struct RepoStatus {
 #[non_exhaustive]
 pub struct PullStatus {
     pub number: u64,
-    pub head: String,
+    pub head: CommitId,
     pub target: String,
     pub draft: bool,
     /// Its author can push, or is a bot whose branch is in the repository itself.
@@ -49,7 +50,7 @@ pub struct BotPost {
     pub bot: String,
     pub kind: BotPostKind,
     pub pull: Option<u64>,
-    pub head: Option<String>,
+    pub head: Option<CommitId>,
     /// A review's state, or a check's conclusion.
     pub state: Option<String>,
     /// Its first 8 KiB.

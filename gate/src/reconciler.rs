@@ -1,77 +1,60 @@
 //! Reads GitHub's live state, works out which check each open head should have, and does what is missing.
 //!
-//! Each repository has one keeper, which makes all the writes for it, one after another. Webhooks and
-//! the sweep only wake keepers.
+//! Each repository has one driver, a thin loop around the pure `machine::reconcile`. Webhooks and the sweep
+//! only wake drivers.
 
 mod bodies;
 mod check_runs;
-mod chores;
 mod conversation;
+mod driver;
+mod error;
 mod fetcher;
-mod group;
-mod head_fetches;
+mod followups;
 mod inbox;
-mod keeper;
+mod inputs;
+mod machine;
 mod merges;
 mod modes;
+mod notices;
 mod outcomes;
 mod outlets;
-mod pass;
-mod publishing;
+mod parts;
+mod planning;
+mod publisher;
+mod reader;
 mod reviews;
+mod schedule;
 mod subject;
 mod submodules;
+mod tasks;
 mod work;
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use mergegate_oracles::Executor;
+use mergegate_core::CommitId;
 use mergegate_policy::RepoConfig;
 use prometheus_client::registry::Registry;
 use tokio::sync::{Notify, broadcast};
 use tokio_util::task::AbortOnDropHandle;
 
-use self::fetcher::{ExamCache, Fetcher};
+use self::driver::Driver;
+use self::error::{FactError, StepError};
+use self::fetcher::Fetcher;
 use self::inbox::Inbox;
 pub(crate) use self::inbox::{Announced, Cue};
-use self::keeper::Keeper;
-pub(crate) use self::outlets::Outlets;
+use self::outlets::Outlets;
+pub use self::parts::Parts;
+use self::schedule::FIRST_RETRY;
 use self::subject::Branch;
-use crate::clock::{Clock, backoff};
-use crate::github::{GitHub, GitHubError, RepoRef};
+use crate::clock::backoff;
+use crate::github::{GitHubError, RepoRef};
+use crate::lock;
 use crate::notification::Notification;
-use crate::store::{Store, StoreError};
 
 /// Longer than GitHub lets anyone redeliver.
 const DELIVERIES_KEPT_FOR: Duration = Duration::from_secs(8 * 24 * 60 * 60);
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-
-/// All that the reconciler touches is handed to it.
-pub struct Parts {
-    pub github: Arc<dyn GitHub>,
-    pub executor: Arc<dyn Executor>,
-    pub clock: Arc<dyn Clock>,
-    pub store: Store,
-    pub data_dir: PathBuf,
-    pub sweep_interval: Duration,
-    /// How long a merge has to last for its outcome to be `held`.
-    pub matures_after: Duration,
-    /// Where people reach the pages, for each check's Details link. It has no trailing slash.
-    pub public_url: Option<String>,
-}
-
-impl Parts {
-    pub(crate) fn run_url(&self, run: &str) -> Option<String> {
-        self.public_url.as_ref().map(|url| format!("{url}/runs/{run}"))
-    }
-
-    pub(crate) fn runs_dir(&self) -> PathBuf {
-        self.data_dir.join("runs")
-    }
-}
 
 #[derive(Clone)]
 pub struct Reconciler(Arc<Shared>);
@@ -79,22 +62,14 @@ pub struct Reconciler(Arc<Shared>);
 struct Shared {
     parts: Arc<Parts>,
     outlets: Arc<Outlets>,
-    keepers: Mutex<HashMap<u64, RunningKeeper>>,
+    drivers: Mutex<HashMap<u64, RunningDriver>>,
     sweep_now: Notify,
 }
 
-struct RunningKeeper {
+struct RunningDriver {
     repo: RepoRef,
     inbox: Arc<Inbox>,
     task: AbortOnDropHandle<()>,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Trouble {
-    #[error(transparent)]
-    GitHub(#[from] GitHubError),
-    #[error(transparent)]
-    Store(#[from] StoreError),
 }
 
 impl Reconciler {
@@ -102,7 +77,7 @@ impl Reconciler {
         Self(Arc::new(Shared {
             parts: Arc::new(parts),
             outlets: Arc::default(),
-            keepers: Mutex::default(),
+            drivers: Mutex::default(),
             sweep_now: Notify::new(),
         }))
     }
@@ -128,7 +103,7 @@ impl Reconciler {
         match self.outlets().status(repository_id) {
             Some(standing) => standing.pulls.is_empty(),
             None => {
-                self.outlets().metrics.last_sweep.get() > 0 && !self.keepers().contains_key(&repository_id)
+                self.outlets().metrics.last_sweep.get() > 0 && !self.drivers().contains_key(&repository_id)
             }
         }
     }
@@ -156,16 +131,16 @@ impl Reconciler {
         }
     }
 
-    async fn sweep(&self) -> Result<(), Trouble> {
+    async fn sweep(&self) -> Result<(), StepError> {
         let parts = self.parts();
         let mut unlisted: HashMap<u64, u64> =
-            self.keepers().iter().map(|(id, keeper)| (*id, keeper.repo.installation)).collect();
+            self.drivers().iter().map(|(id, driver)| (*id, driver.repo.installation)).collect();
         let mut listed = HashSet::new();
         for installation in parts.github.installations().await? {
             match parts.github.repositories(installation).await {
                 Ok(repos) => {
                     listed.extend(repos.iter().map(|repo| repo.id));
-                    repos.into_iter().for_each(|repo| self.look_at(repo, Cue::Sweep));
+                    repos.into_iter().for_each(|repo| self.look_at(repo, Cue::Changed));
                 }
                 Err(error) => {
                     tracing::warn!(installation, %error, "the sweep skips an installation");
@@ -173,9 +148,9 @@ impl Reconciler {
                 }
             }
         }
-        // Suspended, removed or archived: its jobs stop. If it comes back, so does a keeper, as after a crash.
+        // Suspended, removed or archived: its jobs stop. If it comes back, so does a driver, as after a crash.
         unlisted.retain(|id, _| !listed.contains(id));
-        self.keepers().retain(|id, _| !unlisted.contains_key(id));
+        self.drivers().retain(|id, _| !unlisted.contains_key(id));
         unlisted.into_keys().for_each(|id| self.outlets().forget(id));
         self.outlets().metrics.last_sweep.set(parts.clock.now().as_second());
         parts.store.hide_all_but(listed.into_iter().collect()).await?;
@@ -187,37 +162,32 @@ impl Reconciler {
         self.0.sweep_now.notify_one();
     }
 
-    fn keepers(&self) -> MutexGuard<'_, HashMap<u64, RunningKeeper>> {
-        self.0.keepers.lock().unwrap_or_else(PoisonError::into_inner)
+    fn drivers(&self) -> MutexGuard<'_, HashMap<u64, RunningDriver>> {
+        lock(&self.0.drivers)
     }
 
-    /// Asks for a pass over `repo`.
+    /// Asks for a read of `repo`.
     pub(crate) fn look_at(&self, repo: RepoRef, cue: Cue) {
-        let mut keepers = self.keepers();
-        // A keeper ends only by a panic. Its successor starts from the store, as after a crash.
-        if keepers.get(&repo.id).is_some_and(|keeper| keeper.task.is_finished()) {
-            keepers.remove(&repo.id);
+        let mut drivers = self.drivers();
+        // A driver ends only by a panic. Its successor starts from the store, as after a crash.
+        if drivers.get(&repo.id).is_some_and(|driver| driver.task.is_finished()) {
+            drivers.remove(&repo.id);
         }
-        let keeper = keepers.entry(repo.id).or_insert_with(|| {
+        let driver = drivers.entry(repo.id).or_insert_with(|| {
             let inbox = Arc::new(Inbox::default());
-            let keeper = Keeper::new(
-                Arc::clone(&self.0.parts),
-                Arc::clone(&self.0.outlets),
-                repo.clone(),
-                Arc::clone(&inbox),
-            );
-            RunningKeeper {
+            let driver = Driver::new(&self.0.parts, &self.0.outlets, repo.clone(), &inbox);
+RunningDriver {
                 repo: repo.clone(),
                 inbox,
-                task: AbortOnDropHandle::new(tokio::spawn(keeper.run())),
+                task: AbortOnDropHandle::new(tokio::spawn(driver.run())),
             }
         });
-        keeper.repo = repo.clone();
-        keeper.inbox.post(|mail| mail.add(repo, cue));
+        driver.repo = repo.clone();
+        driver.inbox.post(|mail| mail.add(repo, cue));
     }
 
     pub(crate) fn look_at_all(&self) {
-        let known: Vec<RepoRef> = self.keepers().values().map(|keeper| keeper.repo.clone()).collect();
+        let known: Vec<RepoRef> = self.drivers().values().map(|driver| driver.repo.clone()).collect();
         known.into_iter().for_each(|repo| self.look_at(repo, Cue::Changed));
         self.sweep_now();
     }
@@ -225,11 +195,11 @@ impl Reconciler {
     /// Asks GitHub only about a name that it has not met, so that a stop works while GitHub is down.
     pub(crate) async fn find_repository(&self, full_name: &str) -> Result<Option<RepoRef>, GitHubError> {
         let is_named = |repo: &RepoRef| repo.full_name.eq_ignore_ascii_case(full_name);
-        // A deleted repository keeps its keeper. One made again under its name has a higher id.
+        // A deleted repository keeps its driver. One made again under its name has a higher id.
         let known = self
-            .keepers()
+            .drivers()
             .values()
-            .map(|keeper| keeper.repo.clone())
+            .map(|driver| driver.repo.clone())
             .filter(is_named)
             .max_by_key(|repo| repo.id);
         if known.is_some() {
@@ -246,22 +216,22 @@ impl Reconciler {
     }
 
     /// The live config that judges changes to `target`, or else to the default branch.
-    pub(crate) async fn trusted_exam(
+    pub(crate) async fn trusted_config(
         &self,
         repo: &RepoRef,
         target: Option<&str>,
-    ) -> Result<Option<Trusted>, String> {
+    ) -> Result<Option<Trusted>, FactError> {
         let github = &self.parts().github;
-        let repository = github.repository(repo).await.map_err(|error| error.to_string())?;
+        let repository = github.repository(repo).await?;
         let branch = async |name: &str| {
-            let tip = github.branch_tip(repo, name).await.map_err(|error| error.to_string())?;
-            Ok::<_, String>(Branch { name: name.to_owned(), tip })
+            let tip = github.branch_tip(repo, name).await?;
+            Ok::<_, FactError>(Branch { name: name.to_owned(), tip })
         };
         let mut trusted = branch(&repository.default_branch).await?;
         if trusted.tip.is_none() {
             return Ok(None);
         }
-        let mut fetcher = Fetcher::new(self.parts(), repo, &repository.clone_url, ExamCache::default());
+        let fetcher = Fetcher::new(&self.0.parts, repo, &repository.clone_url, &Arc::default());
         if let Some(target) = target.filter(|target| !target.is_empty() && *target != trusted.name) {
             trusted = fetcher.trusted_for(&trusted, &branch(target).await?).await?.clone();
         }
@@ -271,6 +241,6 @@ impl Reconciler {
 
 /// A branch's tip that has a valid policy.
 pub(crate) struct Trusted {
-    pub(crate) tip: String,
+    pub(crate) tip: CommitId,
     pub(crate) config: Arc<RepoConfig>,
 }

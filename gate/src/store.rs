@@ -12,11 +12,15 @@ mod tasks;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction};
+use mergegate_sandbox::folders::create_private_dir;
+use mergegate_core::CommitId;
+use rusqlite::types::FromSqlError;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Row, Transaction};
 
+use crate::lock;
 pub(crate) use self::checks::{CheckRow, Phase};
 pub use self::decisions::Via;
 pub(crate) use self::decisions::{Decision, DecisionKind};
@@ -26,7 +30,7 @@ use self::file::{FILE, OpenFiles, Origin};
 pub(crate) use self::ledger::Maturing;
 pub use self::repositories::KnownRepository;
 pub use self::runs::RunFilter;
-pub(crate) use self::tasks::PullResult;
+pub(crate) use self::tasks::{PullClaims, PullResult};
 
 /// The file's format is the number of these that it has had. Never edit one that was released.
 const MIGRATIONS: &[Migration] = &[
@@ -90,7 +94,7 @@ impl From<rusqlite::Error> for StoreError {
 
 impl Store {
     pub fn open(data_dir: &Path) -> Result<Self, StoreError> {
-        mergegate_oracles::create_private_dir(data_dir)?;
+        create_private_dir(data_dir)?;
         let only_server = File::create(data_dir.join("serve.lock"))?;
         only_server.try_lock().map_err(|_| StoreError::InUse(data_dir.to_owned()))?;
         let origin = file::prepare(data_dir)?;
@@ -154,7 +158,7 @@ impl Store {
     ) -> Result<T, StoreError> {
         let (connection, files) = (Arc::clone(&self.connection), Arc::clone(&self.files));
         let done = tokio::task::spawn_blocking(move || {
-            let mut connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut connection = lock(&connection);
             let transaction = connection.transaction()?;
             let changes_before = transaction.total_changes();
             let value = work(&transaction)?;
@@ -187,6 +191,11 @@ fn start_stopped(connection: &mut Connection, cause: &str) -> Result<(), StoreEr
     // By now GitHub may show other checks. With none on record, every open head gets a new one.
     db.execute("DELETE FROM checks", [])?;
     Ok(db.commit()?)
+}
+
+/// A commit id, as a column holds it.
+fn commit(row: &Row<'_>, column: &str) -> rusqlite::Result<CommitId> {
+    Ok(row.get_ref(column)?.as_str()?.parse().map_err(FromSqlError::other)?)
 }
 
 fn time(second: i64) -> Timestamp {

@@ -3,7 +3,7 @@
 mod hint;
 mod payload;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::Router;
@@ -15,6 +15,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use sha2::Sha256;
 
+use crate::lock;
 use self::hint::Hint;
 use crate::notification::Notification;
 use crate::pace::Pace;
@@ -70,7 +71,7 @@ async fn receive(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
     let parts = receiver.reconciler.parts();
     // Deliveries that ask for nothing, or come in a flood, would crowd out the spans that matter.
     let has_span = hint.is_some()
-        && receiver.spans.lock().unwrap_or_else(PoisonError::into_inner).take(parts.clock.now()).is_ok();
+        && lock(&receiver.spans).take(parts.clock.now()).is_ok();
     let _span = has_span.then(|| {
         tracing::info_span!(
             target: "spans",
@@ -82,7 +83,7 @@ async fn receive(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
             mergegate.delivery.action = payload["action"].as_str(),
             mergegate.repository = repo.as_ref().map(|repo| repo.full_name.as_str()),
             mergegate.repository.id = repo.as_ref().map(|repo| repo.id.cast_signed()),
-            "vcs.ref.head.revision" = hint::head(event, &payload),
+            "vcs.ref.head.revision" = hint::head(event, &payload).as_deref(),
         )
     });
 

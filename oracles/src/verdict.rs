@@ -60,13 +60,13 @@ impl Verdict {
     }
 
     /// What a member's verdict on its own head means for a merge group. It never passes.
-    pub fn blocking_group(self, head: CommitId, pull: u64) -> Self {
-        let mut record = Record { head, held: Vec::new(), ..self.record };
+    pub fn blocking_group(&self, head: CommitId, pull: u64) -> Self {
+        let mut record = Record { head, held: Vec::new(), ..self.record.clone() };
         record.results.retain(|result| result.status.blocks());
         for result in &mut record.results {
             result.reason = format!("on the head of pull request {pull}: {}", result.reason);
         }
-        Self::of(record, self.logs)
+        Self::of(record, self.logs.clone())
     }
 
     /// `head` cannot be judged until a person acts, perhaps by accepting `item`.

@@ -1,8 +1,9 @@
-//! Decisions made with the admin token. Each is stored before the answer, and takes effect in the next pass.
+//! Decisions made with the admin token. Each is stored before the answer, and takes effect with the next read.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use mergegate_core::CommitId;
 use mergegate_policy::Account;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -34,7 +35,7 @@ impl Order {
         Ok(Decision::new(kind, Via::AdminToken, self.by.trim().trim_start_matches('@'), self.why.trim()))
     }
 
-    async fn commit(&self, reconciler: &Reconciler) -> Result<(RepoRef, String), Refusal> {
+    async fn commit(&self, reconciler: &Reconciler) -> Result<(RepoRef, CommitId), Refusal> {
         let head = full_commit(self.head.as_deref().unwrap_or_default())?;
         Ok((find_repository(reconciler, self.repository.as_deref().unwrap_or_default()).await?, head))
     }
@@ -57,7 +58,7 @@ async fn record(
 pub(super) async fn approve(State(reconciler): State<Reconciler>, order: Body<Order>) -> Answer {
     let Json(order) = order?;
     let (repo, head) = order.commit(&reconciler).await?;
-    let mut held = reconciler.parts().store.held_on(repo.id, head.clone()).await?;
+    let mut held = reconciler.parts().store.held_on(repo.id, head).await?;
     if held.is_empty() {
         return Err(Refusal(StatusCode::CONFLICT, "the gate has no verdict on that commit yet".into()));
     }
@@ -70,7 +71,7 @@ pub(super) async fn approve(State(reconciler): State<Reconciler>, order: Body<Or
         let items = items.iter().map(|item| item.key.clone()).collect();
         approvals.push(Decision {
             pull: Some(*pull),
-            head: Some(head.clone()),
+            head: Some(head),
             items,
             ..order.decision(DecisionKind::Approval)?
         });
@@ -88,16 +89,16 @@ pub(super) async fn waive(State(reconciler): State<Reconciler>, order: Body<Orde
     let (repo, head) = order.commit(&reconciler).await?;
     let judged = RunFilter {
         repositories: Some(vec![repo.id]),
-        head: Some(head.clone()),
+        head: Some(head),
         limit: 1,
         ..RunFilter::default()
     };
     let target = reconciler.parts().store.runs(judged).await?.pop().map(|run| run.about.target);
-    let trusted = reconciler.trusted_exam(&repo, target.as_deref()).await.map_err(Refusal::unavailable)?;
+    let trusted = reconciler.trusted_config(&repo, target.as_deref()).await.map_err(Refusal::unavailable)?;
     let oracle = order.oracle.unwrap_or_default();
-    check_waiver(trusted.as_ref().map(|trusted| &trusted.exam.policy), &Account::named(&waiver.who), &oracle)
-        .map_err(|why| Refusal(StatusCode::FORBIDDEN, why))?;
-    if reconciler.parts().store.held_on(repo.id, head.clone()).await?.is_empty() {
+    check_waiver(trusted.as_ref().map(|trusted| &trusted.config.policy), &Account::named(&waiver.who), &oracle)
+        .map_err(|why| Refusal(StatusCode::FORBIDDEN, why.to_string()))?;
+    if reconciler.parts().store.held_on(repo.id, head).await?.is_empty() {
         return Err(Refusal(StatusCode::CONFLICT, "the gate has no verdict on that commit yet".into()));
     }
     record(

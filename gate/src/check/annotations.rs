@@ -1,6 +1,7 @@
 //! Failing tests, as annotations on the files that they name.
 
-use mergegate_oracles::{Record, plain_text};
+use mergegate_core::plain_text;
+use mergegate_oracles::Record;
 use mergegate_policy::POLICY_FILE;
 use serde_json::{Value, json};
 

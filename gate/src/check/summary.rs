@@ -1,8 +1,9 @@
 //! The text of a completed check: what failed, under which rule, and how to see it again.
 
 use mergegate_core::markdown::{block, code, fit, inline, one_line};
-use mergegate_core::words::{count, short, some_of};
-use mergegate_oracles::{Record, Request, ResultRecord, Status};
+use mergegate_core::words::{count, some_of};
+use mergegate_core::{RuleId, Status};
+use mergegate_oracles::{Record, Request, ResultRecord};
 
 /// GitHub counts bytes, and refuses the whole write past 65,535.
 const MAX_BYTES: usize = 65_000;
@@ -21,7 +22,7 @@ pub(super) fn title(record: &Record) -> String {
     let passed = record
         .results
         .iter()
-        .filter(|result| result.status == Status::Pass && result.rule != "setup")
+        .filter(|result| result.status == Status::Pass && result.rule != RuleId::SETUP)
         .count();
     let detail = match record.deciding().collect::<Vec<_>>().as_slice() {
         [] if passed == 0 => "nothing in this change needs a check".to_owned(),
@@ -48,9 +49,9 @@ pub(super) fn summary(record: &Record, request: Option<&Request>) -> String {
 }
 
 fn headline(record: &Record) -> String {
-    let mut line = format!("Verdict **{}** for {}", record.verdict, code(short(&record.head)));
+    let mut line = format!("Verdict **{}** for {}", record.verdict, code(record.head.short()));
     if let (Some(base), Some(policy)) = (&record.base, &record.policy) {
-        line.push_str(&format!(", against base {} under policy {}", code(short(base)), code(policy)));
+        line.push_str(&format!(", against base {} under policy {}", code(base.short()), code(policy)));
     }
     line + ".\n"
 }
@@ -123,6 +124,7 @@ fn shell_word(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use mergegate_core::CommitId;
     use serde_json::json;
 
     use super::*;
@@ -134,12 +136,12 @@ mod tests {
         };
         let results: Vec<_> = (0..number).map(result).collect();
         let tasks = json!([{ "id": "$(reboot)'", "outcome": "unverified" }]);
-        let record = json!({ "schema": 1, "verdict": "fail", "head": "h", "results": results, "tasks": tasks, "notes": [] });
+        let record = json!({ "schema": 1, "verdict": "fail", "head": CommitId::NONE, "results": results, "tasks": tasks, "notes": [] });
         serde_json::from_value(record).unwrap()
     }
 
     fn request() -> Request {
-        Request::new("head", "target", "trusted", mergegate_policy::Context::of_branch())
+        Request::new(CommitId::NONE, CommitId::NONE, CommitId::NONE, mergegate_policy::Context::of_branch())
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mergegate_core::CommitId;
 use percent_encoding::utf8_percent_encode;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -111,7 +112,7 @@ impl AdvisoryClient {
         &self,
         repo: &RepoRef,
         pull: u64,
-        commit: &str,
+        commit: CommitId,
         body: &str,
         comments: &[InlineComment],
     ) -> Result<(), GitHubError> {
@@ -132,7 +133,7 @@ impl AdvisoryClient {
     pub async fn create_check(
         &self,
         repo: &RepoRef,
-        head: &str,
+        head: CommitId,
         details_url: Option<&str>,
         output: &AdvisoryOutput,
     ) -> Result<AdvisoryRun, GitHubError> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use mergegate_core::CommitId;
 use mergegate_git::Remote;
 use mergegate_policy::Account;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -19,7 +20,7 @@ use super::json::{
 };
 use super::revalidation::KnownReplies;
 use super::tokens::{Purpose, Scope, Tokens};
-use super::transport::{Call, Caller, Reply, Transport};
+use super::transport::{AppSettings, Call, Caller, Reply, SettingsError, Transport};
 use super::{
     BodyVersion, CheckKey, Comment, ForcePush, GitHub, GitHubError, MergeGroup, MergedPull, OwnCheck, Pull,
     RepoRef, Repository, Review, Role, Thread, is_full_name,
@@ -30,13 +31,6 @@ const MAX_PAGES: usize = 200;
 const PAGE_SIZE: usize = 100;
 pub(super) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
 
-/// It has no `Debug`, so the key cannot slip into a log.
-pub struct AppSettings {
-    pub api_url: String,
-    pub app_id: u64,
-    pub private_key_pem: String,
-}
-
 pub struct AppClient {
     pub(super) app_id: u64,
     pub(super) transport: Transport,
@@ -46,7 +40,7 @@ pub struct AppClient {
 
 impl AppClient {
     /// Sends nothing, so it works while GitHub is down.
-    pub fn new(settings: &AppSettings) -> Result<Self, String> {
+    pub fn new(settings: &AppSettings) -> Result<Self, SettingsError> {
         Ok(Self {
             app_id: settings.app_id,
             transport: Transport::new(settings)?,
@@ -198,13 +192,13 @@ impl GitHub for AppClient {
         Ok(refs.into_iter().filter_map(RefJson::into_group).collect())
     }
 
-    async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<String>, GitHubError> {
+    async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<CommitId>, GitHubError> {
         let path =
             format!("/repos/{}/git/ref/heads/{}", repo.full_name, utf8_percent_encode(branch, ESCAPED));
         match self.send_for(repo, Purpose::Read, Call::get(path)).await {
             // 409 is an empty repository.
             Err(error) if matches!(error.status(), Some(404 | 409)) => Ok(None),
-            reply => checked_commit(
+            reply => checked_commit(&
                 reply?.json::<Value>()?["object"]["sha"].as_str().unwrap_or_default().to_owned(),
             )
             .map(Some),

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use jiff::Timestamp;
+use mergegate_core::CommitId;
 use mergegate_policy::Account;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -61,7 +62,7 @@ pub(super) async fn last_force_push(
     }
     #[derive(Deserialize)]
     struct Commit {
-        oid: String,
+        oid: CommitId,
     }
     let fields = "timelineItems(last: 1, itemTypes: [HEAD_REF_FORCE_PUSHED_EVENT]) { \
                   nodes { ... on HeadRefForcePushedEvent { createdAt afterCommit { oid } } } }";

@@ -1,12 +1,13 @@
 //! The parts of GitHub's replies that the gate reads.
 
 use jiff::Timestamp;
+use mergegate_core::CommitId;
 use mergegate_policy::Account;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{
-    Comment, GitHubError, MergeGroup, MergedPull, Pull, RepoRef, Repository, Review, Role, is_commit_id,
+    Comment, GitHubError, MergeGroup, MergedPull, Pull, RepoRef, Repository, Review, Role,
 };
 
 #[derive(Deserialize)]
@@ -53,7 +54,7 @@ impl RefJson {
         let (target, entry) =
             self.name.strip_prefix("refs/")?.strip_prefix(QUEUE_REFS)?.rsplit_once("/pr-")?;
         let (target, pull) = (target.to_owned(), entry.split_once('-')?.0.parse().ok()?);
-        Some(MergeGroup { head: checked_commit(self.object.sha).ok()?, reference: self.name, target, pull })
+        Some(MergeGroup { head: checked_commit(&self.object.sha).ok()?, reference: self.name, target, pull })
     }
 }
 
@@ -118,7 +119,7 @@ impl PullJson {
     pub(super) fn into_pull(self, repo: &RepoRef) -> Result<Pull, GitHubError> {
         Ok(Pull {
             number: self.number,
-            head: checked_commit(self.head.sha)?,
+            head: checked_commit(&self.head.sha)?,
             target: self.stack.map_or(self.base, |stack| stack.base).branch,
             title: self.title,
             from_fork: self.head.repo.is_none_or(|head_repo| head_repo.id != repo.id),
@@ -132,7 +133,7 @@ impl PullJson {
 
     pub(super) fn into_merged(mut self, repo: &RepoRef) -> Result<Option<MergedPull>, GitHubError> {
         let Some(merged_at) = self.merged_at else { return Ok(None) };
-        let commit = self.merge_commit_sha.take().filter(|commit| is_commit_id(commit));
+        let commit = self.merge_commit_sha.take().and_then(|commit| commit.parse().ok());
         let merged_by = self.merged_by.take().map(|user| user.login);
         Ok(Some(MergedPull { pull: self.into_pull(repo)?, commit, merged_at, merged_by }))
     }
@@ -156,7 +157,7 @@ impl ReviewJson {
         (approves || matches!(self.state.as_str(), "CHANGES_REQUESTED" | "DISMISSED")).then(|| Review {
             id: self.id,
             author: account(self.user),
-            commit: self.commit_id.unwrap_or_default(),
+            commit: self.commit_id.and_then(|commit| commit.parse().ok()),
             submitted_at: self.submitted_at.unwrap_or_default(),
             approves,
             body: self.body.unwrap_or_default(),
@@ -204,8 +205,8 @@ impl From<PermissionJson> for Role {
     }
 }
 
-pub(super) fn checked_commit(id: String) -> Result<String, GitHubError> {
-    if is_commit_id(&id) { Ok(id) } else { Err(unexpected("a commit id is not 40 hex digits")) }
+pub(super) fn checked_commit(id: &str) -> Result<CommitId, GitHubError> {
+    id.parse().map_err(|_| unexpected("a commit id is not 40 hex digits"))
 }
 
 pub(super) fn unexpected(what: &str) -> GitHubError {

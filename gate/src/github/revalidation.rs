@@ -1,12 +1,13 @@
 //! Reads with ETags. Every read still asks GitHub, but one that finds nothing new costs no quota.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use super::GitHubError;
 use super::tokens::Scope;
 use super::transport::{Call, Reply};
+use crate::lock;
 
 const MAX_BYTES: usize = 128 << 20;
 /// For its key, its headers and its place in the map.
@@ -44,7 +45,7 @@ impl KnownReplies {
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

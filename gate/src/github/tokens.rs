@@ -1,7 +1,7 @@
 //! Installation tokens, each narrowed to one purpose and one repository.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::transport::{Call, Caller, Transport};
 use super::{GitHubError, RepoRef};
+use crate::lock;
 
 /// A token lives for an hour. The rest is for a long fetch.
 const REUSED_FOR: Duration = Duration::from_secs(35 * 60);
@@ -90,6 +91,6 @@ impl Tokens {
     }
 
     fn cache(&self) -> MutexGuard<'_, HashMap<Scope, (String, Instant)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

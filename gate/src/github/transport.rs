@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH, LINK, RETRY_AFTER};
@@ -16,7 +16,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::GitHubError;
-use super::client::AppSettings;
+use crate::lock;
 use crate::metrics::Tally;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -27,6 +27,24 @@ const MAX_REPLY_BYTES: usize = 64 << 20;
 const GRAPHQL: &str = "/graphql";
 const DEFAULT_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
+
+/// It has no `Debug`, so the key cannot slip into a log.
+pub struct AppSettings {
+    pub api_url: String,
+    pub app_id: u64,
+    pub private_key_pem: String,
+}
+
+/// No retry helps: the operator has to change a setting.
+#[derive(Debug, thiserror::Error)]
+pub enum SettingsError {
+    #[error("`{0}` is not a usable URL for GitHub's API")]
+    Url(String),
+    #[error("the App's private key is not an RSA private key in PEM form")]
+    Key,
+    #[error("{}", root_cause(&**.0))]
+    Client(Box<octocrab::Error>),
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Caller<'a> {
@@ -56,7 +74,7 @@ impl Call {
         Self { method: Method::POST, path, body: Some(body), repeatable: false, known_etag: None }
     }
 
-    /// Sent once, since its callers can wait for the next pass.
+    /// Sent once, since its callers can wait for the next read.
     pub(super) fn graphql(body: Value) -> Self {
         Self::post(GRAPHQL.into(), body)
     }
@@ -160,20 +178,20 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    pub(super) fn new(settings: &AppSettings) -> Result<Self, String> {
+    pub(super) fn new(settings: &AppSettings) -> Result<Self, SettingsError> {
         let api_url = settings.api_url.trim_end_matches('/');
         let rest_prefix = if api_url.ends_with("/api/v3") { "/v3" } else { "" };
         let root = api_url.strip_suffix(rest_prefix).unwrap_or(api_url);
         // octocrab's own retries resend a POST, and without delay.
         let builder = || Octocrab::builder().add_retry_config(RetryConfig::None).base_uri(root);
-        let bad_url = |_| format!("`{}` is not a usable URL for GitHub's API", settings.api_url);
+        let bad_url = |_| SettingsError::Url(settings.api_url.clone());
         let as_app =
             builder().map_err(bad_url)?.app_from_rsa_pem(settings.app_id.into(), &settings.private_key_pem);
         let as_app = as_app.ok().filter(|_| settings.private_key_pem.contains("PRIVATE KEY"));
-        let as_app = as_app.ok_or("the App's private key is not an RSA private key in PEM form")?;
+        let as_app = as_app.ok_or(SettingsError::Key)?;
         Ok(Self {
-            as_app: as_app.build().map_err(|error| root_cause(&error))?,
-            with_token: builder().map_err(bad_url)?.build().map_err(|error| root_cause(&error))?,
+            as_app: as_app.build().map_err(|error| SettingsError::Client(error.into()))?,
+            with_token: builder().map_err(bad_url)?.build().map_err(|error| SettingsError::Client(error.into()))?,
             rest_prefix,
             requests: Tally::default(),
             in_flight: Semaphore::new(REQUESTS_AT_ONCE),
@@ -187,7 +205,7 @@ impl Transport {
         [&self.scarce_until, &self.silent_until]
             .into_iter()
             .filter_map(|until| {
-                until.lock().unwrap_or_else(PoisonError::into_inner).get(&Some(installation)).copied()
+                lock(&until).get(&Some(installation)).copied()
             })
             .max()
             .and_then(|until| until.checked_duration_since(Instant::now()))
@@ -208,7 +226,7 @@ impl Transport {
     async fn send_once(&self, caller: Caller<'_>, call: &Call) -> Result<Reply, GitHubError> {
         let _in_flight = self.in_flight.acquire().await;
         let account = if let Caller::Installation { id, .. } = caller { Some(id) } else { None };
-        let pauses = || self.silent_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let pauses = || lock(&self.silent_until);
         let remaining = pauses().get(&account).and_then(|until| until.checked_duration_since(Instant::now()));
         if let Some(remaining) = remaining {
             return Err(GitHubError::RateLimited(remaining));
@@ -221,9 +239,7 @@ impl Transport {
             reply.map_err(|error| GitHubError::Unavailable(format!("{request}: {}", root_cause(&*error))))?;
         // GraphQL has a quota of its own.
         if let Some(pause) = reply.scarcity().filter(|_| call.path != GRAPHQL) {
-            self.scarce_until
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
+            lock(&self.scarce_until)
                 .insert(account, Instant::now() + pause);
         }
         if let Some(pause) = reply.pause() {

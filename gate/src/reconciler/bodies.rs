@@ -1,19 +1,15 @@
 //! What a pull request's body claims, leaving out the edits of bots other than its author.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use mergegate_policy::{Claim, digest, find_claims};
+use mergegate_core::Digest;
+use mergegate_policy::find_claims;
 
-use super::{Parts, Trouble};
+use super::error::{ClaimsUnknown, StepError};
+use super::parts::Parts;
+use super::subject::Claims;
 use crate::github::{BodyVersion, GitHubError, Pull, RepoRef};
 use crate::store::News;
-
-const NO_ANSWER: &str = "GitHub did not say who wrote the description, so what it claims is not known";
-const NO_HISTORY: &str = "a bot has edited the description, and GitHub's history lacks what it said before, \
-                          so what it claims is not known; edit the description yourself";
-
-/// The error says why they are not known.
-pub(super) type Claims = Result<BTreeSet<Claim>, &'static str>;
 
 /// The claims of each open pull request at the last read.
 #[derive(Default)]
@@ -25,14 +21,14 @@ impl Bodies {
         parts: &Parts,
         repo: &RepoRef,
         pulls: &[Pull],
-    ) -> Result<(), Trouble> {
-        // A pass waits for one failure at most, since a stop may be waiting for the pass.
+    ) -> Result<(), StepError> {
+        // A read waits for one failure at most, since a stop may be waiting for the read.
         let mut is_answering = true;
         let mut read = BTreeMap::new();
         for pull in pulls {
             let written = find_claims(&pull.body, Some(&repo.full_name));
-            let heard = parts.store.owners_claims(repo.id, pull.number, digest(&pull.body), written.clone());
-            let mut claims = heard.await?.ok_or(NO_ANSWER);
+            let heard = parts.store.owners_claims(repo.id, pull.number, Digest::of(&pull.body), written.clone());
+            let mut claims = heard.await?.ok_or(ClaimsUnknown::NoAnswer);
             if claims.is_err() && is_answering {
                 match parts.github.body_versions(repo, pull.number).await {
                     Ok(versions) => claims = learn(parts, repo, pull, &versions).await,
@@ -51,7 +47,7 @@ impl Bodies {
     }
 
     pub(super) fn claims(&self, pull: u64) -> Claims {
-        self.0.get(&pull).cloned().unwrap_or(Err(NO_ANSWER))
+        self.0.get(&pull).cloned().unwrap_or(Err(ClaimsUnknown::NoAnswer))
     }
 }
 
@@ -59,16 +55,16 @@ impl Bodies {
 async fn learn(parts: &Parts, repo: &RepoRef, pull: &Pull, versions: &[BodyVersion]) -> Claims {
     // Either API can be ahead of the other.
     let shown =
-        versions.iter().position(|version| version.text.as_ref() == Some(&pull.body)).ok_or(NO_ANSWER)?;
+        versions.iter().position(|version| version.text.as_ref() == Some(&pull.body)).ok_or(ClaimsUnknown::NoAnswer)?;
     let owners = versions[shown..].iter().find(|version| !version.is_by_another_bot);
-    let text = owners.and_then(|version| version.text.as_ref()).ok_or(NO_HISTORY)?;
+    let text = owners.and_then(|version| version.text.as_ref()).ok_or(ClaimsUnknown::NoHistory)?;
     let claims = find_claims(text, Some(&repo.full_name));
-    let mut news = vec![News::BodyWrittenByOwner { pull: pull.number, body: digest(text) }];
+    let mut news = vec![News::BodyWrittenByOwner { pull: pull.number, body: Digest::of(text) }];
     if *text != pull.body {
         news.push(News::BodyEditedByBot {
             pull: pull.number,
-            body: digest(&pull.body),
-            earlier_body: digest(text),
+            body: Digest::of(&pull.body),
+            earlier_body: Digest::of(text),
             earlier_claims: claims.clone(),
         });
     }

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use mergegate_oracles::{About, SavedRun, Status, Verdict};
+use mergegate_core::Digest;
+use mergegate_oracles::{About, SavedRun, Verdict};
 
 use super::subject::Subject;
 use super::work::Decided;
-use super::{Parts, Trouble};
+use super::error::StepError;
+use super::parts::Parts;
 use crate::check::CheckWrite;
 use crate::clock::backoff;
 use crate::github::{CheckKey, GitHubError, RepoRef};
@@ -22,11 +24,11 @@ pub(super) struct CheckRuns<'a> {
 }
 
 impl CheckRuns<'_> {
-    pub(super) async fn row(&self, key: &CheckKey) -> Result<Option<CheckRow>, Trouble> {
+    pub(super) async fn row(&self, key: &CheckKey) -> Result<Option<CheckRow>, StepError> {
         Ok(self.parts.store.check(self.repo.id, key.clone()).await?)
     }
 
-    async fn put(&self, row: &CheckRow) -> Result<(), Trouble> {
+    async fn put(&self, row: &CheckRow) -> Result<(), StepError> {
         Ok(self.parts.store.put_check(self.repo.id, row.clone()).await?)
     }
 
@@ -41,7 +43,7 @@ impl CheckRuns<'_> {
 
     /// Makes sure that the subject's newest run is unfinished. A completed run cannot be reopened, so
     /// a new one takes its place.
-    pub(super) async fn open(&self, subject: &Subject) -> Result<CheckRow, Trouble> {
+    pub(super) async fn open(&self, subject: &Subject) -> Result<CheckRow, StepError> {
         let before = self.row(&subject.key).await?;
         let mut row = CheckRow {
             key: subject.key.clone(),
@@ -89,7 +91,7 @@ impl CheckRuns<'_> {
         })
     }
 
-    pub(super) async fn mark_in_progress(&self, key: &CheckKey) -> Result<(), Trouble> {
+    pub(super) async fn mark_in_progress(&self, key: &CheckKey) -> Result<(), StepError> {
         if let Some(CheckRow { phase: Phase::Open, run_id: Some(run_id), .. }) = self.row(key).await? {
             self.write(key, run_id, CheckWrite::in_progress()).await?;
         }
@@ -100,12 +102,12 @@ impl CheckRuns<'_> {
         &self,
         subject: &Subject,
         decided: &Decided,
-        basis: &str,
+        basis: Digest,
         about: About,
-    ) -> Result<SavedRun, Trouble> {
+    ) -> Result<SavedRun, StepError> {
         let mut row = match self.row(&subject.key).await? {
             // This very verdict may have arrived already. Sending it again doubles nothing.
-            Some(row) if row.phase == Phase::Completing && row.basis.as_deref() == Some(basis) => row,
+            Some(row) if row.phase == Phase::Completing && row.basis == Some(basis) => row,
             _ => self.open(subject).await?,
         };
         let Some(run_id) = row.run_id.filter(|_| decided.verdict.record().head == row.key.head) else {
@@ -124,8 +126,8 @@ impl CheckRuns<'_> {
         // Before the write too, so that no crash can leave a merged pass out of the ledger.
         let (id, finished_at) = (row.external_id.clone(), self.parts.clock.now());
         let run = SavedRun { id, finished_at, record: decided.verdict.record().clone(), about };
-        self.parts.store.add_run(run.clone(), basis.to_owned()).await?;
-        (row.phase, row.basis) = (Phase::Completing, Some(basis.to_owned()));
+        self.parts.store.add_run(run.clone(), basis).await?;
+        (row.phase, row.basis) = (Phase::Completing, Some(basis));
         self.put(&row).await?;
 
         let write = CheckWrite::completed(&decided.verdict, decided.request.as_ref());
@@ -139,7 +141,7 @@ impl CheckRuns<'_> {
             }
             return Err(error.into());
         }
-        if decided.verdict.status() == Status::Error {
+        if decided.is_error() {
             // Half an interval, since it is a sweep that finds the time has come.
             let doublings = row.errors.saturating_sub(PROMPT_RETRIES);
             let wait = backoff(self.parts.sweep_interval / 2, doublings, LONGEST_WAIT_AFTER_ERROR);
@@ -159,7 +161,7 @@ impl CheckRuns<'_> {
         }
     }
 
-    pub(super) async fn cancel(&self, row: CheckRow, why: CheckWrite) -> Result<(), Trouble> {
+    pub(super) async fn cancel(&self, row: CheckRow, why: CheckWrite) -> Result<(), StepError> {
         let cancelled = async {
             // With nothing to cancel, a conclusion may stand on GitHub, on a basis that nobody knows.
             let Some(run_id) = self.unfinished_run(&row).await? else { return Ok(Phase::Completed) };
@@ -169,7 +171,7 @@ impl CheckRuns<'_> {
         };
         let phase = match cancelled.await {
             // The commit or the run is gone, and asking again will not bring it back.
-            Err(Trouble::GitHub(error)) if is_unusable(&error) => Phase::Cancelled,
+            Err(StepError::GitHub(error)) if is_unusable(&error) => Phase::Cancelled,
             other => other?,
         };
         self.put(&CheckRow { phase, basis: None, ..row }).await

@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use mergegate_core::CommitId;
 use mergegate_policy::Account;
 
 use super::reviews::{Anchor, anchor, head_since, standing_approvals};
-use super::{Parts, Trouble};
-use crate::command::{Command, commands_in, may_hold_commands};
+use super::error::StepError;
+use super::parts::Parts;
+use crate::command::{Command, CommandError, commands_in, may_hold_commands};
 use crate::decisions::{Hearing, Signal};
 use crate::github::{Pull, RepoRef, Role, Thread};
-use crate::store::{Decision, DecisionKind, Via};
+use crate::store::{Decision, Via};
 
 /// Covers a lost webhook for a comment that left the pull request's own date as it was.
 const TRUSTED_FOR: Duration = Duration::from_secs(15 * 60);
@@ -20,7 +22,7 @@ const FIRST_TRUSTED_FOR: Duration = Duration::from_secs(30);
 /// Their pull requests are asked for by nobody, and are often assigned to whoever should approve them.
 const UPDATE_BOTS: [&str; 2] = ["dependabot[bot]", "renovate[bot]"];
 
-/// The last read of each open pull request. Reading all of them in every pass would use up the quota.
+/// The last read of each open pull request. Reading all of them every time would use up the quota.
 #[derive(Default)]
 pub(super) struct Conversations {
     by_pull: BTreeMap<u64, Conversation>,
@@ -31,13 +33,14 @@ pub(super) struct Conversations {
 
 #[derive(Clone)]
 struct Conversation {
+    /// A push in the same second leaves the date as it was.
+    head: CommitId,
     updated_at: String,
     stale_at: Timestamp,
     author_role: Role,
     signals: Vec<Signal>,
     /// With the head that they were read for.
-    co_authors: Option<(String, Vec<Account>)>,
-    /// Kept apart, so that no request for advice is among the facts of a verdict.
+    co_authors: Option<(CommitId, Vec<Account>)>,
     review_requests: Vec<String>,
 }
 
@@ -51,38 +54,33 @@ impl Conversations {
         self.by_pull.retain(|number, _| open.contains(number));
     }
 
-    pub(super) fn review_requests(&self, pull: u64) -> Vec<String> {
-        self.by_pull.get(&pull).map(|known| known.review_requests.clone()).unwrap_or_default()
-    }
+    pub(super) fn review_requests(&self) -> BTreeMap<u64, Vec<String>> {
+self.by_pull.iter().map(|(pull, known)| (*pull, known.review_requests.clone())).collect()
+}
 
-    pub(super) async fn hearing(
+pub(super) async fn hearing(
         &mut self,
         parts: &Parts,
         repo: &RepoRef,
         pull: &Pull,
-    ) -> Result<Hearing, Trouble> {
-        let recorded = parts.store.decisions_on(repo.id, pull.number, pull.head.clone()).await?;
-        // A decision that a verdict may rest on is read afresh every time, since it can be taken back.
-        let is_relied_on = |decision: &Decision| {
-            decision.via.is_on_github()
-                && (decision.kind == DecisionKind::Waiver || !decision.items.is_empty())
-        };
-        let is_current =
-            |known: &Conversation| known.updated_at == pull.updated_at && parts.clock.now() < known.stale_at;
-        let known = self.by_pull.remove(&pull.number);
+    ) -> Result<Hearing, StepError> {
+        let recorded = parts.store.decisions_on(repo.id, pull.number, pull.head).await?;
+        let is_current = |known: &Conversation| known.head == pull.head && known.updated_at == pull.updated_at && parts.clock.now() < known.stale_at;
+let known = self.by_pull.remove(&pull.number);
         let is_repeat = known.as_ref().is_some_and(|known| known.updated_at == pull.updated_at);
         let co_authors = known.as_ref().and_then(|known| known.co_authors.clone());
-        let known = known.filter(|known| is_current(known) && !recorded.iter().any(is_relied_on));
+        // A decision that a verdict may rest on is read afresh every time, since it can be taken back.
+let known = known.filter(|known| is_current(known) && !recorded.iter().any(Decision::is_revocable));
         let mut conversation = match if let Some(known) = known {
             Ok(known)
         } else {
             let trusted_for = if is_repeat { TRUSTED_FOR } else { FIRST_TRUSTED_FOR };
             read(parts, repo, pull, &recorded, co_authors, trusted_for).await
         } {
-            Err(Trouble::GitHub(error)) if self.skips_unreadable => {
+            Err(StepError::GitHub(error)) if self.skips_unreadable => {
                 tracing::warn!(repository = repo.full_name, pull = pull.number, %error, "could not read reviews and comments");
                 Conversation {
-                    updated_at: String::new(),
+                    head: pull.head, updated_at: String::new(),
                     stale_at: parts.clock.now(),
                     author_role: Role::None,
                     signals: Vec::new(),
@@ -100,32 +98,32 @@ impl Conversations {
             .iter_mut()
             .filter(|signal| !recorded.iter().any(|decision| decision.source == signal.source))
         {
-            let Ok(Command::Approve { head }) = &signal.command else { continue };
+            let Ok(Command::Approve { head }) = signal.command else { continue };
             // Against another target, the same commit is another change.
-            // On a full disk it stays unbound, so that the pass can go on to withdraw what must not stay green.
+            // On a full disk it stays unbound, so that the gate can go on to withdraw what must not stay green.
             let Ok(first_target) = parts.store.first_target(signal.source.clone(), pull.target.clone()).await
             else {
                 continue;
             };
             if first_target != pull.target {
-                signal.command = Err("the pull request has had its target changed since".into());
+                signal.command = Err(CommandError::Retargeted);
                 continue;
             }
             let judged = parts
                 .store
-                .held_on(repo.id, head.clone())
+                .held_on(repo.id, head)
                 .await?
                 .into_iter()
                 .find(|(number, _)| *number == pull.number);
             held.extend(
-                judged.map(|(_, items)| (head.clone(), items.into_iter().map(|item| item.key).collect())),
+                judged.map(|(_, items)| (head, items.into_iter().map(|item| item.key).collect())),
             );
         }
         let Conversation { author_role, signals, co_authors, .. } = conversation;
         let askers = co_authors.map(|(_, co_authors)| [co_authors, pull.assignees.clone()].concat());
         Ok(Hearing {
             pull: pull.number,
-            head: pull.head.clone(),
+            head: pull.head,
             author: pull.author.clone(),
             author_role,
             askers: askers.unwrap_or_default(),
@@ -141,9 +139,9 @@ async fn read(
     repo: &RepoRef,
     pull: &Pull,
     recorded: &[Decision],
-    known_co_authors: Option<(String, Vec<Account>)>,
+    known_co_authors: Option<(CommitId, Vec<Account>)>,
     mut trusted_for: Duration,
-) -> Result<Conversation, Trouble> {
+) -> Result<Conversation, StepError> {
     let head_since = head_since(parts, repo, pull).await;
     let mut signals = Vec::new();
     for review in standing_approvals(parts.github.reviews(repo, pull.number).await?) {
@@ -162,7 +160,7 @@ async fn read(
             via: Via::Review,
             who: review.author,
             role: Role::None,
-            command: Ok(Command::Approve { head: review.commit }),
+            command: Ok(Command::Approve { head: review.commit.unwrap_or(CommitId::NONE) }),
             is_commit_in_doubt: anchor == Anchor::InDoubt,
             why: review.body,
         });
@@ -170,14 +168,14 @@ async fn read(
     let comments = parts.github.comments(repo, Thread::Pull(pull.number)).await?;
     for comment in comments.into_iter().filter(|comment| may_hold_commands(&comment.body)) {
         let flaw = if comment.edited || parts.store.was_edited(comment.id).await? {
-            Some("the comment was edited, and anyone with write access can edit it; post a new one")
+            Some(CommandError::Edited)
         } else {
             (comment.through_an_app && !comment.author.is_bot)
-                .then_some("an app posted the comment in this person's name")
+                .then_some(CommandError::PostedByAnApp)
         };
         for (line, (command, why)) in commands_in(&comment.body).into_iter().enumerate() {
             let (source, command) =
-                (format!("comment {}.{line}", comment.id), flaw.map_or(command, |flaw| Err(flaw.to_owned())));
+                (format!("comment {}.{line}", comment.id), flaw.clone().map_or(command, Err));
             signals.push(Signal {
                 source,
                 via: Via::Comment,
@@ -206,14 +204,14 @@ async fn read(
     let may_have_askers = pull.author.is_bot && !UPDATE_BOTS.contains(&pull.author.login.as_str());
     let co_authors = match known_co_authors.filter(|(head, _)| *head == pull.head) {
         None if may_have_askers && !signals.is_empty() => {
-            Some((pull.head.clone(), parts.github.co_authors(repo, pull.number).await?))
+            Some((pull.head, parts.github.co_authors(repo, pull.number).await?))
         }
         known => known,
     };
     Ok(Conversation {
         review_requests,
         co_authors,
-        updated_at: pull.updated_at.clone(),
+        head: pull.head, updated_at: pull.updated_at.clone(),
         stale_at: parts.clock.after(trusted_for),
         author_role: role_of(&pull.author),
         signals,

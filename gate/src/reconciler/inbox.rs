@@ -1,11 +1,15 @@
-use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
+//! What a driver is told.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use mergegate_core::CommitId;
 use tokio::sync::Notify;
 
 use crate::github::{CheckKey, Pull, RepoRef};
+use crate::lock;
 
-/// Messages to a keeper merge, so a burst of webhooks costs one pass.
+/// Messages merge, so a burst of webhooks costs one read.
 #[derive(Default)]
 pub(super) struct Inbox {
     mail: Mutex<Mail>,
@@ -14,13 +18,12 @@ pub(super) struct Inbox {
 
 #[derive(Default)]
 pub(super) struct Mail {
-    pub(super) wants_pass: bool,
+    pub(super) wants_read: bool,
     /// The repository's latest known name and installation.
     pub(super) repo: Option<RepoRef>,
     pub(super) announced: BTreeSet<Announced>,
     /// Pull requests on which someone has reviewed or commanded.
     pub(super) spoken_on: BTreeSet<u64>,
-    pub(super) is_sweep: bool,
     /// Checks whose first job has left the queue.
     pub(super) started: BTreeSet<CheckKey>,
 }
@@ -29,7 +32,7 @@ pub(super) struct Mail {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Announced {
     pub(crate) pull: u64,
-    pub(crate) head: String,
+    pub(crate) head: CommitId,
     pub(crate) updated_at: String,
 }
 
@@ -40,34 +43,41 @@ impl Announced {
     }
 }
 
-/// Why a pass is wanted.
+/// Why a read is wanted.
 pub(crate) enum Cue {
     Changed,
     Announced(Announced),
     Spoke(u64),
-    Sweep,
 }
 
 impl Mail {
     pub(super) fn add(&mut self, repo: RepoRef, cue: Cue) {
-        (self.repo, self.wants_pass) = (Some(repo), true);
+        (self.repo, self.wants_read) = (Some(repo), true);
         match cue {
             Cue::Changed => {}
             Cue::Announced(state) => self.announced.extend([state]),
             Cue::Spoke(pull) => self.spoken_on.extend([pull]),
-            Cue::Sweep => self.is_sweep = true,
+            
         }
     }
 }
 
 impl Inbox {
     pub(super) fn post(&self, write: impl FnOnce(&mut Mail)) {
-        write(&mut self.mail.lock().unwrap_or_else(PoisonError::into_inner));
+        write(&mut lock(&self.mail));
+        self.wake();
+    }
+
+    pub(super) fn ask_for_a_read(&self) {
+        self.post(|mail| mail.wants_read = true);
+    }
+
+    pub(super) fn wake(&self) {
         self.bell.notify_one();
     }
 
     pub(super) async fn next(&self) -> Mail {
         self.bell.notified().await;
-        std::mem::take(&mut self.mail.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.mail))
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::modes::Modes;
-use super::subject::{Branch, Snapshot};
-use super::{Parts, Trouble};
+use super::error::StepError;
+use super::modes::BranchModes;
+use super::parts::Parts;
+use super::subject::{Branch, RepoView};
 use crate::check::{SHADOW_CHECK, check_name};
 use crate::github::{CheckKey, MergedPull, RepoRef};
 use crate::ledger::Merged;
@@ -21,13 +22,11 @@ impl Merges {
     pub(super) async fn record(
         &mut self,
         parts: &Parts,
-        repo: &RepoRef,
-        snapshot: &Snapshot,
-        modes: &Modes,
-    ) -> Result<(), Trouble> {
-        let open: BTreeSet<u64> = snapshot.pulls.iter().map(|pull| pull.number).collect();
+        view: &RepoView) -> Result<(), StepError> {
+let repo = &view.repo;
+        let open: BTreeSet<u64> = view.pulls.iter().map(|pull| pull.number).collect();
         if self.0.as_ref().is_none_or(|(branch, were_open)| {
-            *branch != snapshot.default_branch || !were_open.is_subset(&open)
+            *branch != view.default_branch || !were_open.is_subset(&open)
         }) {
             let (first_seen, read_to) = parts.store.merges_read(repo.id).await?;
             let merged =
@@ -36,12 +35,12 @@ impl Merges {
             for listed in merged.into_iter().rev().filter(|merged| merged.merged_at >= first_seen) {
                 if !parts.store.has_merge(repo.id, listed.pull.number).await? {
                     let merged = parts.github.merged_pull(repo, listed.pull.number).await?.unwrap_or(listed);
-                    enter(parts, repo, &snapshot.default_branch.name, modes, merged).await?;
+                    enter(parts, repo, &view.default_branch.name, merged).await?;
                 }
             }
             parts.store.set_merges_read(repo.id, newest.unwrap_or(read_to)).await?;
         }
-        self.0 = Some((snapshot.default_branch.clone(), open));
+        self.0 = Some((view.default_branch.clone(), open));
         Ok(())
     }
 }
@@ -50,16 +49,17 @@ async fn enter(
     parts: &Parts,
     repo: &RepoRef,
     default_branch: &str,
-    modes: &Modes,
+    
     merged: MergedPull,
-) -> Result<(), Trouble> {
+) -> Result<(), StepError> {
     let MergedPull { pull, commit, merged_at, merged_by } = merged;
-    let real = CheckKey { head: pull.head.clone(), name: check_name(&pull.target, default_branch) };
-    let real_run = parts.store.latest_run(repo.id, &real.head, &real.name).await?;
+    let modes = BranchModes::load(&parts.store, repo.id).await?;
+let real = CheckKey { head: pull.head, name: check_name(&pull.target, default_branch) };
+    let real_run = parts.store.latest_run(repo.id, &real).await?;
     let had_real_check = parts.store.check(repo.id, real).await?.is_some();
-    let shadow_run = parts.store.latest_run(repo.id, &pull.head, SHADOW_CHECK).await?;
+    let shadow_run = parts.store.latest_run(repo.id, &CheckKey { head: pull.head, name: SHADOW_CHECK.into() }).await?;
     // Once `enforce` has given the head a real check, its verdict in the shadow is no longer the last word.
-    let shadow_run = shadow_run.filter(|_| modes.of_branch(&pull.target) || !had_real_check);
+    let shadow_run = shadow_run.filter(|_| modes.is_shadow(&pull.target) || !had_real_check);
     let mut run = shadow_run.into_iter().chain(real_run).max_by_key(|run| run.finished_at);
     if let Some(last) = &run
         && parts.store.was_withdrawn_before(last.id.clone(), merged_at).await?
@@ -71,13 +71,13 @@ async fn enter(
         pull: pull.number,
         reviewed: reviews.iter().any(|review| {
             review.approves
-                && review.commit == pull.head
+                && review.commit == Some(pull.head)
                 && !review.author.is_bot
                 && !review.author.is(&pull.author)
         }),
         shadow: run
             .as_ref()
-            .map_or_else(|| modes.of_branch(&pull.target), |run| run.about.check == SHADOW_CHECK),
+            .map_or_else(|| modes.is_shadow(&pull.target), |run| run.about.check == SHADOW_CHECK),
         verdict: run.as_ref().map(|run| run.record.verdict),
         run: run.map(|run| run.id),
         head: pull.head,

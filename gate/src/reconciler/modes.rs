@@ -3,86 +3,77 @@
 //! The policy says, but reading it takes a fetch, and a check is queued before that. So this guesses from
 //! what was last true, and a plan corrects it. A verdict is published only under the name that its plan confirmed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use mergegate_core::CommitId;
 
 use super::subject::Claimant;
-use super::{Parts, Trouble};
 use crate::check::{SHADOW_CHECK, check_name};
-use crate::github::{CheckKey, RepoRef};
-use crate::store::Phase;
+use crate::github::CheckKey;
+use crate::store::{Phase, Store, StoreError};
 
 const DEFAULT_BRANCH: &str = "";
 
-/// Each value says whether it is shadow mode.
-#[derive(Default)]
-pub(super) struct Modes {
-    /// Only those that differ from the default branch, and that one. `None` until read from the store.
-    of_branches: Option<BTreeMap<String, bool>>,
-    /// By head and target.
-    planned: BTreeMap<(String, String), bool>,
+/// Whether each branch was last in shadow mode.
+pub(super) struct BranchModes<'a> {
+    store: &'a Store,
+    repository_id: u64,
+    /// The default branch, and those that differ from it.
+    stored: BTreeMap<String, bool>,
 }
 
-impl Modes {
-    pub(super) async fn load(&mut self, parts: &Parts, repo: &RepoRef) -> Result<(), Trouble> {
-        if self.of_branches.is_none() {
-            self.of_branches = Some(parts.store.modes(repo.id).await?);
-        }
-        Ok(())
+impl<'a> BranchModes<'a> {
+    pub(super) async fn load(store: &'a Store, repository_id: u64) -> Result<Self, StoreError> {
+        Ok(Self { store, repository_id, stored: store.modes(repository_id).await? })
     }
 
-    fn stored(&self, branch: &str) -> Option<bool> {
-        self.of_branches.as_ref()?.get(branch).copied()
+    pub(super) fn is_known(&self) -> bool {
+        self.stored.contains_key(DEFAULT_BRANCH)
     }
 
-    pub(super) fn of_default_branch(&self) -> Option<bool> {
-        self.stored(DEFAULT_BRANCH)
-    }
-
-    pub(super) fn of_branch(&self, branch: &str) -> bool {
-        self.stored(branch).or(self.of_default_branch()).unwrap_or(false)
+    pub(super) fn is_shadow(&self, branch: &str) -> bool {
+        self.stored.get(branch).or(self.stored.get(DEFAULT_BRANCH)) == Some(&true)
     }
 
     /// Without a branch, it is the default branch's.
-    pub(super) async fn learn(
-        &mut self,
-        parts: &Parts,
-        repo: &RepoRef,
-        branch: Option<&str>,
-        shadow: bool,
-    ) -> Result<(), Trouble> {
-        let value = Some(shadow).filter(|_| branch.is_none() || self.of_default_branch() != Some(shadow));
+    pub(super) async fn learn(&mut self, branch: Option<&str>, shadow: bool) -> Result<(), StoreError> {
+        let value = Some(shadow).filter(|_| branch.is_none() || self.stored.get(DEFAULT_BRANCH) != Some(&shadow));
         let branch = branch.unwrap_or(DEFAULT_BRANCH);
-        if self.stored(branch) != value {
-            parts.store.set_mode(repo.id, branch.to_owned(), value).await?;
-            self.of_branches = Some(parts.store.modes(repo.id).await?);
+        if self.stored.get(branch).copied() != value {
+            self.store.set_mode(self.repository_id, branch.to_owned(), value).await?;
+            self.stored = self.store.modes(self.repository_id).await?;
         }
         Ok(())
     }
+}
 
-    pub(super) fn confirm(&mut self, head: &str, target: &str, shadow: bool) {
-        self.planned.insert((head.to_owned(), target.to_owned()), shadow);
+/// Whether a plan has found shadow mode, by head and target.
+#[derive(Default)]
+pub(super) struct PlannedModes(BTreeMap<(CommitId, String), bool>);
+
+impl PlannedModes {
+    pub(super) fn confirm(&mut self, head: CommitId, target: &str, shadow: bool) {
+        self.0.insert((head, target.to_owned()), shadow);
     }
 
-    pub(super) fn keep_only(&mut self, is_open: impl Fn(&str) -> bool) {
-        self.planned.retain(|(head, _), _| is_open(head));
+    pub(super) fn keep_only(&mut self, open: &BTreeSet<CommitId>) {
+        self.0.retain(|(head, _), _| open.contains(head));
     }
 
     pub(super) async fn key(
         &self,
-        parts: &Parts,
-        repo: &RepoRef,
+        branches: &BranchModes<'_>,
         pull: &Claimant,
         default_branch: &str,
-    ) -> Result<CheckKey, Trouble> {
-        let real = CheckKey { head: pull.head.clone(), name: check_name(&pull.target.name, default_branch) };
-        let shadow = match self.planned.get(&(pull.head.clone(), pull.target.name.clone())) {
+    ) -> Result<CheckKey, StoreError> {
+        let real = CheckKey { head: pull.head, name: check_name(&pull.target.name, default_branch) };
+        let shadow = match self.0.get(&(pull.head, pull.target.name.clone())) {
             Some(shadow) => *shadow,
             // A real check that stands is kept up to date until a plan retires it.
-            None if self.of_branch(&pull.target.name) => parts
-                .store
-                .check(repo.id, real.clone())
-                .await?
-                .is_none_or(|row| row.phase == Phase::Cancelled),
+            None if branches.is_shadow(&pull.target.name) => {
+                let row = branches.store.check(branches.repository_id, real.clone()).await?;
+                row.is_none_or(|row| row.phase == Phase::Cancelled)
+            }
             None => false,
         };
         Ok(if shadow { CheckKey { name: SHADOW_CHECK.into(), ..real } } else { real })

@@ -1,17 +1,17 @@
 //! Follows the default branch: what became of merges into it, and the run that keeps `cache` folders warm.
-//! It works beside the passes, on one merge at a time.
+//! It works beside the checks, on one merge at a time.
 
 use std::sync::Arc;
 
-use mergegate_git::{Landing, Mirror, Source};
-use mergegate_oracles::{PrepareError, Record, Status, try_tip};
+use mergegate_core::{CommitId, RuleId, Status};
+use mergegate_git::Landing;
+use mergegate_oracles::{PrepareError, Record, try_tip};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Parts;
-use super::fetcher::{ExamCache, Fetcher, off_thread};
-use super::submodules::Trust;
-use crate::github::RepoRef;
+use super::fetcher::Fetcher;
+use super::parts::Parts;
+use super::submodules::{Trust, fetch_submodules};
 use crate::ledger::{Matured, Outcome};
 use crate::store::{Maturing, StoreError};
 
@@ -21,10 +21,10 @@ const MOST_ERRORS: u32 = 3;
 #[derive(Clone)]
 pub(super) struct Tip {
     pub(super) branch: String,
-    pub(super) commit: String,
+    pub(super) commit: CommitId,
     /// Whether its policy has `cache` folders.
     pub(super) warms: bool,
-    pub(super) clone_url: String,
+    pub(super) fetcher: Arc<Fetcher>,
     pub(super) trust: Trust,
 }
 
@@ -32,14 +32,13 @@ pub(super) struct Tip {
 pub(super) struct Outcomes(Option<(watch::Sender<Tip>, AbortOnDropHandle<()>)>);
 
 impl Outcomes {
-    pub(super) fn follow(&mut self, parts: &Arc<Parts>, repo: &RepoRef, tip: Tip) {
+    pub(super) fn follow(&mut self, tip: Tip) {
         if self.0.as_ref().is_some_and(|(tips, _)| tips.send(tip.clone()).is_ok()) {
             return;
         }
-        let (sender, mut tips) = watch::channel(tip);
-        let source = Mirror::new(&parts.data_dir, repo.id).source().clone();
-        let mut follower = Follower { parts: Arc::clone(parts), repo: repo.clone(), source, searched: None };
-        let task = tokio::spawn(async move {
+        let (parts, repository_id) = (Arc::clone(&tip.fetcher.parts), tip.fetcher.repo.id);
+let (mut follower, (sender, mut tips)) = (Follower { parts, repository_id, searched: None }, watch::channel(tip));
+let task = tokio::spawn(async move {
             loop {
                 let tip = tips.borrow_and_update().clone();
                 if let Err(error) = follower.mature_all(tip).await {
@@ -56,28 +55,27 @@ impl Outcomes {
 
 struct Follower {
     parts: Arc<Parts>,
-    repo: RepoRef,
-    source: Source,
+    repository_id: u64,
     /// The last tip that was searched for reverts.
-    searched: Option<String>,
+    searched: Option<CommitId>,
 }
 
 impl Follower {
     async fn mature_all(&mut self, tip: Tip) -> Result<(), StoreError> {
-        for maturing in self.parts.store.maturing(self.repo.id).await? {
+        for maturing in self.parts.store.maturing(self.repository_id).await? {
             let is_due = maturing
                 .merged
                 .merged_at
                 .checked_add(self.parts.matures_after)
                 .is_ok_and(|due| due <= self.parts.clock.now());
             let is_untested = maturing.broke_base.is_none() && maturing.errors < MOST_ERRORS;
-            if is_due || is_untested || self.searched.as_ref() != Some(&tip.commit) {
+            if is_due || is_untested || self.searched != Some(tip.commit) {
                 self.mature(maturing, &tip, is_untested, is_due).await?;
             }
         }
-        if tip.warms && self.searched.as_ref() != Some(&tip.commit) {
+        if tip.warms && self.searched != Some(tip.commit) {
             // A tip that fails leaves the folders of the last one that passed.
-            let _ = self.run_oracles(&tip, &tip.commit).await;
+            let _ = self.run_oracles(&tip, tip.commit).await;
         }
         self.searched = Some(tip.commit);
         Ok(())
@@ -90,16 +88,16 @@ impl Follower {
         is_untested: bool,
         is_due: bool,
     ) -> Result<(), StoreError> {
-        let (source, merged, newest) = (self.source.clone(), maturing.merged.clone(), tip.commit.clone());
-        let found = off_thread(move || {
-            let commit = merged.commit.filter(|commit| source.has_landed(commit, &newest))?;
-            let landing = Landing::of(&source, &commit, &merged.head).ok()?;
-            Some((landing.is_reverted_at(&newest).ok()?, landing))
+        let (merged, newest) = (maturing.merged.clone(), tip.commit);
+        let found = tip.fetcher.read(move |source| {
+            let commit = merged.commit.filter(|commit| source.has_landed(*commit, newest))?;
+            let landing = Landing::of(source, commit, merged.head).ok()?;
+            Some((landing.is_reverted_at(newest).ok()?, landing))
         });
         // The tip may be older than the merge, or the branch may have been rewritten.
         let Ok(Some((is_reverted, landing))) = found.await else {
             // A tip that was read just before the merge must not end it.
-            let is_lost = is_due && self.searched.as_ref() == Some(&tip.commit);
+            let is_lost = is_due && self.searched == Some(tip.commit);
             return if is_lost { self.end(maturing, Some(Outcome::Untested)).await } else { Ok(()) };
         };
         if is_untested {
@@ -119,22 +117,21 @@ impl Follower {
     }
 
     /// `None` if a submodule cannot be fetched.
-    async fn run_oracles(&self, tip: &Tip, commit: &str) -> Option<Result<Record, PrepareError>> {
-        let fetcher = Fetcher::new(&self.parts, &self.repo, &tip.clone_url, ExamCache::default());
-        fetcher.fetch_submodules(commit, None, &tip.trust).await.ok()?;
-        Some(try_tip(&self.source, &tip.branch, commit, &*self.parts.executor).await)
+    async fn run_oracles(&self, tip: &Tip, commit: CommitId) -> Option<Result<Record, PrepareError>> {
+fetch_submodules(&tip.fetcher, commit, None, tip.trust).await.ok()?;
+Some(try_tip(tip.fetcher.mirror.source(), &tip.branch, commit, &*self.parts.executor).await)
     }
 
     /// Those that fail after the merge and did not before it. `None` if that cannot be established.
-    async fn broken_oracles(&self, tip: &Tip, landing: &Landing) -> Option<Vec<String>> {
-        let failing = |record: &Record| -> Option<Vec<String>> {
+    async fn broken_oracles(&self, tip: &Tip, landing: &Landing) -> Option<Vec<RuleId>> {
+        let failing = |record: &Record| -> Option<Vec<RuleId>> {
             let failed =
                 record.results.iter().filter(|result| result.status == Status::Fail && !result.flaky);
             (record.verdict != Status::Error).then(|| failed.map(|result| result.rule.clone()).collect())
         };
-        let mut broken = failing(&self.run_oracles(tip, &landing.after).await?.ok()?)?;
+        let mut broken = failing(&self.run_oracles(tip, landing.after).await?.ok()?)?;
         if !broken.is_empty() {
-            let before = match self.run_oracles(tip, &landing.before).await? {
+            let before = match self.run_oracles(tip, landing.before).await? {
                 Err(PrepareError::NoPolicy { .. } | PrepareError::InvalidPolicy { .. }) => Vec::new(),
                 before => failing(&before.ok()?)?,
             };
@@ -146,15 +143,15 @@ impl Follower {
     async fn note(
         &self,
         maturing: &Maturing,
-        outcome: Option<(Outcome, Vec<String>)>,
+        outcome: Option<(Outcome, Vec<RuleId>)>,
     ) -> Result<(), StoreError> {
-        let (pull, commit) = (maturing.merged.pull, maturing.merged.commit.clone());
+        let (pull, commit) = (maturing.merged.pull, maturing.merged.commit);
         let matured = outcome.map(|(outcome, rules)| Matured { pull, commit, outcome, rules });
-        self.parts.store.mature(self.repo.id, maturing.clone(), matured, self.parts.clock.now()).await
+        self.parts.store.mature(self.repository_id, maturing.clone(), matured, self.parts.clock.now()).await
     }
 
     async fn end(&self, maturing: Maturing, outcome: Option<Outcome>) -> Result<(), StoreError> {
         self.note(&maturing, outcome.map(|outcome| (outcome, Vec::new()))).await?;
-        self.parts.store.end_maturing(self.repo.id, maturing.merged.pull).await
+        self.parts.store.end_maturing(self.repository_id, maturing.merged.pull).await
     }
 }

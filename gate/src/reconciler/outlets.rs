@@ -1,11 +1,12 @@
-//! What keepers show of their work. Nothing here is read back into a verdict.
+//! What drivers show of their work. Nothing here is read back into a verdict.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use mergegate_oracles::Watch;
 use tokio::sync::broadcast;
 
+use crate::lock;
 use crate::metrics::Metrics;
 use crate::notification::{Notification, RepoStatus};
 
@@ -37,9 +38,7 @@ impl Outlets {
 
     pub(crate) fn tell(&self, notification: Notification) {
         if let Notification::Status(standing) = &notification {
-            self.standings
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
+            lock(&self.standings)
                 .insert(standing.repo.id, Arc::clone(standing));
         }
         // It fails only where nobody listens.
@@ -47,24 +46,22 @@ impl Outlets {
     }
 
     pub(crate) fn status(&self, repository_id: u64) -> Option<Arc<RepoStatus>> {
-        self.standings.lock().unwrap_or_else(PoisonError::into_inner).get(&repository_id).cloned()
+        lock(&self.standings).get(&repository_id).cloned()
     }
 
     pub(super) fn forget(&self, repository_id: u64) {
-        self.standings.lock().unwrap_or_else(PoisonError::into_inner).remove(&repository_id);
+        lock(&self.standings).remove(&repository_id);
     }
 
     pub(super) fn show(&self, watch: &Arc<Watch>) {
-        let mut watches = self.watches.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut watches = lock(&self.watches);
         watches.retain(|watch| watch.strong_count() > 0);
         watches.push(Arc::downgrade(watch));
     }
 
     /// The runs that are queued or under way, newest first.
     pub(crate) fn running(&self) -> Vec<Arc<Watch>> {
-        self.watches
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+        lock(&self.watches)
             .iter()
             .rev()
             .filter_map(Weak::upgrade)

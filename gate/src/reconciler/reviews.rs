@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Parts, Trouble};
+use super::error::StepError;
+use super::parts::Parts;
 use crate::github::{Pull, RepoRef, Review};
 
 /// How long a review's webhook is waited for.
@@ -37,8 +38,8 @@ pub(super) fn standing_approvals(reviews: Vec<Review>) -> Vec<Review> {
 /// A time by which the pull request had its head. Every push changes its date.
 pub(super) async fn head_since(parts: &Parts, repo: &RepoRef, pull: &Pull) -> Option<Timestamp> {
     let date = pull.updated_at.parse().ok()?;
-    // A full disk must not end the pass, which may have a check to withdraw.
-    Some(parts.store.head_since(repo.id, pull.number, pull.head.clone(), date).await.unwrap_or(date))
+    // A full disk must not end the read, which may have a check to withdraw.
+    Some(parts.store.head_since(repo.id, pull.number, pull.head, date).await.unwrap_or(date))
 }
 
 /// The review's webhook tells. Without it, its commit must have been the head from before the review until now.
@@ -48,19 +49,19 @@ pub(super) async fn anchor(
     pull: &Pull,
     head_since: Option<Timestamp>,
     review: &Review,
-) -> Result<Anchor, Trouble> {
+) -> Result<Anchor, StepError> {
     if let Some(given_on) = parts.store.review_commit(review.id).await? {
-        return Ok(if given_on == review.commit { Anchor::Sure } else { Anchor::InDoubt });
+        return Ok(if Some(given_on) == review.commit { Anchor::Sure } else { Anchor::InDoubt });
     }
-    if let Some(since) = head_since.filter(|since| review.commit == pull.head && *since < review.submitted_at)
+    if let Some(since) = head_since.filter(|since| review.commit == Some(pull.head) && *since < review.submitted_at)
     {
         // To leave a commit and come back to it unseen takes a force-push.
         let has_stayed = parts.github.last_force_push(repo, pull.number).await?.is_none_or(|push| {
-            push.at < since || (push.at < review.submitted_at && push.to.as_ref() == Some(&pull.head))
+            push.at < since || (push.at < review.submitted_at && push.to == Some(pull.head))
         });
         if has_stayed {
             // On a full disk it is worked out again.
-            let _ = parts.store.add_review_commit(review.id, review.commit.clone()).await;
+            let _ = parts.store.add_review_commit(review.id, pull.head).await;
             return Ok(Anchor::Sure);
         }
     }

@@ -1,45 +1,47 @@
-//! From a subject to a verdict: plan each of its pull requests, and run the plans.
+//! The plans of one check, and the verdict that running them gives.
 
-use mergegate_oracles::{
-    Executor, Observer, PrepareError, Prepared, Request, Status, Verdict, claims_of, evaluate, prepare,
-};
-use mergegate_policy::{Claim, Context, RepoConfig, HeldItem, POLICY_FILE, digest};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use mergegate_core::{Cause, CommitId, Digest, RuleId, Status};
+use mergegate_oracles::{Executor, Observer, Prepared, Request, Verdict, evaluate};
 use tokio_util::sync::CancellationToken;
 
-use super::fetcher::{Fetcher, off_thread};
-use super::group::GroupWork;
-use super::subject::{Claimant, Member, Subject};
-use crate::decisions::may_approve;
-use crate::store::{PullResult, Via};
+use super::error::FactError;
+use crate::store::{Decision, PullClaims, PullResult, Store, StoreError, Via};
 
-/// The worst verdict of a check's pull requests, the request that it answers, and what to remember of each.
-pub(super) struct Decided {
-    pub(super) verdict: Verdict,
-    pub(super) request: Option<Request>,
-    pub(super) pull: Option<u64>,
-    pub(super) results: Vec<PullResult>,
-}
-
-impl From<Verdict> for Decided {
-    fn from(verdict: Verdict) -> Self {
-        Self { verdict, request: None, pull: None, results: Vec::new() }
-    }
-}
-
-pub(super) enum Work {
-    /// Nothing can be planned: the gate is stopped, or a commit cannot be had.
-    Blocked(Box<Verdict>),
-    Planned(Vec<Part>, Option<Box<GroupWork>>),
+pub(super) struct Work {
+    /// While this stays the same, a verdict stands.
+    pub(super) basis: Digest,
+    /// Whether an `error` is worth another try at once.
+    pub(super) can_retry: bool,
+    /// The trace that the head's message names.
+    pub(super) traceparent: Option<String>,
+    /// Given where nothing could be planned.
+    blocked: Option<Arc<Verdict>>,
+    parts: Vec<Part>,
+    group: Option<GroupWork>,
 }
 
 /// What is left to do for one pull request.
 pub(super) struct Part {
     pub(super) pull: u64,
     pub(super) request: Request,
-    pub(super) plan: Result<Prepared, Verdict>,
+    pub(super) plan: Result<Prepared, Arc<Verdict>>,
     /// The claimed tasks whose failure counts against them.
     pub(super) attempts: Vec<String>,
     pub(super) mode: Mode,
+    /// `None` for a merge group's own tree.
+    pub(super) claims: Option<PullClaims>,
+    /// Approvals, waivers and refusals that are not on record yet.
+    pub(super) decisions: Vec<Decision>,
+}
+
+/// A merge group passes if each member does on its own head, and then the group's own tree does.
+pub(super) struct GroupWork {
+    /// In the queue's order.
+    pub(super) members: Vec<Part>,
+    pub(super) own: Part,
 }
 
 /// What the policy says of shadow mode.
@@ -50,231 +52,122 @@ pub(super) struct Mode {
     pub(super) of_change: bool,
 }
 
+/// The worst verdict of a check's pull requests, the request that it answers, and what to remember of each.
+pub(super) struct Decided {
+    pub(super) verdict: Arc<Verdict>,
+    pub(super) request: Option<Request>,
+    pub(super) pull: Option<u64>,
+    pub(super) results: Vec<PullResult>,
+}
+
+impl Decided {
+    fn by(verdict: Arc<Verdict>) -> Self {
+        Self { verdict, request: None, pull: None, results: Vec::new() }
+    }
+
+    pub(super) fn lost(head: CommitId) -> Self {
+        Self::by(Verdict::error(head, RuleId::GATE, "the run ended without a verdict").into())
+    }
+
+    pub(super) fn is_error(&self) -> bool {
+        self.verdict.status() == Status::Error
+    }
+}
+
 impl Work {
-    pub(super) async fn plan(fetcher: &mut Fetcher<'_>, subject: &Subject) -> Self {
-        let head = &subject.key.head;
-        if let Some(stop) = &subject.stop {
-            let reason = match stop.via {
-                Via::Restore => stop.why.clone(),
-                _ => format!(
-                    "{} has stopped the gate: “{}”. Nothing passes until `mergegate resume`",
-                    stop.who, stop.why
-                ),
-            };
-            return Self::Blocked(Box::new(Verdict::hold(head, "stop", &reason, &[], None)));
-        }
-        let mut parts = Vec::new();
-        for member in &subject.members {
-            match Part::plan(fetcher, subject, member).await {
-                Ok(part) => parts.push(part),
-                Err(why) => return Self::Blocked(Box::new(Verdict::error(head, "facts", &why))),
-            }
-        }
-        let Some(group) = &subject.group else { return Self::Planned(parts, None) };
-        match GroupWork::plan(fetcher, subject, group).await {
-            Ok(group) => Self::Planned(parts, Some(Box::new(group))),
-            Err(why) => Self::Blocked(Box::new(Verdict::error(head, "facts", &why))),
-        }
+    pub(super) fn planned(parts: Vec<Part>, group: Option<GroupWork>) -> Self {
+        let of_group = group.iter().flat_map(|group| [&group.own].into_iter().chain(&group.members));
+        let basis = Digest::of(&parts.iter().chain(of_group).map(Part::basis).collect::<Vec<_>>());
+        Self { basis, can_retry: true, traceparent: None, blocked: None, parts, group }
     }
 
-    /// Those that are about the subject's own head.
-    fn parts(&self) -> impl Iterator<Item = &Part> {
-        let (parts, group) = if let Self::Planned(parts, group) = self {
-            (&parts[..], group.as_ref())
-        } else {
-            (&[][..], None)
+    pub(super) fn stopped(head: CommitId, stop: &Decision) -> Self {
+        let why = match stop.via {
+            Via::Restore => stop.why.clone(),
+            _ => format!("{} has stopped the gate: “{}”. Nothing passes until `mergegate resume`", stop.who, stop.why),
         };
-        parts.iter().chain(group.map(|group| &group.own))
+        Self::blocked(Verdict::hold(head, RuleId::STOP, &Cause::Stopped(why), &[], None))
     }
 
+    pub(super) fn failed(head: CommitId, error: &FactError) -> Self {
+        Self { can_retry: error.can_retry(), ..Self::blocked(Verdict::error(head, RuleId::FACTS, error)) }
+    }
+
+    fn blocked(verdict: Verdict) -> Self {
+        Self { basis: Digest::of(verdict.record()), blocked: Some(verdict.into()), ..Self::planned(Vec::new(), None) }
+    }
+
+    /// Of the parts that are about the check's own head.
     pub(super) fn modes(&self) -> impl Iterator<Item = &Mode> {
-        self.parts().map(|part| &part.mode)
+        self.parts.iter().chain(self.group.iter().map(|group| &group.own)).map(|part| &part.mode)
     }
 
-    /// While this stays the same, a verdict stands.
-    pub(super) fn basis(&self) -> String {
-        match self {
-            Self::Blocked(verdict) => digest(verdict.record()),
-            Self::Planned(_, group) => {
-                let parts = self.parts().chain(group.iter().flat_map(|group| &group.members));
-                digest(&parts.map(Part::basis).collect::<Vec<_>>())
+    /// The version of the policy that a merge group is judged by.
+    pub(super) fn group_policy(&self) -> Option<&str> {
+        Some(&self.group.as_ref()?.own.plan.as_ref().ok()?.plan().policy_version)
+    }
+
+    /// Stores the decisions and claims that planning found. Returns whether there was a decision.
+    pub(super) async fn record(&self, store: &Store, repository_id: u64, now: Timestamp) -> Result<bool, StoreError> {
+        let mut has_decisions = false;
+        for part in self.parts.iter().chain(self.group.iter().flat_map(|group| &group.members)) {
+            if !part.decisions.is_empty() {
+                store.add_decisions(Some(repository_id), part.decisions.clone(), now).await?;
+                has_decisions = true;
+            }
+            if let Some(claims) = &part.claims {
+                store.set_claims(repository_id, claims.clone()).await?;
             }
         }
+        Ok(has_decisions)
     }
 
     /// Dropping the future stops its jobs.
-    pub(super) async fn run(self, executor: &dyn Executor, observer: Observer<'_>) -> Option<Decided> {
-        let (parts, group) = match self {
-            Self::Blocked(verdict) => return Some((*verdict).into()),
-            Self::Planned(parts, group) => (parts, group),
-        };
-        let (mut all, mut results) = (Vec::new(), Vec::new());
-        for part in parts {
-            let mut decided = part.run(executor, observer).await;
-            results.append(&mut decided.results);
-            all.push(decided);
+    pub(super) async fn run(&self, executor: &dyn Executor, observer: Observer<'_>) -> Option<Decided> {
+        let mut all = Vec::from_iter(self.blocked.clone().map(Decided::by));
+        for part in &self.parts {
+            all.push(part.run(executor, observer).await);
         }
-        if let Some(group) = group {
+        if let Some(group) = &self.group {
             all.push(group.run(executor, observer).await);
         }
+        let results = all.iter_mut().flat_map(|decided| decided.results.drain(..)).collect();
         // One pull request's `error` is never hidden by another's `fail`, or it would not be tried again.
-        all.into_iter()
-            .max_by_key(|decided| (decided.verdict.status() == Status::Error, decided.verdict.status()))
-            .map(|worst| Decided { results, ..worst })
+        let worst = all.into_iter().max_by_key(|decided| (decided.is_error(), decided.verdict.status()))?;
+        Some(Decided { results, ..worst })
     }
 }
 
 impl Part {
-    fn basis(&self) -> (u64, String, &[String]) {
-        let of_plan = self
-            .plan
-            .as_ref()
-            .map_or_else(|verdict| digest(verdict.record()), |plan| plan.basis().to_owned());
+    fn basis(&self) -> (u64, Digest, &[String]) {
+        let of_plan = self.plan.as_ref().map_or_else(|verdict| Digest::of(verdict.record()), Prepared::basis);
         (self.pull, of_plan, &self.attempts)
     }
 
-    pub(super) async fn run(self, executor: &dyn Executor, observer: Observer<'_>) -> Decided {
-        let Self { pull, request, plan, attempts, .. } = self;
-        let verdict = match plan {
-            Ok(prepared) => evaluate(&prepared, executor, &CancellationToken::new(), observer).await,
-            Err(verdict) => verdict,
+    async fn run(&self, executor: &dyn Executor, observer: Observer<'_>) -> Decided {
+        let verdict = match &self.plan {
+            Ok(prepared) => evaluate(prepared, executor, &CancellationToken::new(), observer).await.into(),
+            Err(verdict) => Arc::clone(verdict),
         };
         let record = verdict.record();
-        let tasks = record
-            .tasks
-            .iter()
-            .map(|task| (task.id.clone(), task.outcome, attempts.contains(&task.id)))
-            .collect();
+        let tasks = record.tasks.iter().map(|task| (task.id.clone(), task.outcome, self.attempts.contains(&task.id)));
+        let result = PullResult { pull: self.pull, head: record.head, held: record.held.clone(), tasks: tasks.collect() };
         // An error may hide items, and an approval must not bind to a part of them.
-        let result = (verdict.status() != Status::Error).then(|| PullResult {
-            pull,
-            head: record.head.clone(),
-            held: record.held.clone(),
-            tasks,
-        });
-        Decided { verdict, request: Some(request), pull: Some(pull), results: result.into_iter().collect() }
-    }
-
-    /// Also records the decisions and claims that it finds.
-    pub(super) async fn plan(
-        fetcher: &mut Fetcher<'_>,
-        subject: &Subject,
-        member: &Member,
-    ) -> Result<Self, String> {
-        let (parts, repository_id) = (fetcher.parts, fetcher.repo.id);
-        let trusted = fetcher.trusted_for(&subject.default_branch, &member.own.target).await?;
-        let config = fetcher.config(trusted).await?;
-        let policy = config.as_ref().map(|config| &config.policy);
-        let hearing = &member.hearing;
-        let ruling = hearing.rule(policy);
-        parts
-            .store
-            .add_decisions(Some(repository_id), ruling.to_record, parts.clock.now())
-            .await
-            .map_err(|error| error.to_string())?;
-
-        let mut request = request_for(fetcher, subject, &member.own).await?;
-        request.earlier_claims = earlier_claims(fetcher, subject, member, config.as_deref()).await?;
-        let failed_heads = match member.own.head == subject.key.head {
-            true => subject.failed_heads.clone(),
-            false => parts
-                .store
-                .failed_heads(repository_id, Some(member.own.head.clone()))
-                .await
-                .map_err(|error| error.to_string())?,
-        };
-        request.context = Context {
-            author: Some(hearing.author.clone()),
-            author_is_approver: may_approve(policy, &hearing.author, hearing.author_role),
-            from_fork: member.from_fork,
-            decisions: ruling.decisions,
-            failed_claims: member.failed_claims.clone(),
-            failed_heads,
-            has_bundles: true,
-            trusted_branch: trusted.name.clone(),
-        };
-        let (source, planned, branch) = (fetcher.source(), request.clone(), trusted.name.clone());
-        let plan = off_thread(move || {
-            prepare(&source, &planned).map_err(|error| blocked_by(error, &planned.head, &branch))
-        })
-        .await?
-        .map_err(|verdict| *verdict);
-
-        let task_of = |id: &str| config.as_ref()?.tasks.get(id)?.as_ref().ok();
-        let claimed = || plan.iter().flat_map(|prepared| prepared.plan().claimed()).filter_map(task_of);
-        // A draft may fail freely, but not against a sealed check, where every try gives something away.
-        let attempts = claimed()
-            .filter(|task| !member.draft || task.sealed.is_some())
-            .map(|task| task.id.clone())
-            .collect();
-        let ids = claimed().map(|task| task.id.clone()).collect();
-        parts
-            .store
-            .set_claims(repository_id, hearing.pull, request.head.clone(), member.draft, ids)
-            .await
-            .map_err(|error| error.to_string())?;
-        let of_target = policy.is_some_and(|policy| policy.shadow);
-        let of_change = of_target && !plan.as_ref().is_ok_and(Prepared::brings_enforce);
-        let mode = Mode { target: member.own.target.name.clone(), of_target, of_change };
-        Ok(Self { pull: hearing.pull, request, plan, attempts, mode })
+        let results = if verdict.status() == Status::Error { Vec::new() } else { vec![result] };
+        Decided { verdict, request: Some(self.request.clone()), pull: Some(self.pull), results }
     }
 }
 
-async fn request_for(
-    fetcher: &mut Fetcher<'_>,
-    subject: &Subject,
-    pull: &Claimant,
-) -> Result<Request, String> {
-    let trusted = fetcher.trusted_for(&subject.default_branch, &pull.target).await?;
-    let (trusted, target) = (fetcher.tip(trusted).await?, fetcher.tip(&pull.target).await?);
-    Ok(Request {
-        claims: pull.claims.clone()?,
-        repository: Some(fetcher.repo.full_name.clone()),
-        fresh: subject.reruns > 0,
-        ..Request::new(&fetcher.head(pull).await?, &target, &trusted, Context::of_fork())
-    })
-}
-
-async fn earlier_claims(
-    fetcher: &mut Fetcher<'_>,
-    subject: &Subject,
-    member: &Member,
-    config: Option<&RepoConfig>,
-) -> Result<Vec<Claim>, String> {
-    let are_counted =
-        config.is_some_and(|config| config.policy.rules.iter().any(|rule| rule.max_open_tasks.is_some()));
-    let mut claims = Vec::new();
-    for pull in member.earlier.iter().filter(|_| are_counted) {
-        let (request, source) = (request_for(fetcher, subject, pull).await?, fetcher.source());
-        claims.extend(
-            off_thread(move || claims_of(&source, &request)).await?.map_err(|error| error.to_string())?,
-        );
+impl GroupWork {
+    async fn run(&self, executor: &dyn Executor, observer: Observer<'_>) -> Decided {
+        for member in &self.members {
+            let Decided { verdict, request, .. } = member.run(executor, observer).await;
+            if verdict.status().blocks() {
+                let verdict = verdict.blocking_group(self.own.request.head, member.pull).into();
+                return Decided { verdict, request, pull: Some(self.own.pull), results: Vec::new() };
+            }
+        }
+        // What counts for a pull request is what its own head got.
+        Decided { results: Vec::new(), ..self.own.run(executor, observer).await }
     }
-    Ok(claims)
-}
-
-pub(super) fn blocked_by(error: PrepareError, head: &str, trusted_branch: &str) -> Box<Verdict> {
-    let hold = |trouble: String, details: &[String], remedy: Option<HeldItem>, advice: &str| {
-        let advice = if remedy.is_some() {
-            "an admin can approve this change, which brings a valid one"
-        } else {
-            advice
-        };
-        Verdict::hold(head, "policy", &format!("{trouble}; {advice}"), details, remedy.as_ref())
-    };
-    Box::new(match error {
-        PrepareError::NoPolicy { remedy, .. } => hold(
-            format!("`{trusted_branch}` has no `{POLICY_FILE}`"),
-            &[],
-            remedy,
-            "write one with `mergegate init`, and open a pull request for it",
-        ),
-        PrepareError::InvalidPolicy { problems, remedy } => hold(
-            format!("the policy on `{trusted_branch}` is not valid"),
-            &[problems.to_string()],
-            remedy,
-            "open a pull request that mends it",
-        ),
-        PrepareError::Git(error) => Verdict::of_git_error(head, &error),
-    })
 }

@@ -1,8 +1,9 @@
 use jiff::Timestamp;
+use mergegate_core::{CommitId, Digest};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{OptionalExtension, Row, params};
+use rusqlite::{OptionalExtension, Row, Transaction, params};
 
-use super::{Store, StoreError};
+use super::{Store, StoreError, commit};
 use crate::github::CheckKey;
 
 /// What the gate has written, or is about to write, to one check run. It holds no verdict.
@@ -15,7 +16,7 @@ pub(crate) struct CheckRow {
     /// How many Re-runs this run answers.
     pub(crate) reruns: u32,
     /// The digest of what its conclusion rests on.
-    pub(crate) basis: Option<String>,
+    pub(crate) basis: Option<Digest>,
     /// How many runs in a row have ended in `error`, and when to try again.
     pub(crate) errors: u32,
     pub(crate) retry_at: Option<Timestamp>,
@@ -29,6 +30,17 @@ pub(crate) enum Phase {
     Completing,
     Completed,
     Cancelled,
+}
+
+impl CheckRow {
+    pub(crate) fn is_finished(&self) -> bool {
+        matches!(self.phase, Phase::Completed | Phase::Cancelled)
+    }
+
+    /// Whether GitHub may be showing a verdict for it.
+    pub(crate) fn may_have_concluded(&self) -> bool {
+        matches!(self.phase, Phase::Completing | Phase::Completed)
+    }
 }
 
 impl Phase {
@@ -54,12 +66,12 @@ impl FromSql for Phase {
 
 fn read_row(row: &Row<'_>) -> rusqlite::Result<CheckRow> {
     Ok(CheckRow {
-        key: CheckKey { head: row.get("head")?, name: row.get("name")? },
+        key: CheckKey { head: commit(row, "head")?, name: row.get("name")? },
         external_id: row.get("external_id")?,
         run_id: row.get("run_id")?,
         phase: row.get("phase")?,
         reruns: row.get("reruns")?,
-        basis: row.get("basis")?,
+        basis: row.get::<_, Option<String>>("basis")?.and_then(|basis| basis.parse().ok()),
         errors: row.get("errors")?,
         retry_at: row
             .get::<_, Option<i64>>("retry_at")?
@@ -67,25 +79,22 @@ fn read_row(row: &Row<'_>) -> rusqlite::Result<CheckRow> {
     })
 }
 
+fn find(db: &Transaction<'_>, repository_id: u64, key: &CheckKey) -> rusqlite::Result<Option<CheckRow>> {
+    let mut query = db.prepare_cached("SELECT * FROM checks WHERE repository_id = ? AND head = ? AND name = ?")?;
+    query.query_row(params![repository_id, key.head.as_str(), key.name], read_row).optional()
+}
+
 impl Store {
-    pub(crate) async fn check(
-        &self,
-        repository_id: u64,
-        key: CheckKey,
-    ) -> Result<Option<CheckRow>, StoreError> {
-        self.transact(move |db| {
-            let mut query =
-                db.prepare_cached("SELECT * FROM checks WHERE repository_id = ? AND head = ? AND name = ?")?;
-            Ok(query.query_row(params![repository_id, key.head, key.name], read_row).optional()?)
-        })
-        .await
+    pub(crate) async fn check(&self, repository_id: u64, key: CheckKey) -> Result<Option<CheckRow>, StoreError> {
+        self.transact(move |db| Ok(find(db, repository_id, &key)?)).await
     }
 
-    pub(crate) async fn unfinished_checks(&self, repository_id: u64) -> Result<Vec<CheckRow>, StoreError> {
+    /// Those that are `wanted`, and those that are unfinished. One that is both comes twice.
+    pub(crate) async fn checks(&self, repository_id: u64, wanted: Vec<CheckKey>) -> Result<Vec<CheckRow>, StoreError> {
         self.transact(move |db| {
-            let query =
-                "SELECT * FROM checks WHERE repository_id = ? AND phase NOT IN ('completed', 'cancelled')";
-            Ok(db.prepare_cached(query)?.query_map([repository_id], read_row)?.collect::<Result<_, _>>()?)
+            let query = "SELECT * FROM checks WHERE repository_id = ? AND phase NOT IN ('completed', 'cancelled')";
+            let wanted = wanted.iter().filter_map(|key| find(db, repository_id, key).transpose());
+            Ok(db.prepare_cached(query)?.query_map([repository_id], read_row)?.chain(wanted).collect::<Result<_, _>>()?)
         })
         .await
     }
@@ -94,13 +103,13 @@ impl Store {
     pub(crate) async fn forget_bases_except(
         &self,
         repository_id: u64,
-        head: String,
+        head: CommitId,
         names: Vec<String>,
     ) -> Result<(), StoreError> {
         self.transact(move |db| {
             let query = "UPDATE checks SET basis = NULL
                          WHERE repository_id = ? AND head = ? AND name NOT IN (SELECT value FROM json_each(?))";
-            db.prepare_cached(query)?.execute(params![repository_id, head, serde_json::to_string(&names)?])?;
+            db.prepare_cached(query)?.execute(params![repository_id, head.as_str(), serde_json::to_string(&names)?])?;
             Ok(())
         })
         .await
@@ -112,16 +121,12 @@ impl Store {
             let retry_at = retry_at.map(Timestamp::as_second);
             let values = params![
                 repository_id,
-                key.head,
+                key.head.as_str(),
                 key.name,
                 external_id,
                 run_id,
                 phase.name(),
-                reruns,
-                basis,
-                errors,
-                retry_at
-            ];
+                reruns, basis.as_deref(), errors, retry_at ];
             db.prepare_cached("INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
                 .execute(values)?;
             Ok(())

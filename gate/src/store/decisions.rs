@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use mergegate_core::CommitId;
 use mergegate_oracles::HeldRecord;
 use rusqlite::{Params, Transaction, params};
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,7 @@ pub(crate) struct Decision {
     /// For a refusal, the gate's reason.
     pub(crate) why: String,
     pub(crate) pull: Option<u64>,
-    pub(crate) head: Option<String>,
+    pub(crate) head: Option<CommitId>,
     pub(crate) oracle: Option<String>,
     /// The keys of the held items that an approval accepts.
     pub(crate) items: BTreeSet<String>,
@@ -62,6 +63,11 @@ pub(crate) struct DatedDecision {
 }
 
 impl Decision {
+    /// Whether a verdict may rest on it, and it can be taken back on GitHub.
+    pub(crate) fn is_revocable(&self) -> bool {
+        self.via.is_on_github() && (self.kind == DecisionKind::Waiver || !self.items.is_empty())
+    }
+
     pub(crate) fn new(kind: DecisionKind, via: Via, who: &str, why: &str) -> Self {
         let (who, why) = (who.to_owned(), why.chars().take(LONGEST_WHY).collect());
         Self {
@@ -105,7 +111,7 @@ pub(super) fn add(
         kind.as_str(),
         decision.source,
         decision.pull,
-        decision.head,
+        decision.head.as_deref(),
         now.as_second(),
         json
     ];
@@ -140,11 +146,11 @@ impl Store {
         &self,
         repository_id: u64,
         pull: u64,
-        head: String,
+        head: CommitId,
     ) -> Result<Vec<Decision>, StoreError> {
         let condition = "repository_id = ? AND (pull = ? OR (pull IS NULL AND head = ?)) ORDER BY id";
         let found =
-            self.transact(move |db| select(db, condition, params![repository_id, pull, head])).await?;
+            self.transact(move |db| select(db, condition, params![repository_id, pull, head.as_str()])).await?;
         Ok(found.into_iter().map(|dated| dated.decision).collect())
     }
 
@@ -179,12 +185,12 @@ impl Store {
     pub(crate) async fn held_on(
         &self,
         repository_id: u64,
-        head: String,
+        head: CommitId,
     ) -> Result<Vec<(u64, Vec<HeldRecord>)>, StoreError> {
         self.transact(move |db| {
             let mut query =
                 db.prepare_cached("SELECT pull, items FROM held WHERE repository_id = ? AND head = ?")?;
-            let rows = query.query_and_then(params![repository_id, head], |row| {
+            let rows = query.query_and_then(params![repository_id, head.as_str()], |row| {
                 Ok((row.get(0)?, serde_json::from_str(&row.get::<_, String>(1)?)?))
             });
             rows?.collect()

@@ -1,12 +1,14 @@
 use std::collections::BTreeSet;
-use std::sync::PoisonError;
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use mergegate_core::{CommitId, Digest};
 use mergegate_policy::Claim;
 use rusqlite::{OptionalExtension, Transaction, params};
 use tokio::sync::oneshot;
 
 use super::{Store, StoreError, reviews};
+use crate::lock;
 
 const LONGEST_RUN_OF_BOT_EDITS: usize = 1000;
 
@@ -21,30 +23,30 @@ pub(crate) struct Delivery {
 
 /// What a webhook tells and no later read of the REST API could. Bodies are given as digests.
 pub(crate) enum News {
-    Rerun { head: String },
+    Rerun { head: CommitId },
     CommentEdited { id: u64 },
-    Reviewed { review: u64, head: String },
-    BodyEditedByBot { pull: u64, body: String, earlier_body: String, earlier_claims: BTreeSet<Claim> },
-    BodyWrittenByOwner { pull: u64, body: String },
+    Reviewed { review: u64, head: CommitId },
+    BodyEditedByBot { pull: u64, body: Digest, earlier_body: Digest, earlier_claims: BTreeSet<Claim> },
+    BodyWrittenByOwner { pull: u64, body: Digest },
 }
 
 fn add_news(db: &Transaction<'_>, repository_id: u64, news: News) -> Result<usize, StoreError> {
     Ok(match news {
         News::Rerun { head } => db.execute(
             "INSERT INTO reruns VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1",
-            params![repository_id, head],
+            params![repository_id, head.as_str()],
         ),
         News::CommentEdited { id } => db.execute("INSERT OR IGNORE INTO edited_comments VALUES (?)", [id]),
-        News::Reviewed { review, head } => reviews::add_commit(db, review, &head),
+        News::Reviewed { review, head } => reviews::add_commit(db, review, head),
         // A body that bots have only put back keeps the standing that it had.
         News::BodyEditedByBot { pull, body, earlier_body, .. }
-            if bot_edits(db, repository_id, pull, &earlier_body)?.iter().any(|(older, _)| *older == body) =>
+            if bot_edits(db, repository_id, pull, &earlier_body)?.iter().any(|(older, _)| *older == *body) =>
         {
             Ok(0)
         }
         News::BodyEditedByBot { pull, body, earlier_body, earlier_claims } => {
             let values =
-                params![repository_id, pull, body, earlier_body, serde_json::to_string(&earlier_claims)?];
+                params![repository_id, pull, &*body, &*earlier_body, serde_json::to_string(&earlier_claims)?];
             db.execute("INSERT OR REPLACE INTO body_edits VALUES (?, ?, ?, ?, ?)", values)
         }
         // Earlier bodies are forgotten, since a bot could put one back unheard.
@@ -52,7 +54,7 @@ fn add_news(db: &Transaction<'_>, repository_id: u64, news: News) -> Result<usiz
             db.execute("DELETE FROM body_edits WHERE repository_id = ? AND pull = ?", [repository_id, pull])?;
             db.execute(
                 "INSERT INTO body_edits VALUES (?, ?, ?, NULL, NULL)",
-                params![repository_id, pull, body],
+                params![repository_id, pull, &*body],
             )
         }
     }?)
@@ -83,7 +85,7 @@ fn bot_edits(
 /// Deliveries that wait for the disk. Those that come during one write share the next.
 #[derive(Default)]
 pub(super) struct Waiting {
-    deliveries: Vec<(Delivery, oneshot::Sender<Result<(), String>>)>,
+    deliveries: Vec<(Delivery, oneshot::Sender<Result<(), Arc<StoreError>>>)>,
     has_writer: bool,
 }
 
@@ -100,23 +102,23 @@ fn add_all(db: &Transaction<'_>, deliveries: Vec<Delivery>) -> Result<(), StoreE
 
 impl Store {
     /// A redelivery has the same id, and changes nothing.
-    pub(crate) async fn add_delivery(&self, delivery: Delivery) -> Result<(), String> {
+    pub(crate) async fn add_delivery(&self, delivery: Delivery) -> Result<(), Arc<StoreError>> {
         let (sender, stored) = oneshot::channel();
         let has_writer = {
-            let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut waiting = lock(&self.waiting);
             waiting.deliveries.push((delivery, sender));
             std::mem::replace(&mut waiting.has_writer, true)
         };
         if !has_writer {
             tokio::spawn(self.clone().write_deliveries());
         }
-        stored.await.map_err(|_| "the gate is stopping".to_owned())?
+        stored.await.map_err(|_| StoreError::Io(std::io::Error::other("the gate is stopping")))?
     }
 
     async fn write_deliveries(self) {
         loop {
             let (deliveries, senders): (Vec<_>, Vec<_>) = {
-                let mut waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut waiting = lock(&self.waiting);
                 waiting.has_writer = !waiting.deliveries.is_empty();
                 waiting.deliveries.drain(..).unzip()
             };
@@ -124,17 +126,17 @@ impl Store {
                 return;
             }
             let stored =
-                self.transact(move |db| add_all(db, deliveries)).await.map_err(|error| error.to_string());
+                self.transact(move |db| add_all(db, deliveries)).await.map_err(Arc::new);
             // A sender may have hung up.
             senders.into_iter().for_each(|sender| drop(sender.send(stored.clone())));
         }
     }
 
-    pub(crate) async fn reruns(&self, repository_id: u64, head: String) -> Result<u32, StoreError> {
+    pub(crate) async fn reruns(&self, repository_id: u64, head: CommitId) -> Result<u32, StoreError> {
         self.transact(move |db| {
             let mut query =
                 db.prepare_cached("SELECT count FROM reruns WHERE repository_id = ? AND head = ?")?;
-            Ok(query.query_row(params![repository_id, head], |row| row.get(0)).optional()?.unwrap_or(0))
+            Ok(query.query_row(params![repository_id, head.as_str()], |row| row.get(0)).optional()?.unwrap_or(0))
         })
         .await
     }
@@ -159,13 +161,13 @@ impl Store {
         &self,
         repository_id: u64,
         pull: u64,
-        body: String,
+        body: Digest,
         written: BTreeSet<Claim>,
     ) -> Result<Option<BTreeSet<Claim>>, StoreError> {
         self.transact(move |db| {
             let (body, claims) = match bot_edits(db, repository_id, pull, &body)?.pop() {
                 Some((earlier, claims)) => (earlier, serde_json::from_str(&claims)?),
-                None => (body, written),
+                None => (body.to_string(), written),
             };
             let query =
                 "SELECT 1 FROM body_edits WHERE repository_id = ? AND pull = ? AND body = ? AND earlier_body IS NULL";

@@ -1,25 +1,26 @@
 use jiff::Timestamp;
+use mergegate_core::CommitId;
 use rusqlite::{OptionalExtension, Transaction, params};
 
-use super::{Store, StoreError, time};
+use super::{Store, StoreError, commit, time};
 
 /// The first word on a review stands.
-pub(super) fn add_commit(db: &Transaction<'_>, review: u64, head: &str) -> rusqlite::Result<usize> {
-    db.execute("INSERT OR IGNORE INTO review_commits VALUES (?, ?)", params![review, head])
+pub(super) fn add_commit(db: &Transaction<'_>, review: u64, head: CommitId) -> rusqlite::Result<usize> {
+    db.execute("INSERT OR IGNORE INTO review_commits VALUES (?, ?)", params![review, head.as_str()])
 }
 
 impl Store {
     /// The commit that the review is known to have been given on.
-    pub(crate) async fn review_commit(&self, review: u64) -> Result<Option<String>, StoreError> {
+    pub(crate) async fn review_commit(&self, review: u64) -> Result<Option<CommitId>, StoreError> {
         self.transact(move |db| {
             let mut query = db.prepare_cached("SELECT head FROM review_commits WHERE review = ?")?;
-            Ok(query.query_row([review], |row| row.get(0)).optional()?)
+            Ok(query.query_row([review], |row| commit(row, "head")).optional()?)
         })
         .await
     }
 
-    pub(crate) async fn add_review_commit(&self, review: u64, head: String) -> Result<(), StoreError> {
-        self.transact(move |db| Ok(add_commit(db, review, &head).map(drop)?)).await
+    pub(crate) async fn add_review_commit(&self, review: u64, head: CommitId) -> Result<(), StoreError> {
+        self.transact(move |db| Ok(add_commit(db, review, head).map(drop)?)).await
     }
 
     /// Notes that the pull request had this head at that time. Returns the earliest such time since it was
@@ -28,16 +29,16 @@ impl Store {
         &self,
         repository_id: u64,
         pull: u64,
-        head: String,
+        head: CommitId,
         at: Timestamp,
     ) -> Result<Timestamp, StoreError> {
         self.transact(move |db| {
             let note = "INSERT INTO head_sightings VALUES (?1, ?2, ?3, ?4)
                         ON CONFLICT DO UPDATE SET head = ?3, since = ?4 WHERE head != ?3 AND since <= ?4";
-            db.prepare_cached(note)?.execute(params![repository_id, pull, head, at.as_second()])?;
+            db.prepare_cached(note)?.execute(params![repository_id, pull, head.as_str(), at.as_second()])?;
             let query = "SELECT since FROM head_sightings WHERE repository_id = ? AND pull = ? AND head = ?";
             let since =
-                db.prepare_cached(query)?.query_row(params![repository_id, pull, head], |row| row.get(0));
+                db.prepare_cached(query)?.query_row(params![repository_id, pull, head.as_str()], |row| row.get(0));
             Ok(since.optional()?.map_or(at, time))
         })
         .await

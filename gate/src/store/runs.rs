@@ -1,8 +1,10 @@
 use jiff::Timestamp;
-use mergegate_oracles::{About, SavedRun, Status};
+use mergegate_core::{CommitId, Digest, Status};
+use mergegate_oracles::{About, SavedRun};
 use rusqlite::{Row, named_params, params};
 
 use super::{Store, StoreError, ledger, time};
+use crate::github::CheckKey;
 use crate::ledger::Event;
 
 const MOST_AT_ONCE: u32 = 1000;
@@ -12,7 +14,7 @@ const MOST_AT_ONCE: u32 = 1000;
 pub struct RunFilter {
     pub repositories: Option<Vec<u64>>,
     pub id: Option<String>,
-    pub head: Option<String>,
+    pub head: Option<CommitId>,
     pub check: Option<String>,
     pub pull: Option<u64>,
     pub verdict: Option<Status>,
@@ -37,13 +39,13 @@ pub(super) fn read_row(row: &Row<'_>) -> Result<SavedRun, StoreError> {
 
 impl Store {
     /// Also enters it in the ledger. A run whose verdict changed before GitHub took it is replaced.
-    pub(crate) async fn add_run(&self, run: SavedRun, basis: String) -> Result<(), StoreError> {
+    pub(crate) async fn add_run(&self, run: SavedRun, basis: Digest) -> Result<(), StoreError> {
         self.transact(move |db| {
             let SavedRun { id, finished_at, record, about } = &run;
             let values = params![
                 about.repository_id,
                 about.repository,
-                record.head,
+                record.head.as_str(),
                 about.check,
                 finished_at.as_second(),
                 format!("runs/{id}"),
@@ -80,7 +82,7 @@ impl Store {
             let conditions = conditions.map(|(name, is_set, sql)| if is_set { sql.into() } else { format!("{name} IS NULL") });
             let query = format!("SELECT * FROM runs WHERE {} ORDER BY id DESC LIMIT :limit", conditions.join(" AND "));
             let values = named_params! {
-                ":repositories": repositories, ":id": filter.id, ":head": filter.head, ":check": filter.check, ":pull": pull,
+                ":repositories": repositories, ":id": filter.id, ":head": filter.head.as_deref(), ":check": filter.check, ":pull": pull,
                 ":verdict": verdict, ":text": filter.text, ":before": filter.before, ":limit": filter.limit.clamp(1, MOST_AT_ONCE),
             };
             db.prepare_cached(&query)?.query_and_then(values, read_row)?.collect()
@@ -101,11 +103,10 @@ impl Store {
     pub(crate) async fn latest_run(
         &self,
         repository_id: u64,
-        head: &str,
-        check: &str,
+        key: &CheckKey,
     ) -> Result<Option<SavedRun>, StoreError> {
         let (repositories, head, check) =
-            (Some(vec![repository_id]), Some(head.to_owned()), Some(check.to_owned()));
+            (Some(vec![repository_id]), Some(key.head), Some(key.name.clone()));
         Ok(self.runs(RunFilter { repositories, head, check, limit: 1, ..RunFilter::default() }).await?.pop())
     }
 }

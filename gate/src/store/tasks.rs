@@ -1,26 +1,36 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use mergegate_core::CommitId;
 use mergegate_oracles::{HeldRecord, TaskOutcome};
 use rusqlite::params;
 
-use super::{Store, StoreError};
+use super::{Store, StoreError, commit};
 
 /// What a verdict means for one pull request later on.
 #[derive(Debug, Clone)]
 pub(crate) struct PullResult {
     pub(crate) pull: u64,
-    pub(crate) head: String,
+    pub(crate) head: CommitId,
     pub(crate) held: Vec<HeldRecord>,
     /// Each claimed task, its outcome, and whether a failure counts against it.
     pub(crate) tasks: Vec<(String, TaskOutcome, bool)>,
+}
+
+/// The tasks that a pull request claims on its head.
+#[derive(Debug, Clone)]
+pub(crate) struct PullClaims {
+    pub(crate) pull: u64,
+    pub(crate) head: CommitId,
+    pub(crate) draft: bool,
+    pub(crate) tasks: Vec<String>,
 }
 
 /// A claim, with the latest result on the very head that it stands on.
 pub(crate) struct ClaimRow {
     pub(crate) task: String,
     pub(crate) pull: u64,
-    pub(crate) head: String,
+    pub(crate) head: CommitId,
     /// `draft`, `ready` or `merged`.
     pub(crate) state: String,
     pub(crate) verified_at: Option<Timestamp>,
@@ -37,14 +47,14 @@ impl Store {
             for PullResult { pull, head, held, tasks } in results {
                 db.execute(
                     "INSERT OR REPLACE INTO held VALUES (?, ?, ?, ?)",
-                    params![repository_id, head, pull, serde_json::to_string(&held)?],
+                    params![repository_id, head.as_str(), pull, serde_json::to_string(&held)?],
                 )?;
                 for (task, outcome, is_attempt) in tasks {
                     let values = params![
                         repository_id,
                         task,
                         pull,
-                        head,
+                        head.as_str(),
                         outcome.to_string(),
                         is_attempt,
                         now.as_second()
@@ -74,7 +84,7 @@ impl Store {
     pub(crate) async fn failed_heads(
         &self,
         repository_id: u64,
-        head: Option<String>,
+        head: Option<CommitId>,
     ) -> Result<BTreeMap<String, u32>, StoreError> {
         self.transact(move |db| {
             let query = "SELECT task, count(DISTINCT head) FROM task_results AS failure
@@ -83,7 +93,7 @@ impl Store {
                              WHERE repository_id = ?1 AND task = failure.task AND head = ?2 AND id <= failure.id)
                          GROUP BY task";
             let mut query = db.prepare_cached(query)?;
-            Ok(query.query_map(params![repository_id, head], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+            Ok(query.query_map(params![repository_id, head.as_deref()], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
         })
         .await
     }
@@ -91,18 +101,15 @@ impl Store {
     pub(crate) async fn set_claims(
         &self,
         repository_id: u64,
-        pull: u64,
-        head: String,
-        draft: bool,
-        tasks: Vec<String>,
-    ) -> Result<(), StoreError> {
+        claims: PullClaims) -> Result<(), StoreError> {
+let PullClaims { pull, head, draft, tasks } = claims;
         self.transact(move |db| {
             db.execute(
                 "DELETE FROM task_claims WHERE repository_id = ? AND pull = ?",
                 [repository_id, pull],
             )?;
             for task in tasks {
-                let values = params![repository_id, pull, task, head, if draft { "draft" } else { "ready" }];
+                let values = params![repository_id, pull, task, head.as_str(), if draft { "draft" } else { "ready" }];
                 db.execute("INSERT INTO task_claims VALUES (?, ?, ?, ?, ?)", values)?;
             }
             Ok(())
@@ -115,12 +122,12 @@ impl Store {
         &self,
         repository_id: u64,
         pull: u64,
-        merged_head: Option<String>,
+        merged_head: Option<CommitId>,
     ) -> Result<(), StoreError> {
         self.transact(move |db| {
             db.execute(
                 "DELETE FROM task_claims WHERE repository_id = ? AND pull = ? AND head IS NOT ?",
-                params![repository_id, pull, merged_head],
+                params![repository_id, pull, merged_head.as_deref()],
             )?;
             db.execute(
                 "UPDATE task_claims SET state = 'merged' WHERE repository_id = ? AND pull = ?",
@@ -154,7 +161,7 @@ impl Store {
             let mut query = db.prepare_cached(query)?;
             let rows = query.query_map([repository_id], |row| {
                 let verified_at = row.get::<_, Option<i64>>(4)?.and_then(|second| Timestamp::from_second(second).ok());
-                Ok(ClaimRow { task: row.get(0)?, pull: row.get(1)?, head: row.get(2)?, state: row.get(3)?, verified_at })
+                Ok(ClaimRow { task: row.get(0)?, pull: row.get(1)?, head: commit(row, "head")?, state: row.get(3)?, verified_at })
             });
             Ok(rows?.collect::<Result<_, _>>()?)
         })

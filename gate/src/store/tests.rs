@@ -4,6 +4,15 @@ use super::*;
 use crate::github::CheckKey;
 use crate::ledger::Event;
 
+/// Puts real ids in the place of the short words that stand for them.
+fn with_ids(rows: &str) -> String {
+    let head = CommitId::NONE;
+    rows.replace("'head'", &format!("'{head}'"))
+        .replace(r#":"head""#, &format!(r#":"{head}""#))
+        .replace(r#":"base""#, &format!(r#":"{}""#, "b".repeat(40)))
+        .replace("'basis'", &format!("'{}'", "c".repeat(64)))
+}
+
 #[test]
 fn a_second_server_is_refused() {
     let dir = tempfile::tempdir().unwrap();
@@ -24,10 +33,11 @@ async fn checks_that_are_in_doubt_lose_their_basis_at_the_next_start() {
     let store = Store::open(dir.path()).unwrap();
     let row =
         "INSERT INTO checks VALUES (7, 'head', 'mergegate', 'external', 5, 'completed', 0, 'basis', 0, NULL)";
-    store.transact(move |db| Ok(db.execute(row, [])?)).await.unwrap();
+let row = with_ids(row);
+    store.transact(move |db| Ok(db.execute(&row, [])?)).await.unwrap();
     store.doubt_checks();
     drop(store);
-    let key = CheckKey { head: "head".into(), name: "mergegate".into() };
+    let key = CheckKey { head: CommitId::NONE, name: "mergegate".into() };
     assert_eq!(Store::open(dir.path()).unwrap().check(7, key).await.unwrap().unwrap().basis, None);
     assert!(!dir.path().join(IN_DOUBT).exists());
 }
@@ -53,7 +63,7 @@ async fn every_earlier_format_opens_whole_and_its_ledger_cannot_be_changed() {
         old.pragma_update(None, "journal_mode", "WAL").unwrap();
         let writing = old.transaction().unwrap();
         MIGRATIONS[0](&writing).unwrap();
-        writing.execute_batch(FIRST_ROWS).unwrap();
+        writing.execute_batch(&with_ids(FIRST_ROWS)).unwrap();
         MIGRATIONS[1..format].iter().for_each(|migration| migration(&writing).unwrap());
         writing.pragma_update(None, "user_version", format as u32).unwrap();
         writing.commit().unwrap();
@@ -62,11 +72,11 @@ async fn every_earlier_format_opens_whole_and_its_ledger_cannot_be_changed() {
         let runs = store.runs(RunFilter { limit: 9, ..RunFilter::default() }).await.unwrap();
         assert_eq!(runs.iter().map(|run| run.id.as_str()).collect::<Vec<_>>(), ["run-2", "head-Ab3"]);
         assert_eq!((runs[1].about.repository.as_str(), runs[1].record.results.len()), ("acme/widget", 1));
-        let check = store.check(7, CheckKey { head: "head".into(), name: "mergegate".into() }).await.unwrap();
+        let check = store.check(7, CheckKey { head: CommitId::NONE, name: "mergegate".into() }).await.unwrap();
         assert_eq!(check.unwrap().run_id, Some(5));
-        assert_eq!(store.decisions_on(7, 3, "head".into()).await.unwrap()[0].who, "maintainer");
+        assert_eq!(store.decisions_on(7, 3, CommitId::NONE).await.unwrap()[0].who, "maintainer");
         assert_eq!(store.failed_claims(7, 3).await.unwrap().len(), 1);
-        assert_eq!(store.reruns(7, "head".into()).await.unwrap(), 2);
+        assert_eq!(store.reruns(7, CommitId::NONE).await.unwrap(), 2);
         assert_eq!(json!(store.modes(7).await.unwrap()), json!({ "": false }));
         assert_eq!(store.review_commit(9).await.unwrap(), None);
         let ledger = store.ledger(Some(7), Timestamp::default(), 0, 9).await.unwrap();

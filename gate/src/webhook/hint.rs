@@ -1,11 +1,12 @@
 //! A webhook says where to look. Heads, bases, policy and approvals are never taken from its payload,
 //! though it can confirm the commit that the API shows for a review.
 
-use mergegate_policy::{digest, find_claims};
+use mergegate_core::{CommitId, Digest};
+use mergegate_policy::find_claims;
 use serde_json::Value;
 
 use crate::command::may_hold_commands;
-use crate::github::{RepoRef, is_commit_id, is_full_name};
+use crate::github::{RepoRef, is_full_name};
 use crate::notification::{BotPost, BotPostKind};
 use crate::reconciler::{Announced, Cue};
 use crate::store::News;
@@ -88,7 +89,7 @@ pub(super) fn bot_post(event: &str, payload: &Value) -> Option<BotPost> {
 }
 
 /// The commit that a delivery is about, for its span.
-pub(super) fn head(event: &str, payload: &Value) -> Option<String> {
+pub(super) fn head(event: &str, payload: &Value) -> Option<CommitId> {
     commit(&payload["pull_request"]["head"]["sha"]).or(commit(&payload[event]["head_sha"]))
 }
 
@@ -98,15 +99,15 @@ fn announced(pull: &Value) -> Option<Announced> {
 }
 
 /// A pull request's number, and the digest of its body.
-fn body_of(pull: &Value) -> Option<(u64, String)> {
+fn body_of(pull: &Value) -> Option<(u64, Digest)> {
     let number = pull["number"].as_u64().filter(|number| i64::try_from(*number).is_ok())?;
-    Some((number, digest(&pull["body"].as_str().unwrap_or_default())))
+    Some((number, Digest::of(&pull["body"].as_str().unwrap_or_default())))
 }
 
 fn body_edit(payload: &Value) -> Option<News> {
     let (pull_request, sender) = (&payload["pull_request"], &payload["sender"]);
     let earlier = payload["changes"].get("body")?["from"].as_str().unwrap_or_default();
-    let ((pull, body), earlier_body) = (body_of(pull_request)?, digest(&earlier));
+    let ((pull, body), earlier_body) = (body_of(pull_request)?, Digest::of(&earlier));
     if sender["type"] != "Bot" || sender["login"] == pull_request["user"]["login"] {
         return Some(News::BodyWrittenByOwner { pull, body });
     }
@@ -134,6 +135,6 @@ pub(super) fn id(object: &Value) -> Option<u64> {
     object["id"].as_i64()?.try_into().ok()
 }
 
-fn commit(value: &Value) -> Option<String> {
-    value.as_str().filter(|id| is_commit_id(id)).map(str::to_owned)
+fn commit(value: &Value) -> Option<CommitId> {
+    value.as_str()?.parse().ok()
 }

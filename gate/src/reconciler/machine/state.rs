@@ -1,0 +1,199 @@
+//! How far each check of one repository has come. Only the methods here change it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use mergegate_core::Digest;
+
+use super::action::{Action, Step};
+use crate::github::CheckKey;
+use crate::reconciler::error::FactError;
+use crate::reconciler::inputs::Inputs;
+use crate::reconciler::subject::Subject;
+use crate::reconciler::work::{Decided, Work};
+
+/// An `error` is published only when these retries have not cured it.
+pub(super) const ERROR_RETRIES: [Duration; 3] = [Duration::from_secs(2), Duration::from_secs(4), Duration::from_secs(8)];
+
+/// It starts empty after a crash: the store and GitHub have all that must last.
+#[derive(Default)]
+pub(in crate::reconciler) struct State {
+    checks: BTreeMap<CheckKey, Check>,
+    /// Nothing is done for these until GitHub has been read again.
+    paused: BTreeSet<CheckKey>,
+    last_plan_at: Timestamp,
+}
+
+/// A new preparation goes on beside the last judgement, which it may confirm.
+#[derive(Default)]
+struct Check {
+    preparation: Option<Preparation>,
+    judgement: Option<Judgement>,
+}
+
+pub(super) struct Preparation {
+    pub(super) subject: Arc<Subject>,
+    /// When the facts first differed from the judgement's.
+    pub(super) since: Timestamp,
+    pub(super) progress: Progress,
+}
+
+pub(super) enum Progress {
+    Fetching,
+    Fetched(Arc<Result<Inputs, FactError>>),
+    Planning,
+    Planned(Arc<Work>),
+}
+
+pub(super) struct Judgement {
+    /// The latest facts that are known to give `basis`.
+    pub(super) subject: Arc<Subject>,
+    pub(super) basis: Digest,
+    pub(super) stage: Stage,
+    /// How many of [`ERROR_RETRIES`] are used up.
+    pub(super) retries: usize,
+}
+
+pub(super) enum Stage {
+    Running { group_policy: Option<String> },
+    /// Waits for a fresh read of GitHub to confirm what it rests on.
+    Decided(Arc<Decided>),
+    Retrying { at: Timestamp },
+    Published,
+}
+
+/// What a task has ended with.
+pub(in crate::reconciler) enum Event {
+    Fetched(Result<Inputs, FactError>),
+    Planned(Arc<Work>),
+    Decided(Arc<Decided>),
+}
+
+impl Judgement {
+    pub(super) fn is_unpublished_work_on(&self, basis: Digest) -> bool {
+        self.basis == basis && matches!(self.stage, Stage::Running { .. } | Stage::Decided(_))
+    }
+}
+
+impl State {
+    /// The action has been carried out.
+    pub fn did(&mut self, action: &Action, now: Timestamp) {
+        let Action::Advance(subject, step) = action else {
+            self.checks.remove(action.key());
+            return;
+        };
+        let (check, subject) = (self.checks.entry(subject.key.clone()).or_default(), Arc::clone(subject));
+        let since = check.preparation.as_ref().map_or(now, |preparation| preparation.since);
+        match step {
+            Step::Fetch => check.preparation = Some(Preparation { subject, since, progress: Progress::Fetching }),
+            Step::Plan(_) => check.preparation = Some(Preparation { subject, since, progress: Progress::Planning }),
+            Step::Restart => check.judgement = None,
+            Step::Withdraw => {}
+            Step::Run { work, retries } => {
+                let stage = Stage::Running { group_policy: work.group_policy().map(str::to_owned) };
+                *check = Check::judged(Judgement { subject, basis: work.basis, stage, retries: *retries });
+            }
+            Step::Keep(work) => {
+                let kept = check.judgement.take().filter(|judgement| judgement.is_unpublished_work_on(work.basis));
+                let (stage, retries) = kept.map_or((Stage::Published, 0), |kept| (kept.stage, kept.retries));
+                *check = Check::judged(Judgement { subject, basis: work.basis, stage, retries });
+            }
+            Step::ChangeMode(_) => {
+                *check = Check::default();
+                self.pause(&subject.key);
+            }
+            Step::Publish(basis, _) => {
+                *check = Check::judged(Judgement { subject, basis: *basis, stage: Stage::Published, retries: 0 });
+            }
+        }
+    }
+
+    pub fn hear(&mut self, key: &CheckKey, event: Event, now: Timestamp) {
+        let Some(check) = self.checks.get_mut(key) else { return };
+        match (event, &mut check.preparation, &mut check.judgement) {
+            (Event::Fetched(inputs), Some(preparation), _) => preparation.progress = Progress::Fetched(inputs.into()),
+            (Event::Planned(work), Some(preparation), _) => {
+                (preparation.progress, self.last_plan_at) = (Progress::Planned(work), now);
+            }
+            (Event::Decided(decided), _, Some(judgement)) => match ERROR_RETRIES.get(judgement.retries) {
+                Some(wait) if decided.is_error() => {
+                    judgement.retries += 1;
+                    judgement.stage = Stage::Retrying { at: now.checked_add(*wait).unwrap_or(now) };
+                }
+                _ => judgement.stage = Stage::Decided(decided),
+            },
+            _ => {}
+        }
+    }
+
+    pub fn pause(&mut self, key: &CheckKey) {
+        self.paused.insert(key.clone());
+    }
+
+    pub fn has_read(&mut self) {
+        self.paused.clear();
+    }
+
+    /// A read or a write has failed. An `error` that is not published yet may share the cause, so its work is tried again.
+    pub fn has_failed(&mut self, now: Timestamp) {
+        for judgement in self.checks.values_mut().filter_map(|check| check.judgement.as_mut()) {
+            if matches!(&judgement.stage, Stage::Decided(decided) if decided.is_error()) {
+                judgement.stage = Stage::Retrying { at: now };
+            }
+        }
+    }
+
+    /// When a fresh read would let work that ended in `error` start again.
+    pub fn next_retry(&self) -> Option<Timestamp> {
+        let idle = self.checks.iter().filter(|(key, check)| check.preparation.is_none() && !self.is_paused(key));
+        idle.filter_map(|(key, _)| if let Stage::Retrying { at } = self.stage(key)? { Some(*at) } else { None }).min()
+    }
+
+    pub fn is_preparing(&self, key: &CheckKey) -> bool {
+        self.preparation(key).is_some()
+    }
+
+    pub fn is_running(&self, key: &CheckKey) -> bool {
+        matches!(self.stage(key), Some(Stage::Running { .. }))
+    }
+
+    pub fn is_decided(&self, key: &CheckKey) -> bool {
+        matches!(self.stage(key), Some(Stage::Decided(_)))
+    }
+
+    pub fn is_published(&self, key: &CheckKey) -> bool {
+        matches!(self.stage(key), Some(Stage::Published))
+    }
+
+    pub(super) fn keys(&self) -> impl Iterator<Item = &CheckKey> {
+        self.checks.keys()
+    }
+
+    pub(super) fn is_paused(&self, key: &CheckKey) -> bool {
+        self.paused.contains(key)
+    }
+
+    pub(super) fn last_plan_at(&self) -> Timestamp {
+        self.last_plan_at
+    }
+
+    pub(super) fn preparation(&self, key: &CheckKey) -> Option<&Preparation> {
+        self.checks.get(key)?.preparation.as_ref()
+    }
+
+    pub(super) fn judgement(&self, key: &CheckKey) -> Option<&Judgement> {
+        self.checks.get(key)?.judgement.as_ref()
+    }
+
+    fn stage(&self, key: &CheckKey) -> Option<&Stage> {
+        self.judgement(key).map(|judgement| &judgement.stage)
+    }
+}
+
+impl Check {
+    fn judged(judgement: Judgement) -> Self {
+        Self { preparation: None, judgement: Some(judgement) }
+    }
+}

@@ -1,0 +1,106 @@
+//! Plans each pull request of a check. It reads the mirror, and writes nothing.
+
+use std::sync::Arc;
+
+use mergegate_core::{Cause, CommitId, RuleId};
+use mergegate_git::Source;
+use mergegate_oracles::{PrepareError, Prepared, Queued, Request, Verdict, claims_of, prepare, prepare_group};
+use mergegate_policy::{Context, HeldItem, POLICY_FILE};
+
+use super::error::FactError;
+use super::inputs::{Inputs, MemberInputs};
+use super::subject::{Group, Subject};
+use super::work::{GroupWork, Mode, Part, Work};
+use crate::decisions::may_approve;
+use crate::store::PullClaims;
+
+pub(super) fn plan(source: &Source, subject: &Subject, inputs: &Inputs) -> Result<Work, FactError> {
+    let parts = inputs.members.iter().map(|member| plan_member(source, member)).collect::<Result<_, _>>()?;
+    let group = subject.group.as_ref().map(|group| plan_group(source, group, &inputs.queued)).transpose()?;
+    Ok(Work::planned(parts, group))
+}
+
+fn plan_member(source: &Source, inputs: &MemberInputs) -> Result<Part, FactError> {
+    let MemberInputs { member, config, trusted_branch, .. } = inputs;
+    let (hearing, policy) = (&member.hearing, config.as_ref().map(|config| &config.policy));
+    let ruling = hearing.rule(policy);
+
+    let mut request = inputs.request.clone();
+    for earlier in &inputs.earlier {
+        request.earlier_claims.extend(claims_of(source, earlier)?);
+    }
+    request.context = Context {
+        author: Some(hearing.author.clone()),
+        author_is_approver: may_approve(policy, &hearing.author, hearing.author_role),
+        from_fork: member.own.from_fork,
+        decisions: ruling.decisions,
+        failed_claims: member.failed_claims.clone(),
+        failed_heads: member.failed_heads.clone(),
+        has_bundles: true,
+        trusted_branch: trusted_branch.clone(),
+    };
+    let plan = prepare(source, &request).map_err(|error| blocked_by(error, &request));
+
+    let task_of = |id: &str| config.as_ref()?.tasks.get(id)?.as_ref().ok();
+    let claimed = || plan.iter().flat_map(|prepared| prepared.plan().claimed()).filter_map(task_of);
+    // A draft may fail freely, but not against a sealed check, where every try gives something away.
+    let attempts = claimed().filter(|task| !member.draft || task.sealed.is_some()).map(|task| task.id.clone()).collect();
+    let tasks = claimed().map(|task| task.id.clone()).collect();
+    let of_target = policy.is_some_and(|policy| policy.shadow);
+    let of_change = of_target && !plan.as_ref().is_ok_and(Prepared::brings_enforce);
+    Ok(Part {
+        pull: hearing.pull,
+        claims: Some(PullClaims { pull: hearing.pull, head: request.head, draft: member.draft, tasks }),
+        decisions: ruling.to_record,
+        mode: Mode { target: member.own.target.name.clone(), of_target, of_change },
+        request,
+        plan,
+        attempts,
+    })
+}
+
+fn plan_group(source: &Source, group: &Group, queue: &[(CommitId, MemberInputs)]) -> Result<GroupWork, FactError> {
+    let members: Vec<Part> = queue.iter().map(|(_, member)| plan_member(source, member)).collect::<Result<_, _>>()?;
+    let last = members.last().ok_or(FactError::EmptyGroup)?;
+    let queued = queue.iter().zip(&members).map(|((entry, _), part)| Queued { entry: *entry, request: &part.request });
+    let request = Request { head: group.own.head, ..last.request.clone() };
+    let plan = prepare_group(source, &queued.collect::<Vec<_>>()).map_err(|error| blocked_by(error, &request));
+    let own = Part {
+        pull: group.own.number,
+        request: plan.as_ref().map_or(request, |prepared| prepared.request().clone()),
+        plan,
+        attempts: Vec::new(),
+        claims: None,
+        decisions: Vec::new(),
+        mode: Mode {
+            target: group.own.target.name.clone(),
+            of_target: last.mode.of_target,
+            of_change: members.iter().all(|member| member.mode.of_change),
+        },
+    };
+    Ok(GroupWork { members, own })
+}
+
+fn blocked_by(error: PrepareError, request: &Request) -> Arc<Verdict> {
+    let branch = &request.context.trusted_branch;
+    let hold = |trouble: String, details: &[String], remedy: Option<HeldItem>, advice: &str| {
+        let advice = if remedy.is_some() { "an admin can approve this change, which brings a valid one" } else { advice };
+        let cause = Cause::NoValidPolicy(format!("{trouble}; {advice}"));
+        Verdict::hold(request.head, RuleId::POLICY, &cause, details, remedy.as_ref())
+    };
+    Arc::new(match error {
+        PrepareError::NoPolicy { remedy, .. } => hold(
+            format!("`{branch}` has no `{POLICY_FILE}`"),
+            &[],
+            remedy,
+            "write one with `mergegate init`, and open a pull request for it",
+        ),
+        PrepareError::InvalidPolicy { problems, remedy } => hold(
+            format!("the policy on `{branch}` is not valid"),
+            &[problems.to_string()],
+            remedy,
+            "open a pull request that mends it",
+        ),
+        PrepareError::Git(error) => Verdict::of_git_error(request.head, &error),
+    })
+}
