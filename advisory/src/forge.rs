@@ -1,6 +1,7 @@
 //! All that advice can do on GitHub. It names no check, conclusion or kind of review, and sees no token.
 
 use async_trait::async_trait;
+use mergegate_core::CommitId;
 
 /// One repository.
 #[async_trait]
@@ -14,7 +15,7 @@ pub trait Forge: Send + Sync {
     /// Posts a `COMMENT` review, and never tries twice.
     async fn post_review(&self, pull: u64, review: &Review) -> Result<(), ForgeError>;
     /// Creates a run of the advisory check, completed and neutral.
-    async fn create_check(&self, head: &str, text: &CheckText) -> Result<Box<dyn Check>, ForgeError>;
+    async fn create_check(&self, head: CommitId, text: &CheckText) -> Result<Box<dyn Check>, ForgeError>;
 }
 
 /// A run of the advisory check.
@@ -37,7 +38,7 @@ pub enum ForgeError {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Review {
-    pub head: String,
+    pub head: CommitId,
     pub body: String,
     pub comments: Vec<Comment>,
 }

@@ -2,6 +2,7 @@
 
 mod cases;
 
+use mergegate_core::CommitId;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -83,7 +84,7 @@ fn score(case: &Case, advice: &Advice) -> Score {
 
 impl Case {
     /// Makes a repository in `folder`. Returns a base and a head that hold the case's file, and nothing else of it.
-    pub fn commit(&self, folder: &Path) -> Result<[String; 2], git2::Error> {
+    pub fn commit(&self, folder: &Path) -> Result<[CommitId; 2], git2::Error> {
         let repo = Repository::init_bare(folder)?;
         let author = Signature::new("mergegate", "mergegate@localhost", &Time::new(0, 0))?;
         let empty = repo.find_tree(repo.treebuilder(None)?.write()?)?;
@@ -97,6 +98,6 @@ impl Case {
         };
         let base = commit(&self.before, &[])?;
         let head = commit(&self.after, &[&base])?;
-        Ok([base.id(), head.id()].map(|id| id.to_string()))
+        Ok([base.id(), head.id()].map(|id| id.to_string().parse().expect("libgit2 is built for SHA-1 alone")))
     }
 }

@@ -1,5 +1,6 @@
 //! What the gate tells advice about a repository.
 
+use mergegate_core::CommitId;
 use std::sync::Arc;
 
 use crate::forge::Forge;
@@ -23,7 +24,7 @@ pub struct Snapshot {
 #[derive(Clone)]
 pub struct Pull {
     pub number: u64,
-    pub head: String,
+    pub head: CommitId,
     /// The branch that it would merge into.
     pub target: String,
     pub draft: bool,
@@ -36,7 +37,7 @@ pub struct Pull {
 }
 
 impl Snapshot {
-    pub(crate) fn pull_at(&self, number: u64, head: &str) -> Option<&Pull> {
+    pub(crate) fn pull_at(&self, number: u64, head: CommitId) -> Option<&Pull> {
         self.pulls.iter().find(|pull| pull.number == number && pull.head == head)
     }
 }

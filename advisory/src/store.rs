@@ -2,6 +2,7 @@
 
 mod rounds;
 
+use mergegate_core::CommitId;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -73,14 +74,14 @@ impl Store {
         self.transact(move |db| Ok(db.execute(swap, (day, reserved, spent)).map(drop)?)).await
     }
 
-    pub(crate) async fn has_check(&self, repository: u64, head: String) -> Result<bool, StoreError> {
+    pub(crate) async fn has_check(&self, repository: u64, head: CommitId) -> Result<bool, StoreError> {
         let find = "SELECT count(*) > 0 FROM checks WHERE repository = ?1 AND head = ?2";
-        self.transact(move |db| Ok(db.query_row(find, (repository, head), |row| row.get(0))?)).await
+        self.transact(move |db| Ok(db.query_row(find, (repository, head.as_str()), |row| row.get(0))?)).await
     }
 
-    pub(crate) async fn note_check(&self, repository: u64, head: String) -> Result<(), StoreError> {
-        let add = "INSERT OR IGNORE INTO checks (repository, head) VALUES (?1, ?2)";
-        self.transact(move |db| Ok(db.execute(add, (repository, head)).map(drop)?)).await
+    pub(crate) async fn note_check(&self, repository: u64, head: CommitId) -> Result<(), StoreError> {
+        let add = "INSERT OR IGNORE INTO checks (repository, head.as_str()) VALUES (?1, ?2)";
+        self.transact(move |db| Ok(db.execute(add, (repository, head.as_str())).map(drop)?)).await
     }
 
     pub(crate) async fn forget_old(&self) -> Result<(), StoreError> {

@@ -1,5 +1,6 @@
 //! What to give advice on: plain values, and the two ways in which advice reaches a repository.
 
+use mergegate_core::CommitId;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use mergegate_policy::Task;
 #[derive(Clone)]
 pub struct Subject {
     /// The commit that judges, rubrics and tasks come from.
-    pub trusted: String,
+    pub trusted: CommitId,
     pub reader: Arc<dyn Reader>,
     pub tools: Arc<dyn Tools>,
 }

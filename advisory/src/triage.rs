@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use mergegate_core::Digest;
 use mergegate_core::markdown::one_line;
 use mergegate_core::plain_text;
-use mergegate_policy::{Answer, Item, digest};
+use mergegate_policy::{Answer, Item};
 
 use crate::change::{Change, File};
 use crate::config::Config;
@@ -181,9 +182,8 @@ fn fingerprint(file: &File, line: u32, identity: &str) -> String {
         file.line(*other).map(str::trim) == Some(code)
             && file.added.contains(other) == file.added.contains(&line)
     };
-    let mut fingerprint = digest(&(&file.path, squeezed(code), (1..line).filter(is_twin).count(), identity));
-    fingerprint.truncate(16);
-    fingerprint
+
+    Digest::of(&(&file.path, squeezed(code), (1..line).filter(is_twin).count(), identity))[..16].to_owned()
 }
 
 /// Merges duplicates, orders the rest and gives each its place. `posted` holds earlier reviews' fingerprints.

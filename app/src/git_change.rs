@@ -1,5 +1,6 @@
 //! Advice's way to a repository and to the sandbox. Nothing but plain values crosses it.
 
+use mergegate_core::CommitId;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use mergegate_advisory::{
     DiffLine, FileDiff, NoText, OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput,
     Tools,
 };
-use mergegate_git::{self, GitError, Source, diff_commits, read_file};
+use mergegate_git::{self as git, GitError, Source, diff_commits, read_file};
 use mergegate_oracles::{Record, Request, Toolbox, base_of, claims_of, config_at};
 use mergegate_policy::{Command, Task};
 
@@ -22,16 +23,16 @@ pub struct GitChange {
     /// What the oracles found, if they have run.
     pub record: Option<Record>,
     /// The error says why no tool can be run.
-    pub toolbox: Result<Toolbox, String>,
+    pub toolbox: Result<Toolbox, Failure>,
 }
 
 impl GitChange {
     pub fn into_subject(self) -> Subject {
         let change = Arc::new(self);
-        Subject { trusted: change.request.trusted.clone(), reader: change.clone(), tools: change }
+        Subject { trusted: change.request.trusted, reader: change.clone(), tools: change }
     }
 
-    fn file(&self, commit: &str, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError> {
+    fn file(&self, commit: CommitId, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError> {
         Ok(read_file(&self.source, commit, path)?.map(|file| file.map_err(no_text)))
     }
 }
@@ -51,11 +52,11 @@ fn no_text(why: git::Unread) -> NoText {
 
 impl Reader for GitChange {
     fn trusted_file(&self, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError> {
-        self.file(&self.request.trusted, path)
+        self.file(self.request.trusted, path)
     }
 
     fn head_file(&self, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError> {
-        self.file(&self.request.head, path)
+        self.file(self.request.head, path)
     }
 
     fn diff(&self, context: u32) -> Result<Vec<FileDiff>, ReadError> {
@@ -66,18 +67,18 @@ impl Reader for GitChange {
                 .collect()
         };
         let file = |diff: git::FileDiff| FileDiff {
-            path: diff.path,
+            path: diff.path.to_string(),
             hunks: match diff.removed {
                 true => Err(NoText::Removed),
                 false => diff.hunks.map(|hunks| hunks.into_iter().map(lines).collect()).map_err(no_text),
             },
         };
-        let base = base_of(&self.source, &self.request.head, &self.request.target)?;
-        Ok(diff_commits(&self.source, &base, &self.request.head, context)?.into_iter().map(file).collect())
+        let base = base_of(&self.source, self.request.head, self.request.target)?;
+        Ok(diff_commits(&self.source, base, self.request.head, context)?.into_iter().map(file).collect())
     }
 
     fn tasks(&self) -> Result<Vec<Task>, ReadError> {
-        let Ok(config) = config_at(&self.source, &self.request.trusted) else { return Ok(Vec::new()) };
+        let Ok(config) = config_at(&self.source, self.request.trusted) else { return Ok(Vec::new()) };
         let claims = claims_of(&self.source, &self.request)?;
         let ids: BTreeSet<&str> = claims.iter().flat_map(|claim| config.claimed_ids(claim)).collect();
         Ok(ids.into_iter().filter_map(|id| config.tasks.get(id)?.clone().ok()).collect())
@@ -86,7 +87,7 @@ impl Reader for GitChange {
     fn results(&self) -> Results {
         let Some(record) = &self.record else { return Results::default() };
         // The reasons of other results can quote the author's claims, or describe a sealed run.
-        let oracles = record.results.iter().filter(|result| result.rule.starts_with("oracle."));
+        let oracles = record.results.iter().filter(|result| result.rule.is_of_oracle());
         let oracles = oracles.map(|result| OracleResult {
             id: result.id.clone(),
             status: result.status.to_string(),
@@ -101,11 +102,11 @@ impl Reader for GitChange {
 #[async_trait]
 impl Tools for GitChange {
     async fn run(&self, command: &str, timeout: Duration) -> Result<ToolOutput, ToolError> {
-        let toolbox = self.toolbox.as_ref().map_err(|why| ToolError::NotRun(why.clone()))?;
+        let toolbox = self.toolbox.as_ref().map_err(|why| ToolError::NotRun(why.to_string()))?;
         let ran = toolbox.run(&self.source, &self.request, &Command::new(command, timeout)).await;
-        let ran = ran.map_err(|why| match why.strip_prefix("could not be run: ") {
-            Some(cause) => ToolError::NotRun(cause.to_owned()),
-            None => ToolError::Stopped(why),
+        let ran = ran.map_err(|error| match error {
+            mergegate_oracles::ToolError::CouldNotRun(cause) => ToolError::NotRun(cause),
+            stopped => ToolError::Stopped(stopped.to_string()),
         })?;
         Ok(ToolOutput { exit_code: ran.exit_code, stdout: ran.stdout, stderr: ran.stderr, root: ran.root })
     }

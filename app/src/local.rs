@@ -6,6 +6,6 @@ mod run;
 mod tasks;
 
 pub use brief::brief;
-pub use repo::{Head, Local, LocalArgs};
+pub use repo::{Local, LocalArgs};
 pub use run::{Question, Run};
 pub use tasks::{find_task, tasks};

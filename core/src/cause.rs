@@ -11,7 +11,9 @@ use crate::words::{count, some_of};
 /// Each sentence is about the change, or about the job that the result is named for.
 #[derive(Debug, Clone, PartialEq, Serialize, Display, EnumDiscriminants)]
 #[strum_discriminants(name(CauseKind), derive(Serialize, Deserialize), serde(rename_all = "snake_case"))]
-#[strum_discriminants(doc = "A cause without its particulars, as a record keeps it. Stored records use these names.")]
+#[strum_discriminants(
+    doc = "A cause without its particulars, as a record keeps it. Stored records use these names."
+)]
 pub enum Cause {
     // One run
     #[display("passed")]
@@ -27,7 +29,10 @@ pub enum Cause {
     #[display("{}", describe_exit(*_0))]
     ExitCode(i32),
     #[display("{}{why}", when(*code != 0, format!("{}, and ", describe_exit(*code))))]
-    BadReport { code: i32, why: String },
+    BadReport {
+        code: i32,
+        why: String,
+    },
     #[display("its coverage is below the threshold")]
     LowCoverage,
     #[display("no test passed")]
@@ -75,7 +80,10 @@ pub enum Cause {
         "changes what the base's tests expect; with them, {why}{}",
         when(!missing.is_empty(), format!(", and {} did not run: {}", missing.len(), some_of(missing)))
     )]
-    ExpectationChanged { why: Box<Self>, missing: Vec<String> },
+    ExpectationChanged {
+        why: Box<Self>,
+        missing: Vec<String>,
+    },
     #[display("cannot be compared with the base, whose tests are unknown ({_0})")]
     BaseTestsUnknown(Box<Self>),
     #[display("leaves {} of the base missing or skipped: {}", count(_0.len(), "test"), some_of(_0))]
@@ -110,7 +118,9 @@ pub enum Cause {
     NoSetupOnBase,
     #[display("its command passes, but its tests may be in a new Rust file, which the base cannot run")]
     TestsInNewFile,
-    #[display("its command passes, but the base lacks the script that it runs, which this change itself brings")]
+    #[display(
+        "its command passes, but the base lacks the script that it runs, which this change itself brings"
+    )]
     NoScriptOnBase,
     #[display("its command passes, but it runs {}, which this change itself brings or edits", some_of(&[_0]))]
     OwnScript(RepoPath),
@@ -123,25 +133,39 @@ pub enum Cause {
     #[display("its attempts are used up")]
     AttemptsUsedUp,
     #[display("tries `{task}` again after {}", count(*attempts as usize, "failed attempt"))]
-    FurtherAttempt { task: String, attempts: u32 },
+    FurtherAttempt {
+        task: String,
+        attempts: u32,
+    },
     #[display("the task's file is not valid")]
     InvalidTask,
     #[display("this change brings the task's file itself; a task must land before it is claimed")]
     TaskNotLanded,
     #[display("no task in `.mergegate/tasks/` has this id{}", meant.as_ref().map_or(String::new(), |meant| format!("; did you mean `{meant}`?")))]
-    UnknownTask { meant: Option<String> },
+    UnknownTask {
+        meant: Option<String>,
+    },
     #[display(
         "may mean to claim {}: its `Task:` line starts with {}, which is no task's id",
         meant.as_ref().map_or("a task".into(), |meant| format!("`{meant}`")),
         some_of(&[word])
     )]
-    UnclearClaim { word: String, meant: Option<String> },
+    UnclearClaim {
+        word: String,
+        meant: Option<String>,
+    },
     #[display("withdraws its claim of `{_0}`, which had failed")]
     ClaimWithdrawn(String),
     #[display("it makes {claims} claims, and the limit is {limit}; split the change")]
-    TooManyClaims { claims: usize, limit: usize },
+    TooManyClaims {
+        claims: usize,
+        limit: usize,
+    },
     #[display("leaves the scope of {}: {}", some_of(tasks), some_of(paths))]
-    OutOfScope { tasks: Vec<String>, paths: Vec<RepoPath> },
+    OutOfScope {
+        tasks: Vec<String>,
+        paths: Vec<RepoPath>,
+    },
 
     // Guards
     #[display("this change would leave the repository without a valid policy")]
@@ -151,11 +175,21 @@ pub enum Cause {
     #[display("{_0} `{_1}`")]
     ProtectedPath(Edit, RepoPath),
     #[display("sets `{path}#{key}` to `{value}`")]
-    ProtectedKeySet { path: RepoPath, key: String, value: String },
+    ProtectedKeySet {
+        path: RepoPath,
+        key: String,
+        value: String,
+    },
     #[display("removes `{path}#{key}`")]
-    ProtectedKeyRemoved { path: RepoPath, key: String },
+    ProtectedKeyRemoved {
+        path: RepoPath,
+        key: String,
+    },
     #[display("changes what `{path}` runs, or when, at {}", some_of(&[place]))]
-    WorkflowEdited { path: RepoPath, place: String },
+    WorkflowEdited {
+        path: RepoPath,
+        place: String,
+    },
     #[display("adds a plugin of pytest to `{_0}`: {}", some_of(_1))]
     PluginListed(RepoPath, Vec<String>),
     #[display("{_0}, once it is merged")]
@@ -175,7 +209,10 @@ pub enum Cause {
     #[display("its author may have {} open, and has {} already", count(_0.len(), "task"), some_of(_0))]
     TooManyTasks(Vec<String>),
     #[display("changes {}, which takes {}", some_of(paths), count(*approvals as usize, "approval"))]
-    NeedsApprovals { paths: Vec<RepoPath>, approvals: u32 },
+    NeedsApprovals {
+        paths: Vec<RepoPath>,
+        approvals: u32,
+    },
 
     // What people have decided, with the sentence of the result that they overrule
     #[display("approved by {}: {_1}", _0.join(" and "))]
@@ -183,7 +220,11 @@ pub enum Cause {
     #[display("taken as approved: {_0}")]
     TakenAsApproved(String),
     #[display("waived by {who} (“{why}”): {failure}")]
-    Waived { who: String, why: String, failure: String },
+    Waived {
+        who: String,
+        why: String,
+        failure: String,
+    },
 
     // Before any plan. Git or the gate gives the words.
     Conflict(String),

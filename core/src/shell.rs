@@ -17,12 +17,7 @@ mod tests {
         let stages = |pipeline: &Pipeline| {
             pipeline.stages.iter().map(|stage| &text[stage.clone()]).collect::<Vec<_>>().join("¦")
         };
-        parse(text)
-            .unwrap()
-            .pipelines
-            .iter()
-            .map(|pipeline| (stages(pipeline), pipeline.place))
-            .collect()
+        parse(text).unwrap().pipelines.iter().map(|pipeline| (stages(pipeline), pipeline.place)).collect()
     }
 
     #[test]

@@ -27,9 +27,9 @@ fn quoted(name: &str) -> String {
     format!("`{}`", name.replace('`', "'"))
 }
 
-/// The abbreviation of a commit id.
-pub fn short(commit: &str) -> &str {
-    commit.get(..10).unwrap_or(commit)
+/// The abbreviation of a trace's id, or of a commit's as someone typed it.
+pub fn short(id: &str) -> &str {
+    id.get(..10).unwrap_or(id)
 }
 
 /// The first line of the innermost error. An HTTP client's outer errors say little, or carry a backtrace.

@@ -1,10 +1,10 @@
 #![no_main]
 
-#[path = "../../tests/tests/properties/private.rs"]
-mod private;
+#[allow(dead_code)]
+#[path = "../../gate/src/command.rs"]
+mod command;
 
-use private::command::commands_in;
-use private::{git, github};
+use command::commands_in;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     commands_in(text);

@@ -1,11 +1,11 @@
 #![no_main]
 
-#[path = "../../tests/tests/properties/private.rs"]
-mod private;
+use mergegate_reports::{Tests, locate_failures, read_junit};
 
-use private::{git, github, read_junit, report};
-
-libfuzzer_sys::fuzz_target!(|xml: &[u8]| match read_junit(xml) {
-    Ok(mut tests) => report::locate_failures(&mut tests, &git::Listing(&["tests/test_a.py"])),
-    Err(why) => assert!(why.starts_with("the report")),
+libfuzzer_sys::fuzz_target!(|xml: &[u8]| {
+    let mut tests = Tests::default();
+    match read_junit(xml, &mut tests) {
+        Ok(()) => locate_failures(&mut tests, ["tests/test_a.py".into()]),
+        Err(why) => assert!(!why.to_string().is_empty()),
+    }
 });

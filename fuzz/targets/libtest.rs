@@ -1,13 +1,10 @@
 #![no_main]
 
-#[path = "../../tests/tests/properties/private.rs"]
-mod private;
-
-use private::{git, github, report};
+use mergegate_reports::{Runner, locate_failures};
 
 libfuzzer_sys::fuzz_target!(|output: &str| {
-    if let Ok(mut tests) = report::read_libtest(output) {
+    if let Ok(mut tests) = Runner::Cargo.read_output(output).tests {
         assert!(output.contains("test result: "), "results without their totals count");
-        report::locate_failures(&mut tests, &git::Listing(&["src/lib.rs"]));
+        locate_failures(&mut tests, ["src/lib.rs".into()]);
     }
 });

@@ -138,14 +138,13 @@ struct Filter {
 async fn store_bundle(State(reconciler): State<Reconciler>, filter: Asked, bytes: Bytes) -> Answer {
     let repo = find_repository(&reconciler, &filter?.repository).await?;
     reconciler.parts().store.check_health()?;
-    let bundles_dir =
-        reconciler.parts().mirror(&repo).source().bundles_dir.clone().unwrap_or_default();
+    let bundles_dir = reconciler.parts().mirror(&repo).source().bundles_dir.clone().unwrap_or_default();
     let stored = tokio::task::spawn_blocking(move || Bundle::store(&bundles_dir, &bytes))
         .await
         .map_err(Refusal::unavailable)?;
     match stored {
-Ok(digest) => Ok(Json(json!({ "digest": digest }))),
-Err(error @ BundleError::Io(_)) => Err(Refusal::unavailable(error)),
-Err(error) => Err(Refusal::bad(error)),
-}
+        Ok(digest) => Ok(Json(json!({ "digest": digest }))),
+        Err(error @ BundleError::Io(_)) => Err(Refusal::unavailable(error)),
+        Err(error) => Err(Refusal::bad(error)),
+    }
 }

@@ -107,8 +107,13 @@ pub(crate) fn commands_in(comment: &str) -> Vec<Typed> {
 
 fn read(line: &str, prose: &str) -> Typed {
     let words: Vec<&str> = line.split_whitespace().skip(1).map(|word| word.trim_matches('`')).collect();
-    let head = |word: &str| word.trim_end_matches(['.', ',', ':']).to_ascii_lowercase().parse().map_err(|_| CommandError::ShortCommit);
-let why = |rest: &[&str]| if rest.is_empty() { prose.to_owned() } else { rest.join(" ") };
+    let head = |word: &str| {
+        word.trim_end_matches(['.', ',', ':'])
+            .to_ascii_lowercase()
+            .parse()
+            .map_err(|_| CommandError::ShortCommit)
+    };
+    let why = |rest: &[&str]| if rest.is_empty() { prose.to_owned() } else { rest.join(" ") };
     let verb = words.first().map(|verb| verb.to_ascii_lowercase()).unwrap_or_default();
     match (verb.as_str(), words.get(1..).unwrap_or_default()) {
         ("approve", [commit, rest @ ..]) => (head(commit).map(|head| Command::Approve { head }), why(rest)),

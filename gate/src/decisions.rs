@@ -54,9 +54,7 @@ pub(crate) fn may_approve(policy: Option<&Policy>, who: &Account, role: Role) ->
 pub(crate) fn check_waiver(policy: Option<&Policy>, who: &Account, oracle: &str) -> Result<(), CommandError> {
     match policy.filter(|policy| !who.is_bot && policy.waivers.contains(who)) {
         None => Err(CommandError::MayNotWaive(who.login.clone())),
-        Some(policy) if policy.oracle(oracle).is_none() => {
-            Err(CommandError::NoSuchOracle(oracle.to_owned()))
-        }
+        Some(policy) if policy.oracle(oracle).is_none() => Err(CommandError::NoSuchOracle(oracle.to_owned())),
         Some(_) => Ok(()),
     }
 }
@@ -98,9 +96,8 @@ impl Hearing {
                     standing.extend(decision.clone());
                     to_record.extend(decision);
                 }
-                Err(why) if signal.via == Via::Comment => {
-                    to_record.push(Decision { why: why.to_string(), ..self.decision(signal, DecisionKind::Refusal) })
-                }
+                Err(why) if signal.via == Via::Comment => to_record
+                    .push(Decision { why: why.to_string(), ..self.decision(signal, DecisionKind::Refusal) }),
                 Err(_) => {}
             }
         }
@@ -111,21 +108,33 @@ impl Hearing {
     /// author has lost a role.
     pub(crate) fn has_lost_a_decision_of(&self, earlier: &Self) -> bool {
         let role = |hearing: &Self, source: &str| {
-            hearing.signals.iter().find(|signal| signal.source == source && signal.command.is_ok()).map(|signal| signal.role)
+            hearing
+                .signals
+                .iter()
+                .find(|signal| signal.source == source && signal.command.is_ok())
+                .map(|signal| signal.role)
         };
         let mut revocable = self.recorded.iter().filter(|decision| decision.is_revocable());
         revocable.any(|decision| role(self, &decision.source) < role(earlier, &decision.source))
     }
 
-    fn authorize<'a>(&self, signal: &'a Signal, policy: Option<&Policy>) -> Result<&'a Command, CommandError> {
+    fn authorize<'a>(
+        &self,
+        signal: &'a Signal,
+        policy: Option<&Policy>,
+    ) -> Result<&'a Command, CommandError> {
         let (command, who) = (signal.command.as_ref().map_err(Clone::clone)?, &signal.who);
-match command {
-_ if who.is_bot => return Err(CommandError::ByABot),
-Command::Review => return Err(CommandError::NotAWriter),
-_ if who.is(&self.author) => return Err(CommandError::ByTheAuthor),
-_ if self.askers.iter().any(|asker| asker.is(who)) => return Err(CommandError::ByTheAsker(who.login.clone())),
-Command::Approve { .. } if !may_approve(policy, who, signal.role) => return Err(CommandError::NotAnApprover(who.login.clone())),
-Command::Approve { .. } => {}
+        match command {
+            _ if who.is_bot => return Err(CommandError::ByABot),
+            Command::Review => return Err(CommandError::NotAWriter),
+            _ if who.is(&self.author) => return Err(CommandError::ByTheAuthor),
+            _ if self.askers.iter().any(|asker| asker.is(who)) => {
+                return Err(CommandError::ByTheAsker(who.login.clone()));
+            }
+            Command::Approve { .. } if !may_approve(policy, who, signal.role) => {
+                return Err(CommandError::NotAnApprover(who.login.clone()));
+            }
+            Command::Approve { .. } => {}
             Command::Waive { oracle, .. } => check_waiver(policy, who, oracle)?,
         }
         Ok(command)
@@ -143,8 +152,7 @@ Command::Approve { .. } => {}
 
     /// Ties a new command to what it is about. `None` until its head has been judged.
     fn bind(&self, signal: &Signal, command: &Command) -> Result<Option<Decision>, CommandError> {
-        let not_the_head =
-            || Err(CommandError::NotTheHead(self.head));
+        let not_the_head = || Err(CommandError::NotTheHead(self.head));
         match command {
             Command::Approve { head } => match self.held.get(head) {
                 Some(items) if items.is_empty() && signal.via == Via::Comment => {

@@ -111,7 +111,8 @@ impl Gate {
     }
 
     async fn board(&self, repo: &RepoRef, trusted: &Trusted) -> Result<Vec<TaskStatus>, GateError> {
-        Ok(read_board(&self.parts().store.aside(), repo.id, &trusted.config, self.parts().clock.now()).await?)
+        Ok(read_board(&self.parts().store.aside(), repo.id, &trusted.config, self.parts().clock.now())
+            .await?)
     }
 
     /// Up to `limit` entries after the one numbered `after`, oldest first.

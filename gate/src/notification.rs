@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use mergegate_oracles::SavedRun;
 use mergegate_core::CommitId;
 use mergegate_git::Source;
+use mergegate_oracles::SavedRun;
 
 use crate::github::RepoRef;
 

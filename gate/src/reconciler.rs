@@ -176,7 +176,7 @@ impl Reconciler {
         let driver = drivers.entry(repo.id).or_insert_with(|| {
             let inbox = Arc::new(Inbox::default());
             let driver = Driver::new(&self.0.parts, &self.0.outlets, repo.clone(), &inbox);
-RunningDriver {
+            RunningDriver {
                 repo: repo.clone(),
                 inbox,
                 task: AbortOnDropHandle::new(tokio::spawn(driver.run())),

@@ -15,12 +15,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use jiff::Timestamp;
-use mergegate_sandbox::folders::create_private_dir;
 use mergegate_core::CommitId;
+use mergegate_sandbox::folders::create_private_dir;
 use rusqlite::types::FromSqlError;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row, Transaction};
 
-use crate::lock;
 pub(crate) use self::checks::{CheckRow, Phase};
 pub use self::decisions::Via;
 pub(crate) use self::decisions::{Decision, DecisionKind};
@@ -31,6 +30,7 @@ pub(crate) use self::ledger::Maturing;
 pub use self::repositories::KnownRepository;
 pub use self::runs::RunFilter;
 pub(crate) use self::tasks::{PullClaims, PullResult};
+use crate::lock;
 
 /// The file's format is the number of these that it has had. Never edit one that was released.
 const MIGRATIONS: &[Migration] = &[

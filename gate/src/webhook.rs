@@ -15,8 +15,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use sha2::Sha256;
 
-use crate::lock;
 use self::hint::Hint;
+use crate::lock;
 use crate::notification::Notification;
 use crate::pace::Pace;
 use crate::reconciler::Reconciler;
@@ -70,8 +70,7 @@ async fn receive(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
     let repo = hint::repo(&payload);
     let parts = receiver.reconciler.parts();
     // Deliveries that ask for nothing, or come in a flood, would crowd out the spans that matter.
-    let has_span = hint.is_some()
-        && lock(&receiver.spans).take(parts.clock.now()).is_ok();
+    let has_span = hint.is_some() && lock(&receiver.spans).take(parts.clock.now()).is_ok();
     let _span = has_span.then(|| {
         tracing::info_span!(
             target: "spans",

@@ -77,8 +77,7 @@ pub fn diff_commits(
     let mut files = Vec::new();
     for delta in diff.deltas() {
         let (old, new) = (delta.old_file(), delta.new_file());
-        let name =
-            |file: &DiffFile<'_>| RepoPath::from_git(file.path_bytes().unwrap_or_default());
+        let name = |file: &DiffFile<'_>| RepoPath::from_git(file.path_bytes().unwrap_or_default());
         let hunks = match (content(&repo, &old, &mut budget)?, content(&repo, &new, &mut budget)?) {
             (Ok(before), Ok(after)) => Ok(diff_texts(&before, &after, context)?),
             (Err(why), _) | (_, Err(why)) => Err(why),
@@ -180,7 +179,8 @@ mod tests {
             let mut tree = repo.treebuilder(None).unwrap();
             (0..copies).for_each(|copy| drop(tree.insert(format!("copy{copy}"), blob, 0o100_644).unwrap()));
             repo.commit(None, &author, &author, "", &repo.find_tree(tree.write().unwrap()).unwrap(), &[])
-                .map(crate::ids::commit_id).unwrap()
+                .map(crate::ids::commit_id)
+                .unwrap()
         });
         let source = Source { git_dir: dir.path().into(), identity: String::new(), bundles_dir: None };
         let files = diff_commits(&source, base, head, 3).unwrap();

@@ -90,12 +90,7 @@ impl Listing {
     }
 
     /// `path` must be safe. A checkout writes `content` as it is.
-    pub fn put_content(
-        &mut self,
-        path: &[u8],
-        content: Vec<u8>,
-        executable: bool,
-    ) -> Result<(), GitError> {
+    pub fn put_content(&mut self, path: &[u8], content: Vec<u8>, executable: bool) -> Result<(), GitError> {
         let id = Oid::hash_object(ObjectType::Blob, &content)?;
         self.made_here.insert(id, content.into());
         let mode = if executable { Mode::Executable } else { Mode::File };

@@ -90,12 +90,9 @@ impl LocalRepo {
 
     /// The newest commits on the first-parent line of `tip`, each with its parent.
     pub fn last_commits(&self, tip: CommitId, most: usize) -> Result<Vec<(CommitId, CommitId)>, GitError> {
-        let line = std::iter::successors(Some(self.0.find_commit(oid(tip))?), |commit| {
-            commit.parent(0).ok()
-        });
-        let with_parent = |commit: git2::Commit<'_>| {
-            Some((commit_id(commit.id()), commit_id(commit.parent(0).ok()?.id())))
-        };
+        let line = std::iter::successors(Some(self.0.find_commit(oid(tip))?), |commit| commit.parent(0).ok());
+        let with_parent =
+            |commit: git2::Commit<'_>| Some((commit_id(commit.id()), commit_id(commit.parent(0).ok()?.id())));
         Ok(line.take(most).filter_map(with_parent).collect())
     }
 

@@ -26,9 +26,7 @@ pub(crate) fn merged(repo: &Repository, head: Oid, tip: Oid) -> Result<Listing, 
             .conflicts()?
             .flatten()
             .filter_map(|conflict| conflict.our.or(conflict.their).or(conflict.ancestor));
-        return Err(GitError::Conflict(
-            sides.map(|side| RepoPath::from_git(&side.path)).collect(),
-        ));
+        return Err(GitError::Conflict(sides.map(|side| RepoPath::from_git(&side.path)).collect()));
     }
     let mut merged =
         Listing { root: Folder::load(&scratch, index.write_tree_to(&scratch)?)?, ..Listing::default() };

@@ -63,7 +63,8 @@ impl Mirror {
     /// Once the repository itself is public, no change may be shown them any more.
     pub fn remove_private_submodules(&self) -> io::Result<()> {
         // The objects first, so that a crash cannot leave them without their mark.
-        let remove = |store: PathBuf| damage::remove(&store.join("objects")).and_then(|()| damage::remove(&store));
+        let remove =
+            |store: PathBuf| damage::remove(&store.join("objects")).and_then(|()| damage::remove(&store));
         self.private_submodules().try_for_each(remove)
     }
 
@@ -103,7 +104,8 @@ impl Mirror {
     /// Gives the reason, if the commit is not here afterwards.
     fn mend_and_fetch(&self, remote: &Remote, wanted: &Wanted) -> io::Result<Option<FetchError>> {
         let commit = wanted.commit;
-        let mend = || damage::mend(&self.0.git_dir, self.can_read(commit).then_some(commit.as_str()).as_slice());
+        let mend =
+            || damage::mend(&self.0.git_dir, self.can_read(commit).then_some(commit.as_str()).as_slice());
         self.create()?;
         if !damage::looks_sound(&self.0.git_dir) {
             mend()?;
@@ -135,7 +137,12 @@ impl Mirror {
 
     /// One fetch for all, since each costs more for every ref and pack that is here already. One commit that
     /// cannot be had fails it, so the caller still has to ask for each that is missing.
-    pub fn fetch_together(&self, remote: &Remote, all: &[Wanted], timeout: Duration) -> Result<(), FetchError> {
+    pub fn fetch_together(
+        &self,
+        remote: &Remote,
+        all: &[Wanted],
+        timeout: Duration,
+    ) -> Result<(), FetchError> {
         self.create()?;
         let _in_use = damage::keep_in_place(&self.0.git_dir)?;
         if !damage::looks_sound(&self.0.git_dir) {

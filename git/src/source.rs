@@ -44,4 +44,3 @@ impl Source {
         Ok(Repository::open(&self.git_dir)?)
     }
 }
-

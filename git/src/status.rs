@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use git2::{ObjectType, Oid, Repository};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use walkdir::{DirEntry, WalkDir};
 use mergegate_core::RepoPath;
 use mergegate_core::text::decode;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::error::GitError;
 use crate::folder::{Entry, Mode};

@@ -124,10 +124,13 @@ fn declared(repo: &Repository, listing: &Listing) -> Result<BTreeMap<RepoPath, D
     let is_small = |entry| listing.size_of(repo, entry).is_ok_and(|size| size <= MAX_DECLARATION_BYTES);
     let bytes = if listing.get(FILE).is_some_and(is_small) { listing.file(repo, FILE)? } else { None };
     // libgit2 reads such a file only from a disk, and would follow its `include` lines. One that git refuses declares nothing.
-    let list = |bytes: Vec<u8>| Git::new()?.answer(&["config", "--file=-", "--no-includes", "--null", "--list"], &bytes);
+    let list = |bytes: Vec<u8>| {
+        Git::new()?.answer(&["config", "--file=-", "--no-includes", "--null", "--list"], &bytes)
+    };
     let listed = bytes.map(list).transpose()?.flatten().unwrap_or_default();
     let listed = decode(&listed);
-    let values: BTreeMap<&str, &str> = listed.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
+    let values: BTreeMap<&str, &str> =
+        listed.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
     let read = |(key, path): (&&str, &&str)| {
         let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?.to_owned();
         let url = (*values.get(&*format!("submodule.{name}.url"))?).to_owned();
@@ -156,7 +159,8 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let [top, library] = ["top", "lib"].map(|name| Repository::init_bare(dir.path().join(name)).unwrap());
         let pinned = commit(&library, &[("file", library.blob(b"").unwrap(), 0o100_644)]);
-        let declaration = top.blob(b"\xEF\xBB\xBF[submodule \"lib\"]\r\nPath = \"lib/\"\r\nurl = lib.git # ours").unwrap();
+        let declaration =
+            top.blob(b"\xEF\xBB\xBF[submodule \"lib\"]\r\nPath = \"lib/\"\r\nurl = lib.git # ours").unwrap();
         let head = commit(&top, &[(".gitmodules", declaration, 0o100_644), ("lib", pinned, 0o160_000)]);
         let fetch = |mirror: &Mirror, from: &Repository, commit: Oid| {
             let remote = Remote {

@@ -75,10 +75,7 @@ impl Snapshot {
         Ok(Self {
             commit: commit_id(commit),
             source: Source { git_dir: store.clone(), ..committed.source },
-            uncommitted: changes
-                .iter()
-                .map(|change| RepoPath::from_git(change.path))
-                .collect(),
+            uncommitted: changes.iter().map(|change| RepoPath::from_git(change.path)).collect(),
         })
     }
 }

@@ -13,8 +13,8 @@ use mergegate_policy::{AnswerKey, KeyError};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use mergegate_sandbox::folders::create_private_dir;
 use mergegate_git::is_safe_path;
+use mergegate_sandbox::folders::create_private_dir;
 
 /// The largest bundle, as stored.
 pub const MAX_BUNDLE_BYTES: usize = 32 << 20;
@@ -71,7 +71,9 @@ impl Bundle {
     /// The stored form of the files below `folder`. Equal folders give equal bytes.
     pub fn pack(folder: &Path) -> Result<Vec<u8>, BundleError> {
         let (mut files, mut size) = (BTreeMap::new(), 0);
-        for entry in WalkDir::new(folder).min_depth(1).into_iter().filter_entry(|entry| entry.file_name() != ".git") {
+        for entry in
+            WalkDir::new(folder).min_depth(1).into_iter().filter_entry(|entry| entry.file_name() != ".git")
+        {
             let entry = entry.map_err(io::Error::from)?;
             let metadata = entry.metadata().map_err(io::Error::from)?;
             let name = entry.path().strip_prefix(folder).ok().and_then(Path::to_str);
@@ -80,9 +82,13 @@ impl Bundle {
                 _ if metadata.is_dir() => {}
                 _ if size > MAX_BUNDLE_BYTES as u64 => return Err(BundleError::TooLarge),
                 Some(name) => {
-                    let content = fs::read(entry.path()).map_err(|error| io::Error::other(format!("{name}: {error}")))?;
+                    let content = fs::read(entry.path())
+                        .map_err(|error| io::Error::other(format!("{name}: {error}")))?;
                     let executable = metadata.permissions().mode() & 0o100 != 0;
-                    files.insert(name.to_owned(), StoredFile { base64: BASE64_STANDARD.encode(content), executable });
+                    files.insert(
+                        name.to_owned(),
+                        StoredFile { base64: BASE64_STANDARD.encode(content), executable },
+                    );
                 }
                 None => return Err(BundleError::NotAFile(entry.into_path())),
             }
@@ -128,8 +134,12 @@ impl Bundle {
 
     /// The error tells nothing of what is inside.
     pub(crate) fn load(bundles_dir: Option<&Path>, digest: &str) -> Result<Self, BundleError> {
-        let bytes = bundles_dir.and_then(|dir| fs::read(path_of(dir, digest)).ok()).ok_or(BundleError::NotStored)?;
-        (Self::digest(&bytes) == digest).then(|| Self::unpack(&bytes).ok()).flatten().ok_or(BundleError::Altered)
+        let bytes =
+            bundles_dir.and_then(|dir| fs::read(path_of(dir, digest)).ok()).ok_or(BundleError::NotStored)?;
+        (Self::digest(&bytes) == digest)
+            .then(|| Self::unpack(&bytes).ok())
+            .flatten()
+            .ok_or(BundleError::Altered)
     }
 }
 

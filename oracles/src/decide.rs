@@ -45,7 +45,7 @@ fn draft(facts: &Facts<'_>, step: &Step) -> Option<Draft> {
     Some(match step {
         Step::Finding(Finding { id, rule, status, cause, remark, details, items, breaches }) => {
             let mut result = ResultRecord::new(id, rule.clone(), *status, cause).with_details(details);
-result.reason.push_str(remark);
+            result.reason.push_str(remark);
             Draft { result, items: items.clone(), breaches: *breaches, task: None }
         }
         Step::Setup { item, .. } => {
@@ -73,7 +73,9 @@ fn apply_approvals(drafts: &mut [Draft], decisions: &Decisions, head: CommitId) 
             let people: BTreeSet<&str> = items.iter().flat_map(|item| decisions.approvers_of(item)).collect();
             let cause = match decisions.as_approved {
                 true => Cause::TakenAsApproved(result.reason.clone()),
-                false => Cause::Approved(people.into_iter().map(str::to_owned).collect(), result.reason.clone()),
+                false => {
+                    Cause::Approved(people.into_iter().map(str::to_owned).collect(), result.reason.clone())
+                }
             };
             result.overrule(Status::Pass, &cause);
             (result.output, result.failures) = (None, Vec::new());

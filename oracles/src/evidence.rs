@@ -55,7 +55,7 @@ impl Evidence {
             leftovers: Vec::new(),
             grade: None,
             signs: BTreeSet::new(),
-plugins: BTreeSet::new(),
+            plugins: BTreeSet::new(),
             runs: 1,
             duration: Duration::ZERO,
             flaky: false,

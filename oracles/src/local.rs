@@ -29,10 +29,10 @@ pub use self::precedent::Precedent;
 pub use self::slots::{Load, Slot, Slots};
 pub use self::toolbox::{ToolError, ToolOutput, Toolbox};
 use crate::evidence::Evidence;
-use mergegate_sandbox::Ending;
 use crate::executor::{Assignment, Executor};
-use mergegate_sandbox::folders::{Scratch, without_data_dir};
 use mergegate_git::GitError;
+use mergegate_sandbox::Ending;
+use mergegate_sandbox::folders::{Scratch, without_data_dir};
 use mergegate_sandbox::{Launch, Ran, Sandbox, Workspace};
 
 /// Each holds a thread and the packs of a mirror open, and after a restart every job wants one.

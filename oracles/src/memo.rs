@@ -6,8 +6,8 @@ use async_trait::async_trait;
 
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
-use mergegate_git::missing_pins;
 use crate::local::today;
+use mergegate_git::missing_pins;
 
 /// An executor that runs each job once a day. An approval, a waiver or a second pull request on the same
 /// head then changes the verdict without running everything again.

@@ -47,7 +47,7 @@ impl Prepared {
 
     /// A digest of all that the verdict rests on. A tip that moves without touching it needs no new run.
     pub fn basis(&self) -> Digest {
- self.basis
+        self.basis
     }
 }
 
@@ -122,8 +122,7 @@ pub(crate) fn prepare_with(
         });
     }
 
-    let mut judged_files =
-        with_draft(assemble(&repo, &TreeSpec::under_config(change.tested(), &change))?)?;
+    let mut judged_files = with_draft(assemble(&repo, &TreeSpec::under_config(change.tested(), &change))?)?;
     let mut config = read_config(&repo, &judged_files)?;
     // No approval makes a broken policy judge anything: the trusted one does, and fails the change.
     if config.is_err() && change.policy_problems.is_some() && !change.context.decisions.as_approved {

@@ -64,7 +64,12 @@ pub struct ResultRecord {
 
 impl ResultRecord {
     pub(crate) fn new(id: &str, rule: RuleId, status: Status, cause: &Cause) -> Self {
-        Self { id: id.to_owned(), status, rule, cause: Some(cause.into()), reason: cause.to_string(),
+        Self {
+            id: id.to_owned(),
+            status,
+            rule,
+            cause: Some(cause.into()),
+            reason: cause.to_string(),
             duration_ms: 0,
             reused: false,
             flaky: false,
@@ -185,9 +190,7 @@ mod tests {
 
     #[test]
     fn results_that_were_stored_without_a_cause_keep_their_meaning() {
-        let result = |id: &str, status: &str, reason: &str| {
-            json!({"id": id, "status": status, "rule": id, "reason": reason, "duration_ms": 0, "reused": false})
-        };
+        let result = |id: &str, status: &str, reason: &str| json!({"id": id, "status": status, "rule": id, "reason": reason, "duration_ms": 0, "reused": false});
         let results = [
             result("build", "fail", "exit code 1"),
             result("unit", "fail", "not run: it needs `build`, which did not pass"),

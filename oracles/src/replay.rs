@@ -7,11 +7,11 @@ use mergegate_policy::{Job, Plan, Step, plan};
 use serde::{Deserialize, Serialize};
 
 use crate::decide::decide;
-use mergegate_git::Source;
 use crate::prepare::{PrepareError, prepare_with};
-use crate::request::Request;
 use crate::record::{Record, TaskOutcome};
+use crate::request::Request;
 use crate::run_folder::SavedRun;
+use mergegate_git::Source;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Replayed {
@@ -135,7 +135,8 @@ fn forecast(
 
 fn work_of<'a>(plan: &'a Plan, rule: &RuleId) -> (Vec<&'a Job>, Vec<&'a Step>) {
     let jobs = plan.jobs.iter().map(|planned| &planned.job).filter(|job| job.id.rule() == *rule);
-    let is_its_guard = |step: &&Step| matches!(step, Step::BaseTests(guard) if *rule == RuleId::base_tests(&guard.oracle));
+    let is_its_guard =
+        |step: &&Step| matches!(step, Step::BaseTests(guard) if *rule == RuleId::base_tests(&guard.oracle));
     (jobs.collect(), plan.steps.iter().filter(is_its_guard).collect())
 }
 

@@ -1,7 +1,7 @@
 //! Rust keeps tests inside source files. This finds them, so that they can be swapped like test files.
 
-use std::borrow::Cow;
 use mergegate_core::text::decode_exactly;
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -42,7 +42,9 @@ struct TestItem {
 impl<'a> RustFile<'a> {
     /// `None` for a file that cannot be split into tokens.
     pub(crate) fn scan(bytes: &'a [u8]) -> Option<Self> {
-        let Cow::Borrowed(text) = decode_exactly(bytes).filter(|text| text.len() <= MAX_BYTES)? else { return None };
+        let Cow::Borrowed(text) = decode_exactly(bytes).filter(|text| text.len() <= MAX_BYTES)? else {
+            return None;
+        };
         let mut file = Self { text, module_ends: [(Vec::new(), text.len())].into(), ..Self::default() };
         let scanned = text.parse().ok().map(|tokens| file.scan_module(tokens, &[], false));
         // The lexer keeps a copy of every text until told that its spans are done with.

@@ -11,10 +11,10 @@ use tokio_util::sync::CancellationToken;
 use crate::decide::{decide, is_met};
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
-use mergegate_sandbox::LiveLog;
 use crate::prepare::Prepared;
 use crate::request::Request;
 use crate::verdict::Verdict;
+use mergegate_sandbox::LiveLog;
 
 /// Time for an executor to write the tree and to report, beyond the job's own limits.
 const GRACE: Duration = Duration::from_secs(10 * 60);

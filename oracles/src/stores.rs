@@ -16,8 +16,12 @@ pub(crate) const LAYERS: Kind = Kind {
     outlives_a_power_cut: true,
 };
 /// Whole trees, for a change to be laid over.
-pub(crate) const TREES: Kind =
-    Kind { folder: "trees", kept_for: |_| Duration::from_hours(3 * 24), is_small: false, outlives_a_power_cut: false };
+pub(crate) const TREES: Kind = Kind {
+    folder: "trees",
+    kept_for: |_| Duration::from_hours(3 * 24),
+    is_small: false,
+    outlives_a_power_cut: false,
+};
 /// `cache` folders, each with the tree that they were built from.
 pub(crate) const CACHES: Kind = Kind { folder: "caches", kept_for: |_| TWO_WEEKS, ..TREES };
 /// A `.git` for one commit.

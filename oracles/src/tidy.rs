@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use mergegate_sandbox::folders::{self, Scratch, disk_usage, folders_by_age};
-use mergegate_git::compact;
 use crate::local::forget_old_results;
 use crate::run_folder::forget_old_runs;
+use mergegate_git::compact;
+use mergegate_sandbox::folders::{self, Scratch, disk_usage, folders_by_age};
 use mergegate_sandbox::store::Kind;
 
 enum Removable {
@@ -38,10 +38,7 @@ pub fn tidy(data_dir: &Path, limit: ByteSize, is_idle: impl Fn(u64) -> bool) -> 
     let mut removable: Vec<(Duration, Removable)> = Vec::new();
     for kind in stores::ALL {
         removable.extend(
-            kind.within(data_dir)
-                .names()
-                .into_iter()
-                .map(|(name, idle)| (idle, Removable::Kept(kind, name))),
+            kind.within(data_dir).names().into_iter().map(|(name, idle)| (idle, Removable::Kept(kind, name))),
         );
     }
     let is_idle_mirror = |(path, _): &(PathBuf, Duration)| {

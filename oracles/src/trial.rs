@@ -1,15 +1,15 @@
 //! Runs that leave something out, or try a draft policy. They give a record and no verdict.
 
 use mergegate_core::CommitId;
-use mergegate_policy::{Change, Context, RepoConfig, Plan, plan, plan_oracles, plan_trial};
+use mergegate_policy::{Change, Context, Plan, RepoConfig, plan, plan_oracles, plan_trial};
 use tokio_util::sync::CancellationToken;
 
 use crate::executor::Executor;
-use mergegate_git::{GitError, Source};
 use crate::prepare::{PrepareError, prepare_with};
-use crate::request::Request;
 use crate::record::Record;
+use crate::request::Request;
 use crate::schedule::evaluate;
+use mergegate_git::{GitError, Source};
 
 /// Runs only the claimed tasks' commands.
 pub async fn try_tasks(

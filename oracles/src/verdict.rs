@@ -1,12 +1,12 @@
-use std::fmt::Display;
 use mergegate_core::{Cause, CommitId, RuleId, Status};
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use mergegate_policy::{Decisions, HeldItem};
 
+use crate::record::{HeldRecord, Record, ResultRecord};
 use mergegate_git::GitError;
 use mergegate_sandbox::Log;
-use crate::record::{HeldRecord, Record, ResultRecord};
 
 const SCHEMA: u32 = 1;
 
@@ -54,7 +54,9 @@ impl Verdict {
     /// A conflict is the author's to mend. Anything else is a fact that git cannot establish.
     pub fn of_git_error(head: CommitId, error: &GitError) -> Self {
         match error {
-            GitError::Conflict(_) => Self::blocked(head, RuleId::MERGE, Status::Fail, &Cause::Conflict(error.to_string())),
+            GitError::Conflict(_) => {
+                Self::blocked(head, RuleId::MERGE, Status::Fail, &Cause::Conflict(error.to_string()))
+            }
             _ => Self::error(head, RuleId::GIT, error),
         }
     }
@@ -70,10 +72,18 @@ impl Verdict {
     }
 
     /// `head` cannot be judged until a person acts, perhaps by accepting `item`.
-    pub fn hold(head: CommitId, rule: RuleId, cause: &Cause, details: &[String], item: Option<&HeldItem>) -> Self {
+    pub fn hold(
+        head: CommitId,
+        rule: RuleId,
+        cause: &Cause,
+        details: &[String],
+        item: Option<&HeldItem>,
+    ) -> Self {
         let mut record = Record::empty(head);
         record.held.extend(item.map(|item| HeldRecord::new(item, &rule, &Decisions::default())));
-        record.results.push(ResultRecord::new(&rule, rule.clone(), Status::Hold, cause).with_details(details));
+        record
+            .results
+            .push(ResultRecord::new(&rule, rule.clone(), Status::Hold, cause).with_details(details));
         Self::of(record, BTreeMap::new())
     }
 
@@ -133,8 +143,14 @@ mod tests {
     #[test]
     fn wall_2_public_constructors_only_block() {
         assert_eq!(Verdict::error(CommitId::NONE, RuleId::GIT, "why").status(), Status::Error);
-        assert_eq!(Verdict::hold(CommitId::NONE, RuleId::POLICY, &Cause::BreaksPolicy, &[], None).status(), Status::Hold);
-        assert_eq!(Verdict::of_git_error(CommitId::NONE, &GitError::Conflict(Vec::new())).status(), Status::Fail);
+        assert_eq!(
+            Verdict::hold(CommitId::NONE, RuleId::POLICY, &Cause::BreaksPolicy, &[], None).status(),
+            Status::Hold
+        );
+        assert_eq!(
+            Verdict::of_git_error(CommitId::NONE, &GitError::Conflict(Vec::new())).status(),
+            Status::Fail
+        );
         let pass = Verdict::blocked(CommitId::NONE, RuleId::oracle("unit"), Status::Pass, &Cause::Passed);
         assert_eq!(pass.blocking_group(CommitId::NONE, 1).status(), Status::Error);
         assert_eq!(Verdict::of(Record::empty(CommitId::NONE), BTreeMap::new()).status(), Status::Error);

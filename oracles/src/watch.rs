@@ -9,10 +9,10 @@ use mergegate_policy::JobId;
 use tracing::field::Empty;
 use tracing::{Span, info_span};
 
-use mergegate_sandbox::LiveLog;
-use crate::record::{Record};
+use crate::record::Record;
 use crate::run_folder::About;
 use crate::schedule::Event;
+use mergegate_sandbox::LiveLog;
 
 #[derive(Debug, Clone)]
 pub struct Watched {

@@ -4,8 +4,9 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use git2::{Repository, Signature};
-use mergegate_oracles::git::Source;
-use mergegate_oracles::{Assignment, Evidence, Executor, Request, Status, evaluate, prepare};
+use mergegate_core::Status;
+use mergegate_git::Source;
+use mergegate_oracles::{Assignment, Evidence, Executor, Request, evaluate, prepare};
 use tokio_util::sync::CancellationToken;
 
 /// Takes every job, and is never heard from again.
@@ -37,10 +38,11 @@ async fn fault_08_a_job_that_never_reports_ends_in_an_error_that_names_it() {
         Signature::now("test", "test@example.com").unwrap(),
         repo.find_tree(index.write_tree().unwrap()).unwrap(),
     );
-    let commit = repo.commit(None, &author, &author, "Start", &tree, &[]).unwrap().to_string();
+    let commit =
+        repo.commit(None, &author, &author, "Start", &tree, &[]).unwrap().to_string().parse().unwrap();
 
     let source = Source { git_dir: repo.path().to_owned(), identity: "test".into(), bundles_dir: None };
-    let request = Request::new(&commit, &commit, &commit, mergegate_policy::Context::of_branch());
+    let request = Request::new(commit, commit, commit, mergegate_policy::Context::of_branch());
     let executor = Silent::default();
     let verdict =
         evaluate(&prepare(&source, &request).unwrap(), &executor, &CancellationToken::new(), &|_| {}).await;

@@ -206,6 +206,7 @@ impl Change {
     pub fn config_item(&self) -> Option<HeldItem> {
         let paths = paths_of(self.config_edits());
         // Stored approvals are bound to this very identity.
-        (!paths.is_empty()).then(|| HeldItem::new(Cause::ConfigEdited(paths), &("exam", diffs(self.config_edits()))))
+        (!paths.is_empty())
+            .then(|| HeldItem::new(Cause::ConfigEdited(paths), &("exam", diffs(self.config_edits()))))
     }
 }

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use mergegate_core::{Cause, CommitId, Digest};
 use serde::{Deserialize, Serialize};
 
-
 /// One thing that a person is asked to accept.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct HeldItem {

@@ -91,9 +91,10 @@ impl JobId {
         match self {
             Self::Setup | Self::SetupOnBase | Self::SetupControl => RuleId::SETUP,
             Self::Oracle(id) => RuleId::oracle(id),
-            Self::Baseline(id) | Self::BaseTests(id) | Self::BaseTestFiles(id) | Self::BaseLinkedTests(id) => {
-                RuleId::base_tests(id)
-            }
+            Self::Baseline(id)
+            | Self::BaseTests(id)
+            | Self::BaseTestFiles(id)
+            | Self::BaseLinkedTests(id) => RuleId::base_tests(id),
             Self::Task(id) | Self::TaskOnBase(id) => RuleId::task(id),
         }
     }

@@ -24,20 +24,19 @@ mod workflow;
 pub use answer_key::{Answer, AnswerKey, Item, KeyError, Score};
 pub use change::{Change, ChangedPath, Contents, Context, InnerTests};
 pub use claims::{Claim, find_claims};
+pub use config::{POLICY_FILE, RepoConfig, TASKS_DIR, task_id_of};
 pub use decisions::{Approval, Decisions, HeldItem, Waiver};
-pub use config::{RepoConfig, POLICY_FILE, TASKS_DIR, task_id_of};
 pub use job::{
-    Command, Fills, Job, JobId, LayerSource, LayerSpec, Overlay, Report, Selection, TreeSpec,
-    Warmth,
+    Command, Fills, Job, JobId, LayerSource, LayerSpec, Overlay, Report, Selection, TreeSpec, Warmth,
 };
 pub use links::Links;
 pub use patterns::{PatternError, Patterns};
 pub use people::{Account, Logins};
 pub use plan::{
-    BaseTests, Finding, Need, Plan, PlannedJob, Step, TaskStep, Until, plan, plan_group,
-    plan_oracles, plan_setup, plan_trial,
+    BaseTests, Finding, Need, Plan, PlannedJob, Step, TaskStep, Until, plan, plan_group, plan_oracles,
+    plan_setup, plan_trial,
 };
-pub use policy::{Tier, Oracle, Policy, Setup};
+pub use policy::{Oracle, Policy, Setup, Tier};
 pub use problem::{Problem, Problems};
 pub use protected::Protected;
 pub use reader::{MAX_FILE_BYTES, is_id};

@@ -185,7 +185,9 @@ impl<'a> Planner<'a> {
 
     fn fills(&self, id: &JobId, tree: &TreeSpec) -> Fills {
         match id {
-            _ if tree.overlays.iter().any(|overlay| overlay.revision != self.change.trusted.into()) => Fills::Never,
+            _ if tree.overlays.iter().any(|overlay| overlay.revision != self.change.trusted.into()) => {
+                Fills::Never
+            }
             JobId::Oracle(_) if tree.revision == self.change.trusted.into() => Fills::IfOutdated,
             JobId::Baseline(_) if self.change.base_is_trusted => Fills::IfEmpty,
             _ => Fills::Never,
@@ -229,8 +231,7 @@ impl<'a> Planner<'a> {
         selections.extend([Selection::Exactly(whole), Selection::Matching(self.policy.tests.clone())]);
         let mut tree = self.tree_of(side);
         // Before the overlays of `.mergegate/`, so that no `tests` pattern can replace one of its files.
-        tree.overlays
-            .splice(..0, selections.into_iter().map(|paths| Overlay { revision: other, paths }));
+        tree.overlays.splice(..0, selections.into_iter().map(|paths| Overlay { revision: other, paths }));
         tree
     }
 }

@@ -137,11 +137,13 @@ fn read_branches(value: Value<'_>) -> Option<Patterns> {
         None => format!("/{}", pattern.trim_start_matches('/')),
     };
     let names = value.items("[\"release/*\"]").into_iter().filter_map(Value::pattern);
-    Patterns::try_from(names.map(anchored).collect::<Vec<_>>()).map_or_else(|why| value.reject(why.to_string()), Some)
+    Patterns::try_from(names.map(anchored).collect::<Vec<_>>())
+        .map_or_else(|why| value.reject(why.to_string()), Some)
 }
 
 fn read_hosts(value: Value<'_>) -> Hosts {
-    let read = |item: Value<'_>| Hosts::of([item.text()?.as_str()]).ok().or_else(|| item.expected(Hosts::FORM));
+    let read =
+        |item: Value<'_>| Hosts::of([item.text()?.as_str()]).ok().or_else(|| item.expected(Hosts::FORM));
     value.items("[\"example.com\"]").into_iter().filter_map(read).collect()
 }
 
@@ -227,7 +229,10 @@ fn read_command(table: &mut Table<'_>) -> Command {
     let command = Command {
         env: table.get("env").map(read_env).unwrap_or_default(),
         timeout: table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_TIMEOUT),
-        report: table.get("report").map_or_else(|| Runner::implied_by(&run).map(|runner| Report::Output { runner, is_implied: true }), Value::test_report),
+        report: table.get("report").map_or_else(
+            || Runner::implied_by(&run).map(|runner| Report::Output { runner, is_implied: true }),
+            Value::test_report,
+        ),
         quarantine: test_ids.filter_map(Value::text).collect(),
         retries: retries.and_then(|value| value.count(0, 10)).unwrap_or(0),
         repeat: table.get("repeat").and_then(|value| value.count(1, 100)).unwrap_or(1),

@@ -44,8 +44,7 @@ impl Protected {
         let listed: Vec<String> = items.filter_map(read_entry).collect();
         let (paths, keys) = split_keys(listed.iter().map(String::as_str));
         let is_excepted = |entry: &str| listed.iter().any(|listed| listed.strip_prefix('!') == Some(entry));
-        let (usual_paths, usual_keys) =
-            split_keys(Runner::settings().filter(|entry| !is_excepted(entry)));
+        let (usual_paths, usual_keys) = split_keys(Runner::settings().filter(|entry| !is_excepted(entry)));
 
         let report = |why: &PatternError| value.iter().for_each(|value| value.report(why.to_string()));
         let patterns = |lines: Vec<String>| Patterns::try_from(lines).inspect_err(report).unwrap_or_default();
@@ -89,7 +88,11 @@ fn with_all_below(exception: &str) -> [String; 2] {
 fn read_entry(item: Value<'_>) -> Option<String> {
     let entry = item.pattern()?;
     match key_of(&entry) {
-        Some(_) if entry.strip_prefix('!').is_some_and(|excepted| Runner::settings().all(|usual| usual != excepted)) => {
+        Some(_)
+            if entry
+                .strip_prefix('!')
+                .is_some_and(|excepted| Runner::settings().all(|usual| usual != excepted)) =>
+        {
             item.expected("after `!` a path, or a key that is protected by default")
         }
         Some((file, key)) if key.is_empty() || !FORMATS.iter().any(|end| file.ends_with(end)) => {

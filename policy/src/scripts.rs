@@ -44,37 +44,37 @@ fn names(script: &Script, word: &str, path: &str) -> bool {
     path.strip_suffix(word).is_some_and(|above| above.is_empty() || (above.ends_with('/') && may_be_below()))
 }
 
-    /// The paths that it may run: its program, and what it gives to an interpreter.
-    fn scripts_of(command: &SimpleCommand) -> Vec<String> {
-        let words: Vec<&str> = command.words.iter().map(|word| word.text.as_str()).collect();
-        let is_wrapper = |word: &&&str| {
-            matches!(**word, "env" | "exec" | "timeout" | "time" | "nice" | "xvfb-run")
-                || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
-                || word.contains('=')
-        };
-        let program = words.iter().find(|word| !is_wrapper(word)).filter(|word| word.contains('/'));
-        let given = words.windows(2).enumerate().filter_map(|(at, pair)| {
-            let name = file_name(pair[0]);
-            let is_interpreter = INTERPRETERS.contains(&name) || name.starts_with("python3");
-            let operand =
-                words[at + 1..].iter().find(|word| !word.starts_with('-')).filter(|_| is_interpreter)?;
-            Some(match pair[1] {
-                "-m" => format!("{}.py", operand.replace('.', "/")),
-                _ => (*operand).to_owned(),
-            })
-        });
-        program.map(|program| (*program).to_owned()).into_iter().chain(given).collect()
-    }
+/// The paths that it may run: its program, and what it gives to an interpreter.
+fn scripts_of(command: &SimpleCommand) -> Vec<String> {
+    let words: Vec<&str> = command.words.iter().map(|word| word.text.as_str()).collect();
+    let is_wrapper = |word: &&&str| {
+        matches!(**word, "env" | "exec" | "timeout" | "time" | "nice" | "xvfb-run")
+            || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+            || word.contains('=')
+    };
+    let program = words.iter().find(|word| !is_wrapper(word)).filter(|word| word.contains('/'));
+    let given = words.windows(2).enumerate().filter_map(|(at, pair)| {
+        let name = file_name(pair[0]);
+        let is_interpreter = INTERPRETERS.contains(&name) || name.starts_with("python3");
+        let operand =
+            words[at + 1..].iter().find(|word| !word.starts_with('-')).filter(|_| is_interpreter)?;
+        Some(match pair[1] {
+            "-m" => format!("{}.py", operand.replace('.', "/")),
+            _ => (*operand).to_owned(),
+        })
+    });
+    program.map(|program| (*program).to_owned()).into_iter().chain(given).collect()
+}
 
-    fn settings_files(command: &SimpleCommand) -> impl Iterator<Item = &str> {
-        let is_option = |word: &str| {
-            matches!(word, "-c" | "--config" | "--config-file") || (word == "-f" && command.program() == "make")
-        };
-        let apart = command.words.windows(2).filter(move |pair| is_option(&pair[0].text));
-        let joined = command.words.iter().filter_map(|word| word.text.split_once('='));
-        let joined = joined.filter(move |(option, _)| is_option(option)).map(|(_, file)| file);
-        apart.map(|pair| pair[1].text.as_str()).chain(joined)
-    }
+fn settings_files(command: &SimpleCommand) -> impl Iterator<Item = &str> {
+    let is_option = |word: &str| {
+        matches!(word, "-c" | "--config" | "--config-file") || (word == "-f" && command.program() == "make")
+    };
+    let apart = command.words.windows(2).filter(move |pair| is_option(&pair[0].text));
+    let joined = command.words.iter().filter_map(|word| word.text.split_once('='));
+    let joined = joined.filter(move |(option, _)| is_option(option)).map(|(_, file)| file);
+    apart.map(|pair| pair[1].text.as_str()).chain(joined)
+}
 
 #[cfg(test)]
 mod tests {

@@ -107,8 +107,6 @@ fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>) -> Option<Task
 
 fn read_digest(value: Value<'_>) -> Option<String> {
     let digest = value.string()?.to_ascii_lowercase();
-    let is_digest = digest
-        .strip_prefix("sha256:")
-        .is_some_and(|digits| digits.parse::<Digest>().is_ok());
+    let is_digest = digest.strip_prefix("sha256:").is_some_and(|digits| digits.parse::<Digest>().is_ok());
     if is_digest { Some(digest) } else { value.expected("the digest that `mergegate seal` writes") }
 }

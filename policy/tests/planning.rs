@@ -1,3 +1,4 @@
+use mergegate_core::{Cause, CommitId, EntryKind, RuleId, Status};
 use mergegate_policy::*;
 
 const POLICY: &str = r#"
@@ -31,6 +32,10 @@ id = "spelling"
 run = "spelling"
 "#;
 
+fn commit(name: &str) -> CommitId {
+    mergegate_core::Digest::of(&name)[..40].parse().unwrap()
+}
+
 fn config() -> RepoConfig {
     let task = |id: &str, text: &str| (id.to_owned(), Task::parse(id, text.as_bytes()));
     let tasks = [
@@ -46,13 +51,13 @@ fn change(paths: &[&str]) -> Change {
         paths: paths
             .iter()
             .map(|path| ChangedPath {
-                path: path.to_string(),
+                path: (*path).into(),
                 kind: Some(EntryKind::File),
                 ..ChangedPath::default()
             })
             .collect(),
-        differs_from_trusted: paths.iter().map(|path| path.to_string()).collect(),
-        ..Change::new("head", "base", "tip", Context::of_branch())
+        differs_from_trusted: paths.iter().map(|path| (*path).into()).collect(),
+        ..Change::new(commit("head"), commit("base"), commit("tip"), Context::of_branch())
     }
 }
 
@@ -65,7 +70,7 @@ fn oracles(paths: &[&str]) -> String {
     ids.collect::<Vec<_>>().join(" ")
 }
 
-fn findings(change: &Change) -> Vec<(String, Status)> {
+fn findings(change: &Change) -> Vec<(RuleId, Status)> {
     let steps = plan(&config(), change).steps.into_iter();
     let finding = |step| match step {
         Step::Finding(finding) => Some((finding.rule, finding.status)),
@@ -75,12 +80,12 @@ fn findings(change: &Change) -> Vec<(String, Status)> {
 }
 
 /// The commit of each source of the head's layer, whether it sees only inputs, and whether it is shared.
-fn layer_sources(change: &Change) -> Vec<(String, bool, bool)> {
+fn layer_sources(change: &Change) -> Vec<(CommitId, bool, bool)> {
     let layer = plan(&config(), change).job(&JobId::Setup).unwrap().job.layer.clone().unwrap();
     layer
         .sources
         .into_iter()
-        .map(|source| (source.tree.commit, source.inputs.is_some(), source.shared))
+        .map(|source| (source.tree.revision.head, source.inputs.is_some(), source.shared))
         .collect()
 }
 
@@ -101,10 +106,10 @@ fn an_unchecked_change_plans_no_job() {
 }
 
 #[test]
-fn changing_the_exam_is_held_unless_it_has_landed() {
+fn changing_the_config_is_held_unless_it_has_landed() {
     for path in ["ci/check.sh", ".mergegate/notes.txt", ".mergegate"] {
         let edit = change(&[path]);
-        assert_eq!(findings(&edit), [("protected".to_owned(), Status::Hold)], "{path}");
+        assert_eq!(findings(&edit), [(RuleId::PROTECTED, Status::Hold)], "{path}");
         assert_eq!(findings(&Change { differs_from_trusted: [].into(), ..edit }), []);
     }
     assert_eq!(findings(&change(&[".mergegate.md", "ci"])), []);
@@ -114,19 +119,22 @@ fn changing_the_exam_is_held_unless_it_has_landed() {
 fn a_link_in_place_of_a_protected_folder_is_held() {
     let mut link = change(&["ci"]);
     link.paths[0].kind = Some(EntryKind::Link);
-    assert_eq!(findings(&link), [("protected".to_owned(), Status::Hold)]);
+    assert_eq!(findings(&link), [(RuleId::PROTECTED, Status::Hold)]);
 }
 
 #[test]
 fn only_a_trusted_commit_builds_a_shared_layer() {
     assert_eq!(
         layer_sources(&change(&["src/a.py"])),
-        [("base".into(), true, true), ("head".into(), false, false)]
+        [(commit("base"), true, true), (commit("head"), false, false)]
     );
     let new_dependency = change(&["requirements.txt"]);
-    assert_eq!(layer_sources(&new_dependency), [("head".into(), true, false), ("head".into(), false, false)]);
+    assert_eq!(
+        layer_sources(&new_dependency),
+        [(commit("head"), true, false), (commit("head"), false, false)]
+    );
     let on_a_side_branch = Change { base_is_trusted: false, ..change(&["src/a.py"]) };
-    assert_eq!(layer_sources(&on_a_side_branch)[0], ("tip".into(), true, true));
+    assert_eq!(layer_sources(&on_a_side_branch)[0], (commit("tip"), true, true));
     let side_branch_has_its_own =
         Change { differs_from_trusted: ["requirements.txt".into()].into(), ..on_a_side_branch };
     assert!(layer_sources(&side_branch_has_its_own).iter().all(|(_, _, shared)| !shared));
@@ -136,7 +144,7 @@ fn only_a_trusted_commit_builds_a_shared_layer() {
 fn a_fork_never_runs_its_own_files_with_a_network() {
     assert_eq!(
         layer_sources(&Change { context: Context::of_fork(), ..change(&["src/a.py"]) }),
-        [("base".into(), true, true)]
+        [(commit("base"), true, true)]
     );
     assert_eq!(layer_sources(&Change { context: Context::of_fork(), ..change(&["requirements.txt"]) }), []);
 }
@@ -146,19 +154,22 @@ fn each_form_of_claim_finds_its_task() {
     for claim in [Claim::Id("Slug".into()), Claim::Prose("slug".into()), Claim::Issue(12)] {
         let plan = plan(&config(), &Change { claims: [claim].into(), ..change(&["docs/a"]) });
         let on_base = &plan.job(&JobId::TaskOnBase("slug".into())).unwrap().job;
-        assert_eq!((&*on_base.tree.commit, &*on_base.tree.overlays[2].commit), ("base", "head"));
+        assert_eq!(
+            (on_base.tree.revision.head, on_base.tree.overlays[2].revision.head),
+            (commit("base"), commit("head"))
+        );
     }
 }
 
 #[test]
 fn unknown_and_broken_tasks_are_unusable() {
-    let reason = |claim| match plan(&config(), &Change { claims: [claim].into(), ..change(&[]) }).steps.pop() {
-        Some(Step::Task(TaskStep::Unverified { reason, .. })) => reason,
+    let cause = |claim| match plan(&config(), &Change { claims: [claim].into(), ..change(&[]) }).steps.pop() {
+        Some(Step::Task(TaskStep::Unverified { cause, .. })) => cause,
         other => panic!("{other:?}"),
     };
-    assert!(reason(Claim::Id("slugg".into())).contains("did you mean `slug`?"));
-    assert!(reason(Claim::Id("../policy".into())).contains("no task"));
-    assert!(reason(Claim::Issue(13)).contains("not valid"));
+    assert_eq!(cause(Claim::Id("slugg".into())), Cause::UnknownTask { meant: Some("slug".into()) });
+    assert_eq!(cause(Claim::Id("../policy".into())), Cause::UnknownTask { meant: None });
+    assert_eq!(cause(Claim::Issue(13)), Cause::InvalidTask);
 }
 
 #[test]

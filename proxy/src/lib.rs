@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{io, thread};
 
-use mergegate_policy::Hosts;
+use mergegate_core::Hosts;
 use tokio::sync::oneshot;
 
 use self::defaults::Defaults;

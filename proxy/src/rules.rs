@@ -6,7 +6,7 @@ use std::time::Duration;
 use http_body_util::{BodyExt, Limited};
 use hyper::Method;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
-use mergegate_policy::Hosts;
+use mergegate_core::Hosts;
 use tokio::time::timeout;
 use url::{Host, Url};
 

@@ -50,7 +50,10 @@ impl Case {
 
     /// One that the report does not have, and that speaks for others.
     pub(crate) fn stand_in(id: &str, outcome: Outcome, message: String) -> Self {
-        Self { test: Test { is_stand_in: true, message, ..Test::new(outcome) }, ..Self::new("", id, Rc::default()) }
+        Self {
+            test: Test { is_stand_in: true, message, ..Test::new(outcome) },
+            ..Self::new("", id, Rc::default())
+        }
     }
 
     /// A status that is not known is no pass.

@@ -113,7 +113,9 @@ impl Document {
             (_, Some(case)) => {
                 match name {
                     "flakyFailure" | "flakyError" => case.test.flaky = true,
-                    "property" => case.properties.push((attribute(element, "name"), attribute(element, "value"))),
+                    "property" => {
+                        case.properties.push((attribute(element, "name"), attribute(element, "value")))
+                    }
                     "skipped" => {
                         case.skips.push((attribute(element, "type"), attribute(element, "message")));
                         case.skip();
@@ -135,7 +137,9 @@ impl Document {
             outer.has_suites = true;
         }
         let name = is_named.then(|| short_name(&attribute(element, "name")));
-        let path = name.as_ref().map_or(self.suites(), |name| short_name(&format!("{}{name}::", self.suites())).into());
+        let path = name
+            .as_ref()
+            .map_or(self.suites(), |name| short_name(&format!("{}{name}::", self.suites())).into());
         Element::Suite(OpenSuite {
             name,
             path,
@@ -147,7 +151,8 @@ impl Document {
     }
 
     fn start_case(&mut self, element: &BytesStart<'_>) -> Element {
-        let mut case = Case::new(&attribute(element, "classname"), &attribute(element, "name"), self.suites());
+        let mut case =
+            Case::new(&attribute(element, "classname"), &attribute(element, "name"), self.suites());
         case.took_no_time = attribute(element, "time") == "0";
         case.take_status(&attribute(element, "status"));
         case.take_status(&attribute(element, "result"));
@@ -157,7 +162,8 @@ impl Document {
     }
 
     fn suites(&self) -> Rc<str> {
-        let path = |open: &Element| if let Element::Suite(suite) = open { Some(suite.path.clone()) } else { None };
+        let path =
+            |open: &Element| if let Element::Suite(suite) = open { Some(suite.path.clone()) } else { None };
         self.open.iter().rev().find_map(path).unwrap_or_default()
     }
 
@@ -190,7 +196,8 @@ impl Document {
             self.marks = self.marks.with_shortfall(stated, shown);
             return self.add_suite_failure(&open.path, why);
         }
-        let mut suite = Suite { name: open.name.as_deref(), stated, has_suites, cases: &mut self.cases, first };
+        let mut suite =
+            Suite { name: open.name.as_deref(), stated, has_suites, cases: &mut self.cases, first };
         profiles().for_each(|profile| (profile.read_suite)(&mut suite));
     }
 }

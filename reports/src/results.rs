@@ -83,11 +83,7 @@ impl Tests {
     }
 
     /// The same results, with every id and every message rewritten.
-    pub fn rewritten(
-        self,
-        new_id: impl Fn(&str) -> String,
-        new_message: impl Fn(&str) -> String,
-    ) -> Self {
+    pub fn rewritten(self, new_id: impl Fn(&str) -> String, new_message: impl Fn(&str) -> String) -> Self {
         let mut tests = Self::default();
         for (id, test) in self.by_id {
             let message = if test.message.is_empty() { String::new() } else { new_message(&test.message) };

@@ -29,8 +29,18 @@ runners! {
 }
 
 /// Names that tests have whatever runs them.
-const ANY_RUNNERS_TESTS: &[&str] =
-    &["test/", "tests/", "spec/", "test.*", "tests.*", "test_*.*", "*_test.*", "*_unittest.*", "*_spec.rb", "*.bats"];
+const ANY_RUNNERS_TESTS: &[&str] = &[
+    "test/",
+    "tests/",
+    "spec/",
+    "test.*",
+    "tests.*",
+    "test_*.*",
+    "*_test.*",
+    "*_unittest.*",
+    "*_spec.rb",
+    "*.bats",
+];
 
 pub(crate) fn profiles() -> impl Iterator<Item = &'static Profile> {
     ALL.iter().map(|(_, profile)| *profile)

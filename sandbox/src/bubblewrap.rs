@@ -33,7 +33,6 @@ const MOST_SHOWN_SINGLY: usize = 100;
 const OPTIONS_FD: i32 = 3;
 const STATUS_FD: i32 = 4;
 
-
 pub(crate) struct Bubblewrap {
     program: PathBuf,
     overlays: bool,
@@ -67,7 +66,15 @@ impl Bubblewrap {
         let program = find_on_path("bwrap")?;
         let probe_cache = ProbeCache::new(data_dir, &program);
         let (etc, toolchains) = Default::default();
-        Some(Self { program, overlays: true, hidden, data_dir: data_dir.into(), etc, toolchains, probe_cache })
+        Some(Self {
+            program,
+            overlays: true,
+            hidden,
+            data_dir: data_dir.into(),
+            etc,
+            toolchains,
+            probe_cache,
+        })
     }
 
     pub(crate) fn hide_also(&mut self, paths: &[PathBuf]) {
@@ -82,13 +89,10 @@ impl Bubblewrap {
         self.overlays = overlays;
     }
 
-    pub(crate) fn command(
-        &self,
-        view: &View<'_>,
-        helper: Option<Helper>,
-    ) -> io::Result<Start> {
+    pub(crate) fn command(&self, view: &View<'_>, helper: Option<Helper>) -> io::Result<Start> {
         let launch = view.launch;
-        let etc = self.etc.since(launch.asked_at, || Etc::of(Path::new(ETC), &self.hidden, &self.data_dir))?;
+        let etc =
+            self.etc.since(launch.asked_at, || Etc::of(Path::new(ETC), &self.hidden, &self.data_dir))?;
         // In a file and not in arguments, where other users could read the environment.
         let mut options = fs::File::from(memfd_create("sandbox-options", MemfdFlags::CLOEXEC)?);
         options.write_all(&self.options(view, &etc)?.0)?;
@@ -110,11 +114,7 @@ impl Bubblewrap {
         Ok(Start { process, status: Some(status), mounts_overlays, _in_use: Some(etc) })
     }
 
-    fn options(
-        &self,
-        view: &View<'_>,
-        etc: &Etc,
-    ) -> io::Result<Options> {
+    fn options(&self, view: &View<'_>, etc: &Etc) -> io::Result<Options> {
         let mut options = Options::default();
         options.add([
             "--unshare-user",
@@ -166,11 +166,7 @@ impl Bubblewrap {
         options.mount("--symlink", "/tmp", "/var/tmp")
     }
 
-    fn add_host(
-        &self,
-        options: &mut Options,
-        view: &View<'_>,etc: &Etc,
-    ) -> io::Result<()> {
+    fn add_host(&self, options: &mut Options, view: &View<'_>, etc: &Etc) -> io::Result<()> {
         let mut visible: Vec<&Path> = Vec::new();
         for folder in SYSTEM_FOLDERS.iter().map(Path::new) {
             match fs::read_link(folder) {

@@ -13,8 +13,12 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::store::{BOOT, Kept, Kind};
 
-pub const ETC_COPIES: Kind =
-    Kind { folder: "etc", kept_for: |_| Duration::from_hours(3 * 24), is_small: true, outlives_a_power_cut: false };
+pub const ETC_COPIES: Kind = Kind {
+    folder: "etc",
+    kept_for: |_| Duration::from_hours(3 * 24),
+    is_small: true,
+    outlives_a_power_cut: false,
+};
 
 /// The rest of `/etc` is where operators keep keys.
 const SHOWN: &[&str] = &[

@@ -43,7 +43,12 @@ pub struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     /// With no layer and no network, and with a log that nobody watches.
-    pub fn new(run: &'a str, timeout: Duration, workspace: &'a Workspace, cancel: &'a CancellationToken) -> Self {
+    pub fn new(
+        run: &'a str,
+        timeout: Duration,
+        workspace: &'a Workspace,
+        cancel: &'a CancellationToken,
+    ) -> Self {
         Self {
             run,
             timeout,
@@ -76,7 +81,8 @@ impl<'a> Launch<'a> {
     }
 
     pub(crate) fn copy_up(&self, name: &str) -> io::Result<()> {
-        let (own, is_stale) = (self.workspace.root().join(name), |path: &Path| name == "tree" && (self.is_stale)(path));
+        let (own, is_stale) =
+            (self.workspace.root().join(name), |path: &Path| name == "tree" && (self.is_stale)(path));
         self.beneath(name).iter().try_for_each(|folder| copy_beneath(folder, &own, is_stale))
     }
 }
@@ -98,4 +104,3 @@ impl Ran {
         Self::silent(Ending::NotRun("the run was cancelled".into()))
     }
 }
-

@@ -140,24 +140,24 @@ impl CappedLog {
 }
 
 impl Log {
-/// The part of a log that explains most failures: compilers say it first, and test runners last.
-pub fn excerpt(&self) -> String {
-    const FIRST: usize = 15;
-    const LAST: usize = 45;
-    const WIDTH: usize = 300;
-    let clip = |line: &&str| match line.char_indices().nth(WIDTH) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => (*line).to_owned(),
-    };
-    let lines: Vec<&str> = self.plain.trim_end().trim_start_matches('\n').lines().collect();
-    if lines.len() <= FIRST + LAST + 1 {
-        return lines.iter().map(clip).collect::<Vec<_>>().join("\n");
+    /// The part of a log that explains most failures: compilers say it first, and test runners last.
+    pub fn excerpt(&self) -> String {
+        const FIRST: usize = 15;
+        const LAST: usize = 45;
+        const WIDTH: usize = 300;
+        let clip = |line: &&str| match line.char_indices().nth(WIDTH) {
+            Some((end, _)) => format!("{}…", &line[..end]),
+            None => (*line).to_owned(),
+        };
+        let lines: Vec<&str> = self.plain.trim_end().trim_start_matches('\n').lines().collect();
+        if lines.len() <= FIRST + LAST + 1 {
+            return lines.iter().map(clip).collect::<Vec<_>>().join("\n");
+        }
+        let gap = format!("[{} lines left out]", lines.len() - FIRST - LAST);
+        let shown =
+            lines[..FIRST].iter().map(clip).chain([gap]).chain(lines[lines.len() - LAST..].iter().map(clip));
+        shown.collect::<Vec<_>>().join("\n")
     }
-    let gap = format!("[{} lines left out]", lines.len() - FIRST - LAST);
-    let shown =
-        lines[..FIRST].iter().map(clip).chain([gap]).chain(lines[lines.len() - LAST..].iter().map(clip));
-    shown.collect::<Vec<_>>().join("\n")
-}
 
     fn of(bytes: &[u8], secrets: &Secrets) -> Self {
         if bytes.is_empty() {

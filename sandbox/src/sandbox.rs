@@ -81,7 +81,8 @@ impl Sandbox {
         let hidden: Vec<PathBuf> =
             hidden.iter().map(PathBuf::as_path).chain([data_dir]).flat_map(fs::canonicalize).collect();
         let sandbox = Self::new(Toolchains::find(&hidden), limits, secrets);
-        let mut bubblewrap = Bubblewrap::find(data_dir, hidden).ok_or_else(|| SandboxUnavailable("`bwrap` is not on PATH".into()))?;
+        let mut bubblewrap = Bubblewrap::find(data_dir, hidden)
+            .ok_or_else(|| SandboxUnavailable("`bwrap` is not on PATH".into()))?;
         bubblewrap.hide_also(&sandbox.toolchains.settings_files().collect::<Vec<_>>());
         Ok(Self { bubblewrap: Some(bubblewrap), ..sandbox })
     }
@@ -138,7 +139,10 @@ impl Sandbox {
         let (layer, workspace) = (Workspace::new(data_dir)?, Workspace::new(data_dir)?);
         fs::write(layer.tree().join("probe"), "")?;
         let cancel = CancellationToken::new();
-        self.run(&Launch { layer: Some(layer.root()), ..Launch::new("rm probe", PROBE_TIMEOUT, &workspace, &cancel) })
+        self.run(&Launch {
+            layer: Some(layer.root()),
+            ..Launch::new("rm probe", PROBE_TIMEOUT, &workspace, &cancel)
+        })
     }
 
     pub fn isolates(&self) -> bool {
@@ -220,7 +224,13 @@ impl Sandbox {
                 .follow(Start { process, status: None, mounts_overlays: false, _in_use: None }, launch);
         };
         let env = self.environment(launch, proxy, Path::new(bubblewrap::HOME));
-        let view = View { launch, env, toolchains: &self.toolchains, limits: &self.limits, has_proxy: proxy.is_some() };
+        let view = View {
+            launch,
+            env,
+            toolchains: &self.toolchains,
+            limits: &self.limits,
+            has_proxy: proxy.is_some(),
+        };
         if self.proxy.is_none() {
             return self.follow(bubblewrap.command(&view, None)?, launch);
         }
@@ -297,4 +307,3 @@ impl Sandbox {
         env
     }
 }
-

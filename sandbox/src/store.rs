@@ -1,7 +1,7 @@
 //! Folders that are built once, never written again, and shared by runs and by processes.
 
-mod fingerprint;
 mod build_lock;
+mod fingerprint;
 
 use std::fs::{self, File};
 use std::io;
@@ -12,9 +12,9 @@ use std::time::{Duration, SystemTime};
 
 use tokio_util::sync::CancellationToken;
 
-use self::fingerprint::Fingerprint;
 use self::build_lock::BuildLock;
 pub use self::build_lock::Waited;
+use self::fingerprint::Fingerprint;
 use crate::folders::{Scratch, create_private_dir, folders_by_age, remove};
 
 /// How long a run waits for another to write a folder, before it writes its own.
@@ -78,7 +78,8 @@ impl Kept {
 
     /// As [`is_whole`](Self::is_whole), but reads a large folder only if that adds little to a run that `took` so long.
     pub fn seems_whole(&self, took: Duration) -> bool {
-        let is_cheap = self.fingerprint.entries <= ALWAYS_CHECKED || TIME_PER_ENTRY * self.fingerprint.entries <= took;
+        let is_cheap =
+            self.fingerprint.entries <= ALWAYS_CHECKED || TIME_PER_ENTRY * self.fingerprint.entries <= took;
         if is_cheap { self.is_whole() } else { self.is_in_place() }
     }
 
@@ -147,8 +148,7 @@ impl Store<'_> {
             discard(&path);
             return None;
         };
-        Some(Kept { path, fingerprint, in_use })
-            .filter(|kept| !self.kind.is_small || kept.is_whole())
+        Some(Kept { path, fingerprint, in_use }).filter(|kept| !self.kind.is_small || kept.is_whole())
     }
 
     /// Waits until no other run is building `name`. `on_wait` hears which other process is.

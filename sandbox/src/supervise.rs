@@ -72,8 +72,9 @@ pub(crate) fn run(
         let (done, watch_until) = mpsc::channel();
         let (over, gone_over) = mpsc::channel();
         if let Some(init) = init {
-            scope
-                .spawn(move || usage::watch(init, workspace, limits, &watch_until).map(|limit| over.send(limit)));
+            scope.spawn(move || {
+                usage::watch(init, workspace, limits, &watch_until).map(|limit| over.send(limit))
+            });
         }
         let stopped = follow(&group, &mut output, launch, limits, || {
             was_disk_full |= usage::is_disk_full(workspace);

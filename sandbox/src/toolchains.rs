@@ -141,10 +141,7 @@ impl Toolchains {
             .iter()
             .flat_map(|folder| children(&folder.join("toolchains")))
             .flat_map(|toolchain| children(&toolchain.join("bin")));
-        Digest::of(&format!(
-            "{} {versions:?}",
-            state_of(self.markers.iter().cloned().chain(rust))
-        ))
+        Digest::of(&format!("{} {versions:?}", state_of(self.markers.iter().cloned().chain(rust))))
     }
 
     /// Also changes with any program on `PATH`, and with any package of the system, of Python or of Node.

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::harness::{ADMIN_TOKEN, Gate, Project, Scene, wait_for};
+use crate::harness::{ADMIN_TOKEN, Gate, Project, Scene, http_client, wait_for};
 
 const FLAGS: [&str; 10] = [
     "--headless",
@@ -93,8 +93,7 @@ impl Browser {
 
     /// For chromedriver's own commands, which WebDriver lacks.
     fn post(&self, path: &str, body: &Value) -> Value {
-        let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).timeout(None).build();
-        let reply = client.unwrap().post(format!("{}/{path}", self.session_url)).json(body).send().unwrap();
+        let reply = http_client().post(format!("{}/{path}", self.session_url)).json(body).send().unwrap();
         assert!(reply.status().is_success(), "{body}: {}", reply.text().unwrap());
         reply.json::<Value>().unwrap()["value"].take()
     }

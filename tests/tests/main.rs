@@ -11,5 +11,3 @@ mod properties;
 mod simulation;
 mod spans;
 mod workers;
-
-use properties::private::{git, github, report};

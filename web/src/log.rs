@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use mergegate_core::words::count;
-use mergegate_oracles::LiveLog;
+use mergegate_sandbox::LiveLog;
 use tokio::task::spawn_blocking;
 
 use crate::ansi;

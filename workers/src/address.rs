@@ -1,7 +1,7 @@
 use std::str::FromStr;
 
 use async_nats::{ConnectOptions, ServerAddr};
-use mergegate_oracles::Secrets;
+use mergegate_sandbox::Secrets;
 use percent_encoding::percent_decode_str;
 use url::Url;
 

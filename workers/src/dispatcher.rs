@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use humantime::format_duration;
-use mergegate_oracles::git::Remote;
+use mergegate_git::Remote;
 use mergegate_oracles::{Assignment, Evidence, Executor, Load, Precedent, Slots};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -97,7 +97,7 @@ impl Dispatcher {
 
     async fn dispatch(&self, assignment: &Assignment, repository: u64) -> Result<Evidence, NotRun> {
         let (asked_at, job) = (Instant::now(), &assignment.job);
-        tracing::debug!(repository, job = %job.id, commit = job.tree.commit, "a job waits for a worker");
+        tracing::debug!(repository, job = %job.id, commit = job.tree.revision.head.as_str(), "a job waits for a worker");
         let answered = async {
             let turn = self.turns.take(&assignment.source.identity).await;
             let (ticket, answer) = self.jobs.add(assignment.clone(), repository, turn);

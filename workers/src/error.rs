@@ -1,7 +1,7 @@
 //! Why a job was not run. The text becomes the reason of an `error` verdict.
 
 use humantime::FormattedDuration;
-use mergegate_oracles::git::GitError;
+use mergegate_git::GitError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum NotRun {

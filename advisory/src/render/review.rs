@@ -1,9 +1,10 @@
 //! The one review of a round.
 
+use mergegate_core::CommitId;
 use std::collections::BTreeSet;
 
 use mergegate_core::markdown::fit;
-use mergegate_core::words::{count, short};
+use mergegate_core::words::count;
 
 use super::text::{code, fenced, prose};
 use super::{MAX_BYTES, brief, label};
@@ -45,7 +46,7 @@ pub fn is_advice(body: &str) -> bool {
 }
 
 /// Without `threads`, the findings that would be comments go in the body.
-pub(crate) fn review(advice: &Advice, head: &str, asked: u64, threads: bool) -> Review {
+pub(crate) fn review(advice: &Advice, head: CommitId, asked: u64, threads: bool) -> Review {
     let (inline, mut in_body): (Vec<_>, Vec<_>) = advice.placed(Place::Comment).partition(|_| threads);
     let outside: Vec<&Finding> = advice.placed(Place::Body).collect();
     let rest: Vec<&Finding> = advice.placed(Place::Summary).collect();
@@ -82,12 +83,12 @@ pub(crate) fn review(advice: &Advice, head: &str, asked: u64, threads: bool) -> 
     let closing = format!(
         "<sub>From {}, on {}. For another round, a writer can comment `/mergegate review`.</sub>",
         judges.join(", "),
-        short(head)
+        head.short()
     );
     let parts = [opening].into_iter().chain(parts).chain(Some(remarks).filter(|remarks| !remarks.is_empty()));
     let cut = "The rest is on the `mergegate advisory` check.\n\n";
     let body = fit(parts, MAX_BYTES, "\n\n", cut) + &closing;
-    Review { head: head.to_owned(), body, comments: inline.into_iter().map(comment).collect() }
+    Review { head, body, comments: inline.into_iter().map(comment).collect() }
 }
 
 fn name(judge: &JudgeReport) -> String {

@@ -64,7 +64,7 @@ impl RoundTask {
             return;
         }
         let current =
-            self.snapshot.pull_at(self.pull.number, &self.pull.head).filter(|pull| pull.subject.is_some());
+            self.snapshot.pull_at(self.pull.number, self.pull.head).filter(|pull| pull.subject.is_some());
         self.pull = current.unwrap_or(&self.pull).clone();
         let span = telemetry::round(&self.snapshot.repository, &self.pull);
         self.run_round().instrument(span).await;
@@ -72,8 +72,7 @@ impl RoundTask {
 
     async fn unless_superseded<T>(&self, work: impl Future<Output = T>) -> Result<T, Interrupted> {
         let mut latest = self.latest.clone();
-        let is_gone =
-            |snapshot: &Arc<Snapshot>| snapshot.pull_at(self.pull.number, &self.pull.head).is_none();
+        let is_gone = |snapshot: &Arc<Snapshot>| snapshot.pull_at(self.pull.number, self.pull.head).is_none();
         tokio::select! {
             biased;
             () = async { drop(latest.wait_for(is_gone).await) } => Err(Interrupted::Superseded),
@@ -172,7 +171,7 @@ impl RoundTask {
                 return Ok(());
             }
             self.unless_superseded(async {}).await?;
-            let review = review(advice, head, *asked, threads);
+            let review = review(advice, *head, *asked, threads);
             match self.snapshot.forge.post_review(*number, &review).await {
                 Ok(()) => return Ok(()),
                 Err(ForgeError::Unprocessable(_)) if !review.comments.is_empty() => threads = false,

@@ -1,5 +1,6 @@
 //! Works out, from a repository's latest snapshot, which checks and rounds are missing.
 
+use mergegate_core::CommitId;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -23,9 +24,9 @@ pub(super) struct Scheduler {
     /// Those that were dealt with since the latest snapshot. What failed is tried again on the next.
     tried: HashSet<u64>,
     /// The heads that are known to have the check.
-    checked: HashMap<String, Checked>,
+    checked: HashMap<CommitId, Checked>,
     /// Whether a trusted tip asks for advice.
-    has_judges: HashMap<String, bool>,
+    has_judges: HashMap<CommitId, bool>,
 }
 
 struct Checked {
@@ -102,7 +103,7 @@ impl Scheduler {
     }
 
     async fn start_round(&mut self, snapshot: &Snapshot, pull: &Pull) {
-        let unused = self.checked.insert(pull.head.clone(), Checked { unused: None, asked: pull.asked });
+        let unused = self.checked.insert(pull.head, Checked { unused: None, asked: pull.asked });
         let check = match unused.and_then(|checked| checked.unused) {
             None => create_check(snapshot, pull, &check::awaited()).await,
             unused => unused,
@@ -121,7 +122,7 @@ impl Scheduler {
         let config = subject.read_config().await.inspect_err(|error| tracing::warn!("advice: {error}"));
         let has_judges =
             config.ok().flatten().is_some_and(|config| !config.is_ok_and(|config| config.judges.is_empty()));
-        self.has_judges.insert(subject.trusted.clone(), has_judges);
+        self.has_judges.insert(subject.trusted, has_judges);
         has_judges
     }
 
@@ -131,15 +132,15 @@ impl Scheduler {
         }
         let (store, repository) = (&self.shared.panel.store, snapshot.repository.id);
         let mut unused = None;
-        if !store.has_check(repository, pull.head.clone()).await.unwrap_or(false) {
+        if !store.has_check(repository, pull.head).await.unwrap_or(false) {
             unused = create_check(snapshot, pull, text).await;
             if unused.is_none() {
                 return false;
             }
             // Without the note, a restart adds another neutral run, and no more.
-            let _ = store.note_check(repository, pull.head.clone()).await;
+            let _ = store.note_check(repository, pull.head).await;
         }
-        self.checked.insert(pull.head.clone(), Checked { unused, asked: pull.asked });
+        self.checked.insert(pull.head, Checked { unused, asked: pull.asked });
         true
     }
 
@@ -153,14 +154,14 @@ impl Scheduler {
             tracing::warn!(repository = snapshot.repository.name, pull = pull.number, "no advice: {error}");
             telemetry::round(&snapshot.repository, pull).in_scope(|| telemetry::failure("database"));
             if let unused @ Some(_) = create_check(snapshot, pull, &check::no_database()).await {
-                self.checked.insert(pull.head.clone(), Checked { unused, asked: pull.asked });
+                self.checked.insert(pull.head, Checked { unused, asked: pull.asked });
             }
         }
     }
 }
 
 async fn create_check(snapshot: &Snapshot, pull: &Pull, text: &CheckText) -> Option<Box<dyn Check>> {
-    let created = snapshot.forge.create_check(&pull.head, text).await;
+    let created = snapshot.forge.create_check(pull.head, text).await;
     let repository = &snapshot.repository.name;
     created
         .inspect_err(|error| tracing::warn!(repository, pull = pull.number, "no advisory check: {error}"))

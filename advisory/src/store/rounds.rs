@@ -1,3 +1,4 @@
+use mergegate_core::CommitId;
 use std::collections::HashMap;
 use std::fmt;
 
@@ -71,12 +72,12 @@ impl Store {
         &self,
         repository: u64,
         pull: u64,
-        head: String,
+        head: CommitId,
         asked: u64,
     ) -> Result<Begun, StoreError> {
         self.transact(move |db| {
             const UNFINISHED: &str = "repository = ?1 AND pull = ?2 AND state IN ('judging', 'judged')";
-            let key = (repository, pull, &head, asked);
+            let key = (repository, pull, head.as_str(), asked);
             let supersede = format!(
                 "UPDATE rounds SET state = 'superseded' WHERE {UNFINISHED} AND (head, asked) != (?3, ?4)"
             );

@@ -2,6 +2,7 @@
 
 mod progress;
 
+use mergegate_core::{CommitId, RuleId};
 use std::process::ExitCode;
 
 use mergegate_core::one_line;
@@ -32,7 +33,9 @@ pub async fn run(args: Args) -> Result<ExitCode, Failure> {
     exit::unless_interrupted(judge(&args, &mut telemetry)).await.inspect_err(|failure| {
         // Exit code 4 is the verdict `error`, and a script looks for it where it finds any other.
         if args.json && failure.is_error() {
-            show(json!(Verdict::error("", "facts", &failure.to_string()).record()));
+            let mut record = json!(Verdict::error(CommitId::NONE, RuleId::FACTS, failure).record());
+            record["head"] = "".into();
+            show(record);
         }
     })
 }

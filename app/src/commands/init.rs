@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
+use mergegate_core::CONFIG_DIR;
 use mergegate_git::LocalRepo;
-use mergegate_policy::{CONFIG_DIR, POLICY_FILE};
+use mergegate_policy::POLICY_FILE;
 
 use crate::exit::{Failure, OrFail};
 use crate::init::{self, Project};
@@ -22,7 +23,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<(), Failure> {
     let repo = LocalRepo::discover(&args.repo)?;
-    let project = Project { root: repo.root(), files: repo.files()?.into_iter().collect() };
+    let project =
+        Project { root: repo.root(), files: repo.files()?.iter().map(ToString::to_string).collect() };
     let path = project.root.join(POLICY_FILE);
     if fs::symlink_metadata(&path).is_ok() && !args.force {
         return Err(Failure::usage(format!("{POLICY_FILE} exists already; add --force to replace it")));

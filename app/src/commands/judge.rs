@@ -7,8 +7,10 @@ use mergegate_advisory::{CONFIG_FILE, Cases, Config, Grade, Judge, JudgeKind};
 use mergegate_core::one_line;
 use mergegate_core::words::count;
 use mergegate_git::{LocalRepo, Source};
-use mergegate_oracles::{Request, Sandbox, Scratch};
+use mergegate_oracles::Request;
 use mergegate_policy::{Context, Score};
+use mergegate_sandbox::Sandbox;
+use mergegate_sandbox::folders::Scratch;
 use serde_json::json;
 
 use crate::exit::{self, Failure, OrFail};
@@ -55,7 +57,7 @@ pub async fn run(Command::Grade(args): Command) -> Result<(), Failure> {
     let data_dir = args.settings.data_dir()?;
     let panel = args.judges.local_panel(judge.is_a_model(), &data_dir)?;
     let toolbox = if judge.is_a_model() {
-        Err(String::new())
+        Err(Failure::error("no judge is a tool"))
     } else {
         let keys = args.cases.iter().filter_map(|cases| cases.canonicalize().ok());
         let hidden: Vec<PathBuf> = keys.chain(crate::settings::file::path()).collect();
@@ -77,7 +79,7 @@ pub async fn run(Command::Grade(args): Command) -> Result<(), Failure> {
                     identity: "judge grade".to_owned(),
                     bundles_dir: None,
                 },
-                request: Request::new(&head, &base, &base, Context::of_branch()),
+                request: Request::new(head, base, base, Context::of_branch()),
                 record: None,
                 toolbox: toolbox.clone(),
             };

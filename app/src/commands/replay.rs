@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use console::style;
 use indicatif::{ProgressBar, ProgressIterator};
+use mergegate_core::Status;
 use mergegate_core::one_line;
-use mergegate_core::words::{count, short, some_of};
-use mergegate_oracles::{Memo, Replayed, Status, try_policy};
+use mergegate_core::words::{count, some_of};
+use mergegate_oracles::{Memo, Replayed, try_policy};
 use mergegate_policy::{Account, Policy};
 use reqwest::Method;
 
@@ -78,12 +79,12 @@ async fn run_commits(
     draft: &[u8],
 ) -> Result<Vec<Replayed>, Failure> {
     let (source, current) = (local.repo.source(), local.policy()?);
-    let executor = Arc::new(local.executor().map_err(Failure::error)?);
-    let commits = local.repo.last_commits(&local.repo.resolve(&local.base()?)?, last.into())?;
+    let executor = Arc::new(local.executor()?);
+    let commits = local.repo.last_commits(local.repo.resolve(&local.base()?)?, last.into())?;
     let (progress, mut replayed) = (ProgressBar::new(commits.len() as u64), Vec::new());
     for (head, parent) in commits.into_iter().progress_with(progress) {
-        let title = local.repo.subject(&head).unwrap_or_default();
-        let mut request = local.request(&head, &parent, &parent, &[])?;
+        let title = local.repo.subject(head).unwrap_or_default();
+        let mut request = local.request(head, &parent, &parent, &[])?;
         request.context.author = author.map(Account::named);
         // What the two policies share runs once, so a flaky test cannot look like a difference.
         let memo = Memo::new(executor.clone());
@@ -93,7 +94,7 @@ async fn run_commits(
         };
         replayed.push(match try_policy(&source, &request, draft, &memo).await {
             Ok(after) => Replayed::between(&title, before.as_ref(), &after),
-            Err(error) => Replayed::impossible(&request.head, &title, error.to_string()),
+            Err(error) => Replayed::impossible(request.head, &title, error.to_string()),
         });
     }
     Ok(replayed)
@@ -111,7 +112,7 @@ fn render(replayed: &[Replayed]) -> String {
     for run in replayed.iter().filter(|run| run.after.is_none() || run.after != run.before) {
         let pull = run.pull.map(|number| format!(" #{number}")).unwrap_or_default();
         let verdicts = style(format!("{} → {}", word(run.before, "no policy"), word(run.after, "?"))).bold();
-        text += &format!("{}{pull}  {verdicts}  {:.70}\n", short(&run.head), one_line(&run.title));
+        text += &format!("{}{pull}  {verdicts}  {:.70}\n", run.head.short(), one_line(&run.title));
         for change in &run.changes {
             let line = format!(
                 "{}: {} → {}: {}",

@@ -1,15 +1,16 @@
 //! `mergegate review`: the server's advice, on a local change.
 
+use mergegate_core::CommitId;
 use std::collections::BTreeSet;
 
 use console::{Style, style};
 use mergegate_advisory::{Advice, CONFIG_FILE, Config, Finding, Judge, Place, Severity, Subject, sarif};
-use mergegate_core::words::{count, short};
+use mergegate_core::words::count;
 use mergegate_core::{one_line, plain_text};
 
 use crate::exit::{self, Failure};
 use crate::git_change::{GitChange, failure};
-use crate::local::{Head, Local, LocalArgs};
+use crate::local::{Local, LocalArgs};
 use crate::settings::JudgeSettings;
 use crate::telemetry::Telemetry;
 use crate::terminal::{show, warn};
@@ -47,10 +48,11 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let _telemetry = Telemetry::for_local(&local.data_dir);
     let base = local.base()?;
     let trusted = args.trusted.as_ref().unwrap_or(&base);
-    let Head { source, commit: head, snapshot: _kept } = local.head(args.head.as_deref())?;
+    let reviewed = local.head(args.head.as_deref())?;
+    let (source, head) = (reviewed.source.clone(), reviewed.commit);
     let record = local.runs().into_iter().map(|run| run.record).find(|record| record.head == head);
-    let request = local.request(&head, &base, trusted, &args.tasks)?;
-    let change = GitChange { source, request, record, toolbox: Err("no judge is a tool".into()) };
+    let request = local.request(head, &base, trusted, &args.tasks)?;
+    let change = GitChange { source, request, record, toolbox: Err(Failure::error("no judge is a tool")) };
     let config = read_config(&local, &change.clone().into_subject(), trusted).await?;
 
     let panel = args.judges.local_panel(config.judges.iter().any(Judge::is_a_model), &local.data_dir)?;
@@ -73,7 +75,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     } else if args.json {
         show(serde_json::to_string(&advice).map_err(Failure::error)?);
     } else {
-        show(render(&advice, &head));
+        show(render(&advice, head));
     }
     Ok(())
 }
@@ -94,7 +96,7 @@ async fn read_config(local: &Local, subject: &Subject, trusted: &str) -> Result<
     }
 }
 
-fn render(advice: &Advice, head: &str) -> String {
+fn render(advice: &Advice, head: CommitId) -> String {
     let (brief, full): (Vec<&Finding>, Vec<_>) =
         advice.findings.iter().partition(|one| one.place == Place::Summary);
     let mut sections: Vec<String> = full.into_iter().map(in_full).collect();
@@ -107,7 +109,7 @@ fn render(advice: &Advice, head: &str) -> String {
         "{}  {} on {}; {answered} of {} answered. Advice decides nothing.",
         style("ADVISORY").bold(),
         count(advice.findings.len(), "finding"),
-        short(head),
+        head.short(),
         count(advice.judges.len(), "judge"),
     ));
     sections.retain(|section| !section.is_empty());

@@ -1,10 +1,13 @@
 //! A local repository with the operator's settings.
 
+use mergegate_core::{CommitId, RepoPath};
+use mergegate_sandbox::folders::Scratch;
 use std::path::PathBuf;
 
 use mergegate_git::{GitError, LocalRepo, Snapshot, Source, read_file};
-use mergegate_oracles::{LocalExecutor, Request, Sandbox, SavedRun, saved_runs};
+use mergegate_oracles::{LocalExecutor, Request, SavedRun, saved_runs};
 use mergegate_policy::{Claim, Context, POLICY_FILE};
+use mergegate_sandbox::Sandbox;
 
 use crate::exit::Failure;
 use crate::settings::{RunSettings, secrets_in_environment};
@@ -39,9 +42,11 @@ impl LocalArgs {
 /// The commit to judge, and where to read it.
 pub struct Head {
     pub source: Source,
-    pub commit: String,
-    /// Of the working copy. Its commit can be read for as long as it is kept.
-    pub snapshot: Option<Snapshot>,
+    pub commit: CommitId,
+    /// The paths in which it differs from `HEAD`, if it is the working copy.
+    pub uncommitted: Vec<RepoPath>,
+    /// The working copy's commit can be read for as long as this is kept.
+    _store: Option<Scratch>,
 }
 
 pub struct Local {
@@ -67,20 +72,17 @@ impl Local {
     pub fn head(&self, name: Option<&str>) -> Result<Head, GitError> {
         let commit = self.repo.resolve(name.unwrap_or("HEAD"))?;
         if name.is_some() {
-            return Ok(Head { source: self.repo.source(), commit, snapshot: None });
+            return Ok(Head { source: self.repo.source(), commit, uncommitted: Vec::new(), _store: None });
         }
-        let snapshot = self.repo.snapshot(&self.data_dir)?;
-        Ok(Head {
-            source: snapshot.source.clone(),
-            commit: snapshot.commit.clone(),
-            snapshot: Some(snapshot),
-        })
+        let store = Scratch::new(&self.data_dir)?;
+        let Snapshot { commit, source, uncommitted } = self.repo.snapshot(store.path(), &self.data_dir)?;
+        Ok(Head { source, commit, uncommitted, _store: Some(store) })
     }
 
     /// To judge `head` as a change to the ref `base`, by the policy on the ref `trusted`.
     pub fn request(
         &self,
-        head: &str,
+        head: CommitId,
         base: &str,
         trusted: &str,
         tasks: &[String],
@@ -88,12 +90,7 @@ impl Local {
         Ok(Request {
             claims: tasks.iter().cloned().map(Claim::Id).collect(),
             repository: self.repo.origin_name(),
-            ..Request::new(
-                head,
-                &self.repo.resolve(base)?,
-                &self.repo.resolve(trusted)?,
-                Context::of_branch(),
-            )
+            ..Request::new(head, self.repo.resolve(base)?, self.repo.resolve(trusted)?, Context::of_branch())
         })
     }
 
@@ -113,7 +110,7 @@ impl Local {
     /// The policy file on the base, valid or not.
     pub fn policy(&self) -> Result<Option<Vec<u8>>, Failure> {
         let tip = self.repo.resolve(&self.base()?)?;
-        Ok(read_file(&self.repo.source(), &tip, POLICY_FILE)?.and_then(Result::ok))
+        Ok(read_file(&self.repo.source(), tip, POLICY_FILE)?.and_then(Result::ok))
     }
 
     pub fn runs_dir(&self) -> PathBuf {
@@ -121,7 +118,7 @@ impl Local {
     }
 
     /// The error says how to get a working sandbox.
-    pub fn executor(&self) -> Result<LocalExecutor, String> {
+    pub fn executor(&self) -> Result<LocalExecutor, Failure> {
         let (limits, secrets) = (self.args.settings.limits(), secrets_in_environment());
         let sandbox = if self.args.no_sandbox {
             warn("running without the sandbox: commands can reach this machine's files and network");
@@ -133,7 +130,7 @@ impl Local {
                 .flatten()
                 .collect();
             Sandbox::resume(&self.data_dir, &hidden, limits, secrets)
-                .map_err(|error| format!("{error}. `--no-sandbox` runs without it"))?
+                .map_err(|error| Failure::error(format!("{error}. `--no-sandbox` runs without it")))?
         };
         Ok(self.args.settings.executor(sandbox, &self.data_dir))
     }

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use mergegate_core::words::short;
-use mergegate_git::{GitError, Snapshot, Source};
+use mergegate_core::{CommitId, RepoPath, RuleId};
+use mergegate_git::{GitError, Source};
 use mergegate_oracles::{
     About, Event, LocalExecutor, Observer, PrepareError, Prepared, Record, Request, Verdict, Watch, Watched,
-    evaluate, config_at, prepare, save_run,
+    config_at, evaluate, prepare, save_run,
 };
 use mergegate_policy::{Account, Context, Decisions, POLICY_FILE};
 use tokio_util::sync::CancellationToken;
@@ -50,23 +50,23 @@ pub struct Run {
     work: Result<(Prepared, LocalExecutor), Box<Verdict>>,
     watch: Watch,
     runs_dir: PathBuf,
-    snapshot: Option<Snapshot>,
+    head: Head,
 }
 
 impl Run {
     pub fn prepare(local: &Local, question: &Question) -> Result<Self, Failure> {
-        let Head { source, commit: head, snapshot } = local.head(question.head.as_deref())?;
-        let no_sandbox = |why: String| Box::new(Verdict::error(&head, "sandbox", &why));
-        let watch = watch(local, &head);
-        let work = watch.step("plan").in_scope(|| plan(local, question, &source, &head))?;
-        let work = work.map_err(|error| Box::new(Verdict::of_git_error(&head, &error)));
+        let head = local.head(question.head.as_deref())?;
+        let no_sandbox = |why: Failure| Box::new(Verdict::error(head.commit, RuleId::SANDBOX, why));
+        let watch = watch(local, head.commit);
+        let work = watch.step("plan").in_scope(|| plan(local, question, &head.source, head.commit))?;
+        let work = work.map_err(|error| Box::new(Verdict::of_git_error(head.commit, &error)));
         let work = work.and_then(|prepared| Ok((prepared, local.executor().map_err(no_sandbox)?)));
-        Ok(Self { work, watch, runs_dir: local.runs_dir(), snapshot })
+        Ok(Self { work, watch, runs_dir: local.runs_dir(), head })
     }
 
     /// The paths in which what is judged differs from `HEAD`.
-    pub fn uncommitted(&self) -> &[String] {
-        self.snapshot.as_ref().map_or(&[], |snapshot| &snapshot.uncommitted)
+    pub fn uncommitted(&self) -> &[RepoPath] {
+        &self.head.uncommitted
     }
 
     pub fn jobs(&self) -> usize {
@@ -95,7 +95,7 @@ impl Run {
     }
 }
 
-fn watch(local: &Local, head: &str) -> Watch {
+fn watch(local: &Local, head: CommitId) -> Watch {
     let about = About {
         repository: local.name(),
         identity: local.repo.source().identity,
@@ -104,8 +104,8 @@ fn watch(local: &Local, head: &str) -> Watch {
         target: local.base().unwrap_or_default(),
         ..About::default()
     };
-    let id = format!("{}-{:08x}", short(head), uuid::Uuid::new_v4().as_fields().0);
-    Watch::new(Watched { id, head: head.to_owned(), url: None, about })
+    let id = format!("{}-{:08x}", head.short(), uuid::Uuid::new_v4().as_fields().0);
+    Watch::new(Watched { id, head, url: None, about })
 }
 
 /// The outer error is the user's to put right. The inner one is a fact that git cannot establish.
@@ -113,7 +113,7 @@ fn plan(
     local: &Local,
     question: &Question,
     source: &Source,
-    head: &str,
+    head: CommitId,
 ) -> Result<Result<Prepared, GitError>, Failure> {
     let base = match local.base() {
         Err(error @ GitError::Shallow) => return Ok(Err(error)),
@@ -127,8 +127,9 @@ fn plan(
     };
     // Nobody's rights on GitHub are known here, so only those in `approvers` count as approvers.
     let author = question.author.as_deref().map(Account::named);
-    let is_approver =
-        |author| config_at(source, &request.trusted).is_ok_and(|config| config.policy.may_approve(author, false));
+    let is_approver = |author| {
+        config_at(source, request.trusted).is_ok_and(|config| config.policy.may_approve(author, false))
+    };
     let decisions = Decisions { as_approved: question.as_approved, ..Decisions::default() };
     request.context = Context {
         author_is_approver: author.as_ref().is_some_and(is_approver),

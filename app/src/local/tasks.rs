@@ -12,18 +12,18 @@ use crate::exit::Failure;
 pub fn tasks(local: &Local) -> Result<Vec<TaskStatus>, Failure> {
     let (source, base) = (local.repo.source(), local.base()?);
     let (tip, head) = (local.repo.resolve(&base)?, local.repo.resolve("HEAD")?);
-    let config = config_at(&source, &tip).map_err(|error| match error {
+    let config = config_at(&source, tip).map_err(|error| match error {
         PrepareError::Git(error) => error.into(),
         error => Failure::usage(format!("on {base}, {error}")),
     })?;
-    let claims = claims_of(&source, &local.request(&head, &tip, &tip, &[])?)?;
+    let claims = claims_of(&source, &local.request(head, &tip, &tip, &[])?)?;
     let claimed: Vec<&str> = claims.iter().flat_map(|claim| config.claimed_ids(claim)).collect();
 
     let mut runs = saved_runs(&local.runs_dir());
     runs.retain(|SavedRun { record, .. }| {
         !record.tasks.is_empty() && record.held.iter().all(|item| !item.accepted)
     });
-    runs.retain(|SavedRun { record, .. }| record.head == head || source.has_landed(&record.head, &tip));
+    runs.retain(|SavedRun { record, .. }| record.head == head || source.has_landed(record.head, tip));
     let now = Timestamp::now();
     let status = |(id, task): (&String, _)| {
         let mut status = TaskStatus::requested(id, task, now);
@@ -34,7 +34,7 @@ pub fn tasks(local: &Local) -> Result<Vec<TaskStatus>, Failure> {
             record.tasks.iter().any(|task| task.id == *id && task.outcome == TaskOutcome::VerifiedOutcome)
         });
         if let Some(run) = verified {
-            status.mark_verified(&run.record.head, run.finished_at);
+            status.mark_verified(run.record.head, run.finished_at);
         }
         status
     };

@@ -1,7 +1,6 @@
 //! Tasks, as a table and one by one.
 
 use console::{Alignment, measure_text_width, pad_str};
-use mergegate_core::words::short;
 use mergegate_core::{one_line, plain_text};
 use mergegate_gate::TaskStatus;
 
@@ -40,8 +39,8 @@ pub fn details(task: &TaskStatus) -> String {
         (
             "verified",
             task.verified_at
-                .zip(task.verified_commit.as_deref())
-                .map(|(at, commit)| format!("{at} on {}", short(commit))),
+                .zip(task.verified_commit)
+                .map(|(at, commit)| format!("{at} on {}", commit.short())),
         ),
         ("named by", (!pulls.is_empty()).then(|| pulls.join(", "))),
         ("command", task.verification_cmd.as_deref().map(|run| run.trim().replace('\n', "\n          "))),

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
-use mergegate_core::words::short;
+use mergegate_core::Status;
 use mergegate_core::{one_line, plain_text};
-use mergegate_oracles::{Record, ResultRecord, Status};
+use mergegate_oracles::{Record, ResultRecord};
 
 pub fn render(record: &Record, logs: Option<&Path>) -> String {
     format!("{}\n\n{}", results(record, logs), conclusion(record))
@@ -62,9 +62,9 @@ fn output(result: &ResultRecord, logs: Option<&Path>) -> Option<String> {
 
 pub fn conclusion(record: &Record) -> String {
     let word = look(record.verdict).1.bold().apply_to(record.verdict.to_string().to_uppercase());
-    let mut text = format!("{word}  head {}", short(&record.head));
+    let mut text = format!("{word}  head {}", record.head.short());
     if let (Some(base), Some(policy)) = (&record.base, &record.policy) {
-        text.push_str(&format!(", base {}, policy {policy}", short(base)));
+        text.push_str(&format!(", base {}, policy {policy}", base.short()));
     }
     for (index, item) in record.held.iter().filter(|item| !item.accepted).enumerate() {
         let heading = if index == 0 { "\nA person is asked to accept that this change:" } else { "" };

@@ -61,7 +61,7 @@ fn snapshot(
         let comment_id = |name: &String| name.strip_prefix("comment ")?.split('.').next()?.parse().ok();
         Pull {
             number: pull.number,
-            head: pull.head.clone(),
+            head: pull.head,
             target: pull.target.clone(),
             draft: pull.draft,
             by_writer: pull.by_writer,

@@ -1,5 +1,6 @@
 //! Advice's way to GitHub, through the client that can only remark.
 
+use mergegate_core::CommitId;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -44,11 +45,11 @@ impl Forge for GitHubForge {
         };
         let comments: Vec<InlineComment> = review.comments.iter().cloned().map(inline).collect();
         let posted =
-            self.github.post_review(&self.status.repo, pull, &review.head, &review.body, &comments).await;
+            self.github.post_review(&self.status.repo, pull, review.head, &review.body, &comments).await;
         posted.map_err(forge_error)
     }
 
-    async fn create_check(&self, head: &str, text: &CheckText) -> Result<Box<dyn Check>, ForgeError> {
+    async fn create_check(&self, head: CommitId, text: &CheckText) -> Result<Box<dyn Check>, ForgeError> {
         let RepoStatus { repo, pulls, .. } = &*self.status;
         let run = pulls.iter().find(|pull| pull.head == head).and_then(|pull| pull.judged.as_ref());
         let page = self.public_url.as_ref().zip(run).map(|(url, run)| format!("{url}/runs/{}", run.id));

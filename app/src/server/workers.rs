@@ -9,7 +9,8 @@ use async_trait::async_trait;
 use mergegate_gate::Gate;
 use mergegate_gate::github::GitHub;
 use mergegate_git::Remote;
-use mergegate_oracles::{Executor, Load, Secrets, Slots};
+use mergegate_oracles::{Executor, Load, Slots};
+use mergegate_sandbox::Secrets;
 use mergegate_workers::{Dispatcher, LinkSettings, ReadAccess, Timeouts};
 
 use crate::exit::Failure;

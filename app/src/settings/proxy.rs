@@ -4,9 +4,11 @@ use std::io;
 use std::net::TcpListener;
 use std::path::PathBuf;
 
-use mergegate_oracles::{ProxySession, ProxySettings, ProxySite};
 use mergegate_core::Hosts;
 use mergegate_proxy::{Proxy, Session, Site};
+use mergegate_sandbox::ProxySession;
+use mergegate_sandbox::ProxySettings;
+use mergegate_sandbox::ProxySite;
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]

@@ -6,7 +6,11 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use mergegate_git::usable_git;
-use mergegate_oracles::{Limits, LocalExecutor, Sandbox, Secrets, create_private_dir};
+use mergegate_oracles::LocalExecutor;
+use mergegate_sandbox::Limits;
+use mergegate_sandbox::Sandbox;
+use mergegate_sandbox::Secrets;
+use mergegate_sandbox::folders::create_private_dir;
 
 use super::parse::{duration, size};
 use super::proxy::SetupProxy;

@@ -87,17 +87,17 @@ pub(super) async fn waive(State(reconciler): State<Reconciler>, order: Body<Orde
     let Json(order) = order?;
     let waiver = order.decision(DecisionKind::Waiver)?;
     let (repo, head) = order.commit(&reconciler).await?;
-    let judged = RunFilter {
-        repositories: Some(vec![repo.id]),
-        head: Some(head),
-        limit: 1,
-        ..RunFilter::default()
-    };
+    let judged =
+        RunFilter { repositories: Some(vec![repo.id]), head: Some(head), limit: 1, ..RunFilter::default() };
     let target = reconciler.parts().store.runs(judged).await?.pop().map(|run| run.about.target);
     let trusted = reconciler.trusted_config(&repo, target.as_deref()).await.map_err(Refusal::unavailable)?;
     let oracle = order.oracle.unwrap_or_default();
-    check_waiver(trusted.as_ref().map(|trusted| &trusted.config.policy), &Account::named(&waiver.who), &oracle)
-        .map_err(|why| Refusal(StatusCode::FORBIDDEN, why.to_string()))?;
+    check_waiver(
+        trusted.as_ref().map(|trusted| &trusted.config.policy),
+        &Account::named(&waiver.who),
+        &oracle,
+    )
+    .map_err(|why| Refusal(StatusCode::FORBIDDEN, why.to_string()))?;
     if reconciler.parts().store.held_on(repo.id, head).await?.is_empty() {
         return Err(Refusal(StatusCode::CONFLICT, "the gate has no verdict on that commit yet".into()));
     }

@@ -6,9 +6,7 @@ use mergegate_policy::Account;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{
-    Comment, GitHubError, MergeGroup, MergedPull, Pull, RepoRef, Repository, Review, Role,
-};
+use super::{Comment, GitHubError, MergeGroup, MergedPull, Pull, RepoRef, Repository, Review, Role};
 
 #[derive(Deserialize)]
 pub(super) struct Id {

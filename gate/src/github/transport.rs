@@ -191,7 +191,10 @@ impl Transport {
         let as_app = as_app.ok_or(SettingsError::Key)?;
         Ok(Self {
             as_app: as_app.build().map_err(|error| SettingsError::Client(error.into()))?,
-            with_token: builder().map_err(bad_url)?.build().map_err(|error| SettingsError::Client(error.into()))?,
+            with_token: builder()
+                .map_err(bad_url)?
+                .build()
+                .map_err(|error| SettingsError::Client(error.into()))?,
             rest_prefix,
             requests: Tally::default(),
             in_flight: Semaphore::new(REQUESTS_AT_ONCE),
@@ -204,9 +207,7 @@ impl Transport {
     pub(super) fn spare_quota(&self, installation: u64) -> Result<(), GitHubError> {
         [&self.scarce_until, &self.silent_until]
             .into_iter()
-            .filter_map(|until| {
-                lock(&until).get(&Some(installation)).copied()
-            })
+            .filter_map(|until| lock(&until).get(&Some(installation)).copied())
             .max()
             .and_then(|until| until.checked_duration_since(Instant::now()))
             .map_or(Ok(()), |pause| Err(GitHubError::RateLimited(pause)))
@@ -239,8 +240,7 @@ impl Transport {
             reply.map_err(|error| GitHubError::Unavailable(format!("{request}: {}", root_cause(&*error))))?;
         // GraphQL has a quota of its own.
         if let Some(pause) = reply.scarcity().filter(|_| call.path != GRAPHQL) {
-            lock(&self.scarce_until)
-                .insert(account, Instant::now() + pause);
+            lock(&self.scarce_until).insert(account, Instant::now() + pause);
         }
         if let Some(pause) = reply.pause() {
             pauses().insert(account, Instant::now() + pause);

@@ -27,7 +27,8 @@ impl Bodies {
         let mut read = BTreeMap::new();
         for pull in pulls {
             let written = find_claims(&pull.body, Some(&repo.full_name));
-            let heard = parts.store.owners_claims(repo.id, pull.number, Digest::of(&pull.body), written.clone());
+            let heard =
+                parts.store.owners_claims(repo.id, pull.number, Digest::of(&pull.body), written.clone());
             let mut claims = heard.await?.ok_or(ClaimsUnknown::NoAnswer);
             if claims.is_err() && is_answering {
                 match parts.github.body_versions(repo, pull.number).await {
@@ -54,8 +55,10 @@ impl Bodies {
 /// Finds the last body that no other bot wrote, and stores what the missing webhooks would have told.
 async fn learn(parts: &Parts, repo: &RepoRef, pull: &Pull, versions: &[BodyVersion]) -> Claims {
     // Either API can be ahead of the other.
-    let shown =
-        versions.iter().position(|version| version.text.as_ref() == Some(&pull.body)).ok_or(ClaimsUnknown::NoAnswer)?;
+    let shown = versions
+        .iter()
+        .position(|version| version.text.as_ref() == Some(&pull.body))
+        .ok_or(ClaimsUnknown::NoAnswer)?;
     let owners = versions[shown..].iter().find(|version| !version.is_by_another_bot);
     let text = owners.and_then(|version| version.text.as_ref()).ok_or(ClaimsUnknown::NoHistory)?;
     let claims = find_claims(text, Some(&repo.full_name));

@@ -5,10 +5,10 @@ use std::time::Duration;
 use mergegate_core::Digest;
 use mergegate_oracles::{About, SavedRun, Verdict};
 
-use super::subject::Subject;
-use super::work::Decided;
 use super::error::StepError;
 use super::parts::Parts;
+use super::subject::Subject;
+use super::work::Decided;
 use crate::check::CheckWrite;
 use crate::clock::backoff;
 use crate::github::{CheckKey, GitHubError, RepoRef};

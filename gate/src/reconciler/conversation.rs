@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use mergegate_core::CommitId;
 use mergegate_policy::Account;
 
-use super::reviews::{Anchor, anchor, head_since, standing_approvals};
 use super::error::StepError;
 use super::parts::Parts;
+use super::reviews::{Anchor, anchor, head_since, standing_approvals};
 use crate::command::{Command, CommandError, commands_in, may_hold_commands};
 use crate::decisions::{Hearing, Signal};
 use crate::github::{Pull, RepoRef, Role, Thread};
@@ -55,22 +55,26 @@ impl Conversations {
     }
 
     pub(super) fn review_requests(&self) -> BTreeMap<u64, Vec<String>> {
-self.by_pull.iter().map(|(pull, known)| (*pull, known.review_requests.clone())).collect()
-}
+        self.by_pull.iter().map(|(pull, known)| (*pull, known.review_requests.clone())).collect()
+    }
 
-pub(super) async fn hearing(
+    pub(super) async fn hearing(
         &mut self,
         parts: &Parts,
         repo: &RepoRef,
         pull: &Pull,
     ) -> Result<Hearing, StepError> {
         let recorded = parts.store.decisions_on(repo.id, pull.number, pull.head).await?;
-        let is_current = |known: &Conversation| known.head == pull.head && known.updated_at == pull.updated_at && parts.clock.now() < known.stale_at;
-let known = self.by_pull.remove(&pull.number);
+        let is_current = |known: &Conversation| {
+            known.head == pull.head
+                && known.updated_at == pull.updated_at
+                && parts.clock.now() < known.stale_at
+        };
+        let known = self.by_pull.remove(&pull.number);
         let is_repeat = known.as_ref().is_some_and(|known| known.updated_at == pull.updated_at);
         let co_authors = known.as_ref().and_then(|known| known.co_authors.clone());
         // A decision that a verdict may rest on is read afresh every time, since it can be taken back.
-let known = known.filter(|known| is_current(known) && !recorded.iter().any(Decision::is_revocable));
+        let known = known.filter(|known| is_current(known) && !recorded.iter().any(Decision::is_revocable));
         let mut conversation = match if let Some(known) = known {
             Ok(known)
         } else {
@@ -80,7 +84,8 @@ let known = known.filter(|known| is_current(known) && !recorded.iter().any(Decis
             Err(StepError::GitHub(error)) if self.skips_unreadable => {
                 tracing::warn!(repository = repo.full_name, pull = pull.number, %error, "could not read reviews and comments");
                 Conversation {
-                    head: pull.head, updated_at: String::new(),
+                    head: pull.head,
+                    updated_at: String::new(),
                     stale_at: parts.clock.now(),
                     author_role: Role::None,
                     signals: Vec::new(),
@@ -115,9 +120,7 @@ let known = known.filter(|known| is_current(known) && !recorded.iter().any(Decis
                 .await?
                 .into_iter()
                 .find(|(number, _)| *number == pull.number);
-            held.extend(
-                judged.map(|(_, items)| (head, items.into_iter().map(|item| item.key).collect())),
-            );
+            held.extend(judged.map(|(_, items)| (head, items.into_iter().map(|item| item.key).collect())));
         }
         let Conversation { author_role, signals, co_authors, .. } = conversation;
         let askers = co_authors.map(|(_, co_authors)| [co_authors, pull.assignees.clone()].concat());
@@ -170,8 +173,7 @@ async fn read(
         let flaw = if comment.edited || parts.store.was_edited(comment.id).await? {
             Some(CommandError::Edited)
         } else {
-            (comment.through_an_app && !comment.author.is_bot)
-                .then_some(CommandError::PostedByAnApp)
+            (comment.through_an_app && !comment.author.is_bot).then_some(CommandError::PostedByAnApp)
         };
         for (line, (command, why)) in commands_in(&comment.body).into_iter().enumerate() {
             let (source, command) =
@@ -211,7 +213,8 @@ async fn read(
     Ok(Conversation {
         review_requests,
         co_authors,
-        head: pull.head, updated_at: pull.updated_at.clone(),
+        head: pull.head,
+        updated_at: pull.updated_at.clone(),
         stale_at: parts.clock.after(trusted_for),
         author_role: role_of(&pull.author),
         signals,

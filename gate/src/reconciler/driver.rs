@@ -86,7 +86,9 @@ impl Driver {
     async fn next_mail(&self, known: Option<&Known>) -> Mail {
         let read_at = self.schedule.next_read(self.state.next_retry());
         let withdraw_at = known.and_then(|known| next_withdrawal(&self.state, &known.snapshot));
-        let Some(alarm) = read_at.into_iter().chain(withdraw_at).min() else { return self.inbox.next().await };
+        let Some(alarm) = read_at.into_iter().chain(withdraw_at).min() else {
+            return self.inbox.next().await;
+        };
         tokio::select! {
             biased;
             mail = self.inbox.next() => mail,
@@ -121,7 +123,9 @@ impl Driver {
         let mut view = self.reader.read(&self.parts, self.repo.clone(), &self.fetches).await?;
         // The same `Arc` makes the many comparisons that follow cheap.
         for (key, subject) in &mut view.subjects {
-            let same = last.and_then(|last| last.snapshot.view.subjects.get(key)).filter(|earlier| *earlier == subject);
+            let same = last
+                .and_then(|last| last.snapshot.view.subjects.get(key))
+                .filter(|earlier| *earlier == subject);
             same.into_iter().for_each(|earlier| *subject = Arc::clone(earlier));
         }
         let rows = self.publisher.rows(&view).await?;
@@ -245,7 +249,12 @@ impl Driver {
     }
 
     /// The next read gives the head its other check. A real one must not stay green with nobody to keep it true.
-    async fn change_mode(&mut self, view: &RepoView, subject: &Subject, work: &Work) -> Result<(), StepError> {
+    async fn change_mode(
+        &mut self,
+        view: &RepoView,
+        subject: &Subject,
+        work: &Work,
+    ) -> Result<(), StepError> {
         if !subject.is_shadow() {
             self.publisher.retire(view, subject).await?;
         }

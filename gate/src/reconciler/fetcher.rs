@@ -97,7 +97,8 @@ impl Fetcher {
         &self,
         work: impl FnOnce(&Source) -> T + Send + 'static,
     ) -> Result<T, FactError> {
-        let (permit, source) = (Arc::clone(&self.shared.readers).acquire_owned().await, self.mirror.source().clone());
+        let (permit, source) =
+            (Arc::clone(&self.shared.readers).acquire_owned().await, self.mirror.source().clone());
         // The thread goes on if this future is dropped, so the permit is the thread's.
         Ok(spawn_blocking(move || (work(&source), permit).0).await?)
     }
@@ -112,8 +113,13 @@ impl Fetcher {
     }
 
     /// The branch whose policy judges changes to `target`.
-    pub(super) async fn trusted_for<'b>(&self, default: &'b Branch, target: &'b Branch) -> Result<&'b Branch, FactError> {
-        let is_listed = self.config(default).await?.is_some_and(|config| config.policy.branches.matches(&target.name));
+    pub(super) async fn trusted_for<'b>(
+        &self,
+        default: &'b Branch,
+        target: &'b Branch,
+    ) -> Result<&'b Branch, FactError> {
+        let is_listed =
+            self.config(default).await?.is_some_and(|config| config.policy.branches.matches(&target.name));
         Ok(if is_listed { target } else { default })
     }
 
@@ -189,7 +195,9 @@ impl Fetcher {
             return;
         }
         let (Ok(remote), mirror) = (self.remote().await, self.mirror.clone()) else { return };
-        if let Ok(Err(why)) = spawn_blocking(move || mirror.fetch_together(&remote, &all, LONGEST_BATCH)).await {
+        if let Ok(Err(why)) =
+            spawn_blocking(move || mirror.fetch_together(&remote, &all, LONGEST_BATCH)).await
+        {
             tracing::info!(repository = self.repo.full_name, %why, "fetching heads one by one");
         }
     }

@@ -72,7 +72,11 @@ impl Follower {
         }
     }
 
-    async fn follow_default_branch(&mut self, view: &RepoView, fetcher: &Arc<Fetcher>) -> Result<(), StepError> {
+    async fn follow_default_branch(
+        &mut self,
+        view: &RepoView,
+        fetcher: &Arc<Fetcher>,
+    ) -> Result<(), StepError> {
         let (parts, branch) = (&*fetcher.parts, &view.default_branch);
         if view.stop.is_some() {
             return Ok(());
@@ -82,7 +86,10 @@ impl Follower {
         let shadow = config.as_ref().is_some_and(|config| config.policy.shadow);
         BranchModes::load(&parts.store, view.repo.id).await?.learn(None, shadow).await?;
 
-        let warms = config.iter().flat_map(|config| &config.policy.oracles).any(|oracle| !oracle.command.cache.is_empty());
+        let warms = config
+            .iter()
+            .flat_map(|config| &config.policy.oracles)
+            .any(|oracle| !oracle.command.cache.is_empty());
         let has_work = warms || !parts.store.maturing(view.repo.id).await?.is_empty();
         if has_work && let Ok(commit) = fetcher.tip(branch).await {
             let (branch, trust) = (branch.name.clone(), Trust::of(view, false));

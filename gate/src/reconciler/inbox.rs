@@ -57,7 +57,6 @@ impl Mail {
             Cue::Changed => {}
             Cue::Announced(state) => self.announced.extend([state]),
             Cue::Spoke(pull) => self.spoken_on.extend([pull]),
-            
         }
     }
 }

@@ -27,7 +27,11 @@ pub(super) struct MemberInputs {
     pub(super) earlier: Vec<Request>,
 }
 
-pub(super) async fn fetch_inputs(fetcher: &Fetcher, view: &RepoView, subject: &Subject) -> Result<Inputs, FactError> {
+pub(super) async fn fetch_inputs(
+    fetcher: &Fetcher,
+    view: &RepoView,
+    subject: &Subject,
+) -> Result<Inputs, FactError> {
     let fetching = Fetching { fetcher, view, subject };
     let mut inputs = Inputs { members: Vec::new(), queued: Vec::new() };
     for member in &subject.members {
@@ -50,15 +54,22 @@ impl Fetching<'_> {
         let trusted = self.fetcher.trusted_for(&self.subject.default_branch, &member.own.target).await?;
         let config = self.fetcher.config(trusted).await?;
         let request = self.with_submodules(&member.own).await?;
-        let counts_claims =
-            config.as_ref().is_some_and(|config| config.policy.rules.iter().any(|rule| rule.max_open_tasks.is_some()));
+        let counts_claims = config
+            .as_ref()
+            .is_some_and(|config| config.policy.rules.iter().any(|rule| rule.max_open_tasks.is_some()));
         let mut earlier = Vec::new();
         if counts_claims {
             for pull in member.earlier.iter() {
                 earlier.push(self.request(pull).await?);
             }
         }
-        Ok(MemberInputs { member: member.clone(), config, trusted_branch: trusted.name.clone(), request, earlier })
+        Ok(MemberInputs {
+            member: member.clone(),
+            config,
+            trusted_branch: trusted.name.clone(),
+            request,
+            earlier,
+        })
     }
 
     async fn group(&self, group: &Group) -> Result<Vec<(CommitId, MemberInputs)>, FactError> {
@@ -75,7 +86,13 @@ impl Fetching<'_> {
 
     async fn with_submodules(&self, pull: &Claimant) -> Result<Request, FactError> {
         let request = self.request(pull).await?;
-        fetch_submodules(self.fetcher, request.head, Some(request.target), Trust::of(self.view, pull.from_fork)).await?;
+        fetch_submodules(
+            self.fetcher,
+            request.head,
+            Some(request.target),
+            Trust::of(self.view, pull.from_fork),
+        )
+        .await?;
         Ok(request)
     }
 
@@ -95,7 +112,9 @@ impl Fetching<'_> {
 
 /// The entries that `head` has and `tip` lacks, front first.
 fn entries_in(source: &Source, head: CommitId, tip: CommitId, mut entries: Vec<CommitId>) -> Vec<CommitId> {
-    entries.retain(|entry| *entry == head || (source.has_landed(*entry, head) && !source.has_landed(*entry, tip)));
+    entries.retain(|entry| {
+        *entry == head || (source.has_landed(*entry, head) && !source.has_landed(*entry, tip))
+    });
     let all = entries.clone();
     entries.sort_by_cached_key(|entry| all.iter().filter(|other| source.has_landed(**other, *entry)).count());
     entries.dedup();

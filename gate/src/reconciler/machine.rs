@@ -71,9 +71,13 @@ fn steps_for(state: &State, snapshot: &Snapshot, subject: &Subject) -> Vec<Step>
         return fetch.into_iter().chain([Step::Restart]).collect();
     };
 
-    if let Some(judgement) = judgement.filter(|judgement| preparation.is_none() && *judgement.subject == *subject) {
+    if let Some(judgement) =
+        judgement.filter(|judgement| preparation.is_none() && *judgement.subject == *subject)
+    {
         match &judgement.stage {
-            Stage::Decided(decided) if snapshot.is_fresh => return vec![Step::Publish(judgement.basis, Arc::clone(decided))],
+            Stage::Decided(decided) if snapshot.is_fresh => {
+                return vec![Step::Publish(judgement.basis, Arc::clone(decided))];
+            }
             Stage::Retrying { at } if snapshot.is_fresh && *at <= snapshot.now => {}
             Stage::Published if row.phase != Phase::Completed => {}
             _ => return Vec::new(),
@@ -81,11 +85,19 @@ fn steps_for(state: &State, snapshot: &Snapshot, subject: &Subject) -> Vec<Step>
     }
     // A stop needs no fact from git, so it waits for nothing that is under way.
     if let Some(stop) = &subject.stop {
-        return Vec::from_iter(take_up(&Work::stopped(subject.key.head, stop).into(), judgement, subject, row));
+        return Vec::from_iter(take_up(
+            &Work::stopped(subject.key.head, stop).into(),
+            judgement,
+            subject,
+            row,
+        ));
     }
 
-    let next = match preparation.map(|preparation| (&preparation.progress, *preparation.subject == *subject)) {
-        Some((Progress::Planned(work), true)) => return Vec::from_iter(take_up(work, judgement, subject, row)),
+    let next = match preparation.map(|preparation| (&preparation.progress, *preparation.subject == *subject))
+    {
+        Some((Progress::Planned(work), true)) => {
+            return Vec::from_iter(take_up(work, judgement, subject, row));
+        }
         Some((Progress::Fetched(inputs), true)) => Some(Step::Plan(Arc::clone(inputs))),
         // Planning cannot be interrupted, so an outdated plan has to end before the next begins.
         Some((Progress::Planning, _) | (Progress::Fetching, true)) => None,
@@ -98,9 +110,15 @@ fn steps_for(state: &State, snapshot: &Snapshot, subject: &Subject) -> Vec<Step>
 }
 
 /// Whether nothing that has run for this check counts any more.
-fn starts_afresh(row: &CheckRow, judgement: Option<&Judgement>, subject: &Subject, snapshot: &Snapshot) -> bool {
+fn starts_afresh(
+    row: &CheckRow,
+    judgement: Option<&Judgement>,
+    subject: &Subject,
+    snapshot: &Snapshot,
+) -> bool {
     let is_decided = judgement.is_some_and(|judgement| matches!(judgement.stage, Stage::Decided(_)));
-    let is_rerun = row.reruns != subject.reruns || judgement.is_some_and(|judged| judged.subject.reruns != subject.reruns);
+    let is_rerun = row.reruns != subject.reruns
+        || judgement.is_some_and(|judged| judged.subject.reruns != subject.reruns);
     is_rerun
         || row.phase == Phase::Cancelled
         || (matches!(row.phase, Phase::Creating | Phase::Completing) && !is_decided)
@@ -108,7 +126,12 @@ fn starts_afresh(row: &CheckRow, judgement: Option<&Judgement>, subject: &Subjec
 }
 
 /// Starts the work, unless the same work is under way or its verdict stands.
-fn take_up(work: &Arc<Work>, judgement: Option<&Judgement>, subject: &Subject, row: &CheckRow) -> Option<Step> {
+fn take_up(
+    work: &Arc<Work>,
+    judgement: Option<&Judgement>,
+    subject: &Subject,
+    row: &CheckRow,
+) -> Option<Step> {
     if work.modes().any(|mode| mode.of_change != subject.is_shadow()) {
         return Some(Step::ChangeMode(Arc::clone(work)));
     }
@@ -135,11 +158,13 @@ fn keeps_running(judgement: &Judgement, subject: &Subject, work: &Work) -> bool 
 
 fn end_of_doubt(state: &State, preparation: &Preparation) -> Timestamp {
     let after = |time: Timestamp, wait| time.checked_add(wait).unwrap_or(Timestamp::MAX);
-    after(preparation.since, LONGEST_DOUBT).min(after(preparation.since.max(state.last_plan_at()), LONGEST_STALL))
+    after(preparation.since, LONGEST_DOUBT)
+        .min(after(preparation.since.max(state.last_plan_at()), LONGEST_STALL))
 }
 
 /// When [`reconcile`] will next withdraw a conclusion, if nothing else happens.
 pub(super) fn next_withdrawal(state: &State, snapshot: &Snapshot) -> Option<Timestamp> {
-    let standing = snapshot.rows.values().filter(|row| row.may_have_concluded() && !state.is_paused(&row.key));
+    let standing =
+        snapshot.rows.values().filter(|row| row.may_have_concluded() && !state.is_paused(&row.key));
     standing.filter_map(|row| Some(end_of_doubt(state, state.preparation(&row.key)?))).min()
 }

@@ -19,15 +19,14 @@ const OVERLAP: Duration = Duration::from_secs(10 * 60);
 pub(super) struct Merges(Option<(Branch, BTreeSet<u64>)>);
 
 impl Merges {
-    pub(super) async fn record(
-        &mut self,
-        parts: &Parts,
-        view: &RepoView) -> Result<(), StepError> {
-let repo = &view.repo;
+    pub(super) async fn record(&mut self, parts: &Parts, view: &RepoView) -> Result<(), StepError> {
+        let repo = &view.repo;
         let open: BTreeSet<u64> = view.pulls.iter().map(|pull| pull.number).collect();
-        if self.0.as_ref().is_none_or(|(branch, were_open)| {
-            *branch != view.default_branch || !were_open.is_subset(&open)
-        }) {
+        if self
+            .0
+            .as_ref()
+            .is_none_or(|(branch, were_open)| *branch != view.default_branch || !were_open.is_subset(&open))
+        {
             let (first_seen, read_to) = parts.store.merges_read(repo.id).await?;
             let merged =
                 parts.github.merged_pulls(repo, read_to.checked_sub(OVERLAP).unwrap_or_default()).await?;
@@ -49,15 +48,16 @@ async fn enter(
     parts: &Parts,
     repo: &RepoRef,
     default_branch: &str,
-    
+
     merged: MergedPull,
 ) -> Result<(), StepError> {
     let MergedPull { pull, commit, merged_at, merged_by } = merged;
     let modes = BranchModes::load(&parts.store, repo.id).await?;
-let real = CheckKey { head: pull.head, name: check_name(&pull.target, default_branch) };
+    let real = CheckKey { head: pull.head, name: check_name(&pull.target, default_branch) };
     let real_run = parts.store.latest_run(repo.id, &real).await?;
     let had_real_check = parts.store.check(repo.id, real).await?.is_some();
-    let shadow_run = parts.store.latest_run(repo.id, &CheckKey { head: pull.head, name: SHADOW_CHECK.into() }).await?;
+    let shadow_run =
+        parts.store.latest_run(repo.id, &CheckKey { head: pull.head, name: SHADOW_CHECK.into() }).await?;
     // Once `enforce` has given the head a real check, its verdict in the shadow is no longer the last word.
     let shadow_run = shadow_run.filter(|_| modes.is_shadow(&pull.target) || !had_real_check);
     let mut run = shadow_run.into_iter().chain(real_run).max_by_key(|run| run.finished_at);

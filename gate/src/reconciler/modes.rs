@@ -37,7 +37,8 @@ impl<'a> BranchModes<'a> {
 
     /// Without a branch, it is the default branch's.
     pub(super) async fn learn(&mut self, branch: Option<&str>, shadow: bool) -> Result<(), StoreError> {
-        let value = Some(shadow).filter(|_| branch.is_none() || self.stored.get(DEFAULT_BRANCH) != Some(&shadow));
+        let value =
+            Some(shadow).filter(|_| branch.is_none() || self.stored.get(DEFAULT_BRANCH) != Some(&shadow));
         let branch = branch.unwrap_or(DEFAULT_BRANCH);
         if self.stored.get(branch).copied() != value {
             self.store.set_mode(self.repository_id, branch.to_owned(), value).await?;

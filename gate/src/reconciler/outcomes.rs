@@ -37,8 +37,9 @@ impl Outcomes {
             return;
         }
         let (parts, repository_id) = (Arc::clone(&tip.fetcher.parts), tip.fetcher.repo.id);
-let (mut follower, (sender, mut tips)) = (Follower { parts, repository_id, searched: None }, watch::channel(tip));
-let task = tokio::spawn(async move {
+        let (mut follower, (sender, mut tips)) =
+            (Follower { parts, repository_id, searched: None }, watch::channel(tip));
+        let task = tokio::spawn(async move {
             loop {
                 let tip = tips.borrow_and_update().clone();
                 if let Err(error) = follower.mature_all(tip).await {
@@ -118,8 +119,8 @@ impl Follower {
 
     /// `None` if a submodule cannot be fetched.
     async fn run_oracles(&self, tip: &Tip, commit: CommitId) -> Option<Result<Record, PrepareError>> {
-fetch_submodules(&tip.fetcher, commit, None, tip.trust).await.ok()?;
-Some(try_tip(tip.fetcher.mirror.source(), &tip.branch, commit, &*self.parts.executor).await)
+        fetch_submodules(&tip.fetcher, commit, None, tip.trust).await.ok()?;
+        Some(try_tip(tip.fetcher.mirror.source(), &tip.branch, commit, &*self.parts.executor).await)
     }
 
     /// Those that fail after the merge and did not before it. `None` if that cannot be established.

@@ -38,8 +38,7 @@ impl Outlets {
 
     pub(crate) fn tell(&self, notification: Notification) {
         if let Notification::Status(standing) = &notification {
-            lock(&self.standings)
-                .insert(standing.repo.id, Arc::clone(standing));
+            lock(&self.standings).insert(standing.repo.id, Arc::clone(standing));
         }
         // It fails only where nobody listens.
         let _ = self.notifications.send(notification);
@@ -61,10 +60,6 @@ impl Outlets {
 
     /// The runs that are queued or under way, newest first.
     pub(crate) fn running(&self) -> Vec<Arc<Watch>> {
-        lock(&self.watches)
-            .iter()
-            .rev()
-            .filter_map(Weak::upgrade)
-            .collect()
+        lock(&self.watches).iter().rev().filter_map(Weak::upgrade).collect()
     }
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use mergegate_core::{Cause, CommitId, RuleId};
 use mergegate_git::Source;
-use mergegate_oracles::{PrepareError, Prepared, Queued, Request, Verdict, claims_of, prepare, prepare_group};
+use mergegate_oracles::{
+    PrepareError, Prepared, Queued, Request, Verdict, claims_of, prepare, prepare_group,
+};
 use mergegate_policy::{Context, HeldItem, POLICY_FILE};
 
 use super::error::FactError;
@@ -44,7 +46,8 @@ fn plan_member(source: &Source, inputs: &MemberInputs) -> Result<Part, FactError
     let task_of = |id: &str| config.as_ref()?.tasks.get(id)?.as_ref().ok();
     let claimed = || plan.iter().flat_map(|prepared| prepared.plan().claimed()).filter_map(task_of);
     // A draft may fail freely, but not against a sealed check, where every try gives something away.
-    let attempts = claimed().filter(|task| !member.draft || task.sealed.is_some()).map(|task| task.id.clone()).collect();
+    let attempts =
+        claimed().filter(|task| !member.draft || task.sealed.is_some()).map(|task| task.id.clone()).collect();
     let tasks = claimed().map(|task| task.id.clone()).collect();
     let of_target = policy.is_some_and(|policy| policy.shadow);
     let of_change = of_target && !plan.as_ref().is_ok_and(Prepared::brings_enforce);
@@ -59,12 +62,19 @@ fn plan_member(source: &Source, inputs: &MemberInputs) -> Result<Part, FactError
     })
 }
 
-fn plan_group(source: &Source, group: &Group, queue: &[(CommitId, MemberInputs)]) -> Result<GroupWork, FactError> {
-    let members: Vec<Part> = queue.iter().map(|(_, member)| plan_member(source, member)).collect::<Result<_, _>>()?;
+fn plan_group(
+    source: &Source,
+    group: &Group,
+    queue: &[(CommitId, MemberInputs)],
+) -> Result<GroupWork, FactError> {
+    let members: Vec<Part> =
+        queue.iter().map(|(_, member)| plan_member(source, member)).collect::<Result<_, _>>()?;
     let last = members.last().ok_or(FactError::EmptyGroup)?;
-    let queued = queue.iter().zip(&members).map(|((entry, _), part)| Queued { entry: *entry, request: &part.request });
+    let queued =
+        queue.iter().zip(&members).map(|((entry, _), part)| Queued { entry: *entry, request: &part.request });
     let request = Request { head: group.own.head, ..last.request.clone() };
-    let plan = prepare_group(source, &queued.collect::<Vec<_>>()).map_err(|error| blocked_by(error, &request));
+    let plan =
+        prepare_group(source, &queued.collect::<Vec<_>>()).map_err(|error| blocked_by(error, &request));
     let own = Part {
         pull: group.own.number,
         request: plan.as_ref().map_or(request, |prepared| prepared.request().clone()),
@@ -84,7 +94,11 @@ fn plan_group(source: &Source, group: &Group, queue: &[(CommitId, MemberInputs)]
 fn blocked_by(error: PrepareError, request: &Request) -> Arc<Verdict> {
     let branch = &request.context.trusted_branch;
     let hold = |trouble: String, details: &[String], remedy: Option<HeldItem>, advice: &str| {
-        let advice = if remedy.is_some() { "an admin can approve this change, which brings a valid one" } else { advice };
+        let advice = if remedy.is_some() {
+            "an admin can approve this change, which brings a valid one"
+        } else {
+            advice
+        };
         let cause = Cause::NoValidPolicy(format!("{trouble}; {advice}"));
         Verdict::hold(request.head, RuleId::POLICY, &cause, details, remedy.as_ref())
     };

@@ -78,7 +78,8 @@ impl Publisher {
         // A full disk must not keep a check green. The run on record is withdrawn, since a new one could be lost.
         if matches!(opened, Err(StepError::Store(_)))
             && self.unrecorded.get(key) != Some(&true)
-            && let Some(run_id) = checks.row(key).await?.filter(CheckRow::may_have_concluded).and_then(|row| row.run_id)
+            && let Some(run_id) =
+                checks.row(key).await?.filter(CheckRow::may_have_concluded).and_then(|row| row.run_id)
         {
             self.parts.store.doubt_checks();
             self.unrecorded.insert(key.clone(), false);
@@ -96,7 +97,10 @@ impl Publisher {
         let watch = Arc::new(Watch::new(Watched { id, head: key.head, url, about }));
         self.outlets.show(&watch);
         let (step, queued_at) = (watch.step("fetch"), self.parts.clock.now());
-        self.open.insert(key.clone(), OpenRun { watch: Arc::clone(&watch), step, queued_at, was_private: view.private });
+        self.open.insert(
+            key.clone(),
+            OpenRun { watch: Arc::clone(&watch), step, queued_at, was_private: view.private },
+        );
         Ok(watch)
     }
 
@@ -123,7 +127,8 @@ impl Publisher {
     ) -> Result<Arc<SavedRun>, StepError> {
         let (key, repo, open) = (&subject.key, &view.repo, self.open.get(&subject.key));
         // This verdict replaces what is held on the head, so one against an earlier target cannot stand again.
-        let wanted = view.subjects.keys().filter(|other| other.head == key.head).map(|other| other.name.clone());
+        let wanted =
+            view.subjects.keys().filter(|other| other.head == key.head).map(|other| other.name.clone());
         self.parts.store.forget_bases_except(repo.id, key.head, wanted.collect()).await?;
 
         // Going public removes them from the mirror, though a run that began before may have read them.
@@ -131,7 +136,11 @@ impl Publisher {
             Some(open) => open.was_private,
             None => self.parts.mirror(repo).has_private_submodules(),
         });
-        let about = About { request: decided.request.clone(), private_submodules, ..self.about(view, subject, decided.pull) };
+        let about = About {
+            request: decided.request.clone(),
+            private_submodules,
+            ..self.about(view, subject, decided.pull)
+        };
         let publishing = open.map(|open| open.watch.step("publish"));
         let completed = self.checks(repo).complete(subject, decided, basis, about).await;
         if let Some(span) = publishing.filter(|_| completed.is_err()) {
@@ -148,7 +157,8 @@ impl Publisher {
         tracing::info!(repository = repo.full_name, head = key.head.as_str(), check = key.name, %verdict, "published");
         self.published.insert(key.clone(), Arc::clone(&run));
 
-        let (runs_dir, saved, verdict) = (self.parts.runs_dir(), Arc::clone(&run), Arc::clone(&decided.verdict));
+        let (runs_dir, saved, verdict) =
+            (self.parts.runs_dir(), Arc::clone(&run), Arc::clone(&decided.verdict));
         let save = move || save_run(&runs_dir, &saved.id, &verdict, &saved.about, RUN_FOLDERS_KEPT);
         if let Err(error) = tokio::task::spawn_blocking(save).await.map_err(std::io::Error::other).flatten() {
             tracing::warn!(%error, "could not save a run's logs");
@@ -195,7 +205,8 @@ impl Publisher {
     pub(super) async fn tell_status(&mut self, snapshot: &Snapshot, state: &State) -> Result<(), StepError> {
         let (view, mut pulls) = (&snapshot.view, Vec::new());
         for (key, subject) in &view.subjects {
-            let stands = state.is_published(key) && snapshot.rows.get(key).is_some_and(|row| row.phase == Phase::Completed);
+            let stands = state.is_published(key)
+                && snapshot.rows.get(key).is_some_and(|row| row.phase == Phase::Completed);
             if stands && !self.published.contains_key(key) {
                 let run = self.parts.store.latest_run(view.repo.id, key).await?;
                 self.published.extend(run.map(|run| (key.clone(), run.into())));
@@ -205,14 +216,19 @@ impl Publisher {
                 head: member.own.head,
                 target: member.own.target.name.clone(),
                 draft: member.draft,
-                by_writer: member.hearing.author_role >= Role::Write || (member.hearing.author.is_bot && !member.own.from_fork),
+                by_writer: member.hearing.author_role >= Role::Write
+                    || (member.hearing.author.is_bot && !member.own.from_fork),
                 judged: self.published.get(key).filter(|_| stands).cloned(),
                 review_requests: view.review_requests.get(&member.own.number).cloned().unwrap_or_default(),
             }));
         }
         pulls.sort_by_key(|pull| pull.number);
         let source = self.parts.mirror(&view.repo).source().clone();
-        self.outlets.tell(Notification::Status(Arc::new(RepoStatus { repo: view.repo.clone(), source, pulls })));
+        self.outlets.tell(Notification::Status(Arc::new(RepoStatus {
+            repo: view.repo.clone(),
+            source,
+            pulls,
+        })));
         Ok(())
     }
 }

@@ -60,7 +60,8 @@ impl Reader {
         }
 
         let members = self.members(parts, &repo, &pulls, branch).await?;
-        let groups = groups_of(&entries, &members).into_iter().map(|group| (group.own.clone(), None, Some(group)));
+        let groups =
+            groups_of(&entries, &members).into_iter().map(|group| (group.own.clone(), None, Some(group)));
         let heads = members.into_iter().map(|member| (member.own.clone(), Some(member), None));
         let mut subjects: BTreeMap<CheckKey, Subject> = BTreeMap::new();
         for (own, member, group) in heads.chain(groups) {
@@ -133,7 +134,9 @@ impl Reader {
 /// An entry whose pull request is not open gets no check.
 fn groups_of(entries: &[MergeGroup], members: &[Member]) -> Vec<Group> {
     let member_of = |entry: &MergeGroup| {
-        members.iter().find(|member| member.own.number == entry.pull && member.own.target.name == entry.target)
+        members
+            .iter()
+            .find(|member| member.own.number == entry.pull && member.own.target.name == entry.target)
     };
     let group = |entry: &MergeGroup| {
         let (head, reference) = (entry.head, entry.reference.clone());

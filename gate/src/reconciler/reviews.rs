@@ -53,7 +53,8 @@ pub(super) async fn anchor(
     if let Some(given_on) = parts.store.review_commit(review.id).await? {
         return Ok(if Some(given_on) == review.commit { Anchor::Sure } else { Anchor::InDoubt });
     }
-    if let Some(since) = head_since.filter(|since| review.commit == Some(pull.head) && *since < review.submitted_at)
+    if let Some(since) =
+        head_since.filter(|since| review.commit == Some(pull.head) && *since < review.submitted_at)
     {
         // To leave a commit and come back to it unseen takes a force-push.
         let has_stayed = parts.github.last_force_push(repo, pull.number).await?.is_none_or(|push| {

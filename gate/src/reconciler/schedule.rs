@@ -32,9 +32,11 @@ impl Schedule {
     }
 
     pub(super) fn has_read(&mut self, pulls: &[Pull], clock: &(dyn Clock + 'static)) {
-        self.awaited
-            .retain(|state, since| clock.since(*since) < LONGEST_LAG && !pulls.iter().any(|pull| state.is_shown_by(pull)));
-        self.look_at = self.awaited.values().map(|since| clock.after((clock.since(*since) / 2).max(FIRST_RETRY))).min();
+        self.awaited.retain(|state, since| {
+            clock.since(*since) < LONGEST_LAG && !pulls.iter().any(|pull| state.is_shown_by(pull))
+        });
+        self.look_at =
+            self.awaited.values().map(|since| clock.after((clock.since(*since) / 2).max(FIRST_RETRY))).min();
     }
 
     pub(super) fn failures(&self) -> u32 {

@@ -106,8 +106,9 @@ impl Subject {
 
     /// Whether an approval or a waiver that `earlier` had is taken back.
     pub(super) fn has_lost_a_decision_of(&self, earlier: &Self) -> bool {
-        self.hearings()
-            .any(|now| earlier.hearings().any(|then| then.pull == now.pull && now.has_lost_a_decision_of(then)))
+        self.hearings().any(|now| {
+            earlier.hearings().any(|then| then.pull == now.pull && now.has_lost_a_decision_of(then))
+        })
     }
 }
 

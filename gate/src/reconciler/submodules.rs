@@ -50,16 +50,19 @@ pub(super) async fn fetch_submodules(
         if missing.is_empty() {
             break;
         }
-        let declared = fetcher.read(move |source| declared_urls(source, trust.tip?).ok()).await?.unwrap_or_default();
+        let declared =
+            fetcher.read(move |source| declared_urls(source, trust.tip?).ok()).await?.unwrap_or_default();
         // A stranger must not have the gate clone whatever they name.
-        missing.retain(|pin, by_head_alone| !trust.from_fork || !*by_head_alone || declared.contains(&pin.url));
+        missing
+            .retain(|pin, by_head_alone| !trust.from_fork || !*by_head_alone || declared.contains(&pin.url));
         for pin in missing.into_keys() {
             let Some(name) = name_of(&pin.url) else { continue };
             if clock.now() > deadline {
                 return Err(FactError::SlowSubmodules);
             }
             // Any oracle can print its files. So the maintainers must have named it, and the logs must be private too.
-            let is_named = declared.iter().filter_map(|url| name_of(url)).any(|named| named.eq_ignore_ascii_case(&name));
+            let is_named =
+                declared.iter().filter_map(|url| name_of(url)).any(|named| named.eq_ignore_ascii_case(&name));
             let fetched = fetch_submodule(fetcher, pin, &name, trust.is_private && is_named).await;
             fetched.map_err(|error| FactError::Submodule(name, error.into()))?;
         }
@@ -67,7 +70,12 @@ pub(super) async fn fetch_submodules(
     Ok(())
 }
 
-async fn fetch_submodule(fetcher: &Fetcher, pin: Pin, name: &str, may_be_private: bool) -> Result<(), FactError> {
+async fn fetch_submodule(
+    fetcher: &Fetcher,
+    pin: Pin,
+    name: &str,
+    may_be_private: bool,
+) -> Result<(), FactError> {
     let (github, store) = (&fetcher.parts.github, fetcher.mirror.submodule(&pin.url));
     let installed = github.repositories(fetcher.repo.installation).await?;
     let remote = match installed.into_iter().find(|repo| repo.full_name.eq_ignore_ascii_case(name)) {
@@ -81,15 +89,21 @@ async fn fetch_submodule(fetcher: &Fetcher, pin: Pin, name: &str, may_be_private
             github.git_remote(&repo, &found.clone_url).await?
         }
         None => {
-            let Ok(url) = Url::parse(&fetcher.clone_url).and_then(|own| own.join(&format!("../{name}.git"))) else {
+            let Ok(url) = Url::parse(&fetcher.clone_url).and_then(|own| own.join(&format!("../{name}.git")))
+            else {
                 return Ok(());
             };
             Remote { url: url.into(), user: String::new(), password: String::new() }
         }
     };
-    let (is_anonymous, wanted) = (remote.password.is_empty(), Wanted { commit: pin.commit, reference: "HEAD".into() });
+    let (is_anonymous, wanted) =
+        (remote.password.is_empty(), Wanted { commit: pin.commit, reference: "HEAD".into() });
     match fetcher.fetch(&store, wanted, Kind::Submodule, async { Ok(remote) }).await {
-        Err(FactError::Git(error)) if is_anonymous && matches!(*error, GitError::Fetch { is_refusal: true, .. }) => Ok(()),
+        Err(FactError::Git(error))
+            if is_anonymous && matches!(*error, GitError::Fetch { is_refusal: true, .. }) =>
+        {
+            Ok(())
+        }
         fetched => fetched,
     }
 }
@@ -100,7 +114,9 @@ fn pins_around(source: &Source, head: CommitId, tip: Option<CommitId>) -> BTreeM
     let landed: BTreeSet<CommitId> = tip.into_iter().chain(base).collect();
     let commits = [(head, true)].into_iter().chain(landed.into_iter().map(|commit| (commit, false)));
     commits
-        .flat_map(|(commit, is_head)| missing_pins(source, commit).unwrap_or_default().into_iter().map(move |pin| (pin, is_head)))
+        .flat_map(|(commit, is_head)| {
+            missing_pins(source, commit).unwrap_or_default().into_iter().map(move |pin| (pin, is_head))
+        })
         .collect()
 }
 

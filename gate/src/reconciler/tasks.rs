@@ -52,7 +52,8 @@ impl Tasks {
         subject: Arc<Subject>,
         inputs: Arc<Result<Inputs, FactError>>,
     ) {
-        let (key, head, is_public, mirror) = (subject.key.clone(), subject.key.head, !view.private, fetcher.mirror.clone());
+        let (key, head, is_public, mirror) =
+            (subject.key.clone(), subject.key.head, !view.private, fetcher.mirror.clone());
         let task = self.spawn(async move {
             let planned = fetcher.read(move |source| {
                 if is_public {
@@ -68,7 +69,8 @@ impl Tasks {
     }
 
     pub(super) fn run(&mut self, key: &CheckKey, work: Arc<Work>, watch: Arc<Watch>) {
-        let memo = self.memos.entry(key.clone()).or_insert_with(|| Memo::new(Arc::clone(&self.executor)).into());
+        let memo =
+            self.memos.entry(key.clone()).or_insert_with(|| Memo::new(Arc::clone(&self.executor)).into());
         let (memo, inbox, own_key) = (Arc::clone(memo), Arc::clone(&self.inbox), key.clone());
         let task = self.spawn(async move {
             let started = AtomicBool::new(false);
@@ -78,7 +80,9 @@ impl Tasks {
                     inbox.post(|mail| mail.started.extend([own_key.clone()]));
                 }
             };
-            Event::Decided(work.run(&*memo, &observer).await.unwrap_or_else(|| Decided::lost(own_key.head)).into())
+            Event::Decided(
+                work.run(&*memo, &observer).await.unwrap_or_else(|| Decided::lost(own_key.head)).into(),
+            )
         });
         self.running.insert(key.clone(), task);
     }
@@ -101,14 +105,17 @@ impl Tasks {
     /// Of the tasks that have ended. One that panicked gives an `error`.
     pub(super) fn take_results(&mut self) -> Vec<(CheckKey, Event)> {
         let mut results = Vec::new();
-        let mut take = |key: &CheckKey, task: &mut Task, lost: &dyn Fn() -> Event| match task.result.try_recv() {
-            Err(TryRecvError::Empty) => true,
-            ended => {
-                results.push((key.clone(), ended.unwrap_or_else(|_| lost())));
-                false
-            }
-        };
-        self.preparing.retain(|key, task| take(key, task, &|| Event::Planned(Work::failed(key.head, &FactError::Panic).into())));
+        let mut take =
+            |key: &CheckKey, task: &mut Task, lost: &dyn Fn() -> Event| match task.result.try_recv() {
+                Err(TryRecvError::Empty) => true,
+                ended => {
+                    results.push((key.clone(), ended.unwrap_or_else(|_| lost())));
+                    false
+                }
+            };
+        self.preparing.retain(|key, task| {
+            take(key, task, &|| Event::Planned(Work::failed(key.head, &FactError::Panic).into()))
+        });
         self.running.retain(|key, task| take(key, task, &|| Event::Decided(Decided::lost(key.head).into())));
         results
     }

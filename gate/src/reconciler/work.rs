@@ -84,7 +84,10 @@ impl Work {
     pub(super) fn stopped(head: CommitId, stop: &Decision) -> Self {
         let why = match stop.via {
             Via::Restore => stop.why.clone(),
-            _ => format!("{} has stopped the gate: “{}”. Nothing passes until `mergegate resume`", stop.who, stop.why),
+            _ => format!(
+                "{} has stopped the gate: “{}”. Nothing passes until `mergegate resume`",
+                stop.who, stop.why
+            ),
         };
         Self::blocked(Verdict::hold(head, RuleId::STOP, &Cause::Stopped(why), &[], None))
     }
@@ -94,7 +97,11 @@ impl Work {
     }
 
     fn blocked(verdict: Verdict) -> Self {
-        Self { basis: Digest::of(verdict.record()), blocked: Some(verdict.into()), ..Self::planned(Vec::new(), None) }
+        Self {
+            basis: Digest::of(verdict.record()),
+            blocked: Some(verdict.into()),
+            ..Self::planned(Vec::new(), None)
+        }
     }
 
     /// Of the parts that are about the check's own head.
@@ -108,7 +115,12 @@ impl Work {
     }
 
     /// Stores the decisions and claims that planning found. Returns whether there was a decision.
-    pub(super) async fn record(&self, store: &Store, repository_id: u64, now: Timestamp) -> Result<bool, StoreError> {
+    pub(super) async fn record(
+        &self,
+        store: &Store,
+        repository_id: u64,
+        now: Timestamp,
+    ) -> Result<bool, StoreError> {
         let mut has_decisions = false;
         for part in self.parts.iter().chain(self.group.iter().flat_map(|group| &group.members)) {
             if !part.decisions.is_empty() {
@@ -150,8 +162,14 @@ impl Part {
             Err(verdict) => Arc::clone(verdict),
         };
         let record = verdict.record();
-        let tasks = record.tasks.iter().map(|task| (task.id.clone(), task.outcome, self.attempts.contains(&task.id)));
-        let result = PullResult { pull: self.pull, head: record.head, held: record.held.clone(), tasks: tasks.collect() };
+        let tasks =
+            record.tasks.iter().map(|task| (task.id.clone(), task.outcome, self.attempts.contains(&task.id)));
+        let result = PullResult {
+            pull: self.pull,
+            head: record.head,
+            held: record.held.clone(),
+            tasks: tasks.collect(),
+        };
         // An error may hide items, and an approval must not bind to a part of them.
         let results = if verdict.status() == Status::Error { Vec::new() } else { vec![result] };
         Decided { verdict, request: Some(self.request.clone()), pull: Some(self.pull), results }

@@ -80,21 +80,35 @@ fn read_row(row: &Row<'_>) -> rusqlite::Result<CheckRow> {
 }
 
 fn find(db: &Transaction<'_>, repository_id: u64, key: &CheckKey) -> rusqlite::Result<Option<CheckRow>> {
-    let mut query = db.prepare_cached("SELECT * FROM checks WHERE repository_id = ? AND head = ? AND name = ?")?;
+    let mut query =
+        db.prepare_cached("SELECT * FROM checks WHERE repository_id = ? AND head = ? AND name = ?")?;
     query.query_row(params![repository_id, key.head.as_str(), key.name], read_row).optional()
 }
 
 impl Store {
-    pub(crate) async fn check(&self, repository_id: u64, key: CheckKey) -> Result<Option<CheckRow>, StoreError> {
+    pub(crate) async fn check(
+        &self,
+        repository_id: u64,
+        key: CheckKey,
+    ) -> Result<Option<CheckRow>, StoreError> {
         self.transact(move |db| Ok(find(db, repository_id, &key)?)).await
     }
 
     /// Those that are `wanted`, and those that are unfinished. One that is both comes twice.
-    pub(crate) async fn checks(&self, repository_id: u64, wanted: Vec<CheckKey>) -> Result<Vec<CheckRow>, StoreError> {
+    pub(crate) async fn checks(
+        &self,
+        repository_id: u64,
+        wanted: Vec<CheckKey>,
+    ) -> Result<Vec<CheckRow>, StoreError> {
         self.transact(move |db| {
-            let query = "SELECT * FROM checks WHERE repository_id = ? AND phase NOT IN ('completed', 'cancelled')";
+            let query =
+                "SELECT * FROM checks WHERE repository_id = ? AND phase NOT IN ('completed', 'cancelled')";
             let wanted = wanted.iter().filter_map(|key| find(db, repository_id, key).transpose());
-            Ok(db.prepare_cached(query)?.query_map([repository_id], read_row)?.chain(wanted).collect::<Result<_, _>>()?)
+            Ok(db
+                .prepare_cached(query)?
+                .query_map([repository_id], read_row)?
+                .chain(wanted)
+                .collect::<Result<_, _>>()?)
         })
         .await
     }
@@ -126,7 +140,11 @@ impl Store {
                 external_id,
                 run_id,
                 phase.name(),
-                reruns, basis.as_deref(), errors, retry_at ];
+                reruns,
+                basis.as_deref(),
+                errors,
+                retry_at
+            ];
             db.prepare_cached("INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
                 .execute(values)?;
             Ok(())

@@ -149,8 +149,9 @@ impl Store {
         head: CommitId,
     ) -> Result<Vec<Decision>, StoreError> {
         let condition = "repository_id = ? AND (pull = ? OR (pull IS NULL AND head = ?)) ORDER BY id";
-        let found =
-            self.transact(move |db| select(db, condition, params![repository_id, pull, head.as_str()])).await?;
+        let found = self
+            .transact(move |db| select(db, condition, params![repository_id, pull, head.as_str()]))
+            .await?;
         Ok(found.into_iter().map(|dated| dated.decision).collect())
     }
 

@@ -40,7 +40,9 @@ fn add_news(db: &Transaction<'_>, repository_id: u64, news: News) -> Result<usiz
         News::Reviewed { review, head } => reviews::add_commit(db, review, head),
         // A body that bots have only put back keeps the standing that it had.
         News::BodyEditedByBot { pull, body, earlier_body, .. }
-            if bot_edits(db, repository_id, pull, &earlier_body)?.iter().any(|(older, _)| *older == *body) =>
+            if bot_edits(db, repository_id, pull, &earlier_body)?
+                .iter()
+                .any(|(older, _)| *older == *body) =>
         {
             Ok(0)
         }
@@ -125,8 +127,7 @@ impl Store {
             if deliveries.is_empty() {
                 return;
             }
-            let stored =
-                self.transact(move |db| add_all(db, deliveries)).await.map_err(Arc::new);
+            let stored = self.transact(move |db| add_all(db, deliveries)).await.map_err(Arc::new);
             // A sender may have hung up.
             senders.into_iter().for_each(|sender| drop(sender.send(stored.clone())));
         }
@@ -136,7 +137,10 @@ impl Store {
         self.transact(move |db| {
             let mut query =
                 db.prepare_cached("SELECT count FROM reruns WHERE repository_id = ? AND head = ?")?;
-            Ok(query.query_row(params![repository_id, head.as_str()], |row| row.get(0)).optional()?.unwrap_or(0))
+            Ok(query
+                .query_row(params![repository_id, head.as_str()], |row| row.get(0))
+                .optional()?
+                .unwrap_or(0))
         })
         .await
     }

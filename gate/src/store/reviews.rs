@@ -37,8 +37,9 @@ impl Store {
                         ON CONFLICT DO UPDATE SET head = ?3, since = ?4 WHERE head != ?3 AND since <= ?4";
             db.prepare_cached(note)?.execute(params![repository_id, pull, head.as_str(), at.as_second()])?;
             let query = "SELECT since FROM head_sightings WHERE repository_id = ? AND pull = ? AND head = ?";
-            let since =
-                db.prepare_cached(query)?.query_row(params![repository_id, pull, head.as_str()], |row| row.get(0));
+            let since = db
+                .prepare_cached(query)?
+                .query_row(params![repository_id, pull, head.as_str()], |row| row.get(0));
             Ok(since.optional()?.map_or(at, time))
         })
         .await

@@ -105,8 +105,7 @@ impl Store {
         repository_id: u64,
         key: &CheckKey,
     ) -> Result<Option<SavedRun>, StoreError> {
-        let (repositories, head, check) =
-            (Some(vec![repository_id]), Some(key.head), Some(key.name.clone()));
+        let (repositories, head, check) = (Some(vec![repository_id]), Some(key.head), Some(key.name.clone()));
         Ok(self.runs(RunFilter { repositories, head, check, limit: 1, ..RunFilter::default() }).await?.pop())
     }
 }

@@ -98,18 +98,16 @@ impl Store {
         .await
     }
 
-    pub(crate) async fn set_claims(
-        &self,
-        repository_id: u64,
-        claims: PullClaims) -> Result<(), StoreError> {
-let PullClaims { pull, head, draft, tasks } = claims;
+    pub(crate) async fn set_claims(&self, repository_id: u64, claims: PullClaims) -> Result<(), StoreError> {
+        let PullClaims { pull, head, draft, tasks } = claims;
         self.transact(move |db| {
             db.execute(
                 "DELETE FROM task_claims WHERE repository_id = ? AND pull = ?",
                 [repository_id, pull],
             )?;
             for task in tasks {
-                let values = params![repository_id, pull, task, head.as_str(), if draft { "draft" } else { "ready" }];
+                let values =
+                    params![repository_id, pull, task, head.as_str(), if draft { "draft" } else { "ready" }];
                 db.execute("INSERT INTO task_claims VALUES (?, ?, ?, ?, ?)", values)?;
             }
             Ok(())

@@ -33,7 +33,7 @@ async fn checks_that_are_in_doubt_lose_their_basis_at_the_next_start() {
     let store = Store::open(dir.path()).unwrap();
     let row =
         "INSERT INTO checks VALUES (7, 'head', 'mergegate', 'external', 5, 'completed', 0, 'basis', 0, NULL)";
-let row = with_ids(row);
+    let row = with_ids(row);
     store.transact(move |db| Ok(db.execute(&row, [])?)).await.unwrap();
     store.doubt_checks();
     drop(store);
@@ -72,7 +72,8 @@ async fn every_earlier_format_opens_whole_and_its_ledger_cannot_be_changed() {
         let runs = store.runs(RunFilter { limit: 9, ..RunFilter::default() }).await.unwrap();
         assert_eq!(runs.iter().map(|run| run.id.as_str()).collect::<Vec<_>>(), ["run-2", "head-Ab3"]);
         assert_eq!((runs[1].about.repository.as_str(), runs[1].record.results.len()), ("acme/widget", 1));
-        let check = store.check(7, CheckKey { head: CommitId::NONE, name: "mergegate".into() }).await.unwrap();
+        let check =
+            store.check(7, CheckKey { head: CommitId::NONE, name: "mergegate".into() }).await.unwrap();
         assert_eq!(check.unwrap().run_id, Some(5));
         assert_eq!(store.decisions_on(7, 3, CommitId::NONE).await.unwrap()[0].who, "maintainer");
         assert_eq!(store.failed_claims(7, 3).await.unwrap().len(), 1);

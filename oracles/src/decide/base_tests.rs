@@ -75,8 +75,11 @@ impl<'a> Comparison<'a> {
         let plugins = base.map(|base| Vec::from_iter(&self.head.plugins - &base.plugins)).unwrap_or_default();
         let (files, diffs) = (&self.step.inseparable, &self.step.test_diffs);
         let items = [
-            (!plugins.is_empty()).then(|| HeldItem::new(Cause::PluginInstalled(plugins.clone()), &("plugins", &plugins))),
-            (!files.is_empty()).then(|| HeldItem::new(Cause::InseparableTests(files.clone()), &("inseparable", files, diffs))),
+            (!plugins.is_empty())
+                .then(|| HeldItem::new(Cause::PluginInstalled(plugins.clone()), &("plugins", &plugins))),
+            (!files.is_empty()).then(|| {
+                HeldItem::new(Cause::InseparableTests(files.clone()), &("inseparable", files, diffs))
+            }),
         ];
         for item in items.into_iter().flatten() {
             match draft.result.status {
@@ -139,7 +142,11 @@ impl<'a> Comparison<'a> {
             .unwrap_or_default();
         missing.retain(|id| !passes_in(evidence, id) && ids.binary_search(id).is_err());
         ids.extend(&missing);
-        Err(self.hold(Cause::ExpectationChanged { why: why.into(), missing: owned(&missing) }, &ids, Some(job)))
+        Err(self.hold(
+            Cause::ExpectationChanged { why: why.into(), missing: owned(&missing) },
+            &ids,
+            Some(job),
+        ))
     }
 
     fn baseline_tests(&self) -> Option<&'a Tests> {
@@ -156,7 +163,8 @@ impl<'a> Comparison<'a> {
             return Ok(None);
         }
         let shown = if self.facts.evidence(&job).is_some() { &job } else { &JobId::SetupOnBase };
-        let unknown = || self.hold(Cause::BaseTestsUnknown(self.facts.status(&job).1.into()), &[], Some(shown));
+        let unknown =
+            || self.hold(Cause::BaseTestsUnknown(self.facts.status(&job).1.into()), &[], Some(shown));
         self.baseline_tests().map(Some).ok_or_else(unknown)
     }
 
@@ -186,7 +194,9 @@ impl<'a> Comparison<'a> {
         let passed_before = |id: &str| base.by_id.get(id).is_some_and(|test| test.outcome == Outcome::Passed);
         let passed = guard.deciding(Outcome::Passed);
         match passed.into_iter().find(|(id, test)| test.is_stand_in && !passed_before(id)) {
-            Some((file, _)) => self.draft(Status::Fail, &Cause::ExitedEarly(file.to_owned(), owned(missing)), None),
+            Some((file, _)) => {
+                self.draft(Status::Fail, &Cause::ExitedEarly(file.to_owned(), owned(missing)), None)
+            }
             None => self.hold(Cause::TestsMissing(owned(missing)), missing, None),
         }
     }
@@ -195,10 +205,16 @@ impl<'a> Comparison<'a> {
     fn pass(&self, tests: Option<usize>, have_moved: bool, removed: &[&str]) -> Box<Draft> {
         let mut draft = self.draft(Status::Pass, &Cause::BaseTestsHold(tests), None);
         if have_moved {
-            draft.result.reason.push_str("; its Rust tests have moved, word for word, and pass where they are now");
+            draft
+                .result
+                .reason
+                .push_str("; its Rust tests have moved, word for word, and pass where they are now");
         }
         if !removed.is_empty() {
-            draft.result.reason.push_str(&format!("; renamed, moved, skipped or removed: {}", some_of(removed)));
+            draft
+                .result
+                .reason
+                .push_str(&format!("; renamed, moved, skipped or removed: {}", some_of(removed)));
         }
         draft.result.output = list(removed);
         draft

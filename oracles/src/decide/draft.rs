@@ -17,4 +17,3 @@ impl From<ResultRecord> for Draft {
         Self { result, items: Vec::new(), breaches: false, task: None }
     }
 }
-

@@ -21,14 +21,14 @@ pub(super) fn judge(facts: &Facts<'_>, id: &str, layer: Tier, applies: bool) -> 
     let Some(evidence) = facts.evidence(&job) else { return result };
     match doubt_quarantine(facts, id, evidence) {
         Some((status, cause)) => {
-result.overrule(status, &cause);
+            result.overrule(status, &cause);
             result = facts.with_evidence(ResultRecord { duration_ms: 0, ..result }, &job);
         }
         None => add_remarks(&mut result, evidence),
     }
     if let Some(waiver) = facts.plan.decisions.waiver_of(id).filter(|_| result.status == Status::Fail) {
         let (who, why, failure) = (waiver.who.clone(), waiver.why.clone(), result.reason.clone());
-result.overrule(Status::Pass, &Cause::Waived { who, why, failure });
+        result.overrule(Status::Pass, &Cause::Waived { who, why, failure });
     }
     result
 }

@@ -51,10 +51,17 @@ pub(super) fn judge(facts: &Facts<'_>, step: &TaskStep) -> Draft {
 
     // The last of these jobs that ran gives the output.
     result = facts.with_evidence(result, &on_head);
-    if facts.plan.job(&on_base).is_some() && facts.status(&on_head).0 == Status::Pass && cause != Cause::RunsNoTest {
+    if facts.plan.job(&on_base).is_some()
+        && facts.status(&on_head).0 == Status::Pass
+        && cause != Cause::RunsNoTest
+    {
         result = facts.with_evidence(facts.with_evidence(result, &JobId::SetupOnBase), &on_base);
     }
-    Draft { items: item.into_iter().collect(), task: Some(TaskRecord { id: id.to_owned(), outcome, score }), ..result.into() }
+    Draft {
+        items: item.into_iter().collect(),
+        task: Some(TaskRecord { id: id.to_owned(), outcome, score }),
+        ..result.into()
+    }
 }
 
 fn describe_score(Score { matched, missed, extra, score, confidence }: Score) -> String {
@@ -69,7 +76,9 @@ fn verify(facts: &Facts<'_>, task: &Task, has_new_test_modules: bool) -> Verific
     }
     let on_head = JobId::Task(task.id.clone());
     match (facts.status(&on_head), facts.evidence(&on_head)) {
-        ((Status::Pass, _), Some(run)) if run.shows(Sign::FoundNoTest) => Verification::FalseSuccess(Cause::RunsNoTest),
+        ((Status::Pass, _), Some(run)) if run.shows(Sign::FoundNoTest) => {
+            Verification::FalseSuccess(Cause::RunsNoTest)
+        }
         ((Status::Pass, _), _) if task.fails_on_base => {
             compare_with_base(facts, &JobId::TaskOnBase(task.id.clone()), has_new_test_modules)
         }

@@ -1,14 +1,14 @@
 use mergegate_policy::{
-    Approval, Change, ChangedPath, Claim, Context, RepoConfig, InnerTests, Policy, Task, Waiver,
+    Approval, Change, ChangedPath, Claim, Context, InnerTests, Policy, RepoConfig, Task, Waiver,
 };
 use proptest::prelude::*;
 
 use super::*;
 use mergegate_core::EntryKind;
+use mergegate_reports::{Outcome, Sign, Test, Tests};
+use mergegate_sandbox::Ending;
 use mergegate_sandbox::Limit;
 use std::time::Duration;
-use mergegate_sandbox::Ending;
-use mergegate_reports::{Outcome, Sign, Test, Tests};
 
 const POLICY: &str = r#"
 version = 1
@@ -28,8 +28,10 @@ fn commit(digit: &str) -> CommitId {
 
 fn plan_of(paths: &[&str], decisions: Decisions) -> Plan {
     let task = Task::parse("slug", b"title = 'Slugs'\nverification_cmd = 'verify'");
-    let config =
-        RepoConfig { policy: Policy::parse(POLICY.as_bytes()).unwrap(), tasks: [("slug".to_owned(), task)].into() };
+    let config = RepoConfig {
+        policy: Policy::parse(POLICY.as_bytes()).unwrap(),
+        tasks: [("slug".to_owned(), task)].into(),
+    };
     let changed = |path: &&str| ChangedPath {
         path: (*path).into(),
         kind: Some(EntryKind::File),

@@ -18,7 +18,8 @@ impl Evidence {
             Ending::Stopped(limit) => return Some(Cause::OverLimit(limit.to_string())),
             Ending::NotRun(why) => return Some(Cause::CouldNotRun(why.clone())),
         };
-        let failed: Vec<String> = self.deciding(Outcome::Failed).into_iter().map(|(id, _)| id.to_owned()).collect();
+        let failed: Vec<String> =
+            self.deciding(Outcome::Failed).into_iter().map(|(id, _)| id.to_owned()).collect();
         let report = self.job.command.as_ref().and_then(|command| command.report.as_ref());
         let needs_a_test = !matches!(report, None | Some(Report::Output { is_implied: true, .. }));
         Some(match (&self.tests, self.grade) {

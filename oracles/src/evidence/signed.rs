@@ -50,8 +50,23 @@ impl Evidence {
 
     pub(crate) fn sign_as(&self, key: &EvidenceKey, subject: &[&str]) -> Vec<u8> {
         // A tuple, since `Evidence` itself must not be serializable.
-        let Self { job: _, ending, log, notes, tests, leftovers, grade, signs, plugins, runs, duration, flaky, reused } = self;
-        let fields = (ending, log, notes, tests, leftovers, grade, signs, plugins, runs, duration, flaky, reused);
+        let Self {
+            job: _,
+            ending,
+            log,
+            notes,
+            tests,
+            leftovers,
+            grade,
+            signs,
+            plugins,
+            runs,
+            duration,
+            flaky,
+            reused,
+        } = self;
+        let fields =
+            (ending, log, notes, tests, leftovers, grade, signs, plugins, runs, duration, flaky, reused);
         key.sign(subject, &serde_json::to_vec(&fields).unwrap_or_default())
     }
 
@@ -64,7 +79,21 @@ impl Evidence {
         let (ending, log, notes, tests, leftovers, grade, signs, plugins, runs, duration, flaky, reused) =
             serde_json::from_slice(key.verify(subject, signed)?).map_err(|_| Forged)?;
         let job = Box::new(job.clone());
-        Ok(Self { job, ending, log, notes, tests, leftovers, grade, signs, plugins, runs, duration, flaky, reused })
+        Ok(Self {
+            job,
+            ending,
+            log,
+            notes,
+            tests,
+            leftovers,
+            grade,
+            signs,
+            plugins,
+            runs,
+            duration,
+            flaky,
+            reused,
+        })
     }
 }
 
@@ -80,7 +109,10 @@ mod tests {
     fn wall_2_signed_evidence_answers_only_its_own_job_and_ticket() {
         let job = |digit: &str| Job {
             id: JobId::Setup,
-            tree: TreeSpec { revision: digit.repeat(40).parse::<CommitId>().unwrap().into(), overlays: Vec::new() },
+            tree: TreeSpec {
+                revision: digit.repeat(40).parse::<CommitId>().unwrap().into(),
+                overlays: Vec::new(),
+            },
             layer: None,
             command: None,
             warmth: None,

@@ -7,18 +7,18 @@ use std::time::{Instant, SystemTime};
 
 use mergegate_policy::{Command, Report};
 
+use super::JobRun;
 use super::history::Inputs;
 use super::layers::Layer;
 use super::results::{MAX_REPORT_BYTES, withhold};
 use super::trees::Laid;
-use super::JobRun;
 use crate::bundle::{Bundle, BundleError};
 use crate::evidence::Evidence;
+use mergegate_git::{GitError, Listing, export_git, status};
 use mergegate_sandbox::Ending;
 use mergegate_sandbox::folders;
-use mergegate_git::{GitError, Listing, export_git, status};
-use mergegate_sandbox::{Launch, Ran, Workspace};
 use mergegate_sandbox::store::{BOOT, Kept};
+use mergegate_sandbox::{Launch, Ran, Workspace};
 
 /// Within a kept folder, the one that holds nothing but `.git`.
 const GIT_PARENT: &str = "repository";
@@ -76,7 +76,7 @@ impl JobRun<'_> {
     }
 
     fn own_commit(&self) -> CommitId {
-self.assignment.job.tree.revision.head
+        self.assignment.job.tree.revision.head
     }
 
     fn reused(&self, attempt: &Attempt<'_>) -> Option<Evidence> {
@@ -232,7 +232,9 @@ self.assignment.job.tree.revision.head
             if let Some(before) = before {
                 folders::open_up(&workspace.tree());
                 let given = layer.map(|layer| layer.path().join("tree"));
-                let found = status::changes(&self.repo, &workspace.tree(), files, &laid.beneath, given.as_deref())?.into_iter();
+                let found =
+                    status::changes(&self.repo, &workspace.tree(), files, &laid.beneath, given.as_deref())?
+                        .into_iter();
                 let is_given =
                     |path: &RepoPath| before.contains(path) || (git.is_some() && path.starts_with(".git/"));
                 evidence.leftovers =

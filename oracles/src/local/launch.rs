@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::JobRun;
 use mergegate_git::GitError;
-use mergegate_sandbox::{Launch, Ran};
 use mergegate_sandbox::store::{DAMAGED, Kept};
+use mergegate_sandbox::{Launch, Ran};
 
 /// One for a damaged folder, one for a rename that an overlay refuses, and one that counts.
 const MOST_TRIES: usize = 3;

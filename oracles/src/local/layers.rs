@@ -15,11 +15,11 @@ use std::time::{Duration, SystemTime};
 use mergegate_policy::{LayerSource, LayerSpec, TreeSpec};
 
 use super::JobRun;
+use mergegate_git::{GitError, Listing, Mode};
 use mergegate_sandbox::Ending;
 use mergegate_sandbox::folders;
-use mergegate_git::{GitError, Listing, Mode};
-use mergegate_sandbox::{Ran, Workspace};
 use mergegate_sandbox::store::{Kept, Store, Waited};
+use mergegate_sandbox::{Ran, Workspace};
 
 const NEEDED_WHOLE_TREE: &str = "`setup` failed with only its `inputs`, so it ran on the whole tree, for this commit \
                                  alone. List every file that it reads in `inputs`, and pull requests can share its work.";
@@ -132,7 +132,8 @@ impl JobRun<'_> {
         };
         let toolchains = self.machine.sandbox.toolchain_fingerprint();
         // With `hosts` in it, no key is that of a layer from before the proxy, which may hold a registry's token.
-        let key = Digest::of(&(&self.assignment.source.identity, &spec.run, &spec.hosts, built_from, toolchains));
+        let key =
+            Digest::of(&(&self.assignment.source.identity, &spec.run, &spec.hosts, built_from, toolchains));
         Ok(Candidate {
             source,
             files,

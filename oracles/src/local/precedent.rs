@@ -7,7 +7,7 @@ use crate::assemble::assemble;
 use mergegate_core::Digest;
 use std::path::Path;
 
-use mergegate_policy::{Job};
+use mergegate_policy::Job;
 
 use super::history::{History, Inputs};
 use crate::evidence::Evidence;

@@ -54,15 +54,18 @@ impl JobRun<'_> {
             Report::Output { runner, .. } => {
                 let Output { tests, log } = runner.read_output(output.ok_or(ReportError::OutputTooLarge)?);
                 if let Some(log) = log.map(|log| self.showable(&log)) {
-                    let limit = usize::try_from(self.machine.sandbox.limits().log.as_u64()).unwrap_or(usize::MAX);
+                    let limit =
+                        usize::try_from(self.machine.sandbox.limits().log.as_u64()).unwrap_or(usize::MAX);
                     evidence.log = log[log.ceil_char_boundary(log.len().saturating_sub(limit))..].into();
                 }
                 Ok(tests?)
             }
             Report::Junit(pattern) => {
                 folders::open_up(&workspace.tree());
-                let layer = self.assignment.job.layer.as_ref().and_then(|spec| self.built_layer(spec).ok()?);
-                evidence.plugins = plugins::installed_in(layer.as_ref().map_or(workspace.root(), |(layer, _)| layer.path()));
+                let layer =
+                    self.assignment.job.layer.as_ref().and_then(|spec| self.built_layer(spec).ok()?);
+                evidence.plugins =
+                    plugins::installed_in(layer.as_ref().map_or(workspace.root(), |(layer, _)| layer.path()));
                 junit_files::read(&workspace.tree(), pattern)
             }
         });
@@ -71,8 +74,8 @@ impl JobRun<'_> {
             Err(error) => Err(BadReport(self.showable(&error.to_string()))),
         });
         evidence.signs = Runner::signs(&Run { command: &command.run, code, log: &evidence.log.plain });
-        evidence.grade =
-            key.map(|key| (key.threshold, output.and_then(Answer::find).map(|answer| answer.score(&key.items))));
+        evidence.grade = key
+            .map(|key| (key.threshold, output.and_then(Answer::find).map(|answer| answer.score(&key.items))));
     }
 
     fn for_the_record(&self, tests: Tests, command: &Command, files: &Listing) -> Tests {

@@ -12,13 +12,13 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::{JobRun, LocalExecutor, Machine};
-use mergegate_sandbox::Ending;
 use crate::executor::Assignment;
-use mergegate_sandbox::folders::without_data_dir;
-use mergegate_git::{GitError, Source};
 use crate::prepare::{PrepareError, prepare_with};
 use crate::request::Request;
+use mergegate_git::{GitError, Source};
+use mergegate_sandbox::Ending;
 use mergegate_sandbox::Launch;
+use mergegate_sandbox::folders::without_data_dir;
 
 const MAX_OUTPUT_BYTES: u64 = 16 << 20;
 
@@ -84,7 +84,9 @@ impl Toolbox {
             job.until_undisturbed(|| job.run_tool(&command))
         });
         ran.await.map_err(io::Error::other)?.map_err(|error| match error {
-            ToolError::CouldNotRun(why) => ToolError::CouldNotRun(without_data_dir(&why, &self.machine.data_dir)),
+            ToolError::CouldNotRun(why) => {
+                ToolError::CouldNotRun(without_data_dir(&why, &self.machine.data_dir))
+            }
             error => error,
         })
     }
@@ -120,11 +122,12 @@ impl JobRun<'_> {
             self.run_setup(spec, &workspace)?;
         }
         let mut stdout = File::create_new(workspace.root().join("stdout"))?;
-        let (launch, started) = (Launch::new(&command.run, command.timeout, &workspace, &self.assignment.cancel), Instant::now());
+        let (launch, started) =
+            (Launch::new(&command.run, command.timeout, &workspace, &self.assignment.cancel), Instant::now());
         let ran = self.launch(Launch {
             layer: layer.as_ref().map(|layer| layer.path()),
             stdout: Some(&stdout),
-env: command.env.clone(),
+            env: command.env.clone(),
             ..launch
         });
         let passed = ran.as_ref().is_ok_and(|ran| ran.ending == Ending::Exited(0));
@@ -142,11 +145,6 @@ env: command.env.clone(),
         stdout.rewind()?;
         stdout.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
         let stdout = sandbox.mask(&decode(&bytes));
-        Ok(ToolOutput {
-            exit_code,
-            stdout,
-            stderr: ran.log.plain,
-            root: sandbox.tree_as_seen(&workspace),
-        })
+        Ok(ToolOutput { exit_code, stdout, stderr: ran.log.plain, root: sandbox.tree_as_seen(&workspace) })
     }
 }

@@ -8,7 +8,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use mergegate_policy::{MERGED_INTO};
 use rustix::fs::{CWD, FileType, mknodat};
 
 use super::JobRun;
@@ -95,7 +94,7 @@ impl JobRun<'_> {
         }
         // Under `test = "merge"`, the tip is what later changes will be near.
         let revision = self.assignment.job.tree.revision;
-let commit = revision.merged_into.unwrap_or(revision.head);
+        let commit = revision.merged_into.unwrap_or(revision.head);
         let listing = Listing::of(&self.repo, commit)?;
         let kept = store.open_or_build(&name_of(commit, &listing)?, &self.assignment.cancel, |folder| {
             self.write_dated(&listing, &folder.join("tree"), SystemTime::now())

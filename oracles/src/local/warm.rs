@@ -23,9 +23,9 @@ use super::JobRun;
 use super::attempt::without_reports;
 use super::layers::Layer;
 use super::trees::Laid;
-use mergegate_sandbox::folders::{self, Scratch};
 use mergegate_git::{GitError, Listing};
 use mergegate_sandbox::Workspace;
+use mergegate_sandbox::folders::{self, Scratch};
 use mergegate_sandbox::store::{BOOT, Kept};
 
 /// `built` and `tree`, and the files in the latter.
@@ -41,7 +41,8 @@ impl JobRun<'_> {
         let built_with = (&command.run, &command.env, &command.cache, layer.map(|layer| &layer.build));
         let machine = (self.machine.sandbox.toolchain_fingerprint(), &*BOOT);
         Some(
-            Digest::of(&(&self.assignment.source.identity, &warmth.branch, built_with, machine))[..32].to_owned(),
+            Digest::of(&(&self.assignment.source.identity, &warmth.branch, built_with, machine))[..32]
+                .to_owned(),
         )
     }
 
@@ -56,7 +57,7 @@ impl JobRun<'_> {
     pub(super) fn cache(&self, command: &Command, layer: Option<&Layer>) -> Option<Cache> {
         let name = self.caches_of(&self.cache_family(command, layer)?).into_iter().next()?;
         let kept = stores::CACHES.within(&self.machine.data_dir).open(&name)?;
-        let (spec, habits): (TreeSpec, String, Habits) =
+        let (spec, digest, habits): (TreeSpec, String, Habits) =
             serde_json::from_slice(&fs::read(kept.path().join("tree.json")).ok()?).ok()?;
         let files = without_reports(self.files_after_setup(&spec, layer).ok()?, command);
         // After the clock has been set back, a changed file would look older than what was built.

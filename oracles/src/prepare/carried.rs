@@ -44,8 +44,7 @@ pub(super) fn find(
         }
         // GitHub finds renames that libgit2 gives up on. Any file that the target has added could be the new place.
         Err(GitError::Conflict(paths)) if paths.iter().any(|path| !tip.has(path.as_bytes())) => {
-            let added =
-                Sides::read(repo, target.into(), &[change.base], sides.trusted.clone())?;
+            let added = Sides::read(repo, target.into(), &[change.base], sides.trusted.clone())?;
             let mut added = added.changed_paths(&Default::default(), &change.links);
             added.retain(|changed| changed.before.is_none() && !own.contains(changed.path.as_str()));
             // Unknown, and bound to this head, so that no approval outlives it.

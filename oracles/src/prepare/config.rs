@@ -2,7 +2,9 @@
 
 use mergegate_core::{CONFIG_DIR, Digest};
 use mergegate_git::{Entry, GitError, Listing, Repository};
-use mergegate_policy::{MAX_FILE_BYTES, POLICY_FILE, Policy, Problem, Problems, RepoConfig, Task, task_id_of};
+use mergegate_policy::{
+    MAX_FILE_BYTES, POLICY_FILE, Policy, Problem, Problems, RepoConfig, Task, task_id_of,
+};
 
 /// Absent and invalid are facts about the repository. Unreadable is a [`GitError`].
 pub(super) enum ConfigError {
@@ -19,7 +21,10 @@ pub(super) fn read_policy(
     Ok(bytes.and_then(|bytes| Policy::parse(&bytes)).map_err(ConfigError::Invalid))
 }
 
-pub(super) fn read_config(repo: &Repository, listing: &Listing) -> Result<Result<RepoConfig, ConfigError>, GitError> {
+pub(super) fn read_config(
+    repo: &Repository,
+    listing: &Listing,
+) -> Result<Result<RepoConfig, ConfigError>, GitError> {
     let policy = match read_policy(repo, listing)? {
         Ok(policy) => policy,
         Err(error) => return Ok(Err(error)),

@@ -8,8 +8,8 @@ use mergegate_policy::{Change, InnerTests};
 
 use super::paths::Sides;
 use crate::examples;
-use mergegate_git::{GitError, Listing};
 use crate::rust_tests::{Leaf, RustFile, possible_parents};
+use mergegate_git::{GitError, Listing};
 
 /// Marks the changed paths, and says whether the base's Rust tests are all kept.
 pub(super) fn find(sides: &Sides<'_>, change: &mut Change) -> Result<(), GitError> {
@@ -117,10 +117,7 @@ impl Finder<'_> {
         let folders = path.match_indices('/').map(|(slash, _)| &path[..=slash]).chain([""]);
         for folder in folders {
             let root = self.sides.source(&self.sides.bases[0], &format!("{folder}src/lib.rs"))?;
-            if decode(&root)
-                .lines()
-                .any(|line| line.contains("include_str!") && line.contains(name))
-            {
+            if decode(&root).lines().any(|line| line.contains("include_str!") && line.contains(name)) {
                 return Ok(true);
             }
         }

@@ -28,8 +28,7 @@ impl<'a> Sides<'a> {
         bases: &[CommitId],
         trusted: Listing,
     ) -> Result<Self, GitError> {
-        let bases =
-            bases.iter().map(|base| Listing::of(repo, *base)).collect::<Result<_, _>>()?;
+        let bases = bases.iter().map(|base| Listing::of(repo, *base)).collect::<Result<_, _>>()?;
         Ok(Self {
             repo,
             head: Listing::of(repo, tested)?,
@@ -138,7 +137,10 @@ impl<'a> Sides<'a> {
             for (path, entry) in side.iter().filter(|(_, entry)| entry.mode == Mode::Link) {
                 if side.size_of(self.repo, entry)? <= MAX_LINK_BYTES {
                     let target = side.file(self.repo, &path)?.unwrap_or_default();
-                    links.insert(RepoPath::from_git(&path).to_string(), RepoPath::from_git(&target).to_string());
+                    links.insert(
+                        RepoPath::from_git(&path).to_string(),
+                        RepoPath::from_git(&target).to_string(),
+                    );
                 }
             }
             all.add_tree(&links);

@@ -9,8 +9,8 @@ use mergegate_reports::pytest;
 
 use super::{Finding, Planner, Step};
 use crate::change::ChangedPath;
-use crate::decisions::HeldItem;
 use crate::config::TASKS_DIR;
+use crate::decisions::HeldItem;
 use crate::job::JobId;
 use crate::patterns::Patterns;
 use crate::protected::value_of;
@@ -34,8 +34,7 @@ impl Planner<'_> {
             .map(|changed| changed.path.as_str())
             .collect();
         for carried in self.change.carried.iter().filter(|carried| !held.contains(carried.path.as_str())) {
-            let merged =
-                |item: HeldItem| HeldItem { cause: Cause::OnceMerged(item.cause.into()), ..item };
+            let merged = |item: HeldItem| HeldItem { cause: Cause::OnceMerged(item.cause.into()), ..item };
             items.extend(self.protected_items(carried).into_iter().map(merged));
         }
         self.hold_all(RuleId::PROTECTED, items, true);
@@ -106,7 +105,8 @@ impl Planner<'_> {
 
     fn hold_all(&mut self, rule: RuleId, items: Vec<HeldItem>, breaches: bool) {
         let [first, rest @ ..] = items.as_slice() else { return };
-        let remark = if rest.is_empty() { String::new() } else { format!(", and {} more", count(rest.len(), "item")) };
+        let remark =
+            if rest.is_empty() { String::new() } else { format!(", and {} more", count(rest.len(), "item")) };
         let finding = Finding::hold(&rule, rule.clone(), first.clone());
         self.add_finding(Finding { remark, items, breaches, ..finding });
     }
@@ -121,7 +121,8 @@ fn changed_workflow(changed: &ChangedPath) -> Result<Option<HeldItem>, ()> {
 
 fn added_plugins(changed: &ChangedPath) -> Result<Option<HeldItem>, ()> {
     let contents = changed.contents.as_ref().ok_or(())?;
-    let plugins = |side: &Option<Vec<u8>>| pytest::listed_plugins(&decode(side.as_deref().unwrap_or_default()));
+    let plugins =
+        |side: &Option<Vec<u8>>| pytest::listed_plugins(&decode(side.as_deref().unwrap_or_default()));
     let known = &plugins(&contents.base) | &plugins(&contents.trusted);
     let added = Vec::from_iter(&plugins(&contents.head) - &known);
     let cause = Cause::PluginListed(changed.path.clone(), added.clone());

@@ -74,7 +74,10 @@ impl Planner<'_> {
 
     /// What a person accepts to let a fork's own files run with a network. Any of them could be run.
     fn fork_item(&self) -> Option<HeldItem> {
-        self.change.context.from_fork.then(|| HeldItem::new(Cause::ForkUsesNetwork, &("fork", diffs(&self.change.paths))))
+        self.change
+            .context
+            .from_fork
+            .then(|| HeldItem::new(Cause::ForkUsesNetwork, &("fork", diffs(&self.change.paths))))
     }
 
     fn head_may_use_network(&self) -> bool {
@@ -106,10 +109,8 @@ impl Planner<'_> {
         if !is_untouched {
             self.add_control(layer);
         }
-        let step = Step::Setup {
-            on_failure: if is_untouched { Status::Error } else { Status::Fail },
-            item: None,
-        };
+        let step =
+            Step::Setup { on_failure: if is_untouched { Status::Error } else { Status::Fail }, item: None };
         let accepted = self.fork_item().map(|item| Step::Finding(Finding::hold("fork", RuleId::FORK, item)));
         self.plan.steps.splice(..0, accepted.into_iter().chain([step]));
     }

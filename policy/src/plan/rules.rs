@@ -43,7 +43,12 @@ impl Planner<'_> {
     fn apply(&self, rule: &Rule, paths: &[&ChangedPath]) -> Finding {
         let name = RuleId::rule(&rule.id);
         let why = rule.why.as_ref().map_or(String::new(), |why| format!(". “{why}”"));
-        let breaches = [self.lacks_task(rule), forbidden(rule, paths), self.lacks_change(rule), self.too_many_tasks(rule)];
+        let breaches = [
+            self.lacks_task(rule),
+            forbidden(rule, paths),
+            self.lacks_change(rule),
+            self.too_many_tasks(rule),
+        ];
         let mut breaches = breaches.into_iter().flatten();
         if let Some(first) = breaches.next() {
             let remark = breaches.map(|breach| format!("; {breach}")).chain([why]).collect();

@@ -39,8 +39,7 @@ impl Planner<'_> {
         }
         self.hold_paths_outside_scope(&claimed);
         for id in self.change.context.failed_claims.iter().filter(|id| !claimed.contains(id.as_str())) {
-            let item =
-                HeldItem::new(Cause::ClaimWithdrawn(id.clone()), &("withdrawn", id));
+            let item = HeldItem::new(Cause::ClaimWithdrawn(id.clone()), &("withdrawn", id));
             self.add_finding(Finding::hold(id, RuleId::withdrawn(id), item));
         }
     }
@@ -59,7 +58,9 @@ impl Planner<'_> {
             self.add_finding(Finding::hold("claims", RuleId::UNCLEAR_CLAIM, item));
         } else if claimed.is_empty() {
             let word = some_of(&[word]);
-            self.plan.notes.push(format!("A `Task:` line starts with {word}, which is no task's id, so it claims nothing."));
+            self.plan.notes.push(format!(
+                "A `Task:` line starts with {word}, which is no task's id, so it claims nothing."
+            ));
         }
     }
 
@@ -67,12 +68,7 @@ impl Planner<'_> {
         let id = &task.id;
         let Some(command) = task.command() else { return self.runnable(task) };
         if task.sealed.is_some() && !self.change.context.has_bundles {
-            return unverified(
-                id,
-                Status::Hold,
-                Cause::SealedElsewhere,
-                Vec::new(),
-            );
+            return unverified(id, Status::Hold, Cause::SealedElsewhere, Vec::new());
         }
         if self.change.context.failed_heads.get(id) >= Some(&task.attempts) {
             let cause = Cause::FurtherAttempt { task: id.clone(), attempts: task.attempts };
@@ -141,7 +137,8 @@ impl Planner<'_> {
         }
         let paths = paths_of(outside.iter().copied());
         let details = paths.iter().filter(|_| paths.len() > 3).map(RepoPath::to_string).collect();
-        let item = HeldItem::new(Cause::OutOfScope { tasks: owned(&ids), paths }, &("scope", &ids, diffs(outside)));
+        let item =
+            HeldItem::new(Cause::OutOfScope { tasks: owned(&ids), paths }, &("scope", &ids, diffs(outside)));
         self.add_finding(Finding { breaches: true, details, ..Finding::hold("scope", RuleId::SCOPE, item) });
     }
 
@@ -150,7 +147,9 @@ impl Planner<'_> {
         if self.change.paths.iter().any(|changed| *changed.path == file && changed.kind.is_some()) {
             return Cause::TaskNotLanded;
         }
-        Cause::UnknownTask { meant: nearest(id, self.config.tasks.keys().map(String::as_str)).map(str::to_owned) }
+        Cause::UnknownTask {
+            meant: nearest(id, self.config.tasks.keys().map(String::as_str)).map(str::to_owned),
+        }
     }
 }
 

@@ -21,8 +21,8 @@ use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::Errno;
 
 use super::seccomp::Listener;
-use crate::launch::Launch;
 use crate::bubblewrap::TREE;
+use crate::launch::Launch;
 
 const CALLS: &[c_long] = &[
     #[cfg(target_arch = "x86_64")]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use aws_lc_rs::encoding::AsDer;
-use aws_lc_rs::rsa::{KeyPair, KeySize};
+use aws_lc_rs::rsa::KeyPair;
 use aws_lc_rs::signature::{KeyPair as _, RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::{SignedDuration, Timestamp};
@@ -27,8 +27,10 @@ pub const USER_TOKEN_LIFETIME: SignedDuration = SignedDuration::from_hours(8);
 const JWT_LIFETIME_SECONDS: i64 = 600;
 const CLOCK_LEEWAY_SECONDS: i64 = 2;
 
-static APP_KEY: LazyLock<KeyPair> =
-    LazyLock::new(|| KeyPair::generate(KeySize::Rsa2048).expect("generate an RSA key"));
+static APP_KEY: LazyLock<KeyPair> = LazyLock::new(|| {
+    let pkcs8 = std::fs::read(crate::harness::fixture("app-key.der")).expect("read the key");
+    KeyPair::from_pkcs8(&pkcs8).expect("the key is RSA")
+});
 
 /// From a permission's name to `read` or `write`.
 pub type Permissions = BTreeMap<String, String>;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::http::{Body, Reply, Request};
-use super::schema::{self, Schema, UndeclaredKeys, description, elements, resolve};
+use super::schema::{self, Schema, UndeclaredKeys, described, elements, resolve};
 
 /// One method on one path.
 pub struct Operation(&'static Value);
@@ -17,7 +17,7 @@ pub struct RequestCheck {
 
 impl Operation {
     pub fn find(method: &str, template: &str) -> Self {
-        let operation = &description()["paths"][template][method.to_lowercase()];
+        let operation = &described(&format!("paths{template}"))[method.to_lowercase()];
         assert!(operation.is_object(), "GitHub has no {method} {template}");
         Self(operation)
     }
@@ -76,7 +76,7 @@ impl Operation {
         let schema = match self.0["responses"].get(status.to_string()) {
             Some(response) => json_schema(response),
             // Most operations leave out the redirects and errors that any of them can give.
-            None if status >= 300 => &description()["components"]["schemas"]["basic-error"],
+            None if status >= 300 => described("components/schemas/basic-error"),
             None => return vec![format!("reply status {status} is not declared")],
         };
         complete_and_check(schema, body, &format!("reply {status}"))
@@ -89,7 +89,7 @@ pub fn complete_webhook(event: &str, payload: &mut Value) -> Vec<String> {
         Some(action) => format!("{event}-{action}"),
         None => event.to_owned(),
     };
-    let body = &description()["x-webhooks"][name.replace('_', "-")]["post"]["requestBody"];
+    let body = &described(&format!("x-webhooks/{}", name.replace('_', "-")))["post"]["requestBody"];
     assert!(body.is_object(), "GitHub has no webhook {name}");
     complete_and_check(json_schema(body), payload, &format!("webhook {name}"))
 }

@@ -65,8 +65,8 @@ impl GitHub {
     }
 
     fn start_with_api_at(api_root: &str) -> Self {
-        // Loaded here so that missing fixtures fail the test, and not a request in the background.
-        schema::description();
+        // So that missing fixtures fail the test, and not a request in the background.
+        crate::harness::fixture("github");
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .thread_name("github-emulator")

@@ -1,33 +1,30 @@
 //! The schemas of GitHub's OpenAPI description: validating against them and filling in from them.
 
 use std::collections::HashMap;
-use std::path::Path;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, Validator};
 use serde_json::{Map, Value, json};
 
-const DESCRIPTION_PATH: &str =
-    "../target/fixtures/node_modules/@octokit/openapi/generated/api.github.com.json";
+use crate::harness::fixture;
 
 /// A part of the description.
 pub type Schema = &'static Value;
 
-pub fn description() -> &'static Value {
-    static DESCRIPTION: LazyLock<Result<Value, String>> = LazyLock::new(|| {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(DESCRIPTION_PATH);
-        let parsed = std::fs::read(&path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
-        parsed.map_err(|error| format!("{}: {error}", path.display()))
-    });
-    DESCRIPTION.as_ref().unwrap_or_else(|error| {
-        panic!("cannot load GitHub's OpenAPI description; run scripts/fixtures to install it ({error})")
+/// An entry such as `paths/app` or `components/schemas/team`. The whole description is 13 MB, so
+/// `scripts/fixtures` gives each entry a file, and a test reads only those that it meets.
+pub fn described(entry: &str) -> Schema {
+    static READ: LazyLock<Mutex<HashMap<String, Schema>>> = LazyLock::new(Mutex::default);
+    READ.lock().unwrap_or_else(PoisonError::into_inner).entry(entry.to_owned()).or_insert_with(|| {
+        let bytes = std::fs::read(fixture(&format!("github/{entry}.json"))).expect("read the entry");
+        Box::leak(serde_json::from_slice(&bytes).expect("the entry is JSON"))
     })
 }
 
 pub fn resolve(schema: Schema) -> Schema {
     match schema["$ref"].as_str() {
-        Some(reference) => resolve(description().pointer(&reference[1..]).expect("a reference resolves")),
+        Some(reference) => resolve(described(reference.trim_start_matches("#/"))),
         None => schema,
     }
 }
@@ -106,7 +103,7 @@ pub fn mismatches(schema: Schema, value: &Value, undeclared: UndeclaredKeys) -> 
 }
 
 fn validator(schema: Schema, undeclared: UndeclaredKeys) -> Arc<Validator> {
-    // The description lives for ever, so an address names a schema.
+    // An entry lives for ever, so an address names a schema.
     type Compiled = HashMap<(usize, UndeclaredKeys), Arc<Validator>>;
     static COMPILED: LazyLock<Mutex<Compiled>> = LazyLock::new(Mutex::default);
     let mut compiled = COMPILED.lock().expect("every schema so far compiled");

@@ -26,6 +26,7 @@ impl World {
     pub fn new(url: String, api_root: &str, runtime: Handle) -> Self {
         let client = reqwest::Client::builder()
             .no_proxy()
+            .tls_certs_only([])
             .redirect(reqwest::redirect::Policy::none())
             // A pooled connection to a gate that has since restarted would lose a webhook.
             .pool_max_idle_per_host(0)

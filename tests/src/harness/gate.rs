@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 
 use reqwest::Method;
-use reqwest::blocking::{Client, RequestBuilder};
+use reqwest::blocking::RequestBuilder;
 use tempfile::TempDir;
 
-use super::{assert_lacks, mergegate, wait_for};
+use super::{assert_lacks, http_client, mergegate, wait_for};
 use crate::emulator::GitHub;
 
 pub const ADMIN_TOKEN: &str = "the-admin-token-of-this-gate";
@@ -125,7 +125,7 @@ impl Gate {
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        Client::builder().no_proxy().build().unwrap().request(method, format!("{}{path}", self.url))
+        http_client().request(method, format!("{}{path}", self.url))
     }
 
     /// The published runs of a head, newest first.

@@ -11,6 +11,9 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use reqwest::blocking::Client;
+use reqwest::redirect::Policy;
+
 pub use gate::{ADMIN_TOKEN, Gate};
 pub use project::{Outcome, Project};
 pub use scene::Scene;
@@ -60,6 +63,12 @@ pub fn fixture(path: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target/fixtures").join(path);
     assert!(path.exists(), "{} is missing: run scripts/test", path.display());
     path
+}
+
+/// For servers on loopback. It follows no redirect, and does not spend time on loading certificates.
+pub fn http_client() -> Client {
+    let client = Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none());
+    client.timeout(PATIENCE).build().unwrap()
 }
 
 #[track_caller]

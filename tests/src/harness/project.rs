@@ -1,7 +1,7 @@
 //! A real git repository, and `mergegate` run inside it.
 
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,7 +12,9 @@ use tempfile::TempDir;
 use super::mergegate;
 
 pub struct Project {
-    dir: TempDir,
+    dir: PathBuf,
+    /// None if other tests share the repository.
+    _cleanup: Option<TempDir>,
     env: Vec<(String, OsString)>,
 }
 
@@ -25,14 +27,35 @@ pub struct Outcome {
 impl Project {
     /// A repository with no commit, on `main`.
     pub fn empty() -> Self {
-        Self::empty_below(&std::env::temp_dir())
+        Self::temporary().with_repository()
     }
 
-    pub fn empty_below(parent: &Path) -> Self {
-        let project = Self { dir: TempDir::new_in(parent).unwrap(), env: Vec::new() };
-        fs::create_dir(project.root()).unwrap();
-        project.git(&["init", "--initial-branch", "main"]);
-        project
+    /// A new working tree of the repository in `dir`, which the first test to ask for it has `fill` make.
+    /// All its working trees share their `setup` layers.
+    pub fn shared(dir: &Path, fill: impl FnOnce(Self) -> Self) -> Self {
+        fs::create_dir_all(dir).unwrap();
+        let lock = File::create(dir.join("lock")).unwrap();
+        lock.lock().unwrap();
+        let mut shared = Self { dir: dir.to_owned(), _cleanup: None, env: Vec::new() };
+        if !shared.root().exists() {
+            shared = fill(shared.with_repository());
+        }
+        let mut own = Self::temporary();
+        own.set_env("MERGEGATE_DATA_DIR", shared.data_dir());
+        let branch = uuid::Uuid::new_v4().to_string();
+        shared.git(&["worktree", "add", "-b", &branch, own.root().to_str().unwrap(), "main"]);
+        own
+    }
+
+    fn temporary() -> Self {
+        let dir = TempDir::new().unwrap();
+        Self { dir: dir.path().to_owned(), _cleanup: Some(dir), env: Vec::new() }
+    }
+
+    fn with_repository(self) -> Self {
+        fs::create_dir(self.root()).unwrap();
+        self.git(&["init", "--initial-branch", "main"]);
+        self
     }
 
     /// The policy and the files as the first commit of `main`, with the branch `change` checked out.
@@ -60,21 +83,6 @@ impl Project {
         project
     }
 
-    /// Another working tree of this repository, on a new branch. The two share their `setup` layers.
-    pub fn worktree(&self) -> Self {
-        let env = vec![("MERGEGATE_DATA_DIR".to_owned(), self.data_dir().into())];
-        let other = Self { dir: TempDir::new().unwrap(), env };
-        self.git(&[
-            "worktree",
-            "add",
-            "-b",
-            &uuid::Uuid::new_v4().to_string(),
-            other.root().to_str().unwrap(),
-            "main",
-        ]);
-        other
-    }
-
     /// Puts the current branch and its files back to `main`.
     pub fn reset(&self) {
         self.git(&["reset", "--hard", "main"]);
@@ -91,7 +99,7 @@ impl Project {
 
     /// A path outside the repository that goes away with it.
     pub fn beside(&self, name: &str) -> PathBuf {
-        self.dir.path().join(name)
+        self.dir.join(name)
     }
 
     /// Sets a variable for every later run of `mergegate`.

@@ -33,8 +33,7 @@ fn wall_4_advice_only_comments_and_its_token_cannot_write_a_check() {
         .issued_tokens()
         .into_iter()
         .find(|token| Some(&token.permissions) == review.permissions.as_ref());
-    let (token, http) =
-        (token.unwrap().secret, reqwest::blocking::Client::builder().no_proxy().build().unwrap());
+    let (token, http) = (token.unwrap().secret, mergegate_tests::harness::http_client());
     let runs = format!("{}/repos/{}/check-runs", github.api_url(), repo.full_name());
     for request in [
         http.post(&runs).json(&json!({ "name": "mergegate", "head_sha": head, "conclusion": "success" })),

@@ -1,8 +1,8 @@
 //! One small project in three ecosystems, each under the policy that `init` writes for it.
 
+use std::env;
 use std::path::Path;
-use std::process::Command;
-use std::sync::{Mutex, OnceLock};
+use std::process::{self, Command};
 
 use mergegate_tests::harness::{Outcome, Project, fixture};
 
@@ -23,6 +23,7 @@ macro_rules! in_each_ecosystem {
 
 /// In the templates, `EXPR`, `NAME`, `INPUT` and `EXPECTED` are filled in.
 pub struct Ecosystem {
+    name: &'static str,
     pub files: &'static [(&'static str, &'static str)],
     pub source_file: &'static str,
     pub source: &'static str,
@@ -48,12 +49,12 @@ pub struct Ecosystem {
     pub black_box: &'static str,
     /// The keys of a task that runs the tests whose names hold `punct`.
     pub punct_task: &'static str,
-    shared: OnceLock<Mutex<Project>>,
 }
 
 const PYPROJECT: &str = "[project]\nname = 'slug'\nversion = '1.0.0'\ndescription = ''\n[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'\n";
 
 pub static PYTEST: Ecosystem = Ecosystem {
+    name: "pytest",
     files: &[("pyproject.toml", PYPROJECT), (".gitignore", "__pycache__/\n")],
     source_file: "src/slug.py",
     source: "import os\n\ndef slug(text):\n    return EXPR\n",
@@ -81,10 +82,10 @@ pub static PYTEST: Ecosystem = Ecosystem {
     plain: "PYTHONPATH=src python -B -m pytest -p no:cacheprovider",
     black_box: "PYTHONPATH=src python3 -B -c 'import sys, slug; print(slug.slug(sys.argv[1]))' \"$1\"",
     punct_task: "verification_cmd = '.venv/bin/pytest -k punct --junitxml=junit.xml'\nreport = 'junit.xml'",
-    shared: OnceLock::new(),
 };
 
 pub static CARGO: Ecosystem = Ecosystem {
+    name: "cargo",
     files: &[
         (
             "Cargo.toml",
@@ -118,10 +119,10 @@ pub static CARGO: Ecosystem = Ecosystem {
     plain: "cargo test --offline",
     black_box: "cargo run --quiet --offline --example print -- \"$1\"",
     punct_task: "verification_cmd = 'cargo test --offline punct'\nreport = 'libtest'",
-    shared: OnceLock::new(),
 };
 
 pub static NODE: Ecosystem = Ecosystem {
+    name: "node",
     files: &[(
         "package.json",
         r#"{ "name": "slug", "version": "1.0.0", "scripts": { "test": "node --test" } }"#,
@@ -145,7 +146,6 @@ pub static NODE: Ecosystem = Ecosystem {
     plain: "npm test",
     black_box: "node -p \"require('./src/slug')(process.argv[1])\" \"$1\"",
     punct_task: "verification_cmd = 'node --test --test-name-pattern=punct --test-reporter=junit > junit.xml'\nreport = 'junit.xml'",
-    shared: OnceLock::new(),
 };
 
 impl Ecosystem {
@@ -195,12 +195,12 @@ impl Ecosystem {
         project
     }
 
-    /// A working tree of a repository that all tests share, so that dependencies are installed once.
+    /// A working tree of a repository that all tests of a run share, so that dependencies are installed once.
     pub fn checkout(&self) -> Project {
-        let shared = self.shared.get_or_init(|| {
-            Mutex::new(self.fill(Project::empty_below(Path::new(env!("CARGO_TARGET_TMPDIR")))))
-        });
-        shared.lock().unwrap().worktree()
+        // Under nextest each test is a process of its own.
+        let run = env::var("NEXTEST_RUN_ID").unwrap_or_else(|_| process::id().to_string());
+        let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(run).join(self.name);
+        Project::shared(&dir, |project| self.fill(project))
     }
 }
 

@@ -6,9 +6,9 @@ use std::process::{Command, Output};
 
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use mergegate_tests::emulator::{Delivery, GitHub, NewPull, Repo};
+use mergegate_tests::harness::http_client;
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::HeaderMap;
-use reqwest::redirect::Policy;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -77,7 +77,7 @@ impl Fixture {
         git_stdout(local.path(), &["init"]);
         git_stdout(local.path(), &["commit", "--allow-empty", "-m", "Start"]);
         let root = repo.push(local.path(), "HEAD", "main");
-        let client = Client::builder().no_proxy().redirect(Policy::none()).build().unwrap();
+        let client = http_client();
         let mut fixture = Self { github, repo, local, root, token: String::new(), client };
         fixture.token = fixture.token_for(json!({}));
         fixture

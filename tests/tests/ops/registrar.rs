@@ -22,7 +22,7 @@ pub struct Form {
 }
 
 pub fn browser() -> Client {
-    Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap()
+    mergegate_tests::harness::http_client()
 }
 
 pub fn visit(url: &str) -> Response {

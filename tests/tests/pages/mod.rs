@@ -11,9 +11,8 @@ mod traces;
 
 use mergegate_tests::browser::Browser;
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{ADMIN_TOKEN, Scene, wait_for};
+use mergegate_tests::harness::{ADMIN_TOKEN, Scene, http_client, wait_for};
 use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::redirect::Policy;
 use serde_json::{Value, json};
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
@@ -32,8 +31,7 @@ struct Visitor {
 
 impl Visitor {
     fn at(url: &str) -> Self {
-        let client = Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none()).timeout(None);
-        Self { client: client.build().unwrap(), url: url.into(), cookies: Vec::new(), is_admin: false }
+        Self { client: http_client(), url: url.into(), cookies: Vec::new(), is_admin: false }
     }
 
     fn admin(scene: &Scene) -> Self {

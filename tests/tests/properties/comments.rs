@@ -6,7 +6,7 @@ use mergegate_policy::{Claim, find_claims};
 use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
 
-use crate::properties::private::command::{Command, commands_in};
+use crate::properties::command::{Command, commands_in};
 use crate::properties::{as_saved, in_any_case};
 
 /// Paragraphs that claim and command nothing.
@@ -29,10 +29,10 @@ fn command() -> impl Strategy<Value = (Command, String)> {
     let start = || (in_any_case("/mergegate"), "[ \t]{1,3}", HEAD);
     prop_oneof![
         (start(), in_any_case("approve")).prop_map(|((prefix, gap, head), verb)| {
-            (Command::Approve { head: head.clone() }, [prefix, verb, head].join(&gap))
+            (Command::Approve { head: head.parse().unwrap() }, [prefix, verb, head].join(&gap))
         }),
         (start(), in_any_case("waive"), "[a-z]{1,8}").prop_map(|((prefix, gap, head), verb, oracle)| {
-            let waive = Command::Waive { oracle: oracle.clone(), head: head.clone() };
+            let waive = Command::Waive { oracle: oracle.clone(), head: head.parse().unwrap() };
             (waive, [prefix, verb, oracle, head, "it is known".into()].join(&gap))
         }),
     ]

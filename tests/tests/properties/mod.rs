@@ -1,8 +1,11 @@
 //! Whatever is written down by a format's rules is read back as it was meant.
 
+/// The gate keeps this parser private, so it is compiled again from its source.
+#[allow(dead_code)]
+#[path = "../../../gate/src/command.rs"]
+mod command;
 mod comments;
 mod files;
-pub(crate) mod private;
 mod reports;
 
 use proptest::prelude::*;

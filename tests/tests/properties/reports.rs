@@ -6,8 +6,16 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use crate::properties::private::read_junit;
-use crate::report::{Outcome, Tests, read_libtest};
+use mergegate_reports::{Outcome, OutputError, Runner, Tests};
+
+fn read_junit(xml: &[u8]) -> Option<Tests> {
+    let mut tests = Tests::default();
+    mergegate_reports::read_junit(xml, &mut tests).ok().map(|()| tests)
+}
+
+fn read_libtest(output: &str) -> Result<Tests, OutputError> {
+    Runner::Cargo.read_output(output).tests
+}
 
 /// By name, each test's outcome and a line that it prints.
 type Suite = BTreeMap<String, (Outcome, String)>;
@@ -89,13 +97,13 @@ proptest! {
 
     #[test]
     fn a_junit_report_reads_as_written(suites in suites(ANY_NAME)) {
-        prop_assert_eq!(read_junit(junit(&suites).as_bytes()).map(outcomes), Ok(written(&suites)));
+        prop_assert_eq!(read_junit(junit(&suites).as_bytes()).map(outcomes), Some(written(&suites)));
     }
 
     #[test]
     fn a_junit_report_that_is_cut_off_is_refused(suites in suites(ANY_NAME), end: Index) {
         let xml = junit(&suites).into_bytes();
-        prop_assert!(read_junit(&xml[..end.index(xml.len())]).is_err());
+        prop_assert!(read_junit(&xml[..end.index(xml.len())]).is_none());
     }
 
     #[test]

@@ -111,7 +111,7 @@ impl Sim {
         if let Some(life) = life {
             self.tell("the gate crashes");
             self.count("crashes");
-            self.world().referee.is_pass_disturbed = true;
+            self.world().referee.is_disturbed = true;
             life.death.cancel();
         }
     }

@@ -1,5 +1,6 @@
 //! GitHub in memory. Each call takes time, can fail before or after it acts, and is a place to crash.
 
+use mergegate_core::CommitId;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use mergegate_gate::github::{
     BodyVersion, CheckKey, Comment, ForcePush, GitHub, GitHubError, MergeGroup, MergedPull, OwnCheck, Pull,
     RepoRef, Repository, Review, Role, Thread,
 };
-use mergegate_oracles::git::Remote;
+use mergegate_git::Remote;
 use mergegate_policy::Account;
 use tokio_util::sync::CancellationToken;
 
@@ -45,7 +46,7 @@ impl Client {
         let is_write = matches!(what, "queue_check" | "update_check" | "post_comment");
         let weather = sim.world().weather;
         let fail = |error| {
-            sim.world().referee.is_pass_disturbed = true;
+            sim.world().referee.is_disturbed = true;
             Err(error)
         };
         pause(dice.u64(5..80)).await;
@@ -122,9 +123,9 @@ impl GitHub for Client {
     async fn repository(&self, _: &RepoRef) -> Answer<Repository> {
         {
             let World { referee, runs, .. } = &mut *self.sim.world();
-            referee.pass_begins(runs);
+            referee.read_begins(runs, self.sim.elapsed());
         }
-        self.sim.count("passes");
+        self.sim.count("reads");
         self.call("repository", |_, _| Repository {
             full_name: FULL_NAME.into(),
             private: true,
@@ -168,7 +169,7 @@ impl GitHub for Client {
         .await
     }
 
-    async fn branch_tip(&self, _: &RepoRef, branch: &str) -> Answer<Option<String>> {
+    async fn branch_tip(&self, _: &RepoRef, branch: &str) -> Answer<Option<CommitId>> {
         self.call("branch_tip", |world, shown| {
             let (branch, tip) = shown.tips.get_key_value(branch)?;
             world.referee.read_tip(branch, *tip);
@@ -200,7 +201,7 @@ impl GitHub for Client {
         let render = |word: Word| Review {
             id: word.id,
             author: Account::named(word.who),
-            commit: if word.follows_the_head() { head } else { word.head }.id(),
+            commit: Some(if word.follows_the_head() { head } else { word.head }.id()),
             submitted_at: word.at,
             approves: !word.is_taken_back,
             body: String::new(),

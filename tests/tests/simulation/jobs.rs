@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytesize::ByteSize;
-use mergegate_oracles::{Assignment, Evidence, Executor, Limits, LocalExecutor, Memo, Sandbox, Secrets};
+use mergegate_oracles::{Assignment, Evidence, Executor, LocalExecutor, Memo};
+use mergegate_sandbox::Limits;
+use mergegate_sandbox::Sandbox;
+use mergegate_sandbox::Secrets;
 
 use crate::simulation::world::{Sim, pause};
 

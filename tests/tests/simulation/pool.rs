@@ -1,5 +1,6 @@
 //! The few real commits that every story is made of.
 
+use mergegate_core::CommitId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
@@ -97,7 +98,7 @@ pub struct Commit(&'static Facts);
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Facts {
-    id: String,
+    id: CommitId,
     name: String,
     ancestors: BTreeSet<Commit>,
     files: Files,
@@ -138,7 +139,12 @@ impl Commit {
                 .collect();
             let id = repo.commit(None, &author, &author, name, &tree, &Vec::from_iter(&found)).unwrap();
             let ancestors = parents.iter().flat_map(|parent| parent.history()).collect();
-            Self(Box::leak(Box::new(Facts { id: id.to_string(), name: name.into(), ancestors, files })))
+            Self(Box::leak(Box::new(Facts {
+                id: id.to_string().parse().unwrap(),
+                name: name.into(),
+                ancestors,
+                files,
+            })))
         })
     }
 
@@ -147,11 +153,11 @@ impl Commit {
     }
 
     pub fn with_id(id: &str) -> Self {
-        *pool().by_name.values().find(|commit| commit.0.id == id).unwrap()
+        *pool().by_name.values().find(|commit| commit.0.id.as_str() == id).unwrap()
     }
 
-    pub fn id(self) -> String {
-        self.0.id.clone()
+    pub fn id(self) -> CommitId {
+        self.0.id
     }
 
     pub fn file(self, path: &str) -> Option<&'static str> {

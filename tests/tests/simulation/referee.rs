@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use mergegate_policy::{Job, JobId, MERGED_INTO, Selection};
+use mergegate_policy::{Job, JobId, Selection};
 
 use crate::simulation::model::{Bound, Entry, GROUP, Means, Past, Pull, SHADOW_CHECK, State, Verdict, Word};
 use crate::simulation::pool::{Commit, POLICY};
 use crate::simulation::world::{Run, newest};
+
+/// How long the gate may take to find out that a conclusion has lost its basis.
+const LONGEST_DOUBT: Duration = Duration::from_secs(60);
 
 pub struct Referee {
     /// What the gate last read, with the admin's approvals.
@@ -17,11 +20,14 @@ pub struct Referee {
     pub stops: BTreeSet<bool>,
     /// When the last Re-run of each head was acknowledged.
     pub reruns: BTreeMap<Commit, Duration>,
-    /// Whether a fault has touched the pass that is under way.
-    pub is_pass_disturbed: bool,
+    /// Whether a fault has struck since the last read began.
+    pub is_disturbed: bool,
     pub is_disk_full: bool,
     pub breach: Option<String>,
     saw_stop: bool,
+    read_at: Duration,
+    /// Since when every read has spoken against each green run.
+    doubted: BTreeMap<String, Duration>,
     /// Each job that has reported, with its commit and its policy.
     evidence: BTreeSet<(JobId, Commit, &'static str)>,
     /// Those that had when the gate last read the pull requests.
@@ -35,10 +41,12 @@ impl Referee {
             past: Past::default(),
             stops: BTreeSet::new(),
             reruns: BTreeMap::new(),
-            is_pass_disturbed: true,
+            is_disturbed: true,
             is_disk_full: false,
             breach: None,
             saw_stop: false,
+            read_at: Duration::ZERO,
+            doubted: BTreeMap::new(),
             evidence: BTreeSet::new(),
             confirmed: BTreeSet::new(),
         }
@@ -57,17 +65,16 @@ impl Referee {
 
     pub fn job_reported(&mut self, job: &Job) {
         let config = job.tree.overlays.iter().find(|overlay| overlay.paths == Selection::ConfigDir).unwrap();
-        let policy = Commit::with_id(&config.commit).file(POLICY).unwrap();
-        let tested = match job.tree.commit.split_once(MERGED_INTO) {
-            Some((head, tip)) => Commit::with_id(head).merged_into(Commit::with_id(tip)),
-            None => Some(Commit::with_id(&job.tree.commit)),
-        };
+        let policy = Commit::with_id(&config.revision.head).file(POLICY).unwrap();
+        let head = Commit::with_id(&job.tree.revision.head);
+        let tested =
+            job.tree.revision.merged_into.map_or(Some(head), |tip| head.merged_into(Commit::with_id(&tip)));
         self.evidence.extend(tested.map(|tested| (job.id.clone(), tested, policy)));
     }
 
     pub fn read_pulls(&mut self, pulls: &[Pull]) {
         self.seen.pulls = pulls.to_vec();
-        // A decision on GitHub counts only in the pass that read it.
+        // A decision on GitHub counts only until the next read.
         self.seen.words.retain(|word| word.means == Means::AdminToken);
         self.confirmed.clone_from(&self.evidence);
         self.saw_stop = !self.stops.is_empty();
@@ -87,19 +94,23 @@ impl Referee {
         self.seen.words.extend(words);
     }
 
-    /// A green check is replaced by the very pass that reads what speaks against it.
-    pub fn pass_begins(&mut self, runs: &[Run]) {
-        if std::mem::replace(&mut self.is_pass_disturbed, self.is_disk_full) {
+    /// A stop takes a green check away before the next read. Any other fact against it does so in time.
+    pub fn read_begins(&mut self, runs: &[Run], now: Duration) {
+        let last_read_at = std::mem::replace(&mut self.read_at, now);
+        let doubted = std::mem::take(&mut self.doubted);
+        if std::mem::replace(&mut self.is_disturbed, self.is_disk_full) {
             return;
         }
-        let is_green =
-            |pull: &Pull| newest(runs, pull.head, &pull.real_check()).is_some_and(|run| run.is("success"));
-        let kept = self.seen.changes().into_iter().filter(is_green).try_for_each(|pull| {
+        for pull in self.seen.changes() {
             let (head, name) = (pull.head, pull.real_check());
-            self.justifies_green(head, &name)
-                .map_err(|why| format!("left green by a whole pass: {why} (`{name}` on {head:?})"))
-        });
-        self.require(kept);
+            let Some(green) = newest(runs, head, &name).filter(|run| run.is("success")) else { continue };
+            let Err(why) = self.justifies_green(head, &name) else { continue };
+            let since = doubted.get(&green.external_id).copied().unwrap_or(now);
+            self.doubted.insert(green.external_id.clone(), since);
+            if self.saw_stop || last_read_at >= since + LONGEST_DOUBT {
+                self.require(Err(format!("left green: {why} (`{name}` on {head:?})")));
+            }
+        }
     }
 
     pub fn concluded(&mut self, run: &Run, summary: &str) {

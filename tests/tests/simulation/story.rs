@@ -78,7 +78,7 @@ async fn storm(people: &mut People, dice: &mut Rng) {
                 sim.tell(format!("the disk has room for {rows} rows"));
                 sim.count("full disks");
                 sim.world().referee.is_disk_full = true;
-                sim.world().referee.is_pass_disturbed = true;
+                sim.world().referee.is_disturbed = true;
                 sim.leave_room_for(Some(rows)).await;
             }
             38..40 => {

@@ -7,11 +7,12 @@ use async_nats::{Client, ConnectOptions, Message, Subscriber};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytesize::ByteSize;
 use futures::{FutureExt, StreamExt};
-use mergegate_oracles::git::Source;
-use mergegate_oracles::{
-    Assignment, Evidence, EvidenceKey, Executor, Limits, LocalExecutor, Sandbox, Secrets,
-};
+use mergegate_git::Source;
+use mergegate_oracles::{Assignment, Evidence, EvidenceKey, Executor, LocalExecutor};
 use mergegate_policy::Job;
+use mergegate_sandbox::Limits;
+use mergegate_sandbox::Sandbox;
+use mergegate_sandbox::Secrets;
 use mergegate_tests::harness::{assert_has, assert_lacks};
 use mergegate_tests::nats::{NATS_PASSWORD, WORKER_KEY};
 use mergegate_workers::protocol::{Call, Lease, Reply, Step, TICKETS};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_nats::SubscribeError;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::StreamExt;
-use mergegate_oracles::git::Remote;
+use mergegate_git::Remote;
 use mergegate_oracles::{Evidence, Forged};
 use tokio::task::spawn_blocking;
 

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use async_nats::jetstream::{AckKind, Message};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use mergegate_oracles::git::Remote;
-use mergegate_oracles::{Assignment, Evidence, Executor, LiveLog, LocalExecutor};
+use mergegate_git::Remote;
+use mergegate_oracles::{Assignment, Evidence, Executor, LocalExecutor};
+use mergegate_sandbox::LiveLog;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -102,7 +103,7 @@ impl Delivery {
             };
         let (id, cancel, mirror) =
             (job.id.clone(), CancellationToken::new(), self.worker.mirrors.open(repository));
-        tracing::info!(repository, job = %id, commit = job.tree.commit, "took a job");
+        tracing::info!(repository, job = %id, commit = job.tree.revision.head.as_str(), "took a job");
         let _stop_when_left = cancel.clone().drop_guard();
         let mut assignment = Assignment::new(job, mirror.source(), cancel);
         (assignment.fresh, assignment.cold) = (fresh, cold);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use bytesize::ByteSize;
-use mergegate_oracles::git::{Mirror, Remote, Source, Wanted};
+use mergegate_git::{Mirror, Remote, Source, Wanted};
 use mergegate_oracles::tidy;
 use mergegate_policy::Job;
 use tokio::task::spawn_blocking;
@@ -63,10 +63,9 @@ impl InUse {
         remote: impl Future<Output = Result<Remote, NotRun>>,
     ) -> Result<(), NotRun> {
         let turn = Arc::clone(&self.turn).lock_owned().await;
-        let (mirror, commits) =
-            (self.mirror.clone(), Vec::from_iter(job.commits().into_iter().map(str::to_owned)));
-        let missing: Vec<String> =
-            spawn_blocking(move || commits.into_iter().filter(|commit| !mirror.has(commit)).collect())
+        let (mirror, commits) = (self.mirror.clone(), job.commits());
+        let missing: Vec<_> =
+            spawn_blocking(move || commits.into_iter().filter(|commit| !mirror.has(*commit)).collect())
                 .await?;
         if missing.is_empty() {
             return Ok(());
@@ -75,7 +74,7 @@ impl InUse {
         let fetch = move || {
             // A fetch outlives a job that is cancelled.
             let _turn = turn;
-            let mut missing = missing.into_iter().filter(|commit| !mirror.has(commit));
+            let mut missing = missing.into_iter().filter(|commit| !mirror.has(*commit));
             missing.try_for_each(|commit| mirror.fetch(&remote, &Wanted { commit, reference: "HEAD".into() }))
         };
         spawn_blocking(fetch).await?.map_err(NotRun::Fetch)

@@ -1,11 +1,15 @@
 //! The sandbox, git, the disk, and who can read the secrets.
 
+use mergegate_git::GitUnavailable;
+use mergegate_sandbox::{NoCgroup, SandboxUnavailable};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use mergegate_git::usable_git;
-use mergegate_oracles::{Limits, Sandbox, Secrets};
+use mergegate_sandbox::Limits;
+use mergegate_sandbox::Sandbox;
+use mergegate_sandbox::Secrets;
 use rustix::fs::{Access, access, statvfs};
 use rustix::process::geteuid;
 
@@ -35,24 +39,25 @@ fn sandbox(limits: Limits) -> Finding {
     };
     match Sandbox::start(folder.path(), &[], limits, Secrets::default()) {
         Ok(_) => Finding::fine("sandbox", "bubblewrap ran a command"),
-        Err(error) => missing("sandbox", &error.to_string()),
+        Err(error) => missing("sandbox", error, SandboxUnavailable::REMEDY),
     }
 }
 
 fn git() -> Finding {
-    usable_git()
-        .map_or_else(|error| missing("git", &error.to_string()), |version| Finding::fine("git", version))
+    usable_git().map_or_else(
+        |error| missing("git", error, GitUnavailable::REMEDY),
+        |version| Finding::fine("git", version),
+    )
 }
 
-/// The last sentence of `said` is its fix.
-fn missing(check: &'static str, said: &str) -> Finding {
-    let (why, fix) = said.rsplit_once(". ").unwrap_or((said, "Install it"));
-    Finding::problem(check, why, format!("{fix}."))
+/// The error ends with its remedy, which a finding shows apart.
+fn missing(check: &'static str, error: impl ToString, remedy: &str) -> Finding {
+    Finding::problem(check, error.to_string().trim_end_matches(&format!(". {remedy}")), format!("{remedy}."))
 }
 
 fn user(data_dir: &Path, limits: Limits) -> Finding {
-    if let Err(said) = limits.confirm_enforceable() {
-        return missing("user", &said);
+    if let Err(error) = limits.confirm_enforceable() {
+        return missing("user", error, NoCgroup::REMEDY);
     }
     let user = geteuid();
     match data_dir.metadata().map(|folder| folder.uid()) {

@@ -1,13 +1,16 @@
-//! `mergegate task prove`: is this task a fair config, before anyone sits it?
+//! `mergegate task prove`: does this task fail without the work, and pass with it?
 
+use mergegate_core::RuleId;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use mergegate_core::Status;
 use mergegate_core::one_line;
 use mergegate_core::words::count;
 use mergegate_git::Source;
-use mergegate_oracles::{Bundle, Request, Scratch, Status, TaskOutcome, config_at, try_tasks};
+use mergegate_oracles::{Bundle, Request, TaskOutcome, config_at, try_tasks};
 use mergegate_policy::{Claim, Context, Task};
+use mergegate_sandbox::folders::Scratch;
 
 use crate::exit::{self, Failure};
 use crate::local::{Local, LocalArgs};
@@ -33,10 +36,10 @@ pub struct Args {
 
 pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
     let local = Local::open(&args.local)?;
-    let working_tree = local.repo.snapshot(&local.data_dir)?;
+    let working_tree = local.head(None)?;
     let bundles = Scratch::new(&local.data_dir).map_err(Failure::error)?;
     let source = Source { bundles_dir: Some(bundles.path().to_owned()), ..working_tree.source.clone() };
-    let config = config_at(&source, &working_tree.commit).map_err(Failure::usage)?;
+    let config = config_at(&source, working_tree.commit).map_err(Failure::usage)?;
     let task = config
         .tasks
         .get(&args.id)
@@ -48,9 +51,9 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
     let request = Request {
         claims: [Claim::Id(args.id.clone())].into(),
         fresh: true,
-        ..Request::new(&head, &target, &working_tree.commit, context)
+        ..Request::new(head, target, working_tree.commit, context)
     };
-    let executor = local.executor().map_err(Failure::error)?;
+    let executor = local.executor()?;
     for time in 1..=args.times {
         let record = try_tasks(&source, &request, &executor).await?;
         let is_verified = record
@@ -63,7 +66,7 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
             let status = if record.verdict == Status::Error { Status::Error } else { Status::Fail };
             return Ok(exit::code_of(status));
         }
-        let result = record.results.iter().find(|result| result.rule == format!("task.{}", args.id));
+        let result = record.results.iter().find(|result| result.rule == RuleId::task(&args.id));
         show(format_args!("{time}/{}  {}", args.times, one_line(result.map_or("", |result| &result.reason))));
     }
     let times = count(args.times as usize, "time");
@@ -86,7 +89,7 @@ fn check_provable(task: &Task, args: &Args, bundles: &Scratch) -> Result<(), Fai
         .as_ref()
         .ok_or_else(|| Failure::usage("the task is sealed; name its folder with --bundle"))?;
     let bytes = Bundle::pack(folder).map_err(Failure::usage)?;
-    match Bundle::store(bundles.path(), &bytes).map_err(Failure::error)?.map_err(Failure::usage)? {
+    match Bundle::store(bundles.path(), &bytes).map_err(Failure::error)? {
         digest if digest == *sealed => Ok(()),
         _ => Err(Failure::usage(format!(
             "{} is not what the task was sealed with; run `mergegate seal` again",

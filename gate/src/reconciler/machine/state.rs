@@ -15,7 +15,8 @@ use crate::reconciler::subject::Subject;
 use crate::reconciler::work::{Decided, Work};
 
 /// An `error` is published only when these retries have not cured it.
-pub(super) const ERROR_RETRIES: [Duration; 3] = [Duration::from_secs(2), Duration::from_secs(4), Duration::from_secs(8)];
+pub(super) const ERROR_RETRIES: [Duration; 3] =
+    [Duration::from_secs(2), Duration::from_secs(4), Duration::from_secs(8)];
 
 /// It starts empty after a crash: the store and GitHub have all that must last.
 #[derive(Default)]
@@ -57,10 +58,14 @@ pub(super) struct Judgement {
 }
 
 pub(super) enum Stage {
-    Running { group_policy: Option<String> },
+    Running {
+        group_policy: Option<String>,
+    },
     /// Waits for a fresh read of GitHub to confirm what it rests on.
     Decided(Arc<Decided>),
-    Retrying { at: Timestamp },
+    Retrying {
+        at: Timestamp,
+    },
     Published,
 }
 
@@ -87,8 +92,12 @@ impl State {
         let (check, subject) = (self.checks.entry(subject.key.clone()).or_default(), Arc::clone(subject));
         let since = check.preparation.as_ref().map_or(now, |preparation| preparation.since);
         match step {
-            Step::Fetch => check.preparation = Some(Preparation { subject, since, progress: Progress::Fetching }),
-            Step::Plan(_) => check.preparation = Some(Preparation { subject, since, progress: Progress::Planning }),
+            Step::Fetch => {
+                check.preparation = Some(Preparation { subject, since, progress: Progress::Fetching })
+            }
+            Step::Plan(_) => {
+                check.preparation = Some(Preparation { subject, since, progress: Progress::Planning })
+            }
             Step::Restart => check.judgement = None,
             Step::Withdraw => {}
             Step::Run { work, retries } => {
@@ -96,7 +105,8 @@ impl State {
                 *check = Check::judged(Judgement { subject, basis: work.basis, stage, retries: *retries });
             }
             Step::Keep(work) => {
-                let kept = check.judgement.take().filter(|judgement| judgement.is_unpublished_work_on(work.basis));
+                let kept =
+                    check.judgement.take().filter(|judgement| judgement.is_unpublished_work_on(work.basis));
                 let (stage, retries) = kept.map_or((Stage::Published, 0), |kept| (kept.stage, kept.retries));
                 *check = Check::judged(Judgement { subject, basis: work.basis, stage, retries });
             }
@@ -105,7 +115,8 @@ impl State {
                 self.pause(&subject.key);
             }
             Step::Publish(basis, _) => {
-                *check = Check::judged(Judgement { subject, basis: *basis, stage: Stage::Published, retries: 0 });
+                *check =
+                    Check::judged(Judgement { subject, basis: *basis, stage: Stage::Published, retries: 0 });
             }
         }
     }
@@ -113,7 +124,9 @@ impl State {
     pub fn hear(&mut self, key: &CheckKey, event: Event, now: Timestamp) {
         let Some(check) = self.checks.get_mut(key) else { return };
         match (event, &mut check.preparation, &mut check.judgement) {
-            (Event::Fetched(inputs), Some(preparation), _) => preparation.progress = Progress::Fetched(inputs.into()),
+            (Event::Fetched(inputs), Some(preparation), _) => {
+                preparation.progress = Progress::Fetched(inputs.into())
+            }
             (Event::Planned(work), Some(preparation), _) => {
                 (preparation.progress, self.last_plan_at) = (Progress::Planned(work), now);
             }
@@ -147,8 +160,12 @@ impl State {
 
     /// When a fresh read would let work that ended in `error` start again.
     pub fn next_retry(&self) -> Option<Timestamp> {
-        let idle = self.checks.iter().filter(|(key, check)| check.preparation.is_none() && !self.is_paused(key));
-        idle.filter_map(|(key, _)| if let Stage::Retrying { at } = self.stage(key)? { Some(*at) } else { None }).min()
+        let idle =
+            self.checks.iter().filter(|(key, check)| check.preparation.is_none() && !self.is_paused(key));
+        idle.filter_map(
+            |(key, _)| if let Stage::Retrying { at } = self.stage(key)? { Some(*at) } else { None },
+        )
+        .min()
     }
 
     pub fn is_preparing(&self, key: &CheckKey) -> bool {

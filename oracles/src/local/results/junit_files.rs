@@ -40,7 +40,9 @@ pub(super) fn read(tree: &Path, files: &Patterns) -> Result<Tests, ReportError> 
     let (mut tests, mut budget) = (None, MAX_REPORT_BYTES);
     for entry in WalkDir::new(tree).min_depth(1).sort_by_file_name() {
         let entry = entry?;
-        let name = RepoPath::from_git(entry.path().strip_prefix(tree).unwrap_or(entry.path()).as_os_str().as_bytes());
+        let name = RepoPath::from_git(
+            entry.path().strip_prefix(tree).unwrap_or(entry.path()).as_os_str().as_bytes(),
+        );
         // Such a device is how an overlay notes that a file is gone.
         if entry.file_type().is_dir() || entry.file_type().is_char_device() || !files.matches(&name) {
             continue;
@@ -51,7 +53,8 @@ pub(super) fn read(tree: &Path, files: &Patterns) -> Result<Tests, ReportError> 
         let read = File::open(entry.path()).and_then(|file| file.take(budget + 1).read_to_end(&mut bytes));
         let size = read.map_err(|error| ReportError::Unreadable(name.clone(), error))?;
         budget = budget.checked_sub(size as u64).ok_or_else(|| ReportError::TooLarge(name.clone()))?;
-        read_junit(&bytes, tests.get_or_insert_default()).map_err(|error| ReportError::Invalid(name, error))?;
+        read_junit(&bytes, tests.get_or_insert_default())
+            .map_err(|error| ReportError::Invalid(name, error))?;
     }
     tests.ok_or_else(|| ReportError::Missing(files.clone().into()))
 }

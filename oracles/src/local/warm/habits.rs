@@ -72,8 +72,7 @@ impl Habits {
             let names = |folder: &String| decode(text).contains(&format!("{folder}/"));
             NAMES_RUST.is_match(text) || command.cache.iter().any(names)
         };
-        let is_source =
-            |target: &[u8]| COMPILED.contains(&name_and_extension(&decode(target)).1);
+        let is_source = |target: &[u8]| COMPILED.contains(&name_and_extension(&decode(target)).1);
         for (path, entry) in files.named().filter(|(_, entry)| entry.mode != Mode::Submodule) {
             let (name, extension) = name_and_extension(&path);
             habits.has_build_script |= name == BUILD_SCRIPT

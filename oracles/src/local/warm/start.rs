@@ -1,7 +1,7 @@
 //! How far `cache` folders can be believed after a change to one file.
 
-use mergegate_core::RepoPath;
 use super::habits::{BUILD_SCRIPT, COMPILED, Habits, name_and_extension};
+use mergegate_core::RepoPath;
 use mergegate_git::{Listing, Mode};
 
 const OTHER_SOURCES: &[&str] = &["rs", "go", "h", "hh", "hpp", "hxx", "inc"];

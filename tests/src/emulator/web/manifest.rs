@@ -6,7 +6,7 @@ use super::{redirect, refusal};
 use crate::emulator::app::{App, may_subscribe, random_secret};
 use crate::emulator::auth::{Permissions, permissions};
 use crate::emulator::http::{Reply, Request};
-use crate::emulator::schema::{self, UndeclaredKeys, description, elements};
+use crate::emulator::schema::{self, UndeclaredKeys, described, elements};
 use crate::emulator::state::{MAINTAINER, State};
 
 const MAX_NAME_CHARACTERS: usize = 34;
@@ -56,7 +56,7 @@ fn check(manifest: &Value) -> Result<(), String> {
     if manifest["name"].as_str().is_some_and(|name| name.chars().count() > MAX_NAME_CHARACTERS) {
         return Err(format!("the name is longer than {MAX_NAME_CHARACTERS} characters"));
     }
-    let known = &description()["components"]["schemas"]["app-permissions"];
+    let known = described("components/schemas/app-permissions");
     if let Some(asked) = fields.get("default_permissions")
         && let Some(mismatch) = schema::mismatches(known, asked, UndeclaredKeys::Report).first()
     {

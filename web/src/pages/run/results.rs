@@ -1,9 +1,10 @@
 //! A run's results by layer, its rules, and what explains each that blocks.
 
 use maud::{Markup, html};
+use mergegate_core::RuleId;
 use mergegate_core::{one_line, plain_text};
 use mergegate_oracles::{FailedTest, ResultRecord, SavedRun};
-use mergegate_policy::Layer;
+use mergegate_policy::Tier;
 
 use crate::log;
 use crate::parts::{prose, status};
@@ -14,17 +15,17 @@ const GROUPS: [&str; 6] = ["Setup", "Syntax", "Runtime", "System", "Base's tests
 
 /// Whether a command is behind it, and not a rule about the change.
 pub fn is_check(result: &ResultRecord) -> bool {
-    result.rule.starts_with("oracle.") || result.rule.starts_with("task.")
+    result.rule.is_of_oracle() || result.rule.is_of_task()
 }
 
 fn group(result: &ResultRecord) -> Option<&'static str> {
     Some(match result.layer {
-        _ if result.rule == "setup" => "Setup",
+        _ if result.rule == RuleId::SETUP => "Setup",
         _ if !is_check(result) => return None,
-        Some(Layer::Syntax) => "Syntax",
-        Some(Layer::Runtime) => "Runtime",
-        Some(Layer::System) => "System",
-        None if result.rule.starts_with("task.") => "Tasks",
+        Some(Tier::Syntax) => "Syntax",
+        Some(Tier::Runtime) => "Runtime",
+        Some(Tier::System) => "System",
+        None if result.rule.is_of_task() => "Tasks",
         None => "Base's tests",
     })
 }

@@ -1,11 +1,13 @@
 //! What a visitor reads first: the verdict, what the agent did, what it claimed and what was verified.
 
+use mergegate_core::CauseKind;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
+use mergegate_core::Status;
 use mergegate_core::words::count;
-use mergegate_oracles::{Record, ResultRecord, SavedRun, Status, TaskOutcome};
+use mergegate_oracles::{Record, ResultRecord, SavedRun, TaskOutcome};
 use mergegate_spans::{Kind, Origin, Span, StoreError, Trace};
 
 use super::results::{is_check, reason};
@@ -56,7 +58,7 @@ fn checks(record: &Record) -> impl Iterator<Item = &ResultRecord> {
 /// A check that a person let through has not passed.
 fn was_excused(record: &Record, result: &ResultRecord) -> bool {
     result.status == Status::Pass
-        && (result.reason.starts_with("waived by ")
+        && (result.cause == Some(CauseKind::Waived)
             || record.held.iter().any(|item| item.rule == result.rule))
 }
 
