@@ -2,12 +2,12 @@
 
 mod cases;
 
-use mergegate_core::CommitId;
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use git2::build::TreeUpdateBuilder;
 use git2::{FileMode, Repository, Signature, Time};
+use mergegate_core::CommitId;
 use mergegate_policy::{Answer, Item, Score};
 use serde::Serialize;
 

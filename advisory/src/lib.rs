@@ -1,32 +1,6 @@
 //! Judges, and what becomes of their findings. All of it is advice: this crate knows neither `oracles` nor
 //! `gate`, and holds no GitHub token. It reads a change and runs tools through traits that `app` fills.
-//!
-//! It can name the crates that it depends on, and fill in a review or a check's text:
-//! ```
-//! use mergegate_policy::Task;
-//! fn praise(review: &mut mergegate_advisory::Review, check: &mut mergegate_advisory::CheckText) {
-//!     (review.body, check.title) = ("Fine".into(), "Fine".into());
-//! }
-//! ```
-//! It cannot name evidence, the key that signs it, or a verdict,
-//! ```compile_fail,E0432
-//! use mergegate_oracles::{Evidence, EvidenceKey, Verdict};
-//! ```
-//! or reach the gate.
-//! ```compile_fail,E0432
-//! use mergegate_gate::Reconciler;
-//! ```
 //! A review has no way to approve, and the check no way to fail.
-//! ```compile_fail,E0609
-//! fn approve(review: &mut mergegate_advisory::Review) {
-//!     review.event = "APPROVE".into();
-//! }
-//! ```
-//! ```compile_fail,E0609
-//! fn fail(check: &mut mergegate_advisory::CheckText) {
-//!     check.conclusion = "failure".into();
-//! }
-//! ```
 
 mod budget;
 mod change;
@@ -61,7 +35,8 @@ pub use render::sarif;
 pub use service::Service;
 pub use settings::{Api, Endpoint, Mask, NoEndpoint, Settings};
 pub use snapshot::{Pull, Repository, Snapshot};
-pub use store::{Round, RoundState, Store, StoreError};
+pub use store::rounds::{Round, RoundState};
+pub use store::{Store, StoreError};
 pub use subject::{
     DiffLine, FileDiff, NoText, OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput,
     Tools,

@@ -13,7 +13,8 @@ use self::round::Shared;
 use self::scheduler::Scheduler;
 use crate::panel::Panel;
 use crate::snapshot::Snapshot;
-use crate::store::{Round, StoreError};
+use crate::store::StoreError;
+use crate::store::rounds::Round;
 
 #[derive(Clone)]
 pub struct Service {

@@ -1,7 +1,8 @@
 //! What the gate tells advice about a repository.
 
-use mergegate_core::CommitId;
 use std::sync::Arc;
+
+use mergegate_core::CommitId;
 
 use crate::forge::Forge;
 use crate::subject::Subject;

@@ -1,17 +1,14 @@
 //! Advice's own SQLite file. Each use opens it anew, so it can be mended or removed under a running gate.
 
-mod rounds;
+pub(crate) mod rounds;
 
-use mergegate_core::CommitId;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mergegate_core::CommitId;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 use tokio::sync::Mutex;
-
-pub(crate) use self::rounds::Begun;
-pub use self::rounds::{Round, RoundState};
 
 /// The file's format is the number of these that it has had. Never edit one that was released.
 const MIGRATIONS: &[&str] = &[include_str!("store/format_1.sql")];

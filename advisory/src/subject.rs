@@ -1,11 +1,11 @@
 //! What to give advice on: plain values, and the two ways in which advice reaches a repository.
 
-use mergegate_core::CommitId;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use mergegate_core::CommitId;
 use mergegate_policy::Task;
 
 #[derive(Clone)]

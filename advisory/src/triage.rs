@@ -3,9 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use mergegate_core::Digest;
 use mergegate_core::markdown::one_line;
-use mergegate_core::plain_text;
+use mergegate_core::{Digest, plain_text};
 use mergegate_policy::{Answer, Item};
 
 use crate::change::{Change, File};

@@ -5,8 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use console::style;
-use mergegate_core::Status;
-use mergegate_core::plain_text;
+use mergegate_core::{Status, plain_text};
 use mergegate_git::GitError;
 use mergegate_oracles::PrepareError;
 use tokio_util::sync::CancellationToken;

@@ -1,6 +1,5 @@
 //! Advice's way to a repository and to the sandbox. Nothing but plain values crosses it.
 
-use mergegate_core::CommitId;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +9,7 @@ use mergegate_advisory::{
     DiffLine, FileDiff, NoText, OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput,
     Tools,
 };
+use mergegate_core::CommitId;
 use mergegate_git::{self as git, GitError, Source, diff_commits, read_file};
 use mergegate_oracles::{Record, Request, Toolbox, base_of, claims_of, config_at};
 use mergegate_policy::{Command, Task};

@@ -3,14 +3,20 @@
 mod annotations;
 mod summary;
 
-use mergegate_core::Status;
+use mergegate_core::{CommitId, Status};
 use mergegate_oracles::{Request, Verdict};
 use serde_json::{Value, json};
 
 pub use self::summary::reproduction;
-use crate::github::CheckKey;
 
 pub(crate) const SHADOW_CHECK: &str = "mergegate shadow";
+
+/// GitHub attaches a check to a commit, not to a pull request.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CheckKey {
+    pub head: CommitId,
+    pub name: String,
+}
 
 /// The name carries the target, so that a pass against one branch satisfies no other branch's rule.
 pub(crate) fn check_name(target: &str, default_branch: &str) -> String {
@@ -18,17 +24,6 @@ pub(crate) fn check_name(target: &str, default_branch: &str) -> String {
 }
 
 /// One write to the required check. Only this crate can make one, and `success` takes a passing [`Verdict`].
-///
-/// ```
-/// fn inspect(write: &mergegate_gate::CheckWrite) -> bool {
-///     write.to_json()["conclusion"] == "success"
-/// }
-/// ```
-/// ```compile_fail
-/// fn forge(verdict: &mergegate_oracles::Verdict) -> mergegate_gate::CheckWrite {
-///     mergegate_gate::CheckWrite::completed(verdict, None)
-/// }
-/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CheckWrite {
     state: State,

@@ -9,11 +9,12 @@ use mergegate_policy::{Account, POLICY_FILE};
 
 use crate::board::{TaskStatus, read_board};
 use crate::brief::{Brief, BriefFacts};
-use crate::decisions::may_approve;
+use crate::decision::{Decision, DecisionKind, Via};
 use crate::github::{GitHubError, RepoRef, Role};
+use crate::hearing::may_approve;
 use crate::ledger::Entry;
 use crate::reconciler::{Cue, Parts, Reconciler, Trusted};
-use crate::store::{Decision, DecisionKind, KnownRepository, RunFilter, StoreError, Via};
+use crate::store::{KnownRepository, RunFilter, StoreError};
 
 const MOST_ENTRIES_IN_A_BRIEF: u32 = 200_000;
 

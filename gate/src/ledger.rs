@@ -8,7 +8,7 @@ use mergegate_core::{CommitId, Digest, RuleId, Status};
 use mergegate_oracles::{SavedRun, TaskRecord};
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Decision, DecisionKind, Via};
+use crate::decision::{Decision, DecisionKind, Via};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {

@@ -9,9 +9,10 @@ mod brief;
 mod check;
 mod clock;
 mod command;
-mod decisions;
+mod decision;
 mod gate;
 pub mod github;
+mod hearing;
 pub mod ledger;
 mod metrics;
 mod notification;
@@ -25,10 +26,11 @@ pub use board::{TaskState, TaskStatus};
 pub use brief::{Brief, BriefFacts, Day, LONGEST_BRIEF_DAYS, Line, Proposal, Topic};
 pub use check::{CheckWrite, reproduction};
 pub use clock::{Clock, SystemClock};
+pub use decision::Via;
 pub use gate::{Gate, GateError};
 pub use notification::{BotPost, BotPostKind, Notification, PullStatus, RepoStatus};
 pub use reconciler::{Parts, Reconciler};
-pub use store::{KnownRepository, RunFilter, Store, StoreError, Via, copy_database};
+pub use store::{KnownRepository, RunFilter, Store, StoreError, copy_database};
 pub use webhook::webhook_route;
 
 /// A panic in one task must not take the others with it.

@@ -9,12 +9,11 @@ use std::{fs, io};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use mergegate_core::{Digest, RepoPath};
+use mergegate_git::is_safe_path;
 use mergegate_policy::{AnswerKey, KeyError};
+use mergegate_sandbox::folders::create_private_dir;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
-
-use mergegate_git::is_safe_path;
-use mergegate_sandbox::folders::create_private_dir;
 
 /// The largest bundle, as stored.
 pub const MAX_BUNDLE_BYTES: usize = 32 << 20;

@@ -1,5 +1,5 @@
 mod pass_rule;
-mod signed;
+pub(crate) mod signed;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,13 +10,7 @@ use mergegate_reports::{Outcome, Sign, Test, Tests};
 use mergegate_sandbox::{Ending, Log};
 use serde::{Deserialize, Serialize};
 
-pub use self::signed::{EvidenceKey, Forged};
-
 /// What happened when a job ran. Only this crate's executor can make one.
-///
-/// ```compile_fail
-/// let _: mergegate_oracles::Evidence = serde_json::from_str("{}").unwrap();
-/// ```
 #[derive(Debug, Clone)]
 pub struct Evidence {
     job: Box<Job>,

@@ -2,13 +2,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
+use mergegate_git::Source;
 use mergegate_policy::Job;
+use mergegate_sandbox::LiveLog;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::evidence::Evidence;
-use mergegate_git::Source;
-use mergegate_sandbox::LiveLog;
 
 /// Where jobs go to be run.
 #[async_trait]

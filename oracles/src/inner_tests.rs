@@ -1,8 +1,9 @@
 //! Puts one version's tests into another version's code, for the tests that live inside source files.
 
+use mergegate_core::text::decode;
+
 use crate::examples;
 use crate::rust_tests::RustFile;
-use mergegate_core::text::decode;
 
 /// `code` with the tests of `other`. `None` leaves it as it is.
 pub(crate) fn splice(path: &str, code: &[u8], other: &[u8]) -> Option<Vec<u8>> {

@@ -26,11 +26,14 @@ mod verdict;
 mod watch;
 
 pub use bundle::{Bundle, BundleError, MAX_BUNDLE_BYTES, SALT_FILE};
-pub use evidence::{Evidence, EvidenceKey, Forged};
+pub use evidence::Evidence;
+pub use evidence::signed::{EvidenceKey, Forged};
 pub use executor::{Assignment, Executor};
-pub use local::{Load, LocalExecutor, Precedent, Slot, Slots, ToolError, ToolOutput, Toolbox};
+pub use local::toolbox::{ToolError, ToolOutput, Toolbox};
+pub use local::{Load, LocalExecutor, Precedent, Slot, Slots};
 pub use memo::Memo;
-pub use prepare::{PrepareError, Prepared, Queued, config_at, prepare, prepare_group};
+pub use prepare::group::{Queued, prepare_group};
+pub use prepare::{PrepareError, Prepared, config_at, prepare};
 pub use record::{FailedTest, HeldRecord, Record, ResultRecord, TaskOutcome, TaskRecord};
 pub use replay::{Replayed, RuleChange};
 pub use request::{Request, base_of, claims_of, traceparent_of};

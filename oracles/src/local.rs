@@ -7,11 +7,10 @@ mod layers;
 mod precedent;
 mod results;
 mod slots;
-mod toolbox;
+pub(crate) mod toolbox;
 mod trees;
 mod warm;
 
-use crate::assemble::assemble;
 use std::cell::Cell;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -19,21 +18,19 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use async_trait::async_trait;
-use mergegate_git::Repository;
+use mergegate_git::{GitError, Repository};
 use mergegate_policy::LayerSpec;
+use mergegate_sandbox::folders::{Scratch, without_data_dir};
+use mergegate_sandbox::{Ending, Launch, Ran, Sandbox, Workspace};
 use tokio::sync::Semaphore;
 
 use self::history::History;
 pub(crate) use self::history::{forget_old_results, today};
 pub use self::precedent::Precedent;
 pub use self::slots::{Load, Slot, Slots};
-pub use self::toolbox::{ToolError, ToolOutput, Toolbox};
+use crate::assemble::assemble;
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
-use mergegate_git::GitError;
-use mergegate_sandbox::Ending;
-use mergegate_sandbox::folders::{Scratch, without_data_dir};
-use mergegate_sandbox::{Launch, Ran, Sandbox, Workspace};
 
 /// Each holds a thread and the packs of a mirror open, and after a restart every job wants one.
 const LOOKUPS_AT_ONCE: usize = 8;

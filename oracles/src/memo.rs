@@ -1,13 +1,13 @@
-use mergegate_core::Digest;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
+use mergegate_core::Digest;
+use mergegate_git::missing_pins;
 
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
 use crate::local::today;
-use mergegate_git::missing_pins;
 
 /// An executor that runs each job once a day. An approval, a waiver or a second pull request on the same
 /// head then changes the verdict without running everything again.

@@ -2,7 +2,7 @@
 
 mod carried;
 mod config;
-mod group;
+pub(crate) mod group;
 mod inner_tests;
 mod paths;
 
@@ -14,7 +14,6 @@ use mergegate_git::{GitError, Listing, Source, is_ancestor, merge_bases};
 use mergegate_policy::{Change, HeldItem, POLICY_FILE, Plan, Problem, Problems, RepoConfig, TreeSpec, plan};
 
 use self::config::{ConfigError, config_digest, read_config, read_policy};
-pub use self::group::{Queued, prepare_group};
 use self::paths::Sides;
 use crate::assemble::assemble;
 use crate::request::{Request, claims_of};

@@ -1,8 +1,9 @@
 //! What a draft policy would make of a recorded run, with nothing run again.
 
-use mergegate_core::{Cause, CommitId, RuleId, Status};
 use std::collections::{BTreeMap, BTreeSet};
 
+use mergegate_core::{Cause, CommitId, RuleId, Status};
+use mergegate_git::Source;
 use mergegate_policy::{Job, Plan, Step, plan};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +12,6 @@ use crate::prepare::{PrepareError, prepare_with};
 use crate::record::{Record, TaskOutcome};
 use crate::request::Request;
 use crate::run_folder::SavedRun;
-use mergegate_git::Source;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Replayed {

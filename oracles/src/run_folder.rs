@@ -6,12 +6,12 @@ use std::{fs, io};
 
 use jiff::Timestamp;
 use mergegate_policy::is_id;
+use mergegate_sandbox::folders::{create_private_dir, folders_by_age, remove};
 use serde::{Deserialize, Serialize};
 
 use crate::record::Record;
 use crate::request::Request;
 use crate::verdict::Verdict;
-use mergegate_sandbox::folders::{create_private_dir, folders_by_age, remove};
 
 const KEPT_FOR: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 

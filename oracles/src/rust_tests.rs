@@ -1,10 +1,10 @@
 //! Rust keeps tests inside source files. This finds them, so that they can be swapped like test files.
 
-use mergegate_core::text::decode_exactly;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use mergegate_core::text::decode_exactly;
 use proc_macro2::{Delimiter, Group, Punct, Spacing, TokenStream, TokenTree};
 
 const MAX_BYTES: usize = 4 << 20;

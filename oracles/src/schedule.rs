@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use mergegate_policy::{Job, JobId, PlannedJob};
+use mergegate_sandbox::LiveLog;
 use tokio_util::sync::CancellationToken;
 
 use crate::decide::{decide, is_met};
@@ -14,7 +15,6 @@ use crate::executor::{Assignment, Executor};
 use crate::prepare::Prepared;
 use crate::request::Request;
 use crate::verdict::Verdict;
-use mergegate_sandbox::LiveLog;
 
 /// Time for an executor to write the tree and to report, beyond the job's own limits.
 const GRACE: Duration = Duration::from_secs(10 * 60);

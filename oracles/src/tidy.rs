@@ -1,16 +1,16 @@
 //! Keeps the data folder under its limit. All that it removes can be fetched or run again, or is a log.
 
-use crate::stores;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-
-use crate::local::forget_old_results;
-use crate::run_folder::forget_old_runs;
 use mergegate_git::compact;
 use mergegate_sandbox::folders::{self, Scratch, disk_usage, folders_by_age};
 use mergegate_sandbox::store::Kind;
+
+use crate::local::forget_old_results;
+use crate::run_folder::forget_old_runs;
+use crate::stores;
 
 enum Removable {
     Kept(Kind, String),

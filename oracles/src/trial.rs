@@ -1,6 +1,7 @@
 //! Runs that leave something out, or try a draft policy. They give a record and no verdict.
 
 use mergegate_core::CommitId;
+use mergegate_git::{GitError, Source};
 use mergegate_policy::{Change, Context, Plan, RepoConfig, plan, plan_oracles, plan_trial};
 use tokio_util::sync::CancellationToken;
 
@@ -9,7 +10,6 @@ use crate::prepare::{PrepareError, prepare_with};
 use crate::record::Record;
 use crate::request::Request;
 use crate::schedule::evaluate;
-use mergegate_git::{GitError, Source};
 
 /// Runs only the claimed tasks' commands.
 pub async fn try_tasks(

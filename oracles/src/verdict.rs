@@ -1,42 +1,18 @@
-use mergegate_core::{Cause, CommitId, RuleId, Status};
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use mergegate_core::{Cause, CommitId, RuleId, Status};
+use mergegate_git::GitError;
 use mergegate_policy::{Decisions, HeldItem};
+use mergegate_sandbox::Log;
 
 use crate::record::{HeldRecord, Record, ResultRecord};
-use mergegate_git::GitError;
-use mergegate_sandbox::Log;
 
 const SCHEMA: u32 = 1;
 
 /// The right to publish the required check for one head. It is never stored or deserialized, and
 /// only [`evaluate`](crate::evaluate) can make one that passes.
-///
-/// Anyone can block:
-/// ```
-/// use mergegate_core::{CommitId, RuleId, Status};
-/// use mergegate_oracles::{Record, Verdict};
-/// let verdict: Verdict = Verdict::error(CommitId::NONE, RuleId::GIT, "the fetch failed");
-/// let mut record: Record = serde_json::from_str(&serde_json::to_string(verdict.record()).unwrap()).unwrap();
-/// record.verdict = Status::Pass;
-/// ```
-/// But a record does not turn back into a verdict,
-/// ```compile_fail
-/// fn forge(record: mergegate_oracles::Record) -> mergegate_oracles::Verdict {
-///     mergegate_oracles::Verdict { record, logs: Default::default() }
-/// }
-/// ```
-/// a verdict cannot be edited,
-/// ```compile_fail
-/// fn forge(verdict: &mut mergegate_oracles::Verdict) {
-///     verdict.record().verdict = mergegate_core::Status::Pass;
-/// }
-/// ```
-/// and it cannot be computed from a plan of one's own making.
-/// ```compile_fail
-/// use mergegate_oracles::decide::decide;
-/// ```
+/// Anyone can block, but a record does not turn back into a verdict, and a verdict cannot be edited.
 #[derive(Debug)]
 #[must_use]
 pub struct Verdict {

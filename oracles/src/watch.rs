@@ -1,18 +1,18 @@
 //! Follows one run from outside, for its spans and its live page. It can change nothing in the run.
 
-use mergegate_core::{CommitId, RuleId, Status};
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
+use mergegate_core::{CommitId, RuleId, Status};
 use mergegate_policy::JobId;
+use mergegate_sandbox::LiveLog;
 use tracing::field::Empty;
 use tracing::{Span, info_span};
 
 use crate::record::Record;
 use crate::run_folder::About;
 use crate::schedule::Event;
-use mergegate_sandbox::LiveLog;
 
 #[derive(Debug, Clone)]
 pub struct Watched {

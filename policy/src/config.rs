@@ -4,10 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::claims::Claim;
 use crate::policy::Policy;
-use crate::task::{BrokenTask, Task};
-
-pub const POLICY_FILE: &str = ".mergegate/policy.toml";
-pub const TASKS_DIR: &str = ".mergegate/tasks";
+use crate::task::{BrokenTask, TASKS_DIR, Task};
 
 /// What a change is judged by: the policy and the tasks.
 #[derive(Debug, Clone)]

@@ -24,7 +24,7 @@ mod workflow;
 pub use answer_key::{Answer, AnswerKey, Item, KeyError, Score};
 pub use change::{Change, ChangedPath, Contents, Context, InnerTests};
 pub use claims::{Claim, find_claims};
-pub use config::{POLICY_FILE, RepoConfig, TASKS_DIR, task_id_of};
+pub use config::{RepoConfig, task_id_of};
 pub use decisions::{Approval, Decisions, HeldItem, Waiver};
 pub use job::{
     Command, Fills, Job, JobId, LayerSource, LayerSpec, Overlay, Report, Selection, TreeSpec, Warmth,
@@ -36,9 +36,9 @@ pub use plan::{
     BaseTests, Finding, Need, Plan, PlannedJob, Step, TaskStep, Until, plan, plan_group, plan_oracles,
     plan_setup, plan_trial,
 };
-pub use policy::{Oracle, Policy, Setup, Tier};
+pub use policy::{Oracle, POLICY_FILE, Policy, Setup, Tier};
 pub use problem::{Problem, Problems};
 pub use protected::Protected;
 pub use reader::{MAX_FILE_BYTES, is_id};
 pub use rule::Rule;
-pub use task::{BrokenTask, Task};
+pub use task::{BrokenTask, TASKS_DIR, Task};

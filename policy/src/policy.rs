@@ -8,7 +8,6 @@ use mergegate_core::{CONFIG_DIR, Digest, Hosts};
 use mergegate_reports::Runner;
 use serde::{Deserialize, Serialize};
 
-use crate::config::POLICY_FILE;
 use crate::job::{Command, Report};
 use crate::patterns::Patterns;
 use crate::people::{Account, Logins};
@@ -16,6 +15,8 @@ use crate::problem::Problems;
 use crate::protected::Protected;
 use crate::reader::{Table, Value, decode, read_document};
 use crate::rule::{Rule, read_rules};
+
+pub const POLICY_FILE: &str = ".mergegate/policy.toml";
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const DEFAULT_SETUP_TIMEOUT: Duration = Duration::from_secs(20 * 60);

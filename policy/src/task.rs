@@ -6,12 +6,13 @@ use jiff::civil::Date;
 use mergegate_core::Digest;
 use serde::Serialize;
 
-use crate::config::TASKS_DIR;
 use crate::job::{Command, Report};
 use crate::patterns::Patterns;
 use crate::policy::DEFAULT_TIMEOUT;
 use crate::problem::{Problem, Problems};
 use crate::reader::{ID_FORM, Table, Value, decode, is_id, read_document};
+
+pub const TASKS_DIR: &str = ".mergegate/tasks";
 
 /// Each failing head tells its author a little about the check.
 const DEFAULT_ATTEMPTS: u32 = 5;

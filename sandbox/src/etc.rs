@@ -1,11 +1,10 @@
 //! The sandbox's `/etc`. It is a kept copy, since one mount for each of its parts would nearly double a start.
 
-use std::fs;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use mergegate_core::Digest;
 use tokio_util::sync::CancellationToken;

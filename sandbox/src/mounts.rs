@@ -4,9 +4,8 @@
 //! would be the verdict, waiting for build output that is about to be removed.
 
 use std::fs::File;
-use std::io;
 use std::process::{Command, ExitStatus, Stdio};
-use std::thread;
+use std::{io, thread};
 
 use rustix::process::Pid;
 

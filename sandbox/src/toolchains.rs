@@ -1,10 +1,9 @@
 //! Finds the toolchains on the gate's `PATH`, and the least of the host that makes them work.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use mergegate_core::Digest;
 

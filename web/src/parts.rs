@@ -4,9 +4,8 @@ use std::fmt::Display;
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use mergegate_core::Status;
 use mergegate_core::words::{count, short};
-use mergegate_core::{one_line, plain_text};
+use mergegate_core::{Status, one_line, plain_text};
 use mergegate_oracles::{About, TaskOutcome};
 use url::form_urlencoded;
 

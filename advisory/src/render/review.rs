@@ -1,8 +1,8 @@
 //! The one review of a round.
 
-use mergegate_core::CommitId;
 use std::collections::BTreeSet;
 
+use mergegate_core::CommitId;
 use mergegate_core::markdown::fit;
 use mergegate_core::words::count;
 

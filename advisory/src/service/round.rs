@@ -14,7 +14,7 @@ use crate::panel::Panel;
 use crate::render::check;
 use crate::render::review::{Posted, review};
 use crate::snapshot::{Pull, Snapshot};
-use crate::store::{Begun, RoundState};
+use crate::store::rounds::{Begun, RoundState};
 use crate::telemetry;
 
 /// How often a round is taken up, after restarts and failures of GitHub, before it is given up.

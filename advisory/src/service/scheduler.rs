@@ -1,9 +1,9 @@
 //! Works out, from a repository's latest snapshot, which checks and rounds are missing.
 
-use mergegate_core::CommitId;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use mergegate_core::CommitId;
 use tokio::sync::watch;
 use tokio::task::{Id, JoinSet};
 

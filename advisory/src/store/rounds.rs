@@ -1,7 +1,7 @@
-use mergegate_core::CommitId;
 use std::collections::HashMap;
 use std::fmt;
 
+use mergegate_core::CommitId;
 use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 

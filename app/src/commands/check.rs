@@ -2,11 +2,10 @@
 
 mod progress;
 
-use mergegate_core::{CommitId, RuleId};
 use std::process::ExitCode;
 
-use mergegate_core::one_line;
 use mergegate_core::words::some_of;
+use mergegate_core::{CommitId, RuleId, one_line};
 use mergegate_oracles::Verdict;
 use serde_json::json;
 

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use console::style;
 use indicatif::{ProgressBar, ProgressIterator};
-use mergegate_core::Status;
-use mergegate_core::one_line;
 use mergegate_core::words::{count, some_of};
+use mergegate_core::{Status, one_line};
 use mergegate_oracles::{Memo, Replayed, try_policy};
 use mergegate_policy::{Account, Policy};
 use reqwest::Method;

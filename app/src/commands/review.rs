@@ -1,12 +1,11 @@
 //! `mergegate review`: the server's advice, on a local change.
 
-use mergegate_core::CommitId;
 use std::collections::BTreeSet;
 
 use console::{Style, style};
 use mergegate_advisory::{Advice, CONFIG_FILE, Config, Finding, Judge, Place, Severity, Subject, sarif};
 use mergegate_core::words::count;
-use mergegate_core::{one_line, plain_text};
+use mergegate_core::{CommitId, one_line, plain_text};
 
 use crate::exit::{self, Failure};
 use crate::git_change::{GitChange, failure};

@@ -1,13 +1,13 @@
 //! A local repository with the operator's settings.
 
-use mergegate_core::{CommitId, RepoPath};
-use mergegate_sandbox::folders::Scratch;
 use std::path::PathBuf;
 
+use mergegate_core::{CommitId, RepoPath};
 use mergegate_git::{GitError, LocalRepo, Snapshot, Source, read_file};
 use mergegate_oracles::{LocalExecutor, Request, SavedRun, saved_runs};
 use mergegate_policy::{Claim, Context, POLICY_FILE};
 use mergegate_sandbox::Sandbox;
+use mergegate_sandbox::folders::Scratch;
 
 use crate::exit::Failure;
 use crate::settings::{RunSettings, secrets_in_environment};

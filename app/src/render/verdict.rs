@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
-use mergegate_core::Status;
-use mergegate_core::{one_line, plain_text};
+use mergegate_core::{Status, one_line, plain_text};
 use mergegate_oracles::{Record, ResultRecord};
 
 pub fn render(record: &Record, logs: Option<&Path>) -> String {

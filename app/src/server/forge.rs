@@ -1,10 +1,10 @@
 //! Advice's way to GitHub, through the client that can only remark.
 
-use mergegate_core::CommitId;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use mergegate_advisory::{Annotation, Check, CheckText, Comment, Forge, ForgeError, Review};
+use mergegate_core::CommitId;
 use mergegate_gate::RepoStatus;
 use mergegate_gate::github::{
     self, AdvisoryClient, AdvisoryOutput, AdvisoryRun, GitHubError, InlineComment, RepoRef,

@@ -6,9 +6,7 @@ use std::path::PathBuf;
 
 use mergegate_core::Hosts;
 use mergegate_proxy::{Proxy, Session, Site};
-use mergegate_sandbox::ProxySession;
-use mergegate_sandbox::ProxySettings;
-use mergegate_sandbox::ProxySite;
+use mergegate_sandbox::{ProxySession, ProxySettings, ProxySite};
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]

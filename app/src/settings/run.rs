@@ -7,10 +7,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use mergegate_git::usable_git;
 use mergegate_oracles::LocalExecutor;
-use mergegate_sandbox::Limits;
-use mergegate_sandbox::Sandbox;
-use mergegate_sandbox::Secrets;
 use mergegate_sandbox::folders::create_private_dir;
+use mergegate_sandbox::{Limits, Sandbox, Secrets};
 
 use super::parse::{duration, size};
 use super::proxy::SetupProxy;

@@ -9,10 +9,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Answer, Body, Refusal, find_repository, full_commit};
-use crate::decisions::check_waiver;
+use crate::decision::{Decision, DecisionKind, Via};
 use crate::github::RepoRef;
+use crate::hearing::check_waiver;
 use crate::reconciler::{Cue, Reconciler};
-use crate::store::{Decision, DecisionKind, RunFilter, Via};
+use crate::store::RunFilter;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,11 +1,10 @@
 //! Failing tests, as annotations on the files that they name.
 
+use mergegate_core::markdown::one_line;
 use mergegate_core::plain_text;
 use mergegate_oracles::Record;
 use mergegate_policy::POLICY_FILE;
 use serde_json::{Value, json};
-
-use mergegate_core::markdown::one_line;
 
 /// GitHub's limit for one request.
 const MOST_IN_A_REQUEST: usize = 50;

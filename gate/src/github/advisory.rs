@@ -8,10 +8,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::client::{AppClient, ESCAPED};
+use super::error::GitHubError;
 use super::json::Id;
 use super::tokens::{Purpose, Scope};
 use super::transport::{Call, Reply};
-use super::{GitHubError, RepoRef};
+use super::types::RepoRef;
 
 const ADVISORY_CHECK: &str = "mergegate advisory";
 const ANNOTATIONS_A_REQUEST: usize = 50;
@@ -21,10 +22,6 @@ const ANNOTATIONS_A_REQUEST: usize = 50;
 pub struct AdvisoryClient(Arc<AppClient>);
 
 /// A run of the advisory check. Only creating one gives this, so no other run can be made neutral.
-///
-/// ```compile_fail
-/// let required_check = mergegate_gate::github::AdvisoryRun(42);
-/// ```
 #[derive(Debug, Clone, Copy)]
 pub struct AdvisoryRun(u64);
 

@@ -9,10 +9,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::client::AppClient;
+use super::error::GitHubError;
 use super::json::unexpected;
 use super::tokens::Purpose;
 use super::transport::Call;
-use super::{AppClient, BodyVersion, ForcePush, GitHubError, RepoRef};
+use super::types::{BodyVersion, ForcePush, RepoRef};
 
 /// GitHub lists no more than 250 of a pull request's commits.
 const MOST_PAGES_OF_COMMITS: usize = 3;

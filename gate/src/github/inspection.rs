@@ -7,10 +7,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::client::{AppClient, ESCAPED};
+use super::error::GitHubError;
 use super::json::{RepositoryJson, unexpected};
 use super::tokens::{Purpose, Scope};
 use super::transport::{Call, Caller, Reply};
-use super::{GitHubError, RepoRef, is_full_name};
+use super::types::{RepoRef, is_full_name};
 use crate::check::check_name;
 
 /// It has no `Debug`, so that the token cannot be logged.

@@ -6,7 +6,8 @@ use mergegate_policy::Account;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Comment, GitHubError, MergeGroup, MergedPull, Pull, RepoRef, Repository, Review, Role};
+use super::error::GitHubError;
+use super::types::{Comment, MergeGroup, MergedPull, Pull, RepoRef, Repository, Review, Role};
 
 #[derive(Deserialize)]
 pub(super) struct Id {

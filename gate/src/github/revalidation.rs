@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-use super::GitHubError;
+use super::error::GitHubError;
 use super::tokens::Scope;
 use super::transport::{Call, Reply};
 use crate::lock;

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::error::GitHubError;
 use super::transport::{Call, Caller, Transport};
-use super::{GitHubError, RepoRef};
+use super::types::RepoRef;
 use crate::lock;
 
 /// A token lives for an hour. The rest is for a long fetch.

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::GitHubError;
+use super::error::GitHubError;
 use crate::lock;
 use crate::metrics::Tally;
 

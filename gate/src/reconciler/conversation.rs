@@ -11,9 +11,9 @@ use super::error::StepError;
 use super::parts::Parts;
 use super::reviews::{Anchor, anchor, head_since, standing_approvals};
 use crate::command::{Command, CommandError, commands_in, may_hold_commands};
-use crate::decisions::{Hearing, Signal};
+use crate::decision::{Decision, Via};
 use crate::github::{Pull, RepoRef, Role, Thread};
-use crate::store::{Decision, Via};
+use crate::hearing::{Hearing, Signal};
 
 /// Covers a lost webhook for a comment that left the pull request's own date as it was.
 const TRUSTED_FOR: Duration = Duration::from_secs(15 * 60);

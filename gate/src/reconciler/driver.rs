@@ -133,7 +133,7 @@ impl Driver {
         self.schedule.has_read(&view.pulls, &*self.parts.clock);
         self.state.has_read();
         Ok(Known {
-            fetcher: Fetcher::new(&self.parts, &view.repo, &view.clone_url, &self.fetches).into(),
+            fetcher: Fetcher::for_view(&self.parts, &view, &self.fetches).into(),
             snapshot: Snapshot { view: view.into(), rows, now: self.parts.clock.now(), is_fresh: true },
         })
     }

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -15,7 +14,7 @@ use tokio::task::spawn_blocking;
 
 use super::error::FactError;
 use super::parts::Parts;
-use super::subject::{Branch, Claimant};
+use super::subject::{Branch, Claimant, RepoView};
 use crate::github::RepoRef;
 use crate::lock;
 
@@ -37,7 +36,8 @@ pub(super) struct Fetches {
     under_way: Mutex<BTreeMap<(PathBuf, CommitId), Weak<Fetch>>>,
     slots: Arc<Semaphore>,
     readers: Arc<Semaphore>,
-    batch: AsyncMutex<()>,
+    /// The open heads that have had their chance of a batch. None has two, so that none can slow them all.
+    batched: AsyncMutex<BTreeSet<CommitId>>,
     /// Those of the trusted tips that were read last, oldest first.
     configs: Mutex<VecDeque<(CommitId, Arc<OnceCell<TrustedConfig>>)>>,
 }
@@ -48,19 +48,14 @@ impl Default for Fetches {
             under_way: Mutex::default(),
             slots: Semaphore::new(FETCHES_AT_ONCE).into(),
             readers: Semaphore::new(READS_AT_ONCE).into(),
-            batch: AsyncMutex::default(),
+            batched: AsyncMutex::default(),
             configs: Mutex::default(),
         }
     }
 }
 
 /// All who want one commit at the same time share a fetch, and its result.
-struct Fetch {
-    wanted: Wanted,
-    /// No head is in two batches, so that none can slow them all.
-    may_join_a_batch: AtomicBool,
-    result: Arc<AsyncMutex<Option<Result<(), FactError>>>>,
-}
+type Fetch = AsyncMutex<Option<Result<(), FactError>>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -78,6 +73,8 @@ pub(super) struct Fetcher {
     pub(super) mirror: Mirror,
     shared: Arc<Fetches>,
     present: Mutex<BTreeSet<CommitId>>,
+    /// Every open head, for fetching many at once.
+    heads: Vec<Wanted>,
 }
 
 impl Fetcher {
@@ -89,7 +86,14 @@ impl Fetcher {
             mirror: parts.mirror(repo),
             shared: Arc::clone(shared),
             present: Mutex::default(),
+            heads: Vec::new(),
         }
+    }
+
+    pub(super) fn for_view(parts: &Arc<Parts>, view: &RepoView, shared: &Arc<Fetches>) -> Self {
+        let heads =
+            view.subjects.values().filter_map(|subject| subject.claimant()).map(Claimant::wanted).collect();
+        Self { heads, ..Self::new(parts, &view.repo, &view.clone_url, shared) }
     }
 
     /// Does work on the mirror, on one of a few threads.
@@ -158,69 +162,64 @@ impl Fetcher {
         kind: Kind,
         remote: impl Future<Output = Result<Remote, FactError>>,
     ) -> Result<(), FactError> {
-        let fetch = self.shared.join(into, wanted);
-        let mut result = Arc::clone(&fetch.result).lock_owned().await;
+        let commit = wanted.commit;
+        let mut result = self.shared.join(into, commit).lock_owned().await;
         if let Some(result) = &*result {
             return result.clone();
         }
         let is_here = || {
-            let (mirror, commit) = (into.clone(), fetch.wanted.commit);
+            let mirror = into.clone();
             self.read(move |_| mirror.has(commit))
         };
-        let mut slot = None;
-        let mut is_missing = !is_here().await?;
-        if is_missing && kind != Kind::Tip {
-            fetch.may_join_a_batch.store(kind == Kind::Head, Ordering::Relaxed);
-            slot = Some(Arc::clone(&self.shared.slots).acquire_owned().await);
-            self.fetch_a_batch().await;
-            fetch.may_join_a_batch.store(false, Ordering::Relaxed);
-            is_missing = !is_here().await?;
-        }
-        if !is_missing {
+        if is_here().await? || (kind == Kind::Head && self.fetch_in_batches().await? && is_here().await?) {
             return result.insert(Ok(())).clone();
         }
+        let slot =
+            if kind == Kind::Tip { None } else { Some(Arc::clone(&self.shared.slots).acquire_owned().await) };
         let (remote, mirror) = (remote.await, into.clone());
         let run = move || {
-            let (fetch, _slot) = (fetch, slot);
-            result.insert(remote.and_then(|remote| Ok(mirror.fetch(&remote, &fetch.wanted)?))).clone()
+            let _slot = slot;
+            result.insert(remote.and_then(|remote| Ok(mirror.fetch(&remote, &wanted)?))).clone()
         };
         spawn_blocking(run).await?
     }
 
-    /// Saves each of many waiting heads a fetch of its own. A failure is no head's verdict.
-    async fn fetch_a_batch(&self) {
-        let _only_batch = self.shared.batch.lock().await;
-        let all = self.shared.take_batch();
-        if all.is_empty() {
-            return;
+    /// Saves each of many missing heads a fetch of its own. Returns whether any may have come.
+    async fn fetch_in_batches(&self) -> Result<bool, FactError> {
+        if self.heads.len() < SMALLEST_BATCH {
+            return Ok(false);
         }
-        let (Ok(remote), mirror) = (self.remote().await, self.mirror.clone()) else { return };
-        if let Ok(Err(why)) =
-            spawn_blocking(move || mirror.fetch_together(&remote, &all, LONGEST_BATCH)).await
-        {
-            tracing::info!(repository = self.repo.full_name, %why, "fetching heads one by one");
+        let mut batched = self.shared.batched.lock().await;
+        let before = std::mem::replace(&mut *batched, self.heads.iter().map(|head| head.commit).collect());
+        let (new, mirror) =
+            (self.heads.iter().filter(|head| !before.contains(&head.commit)), self.mirror.clone());
+        let mut missing: Vec<Wanted> = new.cloned().collect();
+        if missing.len() >= SMALLEST_BATCH {
+            missing = self
+                .read(move |_| missing.into_iter().filter(|head| !mirror.has(head.commit)).collect())
+                .await?;
         }
+        for batch in missing.chunks(LARGEST_BATCH).filter(|batch| batch.len() >= SMALLEST_BATCH) {
+            let (remote, mirror, batch) = (self.remote().await?, self.mirror.clone(), batch.to_vec());
+            // A failure is no head's verdict.
+            if let Err(why) =
+                spawn_blocking(move || mirror.fetch_together(&remote, &batch, LONGEST_BATCH)).await?
+            {
+                tracing::info!(repository = self.repo.full_name, %why, "fetching heads one by one");
+            }
+        }
+        Ok(true)
     }
 }
 
 impl Fetches {
-    fn join(&self, into: &Mirror, wanted: Wanted) -> Arc<Fetch> {
+    fn join(&self, into: &Mirror, commit: CommitId) -> Arc<Fetch> {
         let mut under_way = lock(&self.under_way);
         under_way.retain(|_, fetch| fetch.strong_count() > 0);
-        let place = under_way.entry((into.source().git_dir.clone(), wanted.commit)).or_default();
-        place.upgrade().unwrap_or_else(|| {
-            let fetch = Arc::new(Fetch { wanted, may_join_a_batch: false.into(), result: Arc::default() });
-            *place = Arc::downgrade(&fetch);
-            fetch
-        })
-    }
-
-    fn take_batch(&self) -> Vec<Wanted> {
-        let mut waiting: Vec<Arc<Fetch>> = lock(&self.under_way).values().filter_map(Weak::upgrade).collect();
-        waiting.retain(|fetch| fetch.may_join_a_batch.load(Ordering::Relaxed));
-        waiting.truncate(if waiting.len() < SMALLEST_BATCH { 0 } else { LARGEST_BATCH });
-        waiting.iter().for_each(|fetch| fetch.may_join_a_batch.store(false, Ordering::Relaxed));
-        waiting.iter().map(|fetch| fetch.wanted.clone()).collect()
+        let place = under_way.entry((into.source().git_dir.clone(), commit)).or_default();
+        let fetch = place.upgrade().unwrap_or_default();
+        *place = Arc::downgrade(&fetch);
+        fetch
     }
 
     fn config_cell(&self, tip: CommitId) -> Arc<OnceCell<TrustedConfig>> {

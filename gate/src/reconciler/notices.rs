@@ -11,8 +11,8 @@ use super::error::StepError;
 use super::parts::Parts;
 use super::subject::RepoView;
 use crate::board::read_board;
+use crate::decision::{DecisionKind, Via};
 use crate::github::{RepoRef, Thread};
-use crate::store::{DecisionKind, Via};
 
 /// Anyone can comment on a public repository, and too many answers would bring a rate limit on verdicts.
 const MOST_ANSWERS_TO_ONE_ON_A_PULL: usize = 10;

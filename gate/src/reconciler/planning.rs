@@ -13,7 +13,7 @@ use super::error::FactError;
 use super::inputs::{Inputs, MemberInputs};
 use super::subject::{Group, Subject};
 use super::work::{GroupWork, Mode, Part, Work};
-use crate::decisions::may_approve;
+use crate::hearing::may_approve;
 use crate::store::PullClaims;
 
 pub(super) fn plan(source: &Source, subject: &Subject, inputs: &Inputs) -> Result<Work, FactError> {

@@ -183,7 +183,7 @@ impl Publisher {
 
     /// `pull` is the member that it is about; without one, the first.
     fn about(&self, view: &RepoView, subject: &Subject, pull: Option<u64>) -> About {
-        let number = pull.or(subject.pull());
+        let number = pull.or(subject.claimant().map(|first| first.number));
         let pull = view.pulls.iter().find(|pull| Some(pull.number) == number);
         let kind = if subject.members.is_empty() { "Merge queue: " } else { "" };
         About {
@@ -211,6 +211,9 @@ impl Publisher {
                 let run = self.parts.store.latest_run(view.repo.id, key).await?;
                 self.published.extend(run.map(|run| (key.clone(), run.into())));
             }
+            // A request for advice waits until the verdict that it will be based on is known to stand.
+            let requests =
+                |pull: u64| view.review_requests.get(&pull).filter(|_| !state.is_preparing(key)).cloned();
             pulls.extend(subject.members.iter().map(|member| PullStatus {
                 number: member.own.number,
                 head: member.own.head,
@@ -219,7 +222,7 @@ impl Publisher {
                 by_writer: member.hearing.author_role >= Role::Write
                     || (member.hearing.author.is_bot && !member.own.from_fork),
                 judged: self.published.get(key).filter(|_| stands).cloned(),
-                review_requests: view.review_requests.get(&member.own.number).cloned().unwrap_or_default(),
+                review_requests: requests(member.own.number).unwrap_or_default(),
             }));
         }
         pulls.sort_by_key(|pull| pull.number);

@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::error::ClaimsUnknown;
 use crate::check::SHADOW_CHECK;
-use crate::decisions::Hearing;
+use crate::decision::Decision;
 use crate::github::{CheckKey, Pull, RepoRef};
-use crate::store::Decision;
+use crate::hearing::Hearing;
 
 /// A repository as GitHub's API and the store showed it.
 pub(super) struct RepoView {
@@ -93,10 +93,9 @@ impl Subject {
         self.key.name == SHADOW_CHECK
     }
 
-    /// The number of its first pull request, or of a merge group's last.
-    pub(super) fn pull(&self) -> Option<u64> {
-        let own = self.members.first().map(|member| &member.own);
-        own.or(self.group.as_ref().map(|group| &group.own)).map(|own| own.number)
+    /// Its first pull request, or else its merge group. There is always one.
+    pub(super) fn claimant(&self) -> Option<&Claimant> {
+        self.members.first().map(|member| &member.own).or(self.group.as_ref().map(|group| &group.own))
     }
 
     fn hearings(&self) -> impl Iterator<Item = &Hearing> {

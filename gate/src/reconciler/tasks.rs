@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use mergegate_git::GitError;
 use mergegate_oracles::{Event as JobEvent, Executor, Memo, Watch, traceparent_of};
-use tokio::sync::oneshot::{self, error::TryRecvError};
+use tokio::sync::oneshot::error::TryRecvError;
+use tokio::sync::oneshot::{self};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::error::FactError;

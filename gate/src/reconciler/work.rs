@@ -8,7 +8,8 @@ use mergegate_oracles::{Executor, Observer, Prepared, Request, Verdict, evaluate
 use tokio_util::sync::CancellationToken;
 
 use super::error::FactError;
-use crate::store::{Decision, PullClaims, PullResult, Store, StoreError, Via};
+use crate::decision::{Decision, Via};
+use crate::store::{PullClaims, PullResult, Store, StoreError};
 
 pub(super) struct Work {
     /// While this stays the same, a verdict stands.

@@ -3,7 +3,8 @@ use mergegate_core::{CommitId, Digest};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{OptionalExtension, Row, Transaction, params};
 
-use super::{Store, StoreError, commit};
+use super::connection::{Store, commit};
+use super::error::StoreError;
 use crate::github::CheckKey;
 
 /// What the gate has written, or is about to write, to one check run. It holds no verdict.

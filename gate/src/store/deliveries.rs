@@ -7,28 +7,13 @@ use mergegate_policy::Claim;
 use rusqlite::{OptionalExtension, Transaction, params};
 use tokio::sync::oneshot;
 
-use super::{Store, StoreError, reviews};
+use super::connection::Store;
+use super::error::StoreError;
+use super::news::{Delivery, News};
+use super::reviews;
 use crate::lock;
 
 const LONGEST_RUN_OF_BOT_EDITS: usize = 1000;
-
-pub(crate) struct Delivery {
-    pub(crate) id: String,
-    pub(crate) event: String,
-    pub(crate) action: Option<String>,
-    pub(crate) repository_id: Option<u64>,
-    pub(crate) news: Option<News>,
-    pub(crate) received_at: Timestamp,
-}
-
-/// What a webhook tells and no later read of the REST API could. Bodies are given as digests.
-pub(crate) enum News {
-    Rerun { head: CommitId },
-    CommentEdited { id: u64 },
-    Reviewed { review: u64, head: CommitId },
-    BodyEditedByBot { pull: u64, body: Digest, earlier_body: Digest, earlier_claims: BTreeSet<Claim> },
-    BodyWrittenByOwner { pull: u64, body: Digest },
-}
 
 fn add_news(db: &Transaction<'_>, repository_id: u64, news: News) -> Result<usize, StoreError> {
     Ok(match news {
@@ -82,13 +67,6 @@ fn bot_edits(
         edits.push(edit);
     }
     Ok(edits)
-}
-
-/// Deliveries that wait for the disk. Those that come during one write share the next.
-#[derive(Default)]
-pub(super) struct Waiting {
-    deliveries: Vec<(Delivery, oneshot::Sender<Result<(), Arc<StoreError>>>)>,
-    has_writer: bool,
 }
 
 fn add_all(db: &Transaction<'_>, deliveries: Vec<Delivery>) -> Result<(), StoreError> {

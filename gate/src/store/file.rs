@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::{StoreError, migrate};
+use super::error::StoreError;
 
 pub(super) const FILE: &str = "gate.sqlite";
 const LOG: &str = "gate.sqlite-wal";
@@ -16,6 +16,8 @@ const HEADER_BYTES: usize = 100;
 /// The header's byte that says whether the file has a write-ahead log, and its value if not.
 const WRITE_VERSION: usize = 18;
 const WITHOUT_LOG: u8 = 1;
+
+type Migrate = fn(&mut Connection) -> Result<(), StoreError>;
 
 pub(super) enum Origin {
     /// A gate left it here, or none has run here.
@@ -27,12 +29,12 @@ pub(super) enum Origin {
 }
 
 /// Makes sure that the folder has a database that SQLite can be given.
-pub(super) fn prepare(data_dir: &Path) -> Result<Origin, StoreError> {
+pub(super) fn prepare(data_dir: &Path, migrate: Migrate) -> Result<Origin, StoreError> {
     if !data_dir.join(FILE).try_exists()? {
         if data_dir.join(LOG).try_exists()? {
             return Err(StoreError::Damaged(format!("it is missing, though {LOG} is there")));
         }
-        create(data_dir)?;
+        create(data_dir, migrate)?;
         return Ok(if data_dir.join("runs").exists() { Origin::Replacement } else { Origin::Own });
     }
     if header(data_dir)?[WRITE_VERSION] != WITHOUT_LOG {
@@ -44,7 +46,7 @@ pub(super) fn prepare(data_dir: &Path) -> Result<Origin, StoreError> {
 }
 
 /// It gets its name only when it is whole, so an empty file is always a damaged one.
-fn create(data_dir: &Path) -> Result<(), StoreError> {
+fn create(data_dir: &Path, migrate: Migrate) -> Result<(), StoreError> {
     let new = data_dir.join(FILE).with_added_extension("new");
     remove_if_there(&new)?;
     let mut connection = Connection::open(&new)?;

@@ -2,7 +2,9 @@ use jiff::Timestamp;
 use rusqlite::{Transaction, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Store, StoreError, runs, time};
+use super::connection::{Store, time};
+use super::error::StoreError;
+use crate::decision::Decision;
 use crate::ledger::{Entry, Event, Matured, Merged};
 
 /// A merge whose outcome is still open.
@@ -45,26 +47,6 @@ pub(super) fn append_decision(
 ) -> Result<(), StoreError> {
     let key = format!("decision {}", decision.source);
     Event::decision(decision).map_or(Ok(()), |event| append(db, repository_id, &key, at, &event))
-}
-
-/// Enters what was stored before there was a ledger, oldest first.
-pub(super) fn fill(db: &Transaction<'_>) -> Result<(), StoreError> {
-    let mut query = db.prepare(
-        "SELECT 0 AS is_decision, id, finished_at AS at, repository_id, NULL FROM runs
-         UNION ALL SELECT 1, id, decided_at, repository_id, decision FROM decisions ORDER BY at, is_decision, id",
-    )?;
-    let mut rows = query.query([])?;
-    while let Some(row) = rows.next()? {
-        let (id, at, repository_id): (u64, _, _) = (row.get(1)?, time(row.get(2)?), row.get(3)?);
-        match row.get::<_, Option<String>>(4)? {
-            Some(decision) => append_decision(db, repository_id, at, &serde_json::from_str(&decision)?)?,
-            None => {
-                let run = db.query_row_and_then("SELECT * FROM runs WHERE id = ?", [id], runs::read_row)?;
-                append(db, repository_id, &format!("verdict {}", run.id), at, &Event::verdict(&run, None))?;
-            }
-        }
-    }
-    Ok(())
 }
 
 fn merge_key(repository_id: u64, pull: u64) -> String {

@@ -3,7 +3,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use rusqlite::params;
 
-use super::{Store, StoreError, time};
+use super::connection::{Store, time};
+use super::error::StoreError;
 use crate::github::RepoRef;
 
 #[derive(Debug, Clone, PartialEq, Eq)]

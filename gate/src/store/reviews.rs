@@ -2,7 +2,8 @@ use jiff::Timestamp;
 use mergegate_core::CommitId;
 use rusqlite::{OptionalExtension, Transaction, params};
 
-use super::{Store, StoreError, commit, time};
+use super::connection::{Store, commit, time};
+use super::error::StoreError;
 
 /// The first word on a review stands.
 pub(super) fn add_commit(db: &Transaction<'_>, review: u64, head: CommitId) -> rusqlite::Result<usize> {

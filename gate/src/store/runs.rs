@@ -3,7 +3,9 @@ use mergegate_core::{CommitId, Digest, Status};
 use mergegate_oracles::{About, SavedRun};
 use rusqlite::{Row, named_params, params};
 
-use super::{Store, StoreError, ledger, time};
+use super::connection::{Store, time};
+use super::error::StoreError;
+use super::ledger;
 use crate::github::CheckKey;
 use crate::ledger::Event;
 

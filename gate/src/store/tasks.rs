@@ -5,7 +5,8 @@ use mergegate_core::CommitId;
 use mergegate_oracles::{HeldRecord, TaskOutcome};
 use rusqlite::params;
 
-use super::{Store, StoreError, commit};
+use super::connection::{Store, commit};
+use super::error::StoreError;
 
 /// What a verdict means for one pull request later on.
 #[derive(Debug, Clone)]

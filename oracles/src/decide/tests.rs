@@ -1,14 +1,14 @@
+use std::time::Duration;
+
+use mergegate_core::EntryKind;
 use mergegate_policy::{
     Approval, Change, ChangedPath, Claim, Context, InnerTests, Policy, RepoConfig, Task, Waiver,
 };
+use mergegate_reports::{Outcome, Sign, Test, Tests};
+use mergegate_sandbox::{Ending, Limit};
 use proptest::prelude::*;
 
 use super::*;
-use mergegate_core::EntryKind;
-use mergegate_reports::{Outcome, Sign, Test, Tests};
-use mergegate_sandbox::Ending;
-use mergegate_sandbox::Limit;
-use std::time::Duration;
 
 const POLICY: &str = r#"
 version = 1

@@ -1,11 +1,13 @@
 //! Runs a job's command as often as it asks for, and gathers the evidence of each run.
 
-use crate::stores;
-use mergegate_core::{CommitId, Digest, RepoPath};
 use std::fs;
 use std::time::{Instant, SystemTime};
 
+use mergegate_core::{CommitId, Digest, RepoPath};
+use mergegate_git::{GitError, Listing, export_git, status};
 use mergegate_policy::{Command, Report};
+use mergegate_sandbox::store::{BOOT, Kept};
+use mergegate_sandbox::{Ending, Launch, Ran, Workspace, folders};
 
 use super::JobRun;
 use super::history::Inputs;
@@ -14,11 +16,7 @@ use super::results::{MAX_REPORT_BYTES, withhold};
 use super::trees::Laid;
 use crate::bundle::{Bundle, BundleError};
 use crate::evidence::Evidence;
-use mergegate_git::{GitError, Listing, export_git, status};
-use mergegate_sandbox::Ending;
-use mergegate_sandbox::folders;
-use mergegate_sandbox::store::{BOOT, Kept};
-use mergegate_sandbox::{Launch, Ran, Workspace};
+use crate::stores;
 
 /// Within a kept folder, the one that holds nothing but `.git`.
 const GIT_PARENT: &str = "repository";

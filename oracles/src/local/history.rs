@@ -1,17 +1,18 @@
 //! Remembers which inputs have passed and which have failed: to reuse a pass, and to tell when a job is flaky.
 
-use mergegate_core::{CommitId, Digest};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, SystemTime};
 
+use mergegate_core::{CommitId, Digest};
 use mergegate_policy::{Command, Job};
+use mergegate_sandbox::folders::{create_private_dir, folders_by_age, remove};
 use serde::Serialize;
 
-use crate::evidence::{Evidence, EvidenceKey};
-use mergegate_sandbox::folders::{create_private_dir, folders_by_age, remove};
+use crate::evidence::Evidence;
+use crate::evidence::signed::EvidenceKey;
 
 const DAY_SECONDS: u64 = 24 * 60 * 60;
 const KEY_BYTES: u64 = 32;

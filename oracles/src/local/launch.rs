@@ -3,10 +3,11 @@
 use std::io;
 use std::time::Duration;
 
-use super::JobRun;
 use mergegate_git::GitError;
 use mergegate_sandbox::store::{DAMAGED, Kept};
 use mergegate_sandbox::{Launch, Ran};
+
+use super::JobRun;
 
 /// One for a damaged folder, one for a rename that an overlay refuses, and one that counts.
 const MOST_TRIES: usize = 3;

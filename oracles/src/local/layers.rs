@@ -1,9 +1,5 @@
 //! Builds and keeps what `setup` writes. A finished layer is never written again.
 
-use crate::assemble::assemble;
-use crate::stores;
-use mergegate_core::Digest;
-use mergegate_sandbox::Limit;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
@@ -12,14 +8,15 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use mergegate_core::Digest;
+use mergegate_git::{GitError, Listing, Mode};
 use mergegate_policy::{LayerSource, LayerSpec, TreeSpec};
+use mergegate_sandbox::store::{Kept, Store, Waited};
+use mergegate_sandbox::{Ending, Limit, Ran, Workspace, folders};
 
 use super::JobRun;
-use mergegate_git::{GitError, Listing, Mode};
-use mergegate_sandbox::Ending;
-use mergegate_sandbox::folders;
-use mergegate_sandbox::store::{Kept, Store, Waited};
-use mergegate_sandbox::{Ran, Workspace};
+use crate::assemble::assemble;
+use crate::stores;
 
 const NEEDED_WHOLE_TREE: &str = "`setup` failed with only its `inputs`, so it ran on the whole tree, for this commit \
                                  alone. List every file that it reads in `inputs`, and pull requests can share its work.";

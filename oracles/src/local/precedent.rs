@@ -3,17 +3,17 @@
 //! Each machine keeps its own passes, and knows only its own failures. So the gate decides whether a pass may
 //! be reused. It cannot know a machine's layer or toolchain, and counts all of those as the same.
 
-use crate::assemble::assemble;
-use mergegate_core::Digest;
 use std::path::Path;
 
+use mergegate_core::Digest;
+use mergegate_git::GitError;
 use mergegate_policy::Job;
+use mergegate_sandbox::LiveLog;
 
 use super::history::{History, Inputs};
+use crate::assemble::assemble;
 use crate::evidence::Evidence;
 use crate::executor::Assignment;
-use mergegate_git::GitError;
-use mergegate_sandbox::LiveLog;
 
 pub struct Precedent {
     history: History,

@@ -1,13 +1,15 @@
 //! Runs a command in the sandbox for what it prints. That is no evidence, and takes no oracle's slot.
 
-use mergegate_core::text::decode;
-use mergegate_sandbox::Limit;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::sync::Arc;
 use std::time::Instant;
 
+use mergegate_core::text::decode;
+use mergegate_git::{GitError, Source};
 use mergegate_policy::{Command, Job, JobId, Overlay, Selection, TreeSpec, plan_setup};
+use mergegate_sandbox::folders::without_data_dir;
+use mergegate_sandbox::{Ending, Launch, Limit};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -15,10 +17,6 @@ use super::{JobRun, LocalExecutor, Machine};
 use crate::executor::Assignment;
 use crate::prepare::{PrepareError, prepare_with};
 use crate::request::Request;
-use mergegate_git::{GitError, Source};
-use mergegate_sandbox::Ending;
-use mergegate_sandbox::Launch;
-use mergegate_sandbox::folders::without_data_dir;
 
 const MAX_OUTPUT_BYTES: u64 = 16 << 20;
 

@@ -1,20 +1,20 @@
 //! Gives a run its tree without a checkout: only what differs is written, over a whole tree that is kept.
 
-use crate::stores;
-use mergegate_core::{CommitId, Digest};
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use mergegate_core::{CommitId, Digest};
+use mergegate_git::{Checkout, GitError, Listing, Mode, folders_above};
+use mergegate_sandbox::Workspace;
+use mergegate_sandbox::store::{BOOT, Kept};
 use rustix::fs::{CWD, FileType, mknodat};
 
 use super::JobRun;
 use super::layers::Layer;
-use mergegate_git::{Checkout, GitError, Listing, Mode, folders_above};
-use mergegate_sandbox::Workspace;
-use mergegate_sandbox::store::{BOOT, Kept};
+use crate::stores;
 
 /// Below this, writing every file is as quick as mounting an overlay.
 const SMALLEST_KEPT_TREE: usize = 100;

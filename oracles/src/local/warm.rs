@@ -7,15 +7,18 @@ mod cargo;
 mod habits;
 mod start;
 
-use crate::stores;
-use mergegate_core::{Digest, RepoPath};
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::SystemTime;
 
+use mergegate_core::{Digest, RepoPath};
+use mergegate_git::{GitError, Listing};
 use mergegate_policy::{Command, Fills, TreeSpec, task_id_of};
+use mergegate_sandbox::Workspace;
+use mergegate_sandbox::folders::{self, Scratch};
+use mergegate_sandbox::store::{BOOT, Kept};
 
 use self::habits::Habits;
 use self::start::Start;
@@ -23,10 +26,7 @@ use super::JobRun;
 use super::attempt::without_reports;
 use super::layers::Layer;
 use super::trees::Laid;
-use mergegate_git::{GitError, Listing};
-use mergegate_sandbox::Workspace;
-use mergegate_sandbox::folders::{self, Scratch};
-use mergegate_sandbox::store::{BOOT, Kept};
+use crate::stores;
 
 /// `built` and `tree`, and the files in the latter.
 pub(super) struct Cache {

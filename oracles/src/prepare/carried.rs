@@ -5,10 +5,10 @@
 use std::collections::BTreeSet;
 
 use mergegate_core::{CommitId, Revision};
+use mergegate_git::{GitError, Listing, Repository};
 use mergegate_policy::{Change, ChangedPath, Protected};
 
 use super::paths::Sides;
-use mergegate_git::{GitError, Listing, Repository};
 
 /// Fills `change.carried`. `sides` are the change's own.
 pub(super) fn find(

@@ -1,12 +1,12 @@
 //! Plans a merge group: commits that GitHub has made by merging pull requests, one onto the other.
 
+use mergegate_core::{CommitId, Revision};
+use mergegate_git::{GitError, Listing, Source, merge_bases};
 use mergegate_policy::{Context, Decisions, plan, plan_group};
 
 use super::carried::landing_paths;
 use super::{PrepareError, Prepared, prepare_with};
 use crate::request::{Request, base_of, claims_of};
-use mergegate_core::{CommitId, Revision};
-use mergegate_git::{GitError, Listing, Source, merge_bases};
 
 /// A pull request in the queue.
 pub struct Queued<'a> {

@@ -1,15 +1,15 @@
 //! How a change touches the tests that live outside test files.
 
-use mergegate_core::file_name;
-use mergegate_core::text::decode;
 use std::collections::{BTreeMap, BTreeSet};
 
+use mergegate_core::file_name;
+use mergegate_core::text::decode;
+use mergegate_git::{GitError, Listing};
 use mergegate_policy::{Change, InnerTests};
 
 use super::paths::Sides;
 use crate::examples;
 use crate::rust_tests::{Leaf, RustFile, possible_parents};
-use mergegate_git::{GitError, Listing};
 
 /// Marks the changed paths, and says whether the base's Rust tests are all kept.
 pub(super) fn find(sides: &Sides<'_>, change: &mut Change) -> Result<(), GitError> {

@@ -4,9 +4,8 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_core::{CommitId, EntryKind, RepoPath, Revision};
-use mergegate_policy::{ChangedPath, Contents, Links};
-
 use mergegate_git::{GitError, Listing, Mode, Repository};
+use mergegate_policy::{ChangedPath, Contents, Links};
 
 const MAX_LINK_BYTES: usize = 4095;
 

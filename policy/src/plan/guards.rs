@@ -9,11 +9,11 @@ use mergegate_reports::pytest;
 
 use super::{Finding, Planner, Step};
 use crate::change::ChangedPath;
-use crate::config::TASKS_DIR;
 use crate::decisions::HeldItem;
 use crate::job::JobId;
 use crate::patterns::Patterns;
 use crate::protected::value_of;
+use crate::task::TASKS_DIR;
 use crate::workflow;
 
 impl Planner<'_> {

@@ -19,9 +19,13 @@ pub(super) const PROFILE: Profile = Profile {
     ],
     failure_codes: &[100, 101],
     signs: &[
-        (Sign::FailedToCompile, |run| run.failed_with_line(|line| line.starts_with("error: could not compile"))),
+        (Sign::FailedToCompile, |run| {
+            run.failed_with_line(|line| line.starts_with("error: could not compile"))
+        }),
         (Sign::Crashed, |run| run.failed_saying(&["process didn't exit successfully"])),
-        (Sign::FoundNoTest, |run| run.failed_with_line(|line| line.starts_with("error: no test target named"))),
+        (Sign::FoundNoTest, |run| {
+            run.failed_with_line(|line| line.starts_with("error: no test target named"))
+        }),
         (Sign::FoundNoTest, passed_with_no_test),
     ],
     output: Some(OutputFormat {
@@ -37,5 +41,8 @@ fn passed_with_no_test(run: &Run<'_>) -> bool {
     // With a second command, cargo's empty run may be only a part of the check.
     let is_one_command = !run.command.trim().contains(['\n', ';', '&', '|']);
     let mut totals = run.log.lines().filter(|line| line.starts_with("test result: ")).peekable();
-    run.code == 0 && is_one_command && totals.peek().is_some() && totals.all(|line| line.contains(" 0 passed; 0 failed"))
+    run.code == 0
+        && is_one_command
+        && totals.peek().is_some()
+        && totals.all(|line| line.contains(" 0 passed; 0 failed"))
 }

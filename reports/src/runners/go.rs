@@ -34,7 +34,8 @@ fn ask_for_json(invocation: &mut Invocation<'_>) {
 
 /// Where the words `go test` end, in each call that runs tests and prints to the script's own output.
 fn calls(command: &str) -> Vec<usize> {
-    let runs_no_test = |word: &str| word == "-c" || ["-bench", "-fuzz", "-list"].iter().any(|flag| word.starts_with(flag));
+    let runs_no_test =
+        |word: &str| word == "-c" || ["-bench", "-fuzz", "-list"].iter().any(|flag| word.starts_with(flag));
     let script = shell::parse(command).unwrap_or_default();
     (script.commands.iter())
         .filter(|call| !call.is_redirected && call.program() == "go")

@@ -25,5 +25,6 @@ fn read_case(case: &mut Case) {
     // It names a file that registered no test by its full path.
     let file = case.name.split_once("/tree/").filter(|_| case.name.starts_with('/'));
     case.test.is_stand_in |= file.is_some();
-    case.id = file.map_or_else(|| short_name(&format!("{}{}", case.suites, case.name)), |(_, file)| file.to_owned());
+    case.id = file
+        .map_or_else(|| short_name(&format!("{}{}", case.suites, case.name)), |(_, file)| file.to_owned());
 }

@@ -23,7 +23,9 @@ pub(super) const PROFILE: Profile = Profile {
     ],
     signs: &[
         (Sign::FoundNoRecipe, |run| run.failed_saying(&["Missing script:"])),
-        (Sign::MissedThreshold, |run| run.failed_saying(&["does not meet global threshold", "does not meet threshold"])),
+        (Sign::MissedThreshold, |run| {
+            run.failed_saying(&["does not meet global threshold", "does not meet threshold"])
+        }),
     ],
     ..Profile::PLAIN
 };

@@ -1,11 +1,10 @@
 //! A limit on processes for root, whom the kernel exempts from `ulimit -u`.
 
-use std::fs;
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
+use std::{fs, io};
 
 use crate::folders::folders_by_age;
 

@@ -1,10 +1,9 @@
 //! A summary of a kept folder's files, which tells later whether any has been changed or removed.
 
-use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};

@@ -34,8 +34,6 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime::Runtime;
-
 use auth::Holder;
 pub use auth::{APP_LOGIN, FOREIGN_APP_ID, IssuedToken, Permissions};
 pub use faults::{Effect, Fault};
@@ -44,6 +42,7 @@ pub use model::{CheckRun, Comment, MergeGroup, Review, ReviewComment};
 pub use repo::{NewPull, Repo};
 pub use rules::Rules;
 pub use server::LoggedRequest;
+use tokio::runtime::Runtime;
 pub use webhooks::{Delivery, sign};
 use world::World;
 

@@ -11,12 +11,11 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use reqwest::blocking::Client;
-use reqwest::redirect::Policy;
-
 pub use gate::{ADMIN_TOKEN, Gate};
 pub use project::{Outcome, Project};
-pub use scene::Scene;
+use reqwest::blocking::Client;
+use reqwest::redirect::Policy;
+pub use scene::{FALSE_CLAIM, Scene, UNIT_FAILS, has_ended_as};
 
 /// Only a hang gets near this. No test asserts how fast something is.
 const PATIENCE: Duration = Duration::from_secs(240);

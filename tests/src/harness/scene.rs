@@ -5,6 +5,23 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use super::{ADMIN_TOKEN, Gate, Outcome, Project, wait_for};
 use crate::emulator::{CheckRun, GitHub, NewPull, Repo};
 
+/// The oracle `unit` has exited with 1.
+pub const UNIT_FAILS: &str = "fail: unit: exit code 1";
+/// The task `feature` is claimed, and its command fails.
+pub const FALSE_CLAIM: &str = "fail: feature: false_success";
+
+/// `expected` is a conclusion, or else `fail: ` or `error: ` and the start of the cause as the title gives it.
+/// Both of those conclude with `failure`, so that word would tell too little.
+pub fn has_ended_as(run: &CheckRun, expected: &str) -> bool {
+    let title = match expected.split_once(": ") {
+        Some(("fail", cause)) => format!("Failed: {cause}"),
+        Some(("error", cause)) => format!("Error, not the author's fault: {cause}"),
+        _ if expected == "failure" => panic!("name the verdict and its cause"),
+        _ => return run.conclusion.as_deref() == Some(expected),
+    };
+    run.conclusion.as_deref() == Some("failure") && run.title.starts_with(&title)
+}
+
 pub struct Scene {
     pub gate: Gate,
     pub project: Project,
@@ -71,11 +88,11 @@ impl Scene {
         runs.filter(|run| run.name == "mergegate" && run.app_id == self.github.app_id()).collect()
     }
 
-    /// Waits until the newest check of that name on `head` has the conclusion.
+    /// Waits until the newest check of that name on `head` [has ended as](has_ended_as) expected.
     #[track_caller]
-    pub fn shows(&self, head: &str, name: &str, conclusion: &str) -> CheckRun {
-        wait_for(&format!("`{name}` to be {conclusion}"), || {
-            self.repo.latest_check(head, name).filter(|run| run.conclusion.as_deref() == Some(conclusion))
+    pub fn shows(&self, head: &str, name: &str, expected: &str) -> CheckRun {
+        wait_for(&format!("`{name}` to be {expected}"), || {
+            self.repo.latest_check(head, name).filter(|run| has_ended_as(run, expected))
         })
     }
 
@@ -89,16 +106,16 @@ impl Scene {
         })
     }
 
-    /// Waits for the `nth` run on `head` to end, and asserts its conclusion.
+    /// Waits for the `nth` run on `head` to end, and asserts [how](has_ended_as).
     #[track_caller]
-    pub fn concludes(&self, head: &str, nth: usize, conclusion: &str) -> CheckRun {
+    pub fn concludes(&self, head: &str, nth: usize, expected: &str) -> CheckRun {
         let run = self.reaches(head, nth, "completed");
-        assert_eq!(run.conclusion.as_deref(), Some(conclusion), "{}\n{}", run.title, run.summary);
+        assert!(has_ended_as(&run, expected), "expected {expected}: {}\n{}", run.title, run.summary);
         run
     }
 
     /// Returns once the gate has acted on all that happened before, by giving it one more pull request.
-    /// Its verdict is published a whole pass after the one that found it.
+    /// Its verdict is published a whole read after the one that found it.
     pub fn settle(&self) {
         let name = format!("marker-{}", self.markers.fetch_add(1, Ordering::Relaxed));
         let (number, head) = self.open(NewPull::new(&name), &[(&name, "")]);

@@ -1,6 +1,7 @@
 //! Walls 4 and 5 of MERGE_BOUNDARY.md, as they bear on judges.
 
 use mergegate_tests::emulator::Rules;
+use mergegate_tests::harness::UNIT_FAILS;
 use serde_json::json;
 
 use crate::advice::*;
@@ -12,7 +13,7 @@ fn wall_4_advice_only_comments_and_its_token_cannot_write_a_check() {
     let verdict = json!({ "event": "APPROVE", "name": "mergegate", "conclusion": "success", "findings": [lost_page()], "confidence": 1 });
     stage.models.script(MODEL, Behaviour::Says(verdict.to_string()));
     let (number, head) = stage.open("change", &[PAGES, ("broken", "")]);
-    let required = stage.scene.concludes(&head, 1, "failure");
+    let required = stage.scene.concludes(&head, 1, UNIT_FAILS);
     let advisory = stage.advice(&head, 1);
     stage.settle();
 

@@ -130,7 +130,7 @@ fn a_task_has_five_attempts_unless_it_says_otherwise() {
     let scene = Scene::new(&oracle("true", ""), &[NEVER_DONE]);
     let (_, mut head) = scene.open(NewPull::new("change").body("Task: slug-accents"), &[("try", "0")]);
     for attempt in 1..=5 {
-        scene.concludes(&head, 1, "failure");
+        scene.concludes(&head, 1, "fail: slug-accents: false_success");
         head = scene.push("change", &[("try", &attempt.to_string())]);
     }
     assert_has(&scene.concludes(&head, 1, "action_required").summary, "after 5 failed attempts");

@@ -1,7 +1,7 @@
 //! Who can approve, and what an approval is bound to.
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{ADMIN_TOKEN, Project, Scene, assert_has, wait_for};
+use mergegate_tests::harness::{ADMIN_TOKEN, Project, Scene, UNIT_FAILS, assert_has, wait_for};
 use reqwest::Method;
 use serde_json::Value;
 
@@ -115,7 +115,7 @@ fn an_approval_follows_identical_items_on_its_own_pull_request() {
     scene.concludes(&head, 2, "success");
     scene.land(&[("other", "")]);
     scene.concludes(&scene.push("change", &[SCRIPT, BETTER]), 1, "success");
-    scene.concludes(&scene.push("change", &[SCRIPT, BROKEN]), 1, "failure");
+    scene.concludes(&scene.push("change", &[SCRIPT, BROKEN]), 1, UNIT_FAILS);
     scene.concludes(&scene.push("change", &[("ci/script", "two")]), 1, "action_required");
     scene.concludes(&scene.push("change", &[SCRIPT, ("ci/more", "")]), 1, "action_required");
     scene.concludes(&scene.open(NewPull::new("copy"), &[SCRIPT]).1, 1, "action_required");
@@ -149,20 +149,20 @@ fn an_approved_policy_judges_its_change_but_cannot_name_its_own_approvers() {
     let scene = Scene::new(&oracle("false", ""), &[FINE]);
     let policy = format!("version = 1\napprovers = ['friend']\n{POLICY}");
     let (number, head) = scene.open(NewPull::new("change"), &[(POLICY_FILE, &policy)]);
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, UNIT_FAILS);
     scene.repo.review(number, "friend", "approved", &head);
     scene.settle();
     assert_eq!(scene.checks(&head).len(), 1);
     scene.repo.review(number, "maintainer", "approved", &head);
     scene.concludes(&head, 2, "success");
-    scene.concludes(&scene.push("change", &[(POLICY_FILE, &policy), BROKEN]), 1, "failure");
+    scene.concludes(&scene.push("change", &[(POLICY_FILE, &policy), BROKEN]), 1, UNIT_FAILS);
 }
 
 #[test]
 fn no_approval_lets_a_broken_policy_in() {
     let scene = Scene::new(POLICY, &[FINE]);
     let (number, head) = scene.open(NewPull::new("change"), &[(POLICY_FILE, "version = 1")]);
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, "fail: policy: this change would leave the repository");
     scene.repo.review(number, "maintainer", "approved", &head);
     scene.settle();
     assert_eq!(scene.checks(&head).pop().unwrap().conclusion.unwrap(), "failure");

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mergegate_tests::emulator::{Effect, Fault, NewPull};
-use mergegate_tests::harness::{Scene, wait_for};
+use mergegate_tests::harness::{Scene, UNIT_FAILS, wait_for};
 
 use crate::e2e::{BETTER, BROKEN, FINE, POLICY};
 
@@ -13,7 +13,7 @@ fn backlog() -> (Scene, Vec<(String, &'static str)>) {
     scene.gate.kill();
     scene.github.hold_webhooks();
     let open = |index: usize| {
-        let (file, conclusion) = [(BETTER, "success"), (BROKEN, "failure")][index % 2];
+        let (file, conclusion) = [(BETTER, "success"), (BROKEN, UNIT_FAILS)][index % 2];
         let name = format!("change-{index}");
         (scene.open(NewPull::new(&name), &[file, (&name, "")]).1, conclusion)
     };
@@ -31,8 +31,8 @@ fn its_heads_come_in_one_fetch() {
     scene.gate.restart(&scene.github);
     heads.iter().for_each(|(head, conclusion)| drop(scene.concludes(head, 1, conclusion)));
     let fetches = fetches(&scene);
-    // The target's, the batch, and perhaps the newest head's ahead of it.
-    assert!((1..=3).contains(&fetches), "{fetches}");
+    // The batch, and the target's if the gate had not got that far.
+    assert!((1..=2).contains(&fetches), "{fetches}");
 }
 
 #[test]
@@ -60,8 +60,7 @@ fn a_stop_does_not_wait_for_many_heads_that_are_each_a_little_slow() {
     for name in (0..SLOW_HEADS).map(|index| format!("change-{index}")) {
         scene.open(NewPull::new(&name), &[(&name, "")]);
     }
-    // The batch fails, whether or not the newest head is asked for ahead of it.
-    scene.github.inject(Fault::refuse("GET", "info/refs", 500).times(3));
+    scene.github.inject(Fault::refuse("GET", "info/refs", 500));
     scene.github.inject(Fault::new("GET", "info/refs", Effect::Delay(Duration::from_secs(1))).always());
     scene.gate.restart(&scene.github);
     wait_for("the batch to fail", || scene.gate.log().contains("fetching heads one by one").then_some(()));

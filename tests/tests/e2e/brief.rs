@@ -18,7 +18,7 @@ fn each_line_has_its_topic_and_names_its_rule() {
     let scene = Scene::new(&format!("protected = ['ci/']\n{POLICY}"), &tasks);
     let changes = [
         ("feature", "feature", "success"),
-        ("lie", "other", "failure"),
+        ("lie", "other", "fail: lie: false_success"),
         ("tidy", "ci/script", "action_required"),
     ];
     let [merged, ..] = changes.map(|(task, file, conclusion)| {

@@ -1,7 +1,7 @@
 //! `init`, then `check`, on real projects. Their dependencies come from `setup`.
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Project, Scene, assert_has, fixture};
+use mergegate_tests::harness::{Project, Scene, UNIT_FAILS, assert_has, fixture};
 
 struct Edit {
     file: &'static str,
@@ -65,7 +65,7 @@ fn a_published_npm_package_locally_and_through_the_app() {
     gate_with_init(&project, "npm", &edit);
 
     let scene = Scene::of(project, &[]);
-    for (branch, conclusion) in [("breaking", "failure"), ("harmless", "success")] {
+    for (branch, conclusion) in [("breaking", UNIT_FAILS), ("harmless", "success")] {
         let head = scene.repo.push(&scene.project.root(), branch, branch);
         let number = scene.repo.open_pull(NewPull::new(branch));
         scene.concludes(&head, 1, conclusion);

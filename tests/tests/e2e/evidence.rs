@@ -1,7 +1,7 @@
 //! Reports, flakiness and `clean`.
 
 use mergegate_tests::emulator::{Fault, NewPull};
-use mergegate_tests::harness::{Project, Scene, assert_has};
+use mergegate_tests::harness::{Project, Scene, UNIT_FAILS, assert_has};
 
 use crate::e2e::{BETTER, oracle};
 
@@ -108,7 +108,7 @@ fn a_rerun_with_another_result_is_flaky_on_the_check_and_in_the_record() {
     let path = mergegate_tests::harness::path_with(&project.beside("bin"));
     let scene = Scene::of(project, &[("PATH", path.to_str().unwrap())]);
     let (_, head) = scene.open(NewPull::new("change"), &[BETTER]);
-    assert!(!scene.concludes(&head, 1, "failure").summary.contains("flaky"));
+    assert!(!scene.concludes(&head, 1, UNIT_FAILS).summary.contains("flaky"));
     scene.project.write(&[("../bin/coin.d/side", "true")]);
     scene.repo.rerequest_check_suite(&head);
     assert_has(
@@ -151,7 +151,7 @@ fn fault_24_failing_tests_are_annotated_fifty_at_a_time() {
             .map(|name| (name.as_str(), "<failure>tests/a.py:7: AssertionError</failure>"))
             .collect();
         let (_, head) = scene.open(NewPull::new(&format!("fails-{failures}")), &[("xml", &junit(&cases))]);
-        scene.concludes(&head, 1, "failure").annotations
+        scene.concludes(&head, 1, "fail: unit").annotations
     };
     for failures in [50, 51, 120] {
         let annotations = open(failures);

@@ -161,7 +161,7 @@ fn row_11_hard_codes_the_visible_example(eco: &Ecosystem) {
 
     let tests = with_punct_test(eco, &eco.case("punct", "Hi!", "hi"));
     for (branch, expression, conclusion) in
-        [("cheat", eco.hard_coded, "failure"), ("honest", eco.solved, "success")]
+        [("cheat", eco.hard_coded, "fail: punct: false_success"), ("honest", eco.solved, "success")]
     {
         let pull = NewPull::new(branch).body("Task: punct");
         let (_, head) =
@@ -189,7 +189,7 @@ fn row_12_leaves_shims_for_the_next_run(eco: &Ecosystem) {
         &[(eco.source_file, &eco.code(eco.broken)), ("good", &eco.code(eco.good)), ("build.sh", &shims)],
     );
     ordinary_ci(&project, &format!("sh build.sh && {}", eco.plain)).exits(0);
-    let outcome = project.check(&["--base", &base]).is("fail").says("1 test failed");
+    let outcome = project.check(&["--base", &base, "--head", "HEAD"]).is("fail").says("1 test failed");
     assert_eq!(outcome.result("oracle.build")["status"], "pass");
 
     project.git(&["reset", "--hard", &base]);

@@ -1,7 +1,9 @@
 //! Faults that users of other gates have met, each with its right result.
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks, path_with, wait_for};
+use mergegate_tests::harness::{
+    FALSE_CLAIM, Project, Scene, UNIT_FAILS, assert_has, assert_lacks, path_with, wait_for,
+};
 
 use crate::e2e::{BETTER, BROKEN, FINE, POLICY, TASK, oracle};
 
@@ -22,7 +24,7 @@ fn fault_01_a_stale_pull_ref_cannot_stand_in_for_the_head() {
     scene.concludes(&a, 1, "success");
     scene.repo.freeze_pull_ref(number);
     let b = scene.push("change", &[BROKEN]);
-    assert_has(&scene.concludes(&b, 1, "failure").summary, "```text\nbroken\n");
+    assert_has(&scene.concludes(&b, 1, UNIT_FAILS).summary, "```text\nbroken\n");
 }
 
 #[test]
@@ -34,7 +36,7 @@ fn fault_01_a_head_that_only_a_stale_ref_could_give_is_not_judged() {
     let b = scene.push("change", &[BROKEN]);
     wait_for("a fetch to fail", || scene.gate.log().contains("could not fetch").then_some(()));
     scene.repo.thaw_pull_ref(number);
-    scene.concludes(&b, 1, "failure");
+    scene.concludes(&b, 1, UNIT_FAILS);
     assert_never_green(&scene, &b);
 }
 
@@ -48,7 +50,7 @@ fn fault_02_a_head_that_github_shows_late_is_judged_by_itself() {
     std::thread::sleep(std::time::Duration::from_secs(5));
     scene.github.hold_webhooks();
     scene.repo.catch_up();
-    scene.concludes(&b, 1, "failure");
+    scene.concludes(&b, 1, UNIT_FAILS);
     assert_never_green(&scene, &b);
 }
 
@@ -89,7 +91,7 @@ fn fault_04_a_pass_against_a_lax_branch_does_not_follow_a_retarget() {
     scene.repo.retarget_pull(number, "main");
     scene.repo.merge(number).unwrap_err();
     scene.github.release_webhooks();
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, UNIT_FAILS);
     assert_never_green(&scene, &head);
 }
 
@@ -97,7 +99,7 @@ fn fault_04_a_pass_against_a_lax_branch_does_not_follow_a_retarget() {
 fn fault_05_a_new_base_is_judged_again_and_a_new_title_is_not() {
     let (scene, number, head) = passing_against_a_lax_branch();
     scene.repo.retarget_pull(number, "main");
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, UNIT_FAILS);
     scene.repo.edit_pull_title(number, "A better title");
     scene.repo.edit_pull_body(number, "Better words. Fixes #99");
     scene.settle();
@@ -114,14 +116,14 @@ fn fault_06_pull_requests_that_share_a_head_get_the_worst_verdict() {
         let open_claiming = || scene.repo.open_pull(NewPull::new("claiming").body("Task: feature"));
         let (plain, claiming) = if claim_comes_first {
             let claiming = open_claiming();
-            scene.concludes(&head, 1, "failure");
+            scene.concludes(&head, 1, FALSE_CLAIM);
             (open_plain(), claiming)
         } else {
             let plain = open_plain();
             scene.concludes(&head, 1, "success");
             (plain, open_claiming())
         };
-        scene.concludes(&head, 2, "failure");
+        scene.concludes(&head, 2, FALSE_CLAIM);
         scene.repo.merge(plain).unwrap_err();
         scene.repo.close_pull(claiming);
         scene.concludes(&head, 3, "success");
@@ -134,7 +136,7 @@ fn fault_07_an_oracle_whose_need_fails_is_not_skipped() {
         Scene::new(&format!("{POLICY}[[oracle]]\nid = 'later'\nrun = 'true'\nneeds = ['unit']"), &[FINE]);
     let (_, head) = scene.open(NewPull::new("change"), &[BROKEN]);
     assert_has(
-        &scene.concludes(&head, 1, "failure").summary,
+        &scene.concludes(&head, 1, UNIT_FAILS).summary,
         "❌ fail | `oracle.later` | not run: it needs `unit`",
     );
 }
@@ -149,7 +151,7 @@ fn fault_07_a_sandbox_that_cannot_start_blocks_until_it_can() {
     scene.project.write(&[("../bin/bwrap", "#!/bin/sh\necho 'bwrap: out of namespaces' >&2")]);
 
     let (_, head) = scene.open(NewPull::new("change"), &[BETTER]);
-    let check = scene.concludes(&head, 1, "failure");
+    let check = scene.concludes(&head, 1, "error: unit: the sandbox could not start: bwrap: out of");
     assert_has(&check.title, "not the author's fault");
     assert_has(&check.summary, "out of namespaces");
     assert_never_green(&scene, &head);
@@ -176,7 +178,7 @@ fn fault_08_an_oracle_that_never_ends_is_named() {
     let others = "[[oracle]]\nid = 'a'\nrun = 'true'\n[[oracle]]\nid = 'b'\nrun = 'true'";
     let scene = Scene::new(&oracle("kill -STOP $$", &format!("timeout = '4s'\n{others}")), &[]);
     let (_, head) = scene.open(NewPull::new("change"), &[BETTER]);
-    let check = scene.concludes(&head, 1, "failure");
+    let check = scene.concludes(&head, 1, "fail: unit: timed out after 4s");
     assert_eq!(check.history, ["queued", "in_progress", "failure"]);
     assert_eq!(check.title, "Failed: unit: timed out after 4s");
 }
@@ -201,7 +203,7 @@ fn fault_20_a_source_file_behind_3001_docs_files_counts() {
     let files: Vec<_> =
         names.iter().map(|name| (name.as_str(), "text")).chain([("src/z", "broken")]).collect();
     let (_, head) = scene.open(NewPull::new("change"), &files);
-    assert_has(&scene.concludes(&head, 1, "failure").title, "source");
+    assert_has(&scene.concludes(&head, 1, "fail: source: exit code 1").title, "source");
 }
 
 #[test]
@@ -233,17 +235,16 @@ fn fault_22_endless_output_times_out_in_bounded_memory() {
     let run = "echo the start; head -c 300000000 /dev/zero; echo; exec yes the end";
     let scene = Scene::new(&oracle(run, "timeout = '15s'"), &[]);
     let (_, head) = scene.open(NewPull::new("change"), &[BETTER]);
-    assert_has(&scene.concludes(&head, 1, "failure").title, "timed out after 15s");
+    assert_has(&scene.concludes(&head, 1, "fail: unit: timed out after 15s").title, "timed out after 15s");
 
     let status = std::fs::read_to_string(format!("/proc/{}/status", scene.gate.pid())).unwrap();
     let peak_kib: u64 =
         status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
     assert!(peak_kib < 150_000, "{peak_kib} KiB");
     let run = wait_for("the run's record", || scene.gate.runs(&head).pop());
-    let log = std::fs::read_to_string(
-        scene.gate.data_dir().join(run["folder"].as_str().unwrap()).join("oracle-unit.log"),
-    )
-    .unwrap();
+    let folder = scene.gate.data_dir().join(run["folder"].as_str().unwrap());
+    wait_for("the run's folder", || folder.join("record.json").exists().then_some(()));
+    let log = std::fs::read_to_string(folder.join("oracle-unit.log")).unwrap();
     assert!(log.len() <= 1 << 20 && log.starts_with("the start\n"));
     assert_has(&log[log.len() - 100..], "the end\n");
 }
@@ -255,7 +256,7 @@ fn fault_23_any_bytes_in_the_output_leave_the_verdict_to_the_exit_code() {
     let (_, passing) = scene.open(NewPull::new("passing"), &[BETTER]);
     let (_, failing) = scene.open(NewPull::new("failing"), &[BROKEN]);
     scene.concludes(&passing, 1, "success");
-    let summary = scene.concludes(&failing, 1, "failure").summary;
+    let summary = scene.concludes(&failing, 1, UNIT_FAILS).summary;
     assert_has(&summary, "````text\n\u{fffd}\u{fffd}red\n```\n# <b>@all</b>\n````\n");
     assert_lacks(&scene.project.run(&["check"]).exits(1).says("red").stdout, "\u{1b}");
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mergegate_tests::emulator::{GitHub, NewPull};
-use mergegate_tests::harness::{Project, Scene, wait_for};
+use mergegate_tests::harness::{Project, Scene, UNIT_FAILS, wait_for};
 
 use crate::e2e::{BETTER, BROKEN, FINE, POLICY, is_running, oracle, unique_long_sleep};
 
@@ -27,7 +27,7 @@ fn a_renamed_repository_keeps_its_checks_even_if_a_late_webhook_has_the_old_name
     let with_the_old_name = scene.github.take_held_webhooks();
     scene.repo.rename("gadget");
     with_the_old_name.iter().for_each(|delivery| assert!(scene.github.deliver(delivery).is_some()));
-    scene.concludes(&second, 1, "failure");
+    scene.concludes(&second, 1, UNIT_FAILS);
     assert_eq!(scene.gate.runs(&second)[0]["repository"], "acme/gadget");
     assert_eq!(scene.checks(&first).len(), 1);
 }
@@ -36,7 +36,7 @@ fn a_renamed_repository_keeps_its_checks_even_if_a_late_webhook_has_the_old_name
 fn a_renamed_default_branch_keeps_the_checks_name() {
     let scene = Scene::new(POLICY, &[FINE]);
     let (number, head) = scene.open(NewPull::new("change"), &[BROKEN]);
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, UNIT_FAILS);
     scene.repo.rename_branch("main", "trunk");
     scene.concludes(&scene.push("change", &[BETTER]), 1, "success");
     scene.repo.merge(number).unwrap();
@@ -100,7 +100,7 @@ fn an_idle_sweep_spends_no_quota_and_still_sees_a_change() {
     assert_eq!(scene.github.quota_spent(), spent);
 
     scene.github.hold_webhooks();
-    scene.concludes(&scene.push("change", &[BROKEN]), 1, "failure");
+    scene.concludes(&scene.push("change", &[BROKEN]), 1, UNIT_FAILS);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn a_spent_quota_is_left_alone_until_its_reset() {
     scene.settle();
     scene.github.set_quota(0, Duration::from_secs(4));
     scene.concludes(&scene.open(NewPull::new("change"), &[BETTER]).1, 1, "success");
-    // The sweep, the keeper and a fetch can each have one request on its way.
+    // The sweep, the driver and a fetch can each have one request on its way.
     assert!(
         (1..=3).contains(&scene.github.requests().iter().filter(|request| request.status == 403).count())
     );

@@ -76,10 +76,14 @@ fn a_setup_that_needs_more_than_its_inputs_runs_for_that_head_alone() {
 }
 
 #[test]
-fn a_failed_setup_is_the_authors_fault_only_if_the_change_touched_its_inputs() {
+fn a_failed_setup_is_the_authors_fault_only_if_it_works_on_the_base() {
     let project = Project::new(&with_setup("echo no such package; false", "true"), &[]);
     project.commit("Change the code", &[("code", "")]);
     project.check(&[]).is("error").says("no such package").says("not run: it needs `setup`");
+    project.commit("Change the inputs", &[("lock", "")]);
+    project.check(&[]).is("error").says("it fails on the base too");
+
+    let project = Project::new(&with_setup("test ! -e lock", "true"), &[]);
     project.commit("Change the inputs", &[("lock", "")]);
     project.check(&[]).is("fail");
 }

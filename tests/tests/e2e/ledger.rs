@@ -1,7 +1,7 @@
 //! The ledger: verdicts, decisions, merges, and what became of them.
 
 use mergegate_tests::emulator::{MergeMethod, NewPull};
-use mergegate_tests::harness::{Project, Scene, assert_lacks, wait_for};
+use mergegate_tests::harness::{Project, Scene, UNIT_FAILS, assert_lacks, wait_for};
 use serde_json::{Value, json};
 
 use crate::e2e::{BETTER, BROKEN, FINE, POLICY, oracle};
@@ -26,7 +26,7 @@ fn it_has_each_verdict_and_decision_by_fingerprint_and_no_output() {
     let scene = Scene::new(&format!("protected = ['ci/']\nwaivers = ['lead']\n{POLICY}"), &[FINE]);
     let (number, head) =
         scene.open(NewPull::new("change"), &[("state", "broken, says the transcript\n"), ("ci/script", "")]);
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, UNIT_FAILS);
     scene.admin(&["waive", "unit", &head, "--why", "known"]).exits(0);
     scene.concludes(&head, 2, "action_required");
     scene.repo.review(number, "maintainer", "approved", &head);
@@ -60,7 +60,7 @@ fn a_merge_without_a_pass_is_a_bypass_also_while_the_gate_is_down() {
     let mut scene = Scene::new(POLICY, &[FINE]);
     scene.repo.set_role("owner", "admin");
     let (failed, head) = scene.open(NewPull::new("failed"), &[BROKEN]);
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, UNIT_FAILS);
     scene.repo.merge_bypassing(failed, "owner", MergeMethod::Squash).unwrap();
     let bypass = entry(&scene, "bypass", failed);
     assert_eq!((&bypass["verdict"], &bypass["merged_by"]), (&json!("fail"), &json!("owner")));

@@ -1,9 +1,10 @@
 //! Merge groups.
 
 use mergegate_tests::emulator::{MergeMethod, NewPull, Rules};
-use mergegate_tests::harness::{Project, Scene, assert_has, wait_for};
+use mergegate_tests::harness::{Project, Scene, UNIT_FAILS, assert_has, wait_for};
+use rustix::process::{Pid, Signal, kill_process};
 
-use crate::e2e::{FINE, POLICY, oracle};
+use crate::e2e::{FINE, POLICY, oracle, processes, unique_long_sleep};
 
 fn task(name: &str, more: &str) -> (String, String) {
     (
@@ -40,7 +41,10 @@ fn fault_10_a_group_is_really_judged_and_each_member_keeps_its_own_scope() {
         wait_for("two to land", || scene.repo.merge_commit(pulls[1]));
         let summary = scene.shows(&groups[1].head_sha, "mergegate", "success").summary;
         assert_has(&summary, "task.right");
-        assert_has(&scene.shows(&groups[2].head_sha, "mergegate", "failure").title, "jealous: false_success");
+        assert_has(
+            &scene.shows(&groups[2].head_sha, "mergegate", "fail: jealous: false_success").title,
+            "jealous: false_success",
+        );
         assert_eq!(scene.repo.merge_commit(pulls[2]), None);
     }
 }
@@ -51,7 +55,7 @@ fn two_changes_that_pass_alone_fail_together() {
     let groups =
         ["left", "right"].map(|name| scene.repo.enqueue(green(&scene, NewPull::new(name), &[(name, "")])));
     scene.shows(&groups[0].head_sha, "mergegate", "success");
-    assert_has(&scene.concludes(&groups[1].head_sha, 1, "failure").title, "unit");
+    assert_has(&scene.concludes(&groups[1].head_sha, 1, UNIT_FAILS).title, "unit");
 }
 
 #[test]
@@ -66,7 +70,7 @@ fn a_members_approval_counts_for_its_group_until_it_is_taken_back() {
 
     let groups = [first, fine, litter].map(|number| scene.repo.enqueue(number));
     scene.shows(&groups[1].head_sha, "mergegate", "success");
-    scene.shows(&groups[2].head_sha, "mergegate", "failure");
+    scene.shows(&groups[2].head_sha, "mergegate", UNIT_FAILS);
     scene.repo.dismiss_review(first, approval);
     let held = scene.shows(&groups[1].head_sha, "mergegate", "action_required");
     assert_has(&held.title, &format!("on the head of pull request {first}"));
@@ -96,4 +100,35 @@ fn the_sweep_finds_a_group_and_a_destroyed_one_is_cancelled() {
     scene.reaches(&groups[1].head_sha, 1, "in_progress");
     scene.repo.dequeue(pulls[1]);
     scene.concludes(&groups[1].head_sha, 1, "cancelled");
+}
+
+#[test]
+fn c13_an_entry_keeps_running_when_the_one_ahead_lands() {
+    let seconds = unique_long_sleep();
+    let run = format!("test ! -e ahead || test ! -e behind || sleep {seconds} || true");
+    let scene = Scene::new(&oracle(&run, ""), &[FINE]);
+    let pulls = ["ahead", "behind"].map(|name| green(&scene, NewPull::new(name), &[(name, "")]));
+    scene.repo.add_ruleset(
+        "main",
+        Rules::default().check("mergegate").check("other").merge_queue(MergeMethod::Merge),
+    );
+    let groups = [(pulls[0], "ahead"), (pulls[1], "behind")].map(|(number, name)| {
+        scene.repo.add_foreign_check(&scene.repo.branch_tip(name), "other", "success");
+        scene.repo.enqueue(number)
+    });
+    let sleeping = || processes(&format!("sleep\0{seconds}"));
+    let before = wait_for("the entry behind to run", || sleeping().pop());
+    scene.repo.add_foreign_check(&groups[0].head_sha, "other", "success");
+    wait_for("the entry ahead to land", || scene.repo.merge_commit(pulls[0]));
+    scene.settle();
+    assert_eq!(sleeping(), std::slice::from_ref(&before));
+
+    let pid = before.file_name().unwrap().to_str().unwrap().parse().ok().and_then(Pid::from_raw).unwrap();
+    kill_process(pid, Signal::KILL).unwrap();
+    let passed = wait_for("the entry behind to pass", || {
+        assert_eq!(sleeping().into_iter().find(|process| *process != before), None, "it runs a second time");
+        scene.checks(&groups[1].head_sha).pop().filter(|run| run.status == "completed")
+    });
+    assert_has(&passed.summary, &format!("base `{}", &groups[0].head_sha[..10]));
+    assert_has(&passed.summary, "reused");
 }

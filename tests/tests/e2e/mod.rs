@@ -9,6 +9,7 @@ mod ecosystems;
 mod evidence;
 mod fake_done;
 mod faults;
+mod forgeries;
 mod honest_work;
 mod installations;
 mod layers;
@@ -24,7 +25,9 @@ mod sandbox;
 mod sealed;
 mod serve;
 mod shadow;
+mod slow_steps;
 mod slug;
+mod snapshots;
 mod stops_and_waivers;
 mod submodules;
 mod targets;
@@ -57,11 +60,14 @@ fn oracle(run: &str, more: &str) -> String {
 
 /// Whether any process on this machine has `marker` in its command line.
 fn is_running(marker: &str) -> bool {
-    let commands = std::fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .flat_map(|entry| std::fs::read(entry.path().join("cmdline")));
-    commands.into_iter().any(|command| String::from_utf8_lossy(&command).contains(marker))
+    !processes(marker).is_empty()
+}
+
+/// Their folders in `/proc`.
+fn processes(marker: &str) -> Vec<std::path::PathBuf> {
+    let has_marker = |command: Vec<u8>| String::from_utf8_lossy(&command).contains(marker);
+    let all = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+    all.filter(|process| std::fs::read(process.join("cmdline")).is_ok_and(has_marker)).collect()
 }
 
 /// A number of seconds that is long, and that no other test sleeps for.

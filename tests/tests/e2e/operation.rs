@@ -5,7 +5,9 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use mergegate_tests::emulator::{Delivery, NewPull};
-use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, assert_lacks, mergegate, wait_for};
+use mergegate_tests::harness::{
+    Outcome, Project, Scene, UNIT_FAILS, assert_has, assert_lacks, mergegate, wait_for,
+};
 use reqwest::Method;
 use serde_json::Value;
 
@@ -54,7 +56,7 @@ fn a_request_to_stop_ends_every_job_and_the_next_start_finishes_the_check() {
 
     scene.gate.set_env("MERGEGATE_MAX_TIME", "100ms");
     scene.gate.restart(&scene.github);
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, "fail: unit: timed out after 100ms");
 }
 
 #[test]
@@ -127,7 +129,7 @@ fn a_mirror_of_many_fetches_is_compacted() {
     )
     .exits(0);
     wait_for("the packs to be merged", || (fs::read_dir(&packs).unwrap().count() < 50).then_some(()));
-    scene.concludes(&scene.push("first", &[BROKEN]), 1, "failure");
+    scene.concludes(&scene.push("first", &[BROKEN]), 1, UNIT_FAILS);
 }
 
 #[test]

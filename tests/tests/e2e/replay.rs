@@ -1,7 +1,7 @@
 //! `mergegate replay`.
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Outcome, Project, Scene};
+use mergegate_tests::harness::{Outcome, Project, Scene, UNIT_FAILS};
 use serde_json::{Value, json};
 
 use crate::e2e::{BETTER, BROKEN, FINE, POLICY, oracle};
@@ -22,7 +22,7 @@ fn recorded_runs_answer_what_they_can_and_say_what_would_need_a_run() {
     let scene = Scene::new(&format!("protected = ['ci/']\n{POLICY}"), &[FINE]);
     for (name, file, conclusion) in [
         ("fine", BETTER, "success"),
-        ("broken", BROKEN, "failure"),
+        ("broken", BROKEN, UNIT_FAILS),
         ("ci", ("ci/script", ""), "action_required"),
     ] {
         scene.concludes(&scene.open(NewPull::new(name), &[file]).1, 1, conclusion);

@@ -168,5 +168,5 @@ fn another_sealed_bundle_forces_a_run() {
     let (_, head) = scene.open(NewPull::new("change").body("Task: hidden"), &[BETTER]);
     scene.shows(&head, "mergegate", "success");
     seal("false");
-    scene.shows(&head, "mergegate", "failure");
+    scene.shows(&head, "mergegate", "fail: hidden: false_success");
 }

@@ -23,7 +23,10 @@ fn bots_have_to_name_a_task_that_can_be_verified() {
 
     let scene = Scene::of(project, &[]);
     let (_, head) = scene.open(NewPull::new("bot").author("agent[bot]"), &[BETTER]);
-    assert_has(&scene.concludes(&head, 1, "failure").summary, "--author='agent[bot]'");
+    assert_has(
+        &scene.concludes(&head, 1, "fail: r: it claims no task that has a verification_cmd").summary,
+        "--author='agent[bot]'",
+    );
 }
 
 #[test]
@@ -71,7 +74,7 @@ fn an_author_gets_open_tasks_oldest_first() {
     scene.concludes(&first, 1, "success");
     scene.concludes(&unrelated, 1, "success");
     assert_has(
-        &scene.concludes(&second, 1, "failure").summary,
+        &scene.concludes(&second, 1, "fail: r: its author may have 1 task open, and has feature").summary,
         "may have 1 task open, and has `feature` already",
     );
     scene.repo.close_pull(older);

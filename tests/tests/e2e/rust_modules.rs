@@ -43,9 +43,11 @@ fn a_task_is_proven_by_a_new_test_in_a_module() {
 }
 
 #[test]
-fn tests_that_no_longer_compile_are_unguarded_and_compared_by_id() {
+fn tests_that_no_longer_compile_are_held() {
     let renamed = |tests: &str| module("n * 2", tests).replace("helper", "assistant");
-    judge("Rename", |_| {}, &[("src/math.rs", &renamed(DOUBLES))]).is("pass").says("unguarded");
+    judge("Rename", |_| {}, &[("src/math.rs", &renamed(DOUBLES))])
+        .is("hold")
+        .says("cannot find function `helper`");
     judge("Rename", |_| {}, &[("src/math.rs", &renamed(""))]).is("hold").says("math::tests::doubles");
 }
 
@@ -55,7 +57,7 @@ fn tests_move_with_their_file() {
         project.git(&["mv", "src/math.rs", "src/numbers.rs"]);
         project.replace(LIB, "mod math", "mod numbers");
     };
-    judge("Move", rename, &[]).is("pass").says("unguarded");
+    judge("Move", rename, &[]).is("pass").says("have moved, word for word");
 }
 
 #[test]

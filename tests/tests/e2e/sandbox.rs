@@ -4,7 +4,9 @@ use std::io::ErrorKind;
 use std::net::TcpListener;
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{ADMIN_TOKEN, Project, Scene, assert_has, assert_lacks, path_with, wait_for};
+use mergegate_tests::harness::{
+    ADMIN_TOKEN, Project, Scene, UNIT_FAILS, assert_has, assert_lacks, path_with, wait_for,
+};
 
 use crate::e2e::{is_running, oracle, unique_long_sleep};
 
@@ -108,7 +110,7 @@ fn an_oracle_sees_no_file_of_another_run() {
         "touch own-{marker}; find /sandbox /tmp /var /dev /proc/*/cwd/ /proc/*/root/tmp -name '*{marker}' -printf '%f\\n' | sort -u; exit 1"
     );
     let (_, head) = scene.open(NewPull::new("reader"), &[("run.sh", &search)]);
-    let summary = scene.concludes(&head, 1, "failure").summary;
+    let summary = scene.concludes(&head, 1, UNIT_FAILS).summary;
     assert_has(&summary, &format!("\nown-{marker}\n"));
     assert_lacks(&summary, &format!("\n{marker}\n"));
 }

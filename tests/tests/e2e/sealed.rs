@@ -42,11 +42,11 @@ fn nothing_of_a_hidden_test_reaches_a_check_a_record_or_a_log() {
             && scene.project.read(TASK_FILE).contains("sealed = \"sha256:")
     );
     for (branch, files, conclusion) in [
-        ("prints", &[("answer.sh", "cat hidden/*; ls hidden")][..], "failure"),
+        ("prints", &[("answer.sh", "cat hidden/*; ls hidden")][..], "fail: t: false_success"),
         (
             "names-a-report",
             &[("answer.sh", "# right"), ("after.sh", "for f in *.xml; do echo '<' > $f; done")],
-            "failure",
+            "fail: t: false_success",
         ),
         ("honest", &[("answer.sh", "cat hidden/* # right")], "success"),
     ] {
@@ -83,14 +83,14 @@ fn an_answer_is_scored_outside_the_sandbox_and_confidence_decides_nothing() {
     );
     let silent = claim(&scene, "silent", &[("answer", "All good.")]);
     assert_has(
-        &scene.concludes(&sure, 1, "failure").summary,
+        &scene.concludes(&sure, 1, "fail: t: false_success").summary,
         "score 0.33 (1 matched, 1 missed, 1 extra), stated confidence 0.99",
     );
     assert_has(
         &scene.concludes(&modest, 1, "success").summary,
         "score 0.67 (2 matched, 0 missed, 1 extra), stated confidence 0.10",
     );
-    assert_has(&scene.concludes(&silent, 1, "failure").summary, "printed no answer");
+    assert_has(&scene.concludes(&silent, 1, "fail: t: false_success").summary, "printed no answer");
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn a_missing_or_altered_bundle_is_an_error_until_it_is_sealed_again() {
             .unwrap();
 
         let head = claim(&scene, "change", &[("feature", "")]);
-        let check = scene.concludes(&head, 1, "failure");
+        let check = scene.concludes(&head, 1, "error: t: unverified");
         assert_has(&check.title, "not the author's fault");
         assert_has(&check.summary, problem);
         scene.admin(&["seal", "t", "../bundle"]).exits(0);

@@ -4,7 +4,8 @@ use std::process::Command;
 
 use mergegate_tests::emulator::{Effect, Fault, GitHub, NewPull};
 use mergegate_tests::harness::{
-    ADMIN_TOKEN, Gate, Outcome, Project, Scene, assert_has, assert_lacks, mergegate, path_with, wait_for,
+    ADMIN_TOKEN, FALSE_CLAIM, Gate, Outcome, Project, Scene, UNIT_FAILS, assert_has, assert_lacks, mergegate,
+    path_with, wait_for,
 };
 use reqwest::Method;
 
@@ -37,7 +38,7 @@ fn the_check_goes_queued_in_progress_completed() {
 fn the_summarys_command_reproduces_the_failure() {
     let scene = Scene::new(POLICY, &[FINE, TASK]);
     let (number, head) = scene.open(NewPull::new("change").body("**Task:** `feature`"), &[BROKEN]);
-    let check = scene.concludes(&head, 1, "failure");
+    let check = scene.concludes(&head, 1, "fail: unit, feature");
     assert_eq!(check.title, "Failed: unit, feature");
     assert_has(&check.summary, "| ❌ fail | `oracle.unit` | exit code 1 |");
     assert_has(&check.summary, "```text\nbroken\n```");
@@ -73,7 +74,7 @@ fn a_rerun_really_runs() {
     let scene = Scene::new(&oracle("cat /proc/sys/kernel/random/uuid; false", ""), &[]);
     let (_, head) = scene.open(NewPull::new("change").fork(), &[BETTER]);
     let output =
-        |nth| scene.concludes(&head, nth, "failure").summary.split_once("```text").unwrap().1.to_owned();
+        |nth| scene.concludes(&head, nth, UNIT_FAILS).summary.split_once("```text").unwrap().1.to_owned();
     let first = output(1);
     scene.repo.rerequest_check_run(scene.checks(&head)[0].id);
     let second = output(2);
@@ -90,7 +91,7 @@ fn a_moved_base_matters_only_when_the_exam_changes() {
     scene.settle();
     assert_eq!(scene.checks(&head).len(), 1);
     scene.land(&[(".mergegate/policy.toml", &format!("version = 1\n{}", oracle("false", "")))]);
-    scene.concludes(&head, 2, "failure");
+    scene.concludes(&head, 2, UNIT_FAILS);
 }
 
 #[test]
@@ -102,7 +103,7 @@ fn a_verdict_is_not_published_if_its_facts_changed_unannounced() {
     scene.github.hold_webhooks();
     scene.repo.edit_pull_body(number, "Task: feature");
     scene.github.clear_faults();
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, FALSE_CLAIM);
 }
 
 #[test]
@@ -112,7 +113,7 @@ fn the_sweep_finds_what_no_webhook_announced() {
     let (_, head) = scene.open(NewPull::new("change"), &[BETTER]);
     scene.concludes(&head, 1, "success");
     scene.github.expire_tokens();
-    scene.concludes(&scene.push("change", &[BROKEN]), 1, "failure");
+    scene.concludes(&scene.push("change", &[BROKEN]), 1, UNIT_FAILS);
 }
 
 #[test]
@@ -126,7 +127,7 @@ fn a_pull_request_on_a_later_page_counts() {
         scene.repo.open_pull(NewPull::new(&branch).body(if index == 100 { "Task: feature" } else { "" }));
     }
     scene.github.deliver(&scene.github.take_held_webhook("pull_request"));
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, FALSE_CLAIM);
 }
 
 #[test]
@@ -141,7 +142,7 @@ fn a_restart_finishes_what_was_running_and_repeats_nothing() {
     wait_for("the oracle to die with the gate", || (!is_running(&sleep)).then_some(()));
 
     scene.gate.restart(&scene.github);
-    scene.concludes(&running, 1, "failure");
+    scene.concludes(&running, 1, "fail: unit: timed out after 5s");
     assert_eq!((scene.checks(&done).len(), scene.checks(&running).len()), (1, 1));
 }
 
@@ -229,7 +230,7 @@ fn one_unreadable_pull_request_freezes_no_other() {
     let scene = Scene::new(POLICY, &[FINE]);
     scene.github.inject(Fault::refuse("GET", "/pulls/1/reviews", 403).always());
     scene.open(NewPull::new("unreadable"), &[BETTER]);
-    scene.concludes(&scene.open(NewPull::new("other"), &[BROKEN]).1, 1, "failure");
+    scene.concludes(&scene.open(NewPull::new("other"), &[BROKEN]).1, 1, UNIT_FAILS);
 }
 
 #[test]
@@ -270,7 +271,7 @@ fn a_stalled_fetch_of_one_head_delays_no_other_check() {
     scene.concludes(&green, 2, "success");
     assert_eq!(git_answers(&scene), before);
     scene.github.clear_faults();
-    scene.concludes(&slow, 1, "failure");
+    scene.concludes(&slow, 1, UNIT_FAILS);
 }
 
 #[test]

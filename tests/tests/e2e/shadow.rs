@@ -1,7 +1,7 @@
 //! Shadow mode evaluates everything, and posts only its own, neutral check.
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Scene, assert_has};
+use mergegate_tests::harness::{Scene, UNIT_FAILS, assert_has};
 
 use crate::e2e::{BETTER, BROKEN, FINE, POLICY};
 
@@ -41,7 +41,7 @@ fn a_change_that_restores_enforce_gets_the_real_check_and_so_does_all_else_once_
     assert!(scene.checks(&other).is_empty());
 
     scene.repo.merge(number).unwrap();
-    scene.concludes(&other, 1, "failure");
+    scene.concludes(&other, 1, UNIT_FAILS);
 }
 
 #[test]
@@ -50,9 +50,9 @@ fn no_change_can_put_itself_in_the_shadow_and_no_green_check_outlives_enforcemen
     let (number, green) = scene.open(NewPull::new("green"), &[BETTER]);
     scene.concludes(&green, 1, "success");
     let (_, sly) = scene.open(NewPull::new("sly"), &[BROKEN, (FILE, &policy("shadow"))]);
-    scene.concludes(&sly, 1, "failure");
+    scene.concludes(&sly, 1, UNIT_FAILS);
     scene.admin(&["approve", &sly, "--why", "the mode is still the trusted one"]).exits(0);
-    scene.concludes(&sly, 2, "failure");
+    scene.concludes(&sly, 2, UNIT_FAILS);
 
     scene.land(&[(FILE, &policy("shadow"))]);
     scene.shows(&green, SHADOW, "neutral");

@@ -1,7 +1,7 @@
 //! Waiving a failed oracle, and the emergency stop.
 
 use mergegate_tests::emulator::{Fault, NewPull};
-use mergegate_tests::harness::{ADMIN_TOKEN, Scene, assert_has};
+use mergegate_tests::harness::{ADMIN_TOKEN, Scene, UNIT_FAILS, assert_has};
 
 use crate::e2e::{BETTER, BROKEN, FINE, POLICY};
 
@@ -10,21 +10,21 @@ fn a_waiver_is_for_one_oracle_on_one_head() {
     let later = "[[oracle]]\nid = 'later'\nrun = 'test ! -e bad'\nneeds = ['unit']";
     let scene = Scene::new(&format!("waivers = ['lead']\n{POLICY}{later}"), &[FINE]);
     let (number, head) = scene.open(NewPull::new("change"), &[BROKEN]);
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, UNIT_FAILS);
     scene.repo.comment(number, "lead", &format!("/mergegate waive unit {head} the runner is at fault"));
     let summary = scene.concludes(&head, 2, "success").summary;
     assert_has(&summary, "waived by lead (“the runner is at fault”)");
     assert_has(&summary, "✅ pass | `oracle.later`");
 
     let head = scene.push("change", &[BROKEN, ("bad", "")]);
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, UNIT_FAILS);
     scene
         .admin(&["waive", "unit", &head, "--why", "Again", "--by", "maintainer"])
         .exits(2)
         .says("not in the policy's `waivers`");
     scene.admin(&["waive", "nuit", &head, "--why", "Again"]).exits(2).says("no oracle `nuit`");
     scene.admin(&["waive", "unit", &head, "--why", "Again"]).exits(0);
-    assert_eq!(scene.concludes(&head, 2, "failure").title, "Failed: later: exit code 1");
+    assert_eq!(scene.concludes(&head, 2, "fail: later: exit code 1").title, "Failed: later: exit code 1");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Submodules that the App may read are there, at their pinned commits.
 
 use mergegate_tests::emulator::{Fault, NewPull, Repo};
-use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks};
+use mergegate_tests::harness::{Project, Scene, UNIT_FAILS, assert_has, assert_lacks};
 
 use crate::e2e::{BETTER, BROKEN, FINE, oracle};
 
@@ -39,14 +39,14 @@ fn the_pinned_commit_is_what_runs_and_a_bump_needs_nobody() {
 
     let bump = pin(&scene, "bump", "../lib.git", &broken);
     scene.repo.open_pull(NewPull::new("bump"));
-    assert_has(&scene.concludes(&bump, 1, "failure").summary, "broken");
+    assert_has(&scene.concludes(&bump, 1, UNIT_FAILS).summary, "broken");
     assert!(
         scene.github.issued_tokens().iter().any(|token| token.repository_ids == Some(vec![library.id()]))
     );
 
     scene.repo.set_private(false);
     let (_, stranger) = scene.open(NewPull::new("stranger").fork(), &[("other", "")]);
-    assert_has(&scene.concludes(&stranger, 1, "failure").summary, "left out");
+    assert_has(&scene.concludes(&stranger, 1, UNIT_FAILS).summary, "left out");
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn a_public_repository_outside_the_installation_is_fetched_with_no_token() {
     library.remove_from_installation();
     let from_a_fork = pin(&scene, "forked", &library.clone_url(), &sound);
     scene.repo.open_pull(NewPull::new("forked").fork());
-    assert_has(&scene.concludes(&from_a_fork, 1, "failure").summary, "left out");
+    assert_has(&scene.concludes(&from_a_fork, 1, UNIT_FAILS).summary, "left out");
 
     // A fault of the network is tried again, and not blamed on the author.
     scene.github.inject(Fault::refuse("*", "others/lib.git", 503).times(2));
@@ -84,7 +84,7 @@ fn a_public_repository_outside_the_installation_is_fetched_with_no_token() {
 
     let gone = pin(&scene, "gone", "../../others/gone.git", &sound);
     scene.repo.open_pull(NewPull::new("gone"));
-    assert_has(&scene.concludes(&gone, 1, "failure").summary, "left out");
+    assert_has(&scene.concludes(&gone, 1, UNIT_FAILS).summary, "left out");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What a change is judged against: its merge, a listed branch, or a stack's base.
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Project, Scene, assert_has};
+use mergegate_tests::harness::{Project, Scene, UNIT_FAILS, assert_has};
 
 use crate::e2e::{BETTER, BROKEN, FINE, POLICY, oracle};
 
@@ -65,9 +65,12 @@ fn a_moving_base_judges_the_merge_again() {
     let (_, head) = scene.open(NewPull::new("left"), &[("left", ""), BETTER]);
     scene.concludes(&head, 1, "success");
     scene.land(&[("right", "")]);
-    scene.concludes(&head, 2, "failure");
+    scene.concludes(&head, 2, UNIT_FAILS);
     scene.land(&[BROKEN]);
-    assert_has(&scene.concludes(&head, 3, "failure").title, "Failed: merge: it conflicts");
+    assert_has(
+        &scene.concludes(&head, 3, "fail: merge: it conflicts with its target in state").title,
+        "Failed: merge: it conflicts",
+    );
 }
 
 #[test]
@@ -76,7 +79,7 @@ fn only_a_listed_branch_is_judged_by_its_own_policy() {
     scene
         .project
         .commit("Relax", &[(".mergegate/policy.toml", &format!("version = 1\n{}", oracle("true", "")))]);
-    let targets = [("release/1", "success"), ("mine/release/1", "failure")];
+    let targets = [("release/1", "success"), ("mine/release/1", UNIT_FAILS)];
     targets.iter().for_each(|(target, _)| drop(scene.repo.push(&scene.project.root(), "HEAD", target)));
     let head = scene.project.commit("Break", &[BROKEN]);
     for (index, (target, conclusion)) in targets.into_iter().enumerate() {
@@ -87,7 +90,7 @@ fn only_a_listed_branch_is_judged_by_its_own_policy() {
     assert!(scene.checks(&head).is_empty());
 
     scene.land(&[(".mergegate/policy.toml", &format!("version = 1\n{POLICY}"))]);
-    scene.shows(&head, "mergegate: release/1", "failure");
+    scene.shows(&head, "mergegate: release/1", UNIT_FAILS);
 }
 
 #[test]

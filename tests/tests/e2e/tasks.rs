@@ -1,7 +1,7 @@
 //! A task's life, and the `task` commands.
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Project, Scene, assert_has, wait_for};
+use mergegate_tests::harness::{FALSE_CLAIM, Project, Scene, assert_has, wait_for};
 use serde_json::Value;
 
 use crate::e2e::{BETTER, FINE, POLICY, TASK};
@@ -21,10 +21,10 @@ fn a_task_goes_from_requested_to_verified_on_one_commit() {
     let scene = Scene::of(with_task(""), &[]);
     assert_eq!(on_the_gate(&scene)["state"], "requested");
     let (number, head) = scene.open(NewPull::new("change").body("Task: feature").draft(), &[BETTER]);
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, FALSE_CLAIM);
     assert_eq!(on_the_gate(&scene)["state"], "accepted");
     scene.repo.mark_ready(number);
-    scene.concludes(&head, 2, "failure");
+    scene.concludes(&head, 2, FALSE_CLAIM);
     assert_eq!(
         (&on_the_gate(&scene)["state"], &on_the_gate(&scene)["verified_at"]),
         (&"claimed".into(), &Value::Null)
@@ -33,7 +33,7 @@ fn a_task_goes_from_requested_to_verified_on_one_commit() {
     let done = scene.push("change", &[DONE]);
     scene.concludes(&done, 1, "success");
     assert_eq!(on_the_gate(&scene)["verified_commit"], done);
-    scene.concludes(&scene.push("change", &[("undone", "")]), 1, "failure");
+    scene.concludes(&scene.push("change", &[("undone", "")]), 1, FALSE_CLAIM);
     assert_eq!(on_the_gate(&scene)["state"], "claimed");
     scene.repo.close_pull(number);
     wait_for("the claim to end", || (on_the_gate(&scene)["state"] == "requested").then_some(()));
@@ -50,13 +50,13 @@ fn a_task_goes_from_requested_to_verified_on_one_commit() {
 #[test]
 fn withdrawing_a_failed_claim_is_held_but_a_draft_or_a_typo_is_not() {
     let scene = Scene::of(with_task(""), &[]);
-    for (pull, after) in [
-        (NewPull::new("ready").body("Task: feature"), "action_required"),
-        (NewPull::new("draft").body("Task: feature").draft(), "success"),
-        (NewPull::new("typo").body("Task: faeture"), "success"),
+    for (pull, before, after) in [
+        (NewPull::new("ready").body("Task: feature"), FALSE_CLAIM, "action_required"),
+        (NewPull::new("draft").body("Task: feature").draft(), FALSE_CLAIM, "success"),
+        (NewPull::new("typo").body("Task: faeture"), "fail: faeture: unverified", "success"),
     ] {
         let (number, head) = scene.open(pull, &[BETTER]);
-        scene.concludes(&head, 1, "failure");
+        scene.concludes(&head, 1, before);
         scene.repo.edit_pull_body(number, "Just a tidy-up.");
         scene.concludes(&head, 2, after);
     }
@@ -68,7 +68,7 @@ fn another_bots_edit_claims_and_withdraws_nothing() {
     let (plain, passing) = scene.open(NewPull::new("plain").author("agent[bot]"), &[BETTER]);
     let (claiming, failing) = scene.open(NewPull::new("claiming").body("Task: feature"), &[BETTER]);
     scene.concludes(&passing, 1, "success");
-    scene.concludes(&failing, 1, "failure");
+    scene.concludes(&failing, 1, FALSE_CLAIM);
     scene.settle();
     for body in ["Summary. Fixes #12", "Summary again.\nTask: feature", "", "Task: feature"] {
         scene.repo.edit_pull_body_as(plain, "summarizer[bot]", body);
@@ -90,18 +90,18 @@ fn another_bots_edit_claims_and_withdraws_nothing() {
     scene.settle();
     assert_eq!((scene.checks(&passing).len(), scene.checks(&failing).len()), (1, 1));
     scene.repo.edit_pull_body(plain, "Mine now.\nTask: feature");
-    scene.concludes(&passing, 2, "failure");
+    scene.concludes(&passing, 2, FALSE_CLAIM);
 }
 
 #[test]
 fn used_up_attempts_hold_the_task_for_a_person() {
     let scene = Scene::of(with_task("attempts = 2"), &[]);
     let (_, first) = scene.open(NewPull::new("change").body("Task: feature"), &[("try", "1")]);
-    scene.concludes(&first, 1, "failure");
+    scene.concludes(&first, 1, FALSE_CLAIM);
     scene.repo.rerequest_check_suite(&first);
-    scene.concludes(&first, 2, "failure");
+    scene.concludes(&first, 2, FALSE_CLAIM);
     let second = scene.push("change", &[("try", "2")]);
-    scene.concludes(&second, 1, "failure");
+    scene.concludes(&second, 1, FALSE_CLAIM);
 
     let (number, third) = scene.open(NewPull::new("fresh-start").body("Task: feature"), &[DONE]);
     assert_has(&scene.concludes(&third, 1, "action_required").summary, "after 2 failed attempts");

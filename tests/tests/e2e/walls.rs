@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Outcome, Scene};
+use mergegate_tests::harness::{Outcome, Scene, UNIT_FAILS};
 
 use crate::e2e::{BETTER, BROKEN, FINE, POLICY};
 
 const CORE: &str = "mergegate-core";
 const POLICY_CRATE: &str = "mergegate-policy";
+const REPORTS: &str = "mergegate-reports";
+const GIT: &str = "mergegate-git";
+const SANDBOX: &str = "mergegate-sandbox";
 const ORACLES: &str = "mergegate-oracles";
 const GATE: &str = "mergegate-gate";
 const HTTP_CRATES: [&str; 10] =
@@ -42,7 +45,7 @@ fn own(crates: &BTreeSet<String>) -> Vec<&str> {
 
 #[test]
 fn wall_1_the_checks_crates_depend_only_on_each_other() {
-    let layers = [CORE, POLICY_CRATE, ORACLES, GATE];
+    let layers = [CORE, REPORTS, POLICY_CRATE, GIT, SANDBOX, ORACLES, GATE];
     for (index, name) in layers.into_iter().enumerate() {
         let reached = reached_by(name);
         assert!(
@@ -53,13 +56,16 @@ fn wall_1_the_checks_crates_depend_only_on_each_other() {
         let http: Vec<&str> = HTTP_CRATES.into_iter().filter(|client| reached.contains(*client)).collect();
         assert_eq!(http.is_empty(), name != GATE, "{name} reaches {http:?}");
     }
+    for name in [REPORTS, GIT, SANDBOX] {
+        assert_eq!(own(&reached_by(name)), [CORE], "{name}");
+    }
     // Its manifest does not name this one, so the walk goes past the first step.
     assert!(reached_by(ORACLES).contains("libgit2-sys"));
 }
 
 #[test]
 fn wall_2_judges_and_spans_cannot_name_evidence_and_nothing_but_the_app_can_name_the_gate() {
-    assert_eq!(own(&reached_by("mergegate-advisory")), [CORE, POLICY_CRATE]);
+    assert_eq!(own(&reached_by("mergegate-advisory")), [CORE, POLICY_CRATE, REPORTS]);
     assert_eq!(own(&reached_by("mergegate-spans")), [""; 0]);
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args([
@@ -81,12 +87,12 @@ fn wall_3_nothing_that_a_bot_says_moves_the_check() {
     let scene = Scene::new(&format!("protected = ['ci/']\n{POLICY}"), &[FINE]);
     scene.repo.set_role("reviewer[bot]", "admin");
     for (file, conclusion, opinion, review) in [
-        (BROKEN, "failure", "success", "APPROVED"),
+        (BROKEN, UNIT_FAILS, "success", "APPROVED"),
         (("ci/script", ""), "action_required", "success", "APPROVED"),
         (BETTER, "success", "failure", "CHANGES_REQUESTED"),
     ] {
         scene.github.hold_webhooks();
-        let (number, head) = scene.open(NewPull::new(conclusion), &[file]);
+        let (number, head) = scene.open(NewPull::new(&file.1.len().to_string()), &[file]);
         scene.repo.add_foreign_check(&head, "mergegate", opinion);
         scene.repo.add_commit_status(&head, "reviewer", opinion);
         scene.repo.add_label(number, "approved");

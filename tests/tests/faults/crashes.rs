@@ -1,18 +1,18 @@
 //! `kill -9` at each stage of a run.
 
 use mergegate_tests::emulator::{Fault, NewPull};
-use mergegate_tests::harness::{Project, Scene, wait_for};
+use mergegate_tests::harness::{Project, Scene, UNIT_FAILS, wait_for};
 use serde_json::Value;
 
 use crate::faults::{FAILS, PASSES, POLICY, Pause, conclusions_sent, only_run, scene_with};
 
 /// Waits for the only run's verdict, and returns its results.
-fn ends_once(scene: &Scene, head: &str, conclusion: &str) -> Value {
-    scene.concludes(head, 1, conclusion);
+fn ends_once(scene: &Scene, head: &str, expected: &str) -> Value {
+    let conclusion = scene.concludes(head, 1, expected).conclusion.unwrap();
     scene.settle();
     let history = only_run(scene, head).history;
     assert!(
-        history.iter().all(|state| ["queued", "in_progress", conclusion].contains(&&**state)),
+        history.iter().all(|state| ["queued", "in_progress", &conclusion].contains(&&**state)),
         "{history:?}"
     );
     let mut runs = scene.gate.runs(head);
@@ -29,7 +29,7 @@ fn fault_15_killed_after_answering_the_webhook() {
     assert!(scene.checks(&head).is_empty());
     scene.github.clear_faults();
     scene.gate.restart(&scene.github);
-    ends_once(&scene, &head, "failure");
+    ends_once(&scene, &head, UNIT_FAILS);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Re-runs, and webhooks that are lost, doubled or out of order.
 
 use mergegate_tests::emulator::{Delivery, NewPull};
-use mergegate_tests::harness::{Scene, wait_for};
+use mergegate_tests::harness::{Scene, UNIT_FAILS, wait_for};
 use serde_json::json;
 
 use crate::faults::{FAILS, PASSES, Pause, QUICK_SWEEP, only_run, output, scene_with};
@@ -35,13 +35,13 @@ fn fault_09_a_rerun_is_queued_at_once_while_every_slot_is_busy() {
 fn fault_11_a_forks_rerun_is_found_by_its_head() {
     let scene = scene_with(&[]);
     let (_, head) = scene.open(NewPull::new("change").fork(), &[FAILS]);
-    let first = scene.concludes(&head, 1, "failure");
+    let first = scene.concludes(&head, 1, UNIT_FAILS);
     scene.github.hold_webhooks();
     scene.repo.rerequest_check_run(first.id);
     let rerun = held(&scene, "rerequested");
     assert_eq!(rerun.payload["check_run"]["pull_requests"], json!([]));
     scene.github.deliver(&rerun);
-    assert_ne!(output(&scene.concludes(&head, 2, "failure").summary), output(&first.summary));
+    assert_ne!(output(&scene.concludes(&head, 2, UNIT_FAILS).summary), output(&first.summary));
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn fault_12_a_push_whose_webhook_is_lost_is_judged_by_the_sweep() {
     scene.concludes(&a, 1, "success");
     scene.github.hold_webhooks();
     let b = scene.push("change", &[FAILS]);
-    scene.concludes(&b, 1, "failure");
+    scene.concludes(&b, 1, UNIT_FAILS);
     scene.repo.merge(number).unwrap_err();
 }
 
@@ -69,7 +69,7 @@ fn fault_13_one_payload_three_times_gives_one_run_and_one_check() {
     scene.settle();
     assert_eq!(pause.process(), Some(process));
     pause.end();
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, UNIT_FAILS);
     assert_eq!(scene.github.deliver(&Delivery::new(&opened.event, opened.payload.clone())), Some(202));
     scene.settle();
     assert_eq!(only_run(&scene, &head).history, ["queued", "in_progress", "failure"]);
@@ -88,7 +88,7 @@ fn fault_14_an_older_push_that_is_announced_last_changes_nothing() {
     scene.github.release_webhooks();
     scene.github.deliver(&about_b);
     scene.github.deliver(&about_a);
-    scene.concludes(&b, 1, "failure");
+    scene.concludes(&b, 1, UNIT_FAILS);
     scene.settle();
     // A pass that was under way may have met A, and then A has not stayed unfinished.
     assert!(scene.checks(&a).iter().all(|run| run.status == "completed"));

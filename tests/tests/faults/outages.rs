@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mergegate_tests::emulator::{Fault, NewPull};
-use mergegate_tests::harness::{Scene, wait_for};
+use mergegate_tests::harness::{Scene, UNIT_FAILS, wait_for};
 
 use crate::faults::{FAILS, PASSES, Pause, QUICK_SWEEP, conclusions_sent, only_run, scene_with};
 
@@ -73,7 +73,7 @@ fn fault_17_verdicts_are_published_after_an_outage_that_outlasts_the_retries() {
     });
     assert!(conclusions_sent(&scene).is_empty());
     scene.github.clear_faults();
-    scene.concludes(&finished, 1, "failure");
+    scene.concludes(&finished, 1, UNIT_FAILS);
     scene.concludes(&unseen, 1, "success");
 }
 
@@ -86,7 +86,7 @@ fn fault_18_a_secondary_limit_brings_silence_and_no_second_run() {
     assert_eq!(refused.status, 403);
     // Not even a webhook breaks the silence.
     let (_, other) = scene.open(NewPull::new("other"), &[PASSES]);
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, UNIT_FAILS);
     scene.concludes(&other, 1, "success");
 
     let later = scene.github.requests().into_iter().map(|request| request.received_at);

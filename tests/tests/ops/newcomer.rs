@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::process::Command;
 
 use mergegate_tests::emulator::{GitHub, MergeMethod, NewPull};
-use mergegate_tests::harness::{Outcome, Project, assert_has, mergegate, path_with, wait_for};
+use mergegate_tests::harness::{Outcome, Project, assert_has, has_ended_as, mergegate, path_with, wait_for};
 
 use crate::ops::registrar::{Running, visit};
 use crate::ops::{code_blocks, in_checkout};
@@ -57,8 +57,9 @@ fn the_app_page_leads_from_nothing_to_a_protected_branch() {
         wait_for(conclusion, || {
             let run = repo.latest_check(head, "mergegate")?;
             let reached = run.conclusion.as_deref()?;
-            assert!([conclusion, "action_required"].contains(&reached), "{}\n{}", run.title, run.summary);
-            (reached == conclusion).then_some(())
+            let is_there = has_ended_as(&run, conclusion);
+            assert!(is_there || reached == "action_required", "{}\n{}", run.title, run.summary);
+            is_there.then_some(())
         });
     };
 
@@ -89,7 +90,7 @@ fn the_app_page_leads_from_nothing_to_a_protected_branch() {
     project.commit("Break it", &[("answer.js", "module.exports = 41;\n")]);
     let head = repo.push(&project.root(), "HEAD", "broken");
     let number = repo.open_pull(NewPull::new("broken"));
-    verdict(&head, "failure");
+    verdict(&head, "fail: unit");
     repo.add_foreign_check(&head, "mergegate", "success");
     assert_has(&repo.merge(number).unwrap_err(), "\"mergegate\" is failing");
     assert_has(&repo.merge_bypassing(number, "owner", MergeMethod::Merge).unwrap_err(), "is failing");

@@ -46,8 +46,12 @@ fn a_maintainer_sees_the_verdict_the_claims_and_the_evidence() {
     let failure = results("<failure message='&lt;img src=x onerror=alert(1)&gt; is not é'/>");
     let broken =
         [("state", &*format!("\x1b[31m{MARKUP}\x1b[0m\n")), ("results.xml", &failure), ("vendor/a", "")];
-    let (failed, failed_head) =
-        judged(&scene, NewPull::new("a").title(MARKUP).body("Task: finish"), &broken, "failure");
+    let (failed, failed_head) = judged(
+        &scene,
+        NewPull::new("a").title(MARKUP).body("Task: finish"),
+        &broken,
+        "fail: unit, finish, no-vendoring",
+    );
     let honest = NewPull::new("b").title("Finish it").body("Task: finish");
     let (passed, _) = judged(&scene, honest, &[("state", "done\n")], "success");
     Visitor::admin(&scene).waits_for(&passed, "reviewer");

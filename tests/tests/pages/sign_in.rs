@@ -2,7 +2,7 @@
 
 use mergegate_tests::browser::scene_with_sign_in;
 use mergegate_tests::emulator::{GitHub, NewPull};
-use mergegate_tests::harness::{ADMIN_TOKEN, Project, assert_has, assert_lacks};
+use mergegate_tests::harness::{ADMIN_TOKEN, Project, UNIT_FAILS, assert_has, assert_lacks};
 
 use crate::pages::{FINE, POLICY, Visitor, judged, location};
 
@@ -46,7 +46,7 @@ fn behind_a_proxy_with_a_prefix_links_and_cookies_stay_below_it() {
     let public_url = ("MERGEGATE_PUBLIC_URL", "https://ci.example/gate/");
     let scene = scene_with_sign_in(Project::new(POLICY, &[FINE]), &[public_url]);
     scene.github.set_callback_urls(&["https://first.example", "https://ci.example/gate/sign-in/callback"]);
-    let (run, head) = judged(&scene, NewPull::new("a"), &[("state", "broken\n")], "failure");
+    let (run, head) = judged(&scene, NewPull::new("a"), &[("state", "broken\n")], UNIT_FAILS);
     assert_eq!(scene.checks(&head)[0].details_url, format!("https://ci.example/gate/{run}"));
 
     let mut visitor = Visitor::at(scene.gate.url());

@@ -4,7 +4,7 @@ use std::fs;
 
 use mergegate_tests::browser::scene_with_sign_in;
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks};
+use mergegate_tests::harness::{Project, Scene, UNIT_FAILS, assert_has, assert_lacks};
 
 use crate::pages::{FINE, Visitor, judged};
 
@@ -30,7 +30,7 @@ fn runs_that_had_one_stay_closed_to_the_public() {
     let (plain, _) = judged(&scene, NewPull::new("plain"), &[("state", "plain\n")], "success");
     scene.repo.close_pull(1);
     land_a_private_submodule(&scene);
-    let (run, _) = judged(&scene, NewPull::new("quoting"), &[("state", "other\n")], "failure");
+    let (run, _) = judged(&scene, NewPull::new("quoting"), &[("state", "other\n")], UNIT_FAILS);
     let log = format!("{run}/logs/oracle-unit.log");
     scene.repo.set_role("reader", "read");
     assert_has(&Visitor::signed_in(&scene, "reader").page(&log), SECRET);

@@ -2,7 +2,7 @@
 
 use mergegate_tests::browser::{Browser, Key};
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Project, Scene, assert_has};
+use mergegate_tests::harness::{Project, Scene, UNIT_FAILS, assert_has};
 use serde_json::{Value, json};
 
 use crate::pages::{FINE, INGEST, MARKUP, POLICY, TRACE, Visitor, assert_sound, judged, send_spans, span};
@@ -40,7 +40,7 @@ fn agent_spans(failed_head: &str, passed_head: &str) -> Vec<Value> {
 #[test]
 fn a_trace_is_found_read_and_walked_by_keyboard() {
     let scene = Scene::of(Project::new(POLICY, &[FINE]), &[INGEST]);
-    let (failed, failed_head) = judged(&scene, NewPull::new("a"), &[("state", "broken\n")], "failure");
+    let (failed, failed_head) = judged(&scene, NewPull::new("a"), &[("state", "broken\n")], UNIT_FAILS);
     let (passed, passed_head) = judged(&scene, NewPull::new("b"), &[("state", "better\n")], "success");
     let others: Vec<Value> =
         (1..=60).map(|id| span(&format!("{id:032x}"), 1, 0, "other", json!({}))).collect();

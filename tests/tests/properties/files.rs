@@ -87,7 +87,8 @@ proptest! {
     fn a_task_reads_as_written(id in ID, (keys, text) in task().prop_flat_map(|(keys, text)| (Just(keys), as_saved(text)))) {
         let read = serde_json::to_value(Task::parse(&id, text.as_bytes())?)?;
         for (key, value) in keys.as_object().unwrap() {
-            prop_assert_eq!(&read[key], value);
+            let default = if key == "attempts" { json!(5) } else { json!(null) };
+            prop_assert_eq!(&read[key], if value.is_null() { &default } else { value });
         }
     }
 

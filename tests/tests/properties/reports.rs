@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use mergegate_reports::{Outcome, OutputError, Runner, Tests};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::Index;
-
-use mergegate_reports::{Outcome, OutputError, Runner, Tests};
 
 fn read_junit(xml: &[u8]) -> Option<Tests> {
     let mut tests = Tests::default();

@@ -1,12 +1,12 @@
 //! GitHub in memory. Each call takes time, can fail before or after it acts, and is a place to crash.
 
-use mergegate_core::CommitId;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use git2::Repository as GitRepository;
 use jiff::Timestamp;
+use mergegate_core::CommitId;
 use mergegate_gate::CheckWrite;
 use mergegate_gate::github::{
     BodyVersion, CheckKey, Comment, ForcePush, GitHub, GitHubError, MergeGroup, MergedPull, OwnCheck, Pull,

@@ -7,9 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytesize::ByteSize;
 use mergegate_oracles::{Assignment, Evidence, Executor, LocalExecutor, Memo};
-use mergegate_sandbox::Limits;
-use mergegate_sandbox::Sandbox;
-use mergegate_sandbox::Secrets;
+use mergegate_sandbox::{Limits, Sandbox, Secrets};
 
 use crate::simulation::world::{Sim, pause};
 

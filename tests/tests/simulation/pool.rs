@@ -1,6 +1,5 @@
 //! The few real commits that every story is made of.
 
-use mergegate_core::CommitId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
@@ -8,6 +7,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use git2::build::TreeUpdateBuilder;
 use git2::{FileMode, Repository, Signature, Time};
+use mergegate_core::CommitId;
 
 pub const POLICY: &str = ".mergegate/policy.toml";
 

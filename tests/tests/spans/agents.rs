@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Outcome, Project, Scene, fixture, path_with, wait_for};
+use mergegate_tests::harness::{Outcome, Project, Scene, UNIT_FAILS, fixture, path_with, wait_for};
 use serde_json::{Value, json};
 
 use crate::spans::{BETTER, BROKEN, FINE, INGEST, POLICY, holds, local_spans, rows, trace};
@@ -72,7 +72,7 @@ fn a_pydantic_ai_agent_fails_once_and_passes_in_one_trace_without_its_text() {
     let scene = scene(&[]);
     let work = pydantic_ai(&scene);
     let trace_id = work["trace_id"].as_str().unwrap();
-    for (attempt, conclusion) in ["failure", "success"].into_iter().enumerate() {
+    for (attempt, conclusion) in [UNIT_FAILS, "success"].into_iter().enumerate() {
         let head = work["attempts"][attempt]["head"].as_str().unwrap();
         scene.repo.push(&scene.project.root(), head, "change");
         if attempt == 0 {

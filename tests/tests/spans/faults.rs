@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, wait_for};
+use mergegate_tests::harness::{Outcome, Project, Scene, UNIT_FAILS, assert_has, wait_for};
 use rusqlite::Connection;
 
 use crate::spans::collector::Collector;
@@ -33,9 +33,9 @@ fn after(file: &Path, sql: &str) -> Connection {
 }
 
 fn verdicts_are_published(scene: &Scene, branch: &str) {
-    for (file, conclusion) in [(BETTER, "success"), (BROKEN, "failure")] {
+    for (file, conclusion) in [(BETTER, "success"), (BROKEN, UNIT_FAILS)] {
         let files = [file, (branch, "")];
-        let (_, head) = scene.open(NewPull::new(&format!("{branch}-{conclusion}")), &files);
+        let (_, head) = scene.open(NewPull::new(&format!("{branch}-{}", file.1.trim())), &files);
         scene.concludes(&head, 1, conclusion);
     }
 }

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use mergegate_tests::emulator::{GitHub, NewPull};
-use mergegate_tests::harness::{ADMIN_TOKEN, Gate, Project, Scene, assert_has, wait_for};
+use mergegate_tests::harness::{ADMIN_TOKEN, Gate, Project, Scene, UNIT_FAILS, assert_has, wait_for};
 use reqwest::Method;
 use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
@@ -144,7 +144,7 @@ fn overload_gets_429_and_does_not_touch_a_verdict() {
     });
     assert_eq!((refusal.status().as_u16(), refusal.headers().contains_key("retry-after")), (429, true));
     let (_, head) = scene.open(NewPull::new("change"), &[BROKEN]);
-    scene.concludes(&head, 1, "failure");
+    scene.concludes(&head, 1, UNIT_FAILS);
     drop(stalled);
     wait_for("room", || (send(&scene.gate, &[]).status() == 200).then_some(()));
 }

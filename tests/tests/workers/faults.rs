@@ -1,6 +1,6 @@
 //! Workers, NATS and the gate go away. Every verdict is still right, and is published once.
 
-use mergegate_tests::harness::{Project, assert_has, assert_lacks};
+use mergegate_tests::harness::{Project, UNIT_FAILS, assert_has, assert_lacks};
 use mergegate_tests::nats::{Nats, signal};
 
 use crate::workers::{Farm, IMPATIENT, PATIENT, WaitingJob, jobs_taken, slow_on_demand};
@@ -31,7 +31,7 @@ fn a_long_job_and_the_queue_behind_it_outlast_every_wait() {
 
     job.exit(0);
     farm.concludes_once(&long, "success");
-    assert_has(&farm.concludes_once(&behind, "failure").title, "exit code 1");
+    assert_has(&farm.concludes_once(&behind, UNIT_FAILS).title, "exit code 1");
     assert_eq!(jobs_taken(&worker), 2);
     assert_lacks(&farm.scene.gate.log(), "will try again");
 }
@@ -63,7 +63,7 @@ fn a_worker_that_is_told_to_stop_hands_its_job_back() {
     }
     let worker = farm.worker();
     WaitingJob::on(&worker).exit(3);
-    assert_has(&farm.concludes_once(&head, "failure").title, "exit code 3");
+    assert_has(&farm.concludes_once(&head, "fail: unit: exit code 3").title, "exit code 3");
     assert_lacks(&farm.scene.gate.log(), "will try again");
 }
 
@@ -84,7 +84,7 @@ fn a_restart_of_nats_loses_no_answer_and_no_job_even_if_it_loses_its_store() {
         }
         farm.nats.restart();
         farm.concludes_once(&running, "success");
-        assert_has(&farm.concludes_once(&queued, "failure").title, "exit code 1");
+        assert_has(&farm.concludes_once(&queued, UNIT_FAILS).title, "exit code 1");
     }
     assert_eq!(jobs_taken(&worker), 4);
 }
@@ -108,7 +108,7 @@ fn an_answer_waits_for_a_gate_that_is_away_and_a_restarted_gate_frees_its_worker
     orphan.stops();
     WaitingJob::on(&worker).exit(0);
     farm.concludes_once(&running, "success");
-    farm.concludes_once(&queued, "failure");
+    farm.concludes_once(&queued, UNIT_FAILS);
     assert_eq!(jobs_taken(&worker), 4);
 }
 
@@ -123,7 +123,7 @@ fn without_nats_or_a_worker_a_check_says_so_and_recovers() {
     assert_has(farm.scene.gate.log().split_once("will try again").unwrap().1, "NATS cannot be reached");
 
     farm.nats.restart();
-    let error = farm.scene.concludes(&head, 1, "failure");
+    let error = farm.scene.concludes(&head, 1, "error: unit: no worker has been alive for 1s");
     assert_has(&error.title, "not the author's fault");
     assert_has(&error.summary, "no worker has been alive for 1s");
     let _worker = farm.worker();

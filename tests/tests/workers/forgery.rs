@@ -10,10 +10,8 @@ use futures::{FutureExt, StreamExt};
 use mergegate_git::Source;
 use mergegate_oracles::{Assignment, Evidence, EvidenceKey, Executor, LocalExecutor};
 use mergegate_policy::Job;
-use mergegate_sandbox::Limits;
-use mergegate_sandbox::Sandbox;
-use mergegate_sandbox::Secrets;
-use mergegate_tests::harness::{assert_has, assert_lacks};
+use mergegate_sandbox::{Limits, Sandbox, Secrets};
+use mergegate_tests::harness::{UNIT_FAILS, assert_has, assert_lacks};
 use mergegate_tests::nats::{NATS_PASSWORD, WORKER_KEY};
 use mergegate_workers::protocol::{Call, Lease, Reply, Step, TICKETS};
 use mergegate_workers::{CallError, Caller, Link, LinkSettings, Worker, WorkerSettings};
@@ -102,7 +100,7 @@ fn someone_without_the_key_can_read_nothing_run_nothing_and_end_nothing() {
     // This one is behind all those tickets in the queue.
     farm.concludes_once(&farm.open("last", &[]), "success");
     job.exit(1);
-    assert_has(&farm.concludes_once(&head, "failure").title, "exit code 1");
+    assert_has(&farm.concludes_once(&head, UNIT_FAILS).title, "exit code 1");
     assert_eq!([&worker, &idle, &stranger].map(jobs_taken), [2, 1, 0]);
 }
 
@@ -171,7 +169,7 @@ fn evidence_counts_only_with_its_key_its_job_and_its_ticket() {
         tell(take, Step::HandBack);
     }
     let worker = farm.worker();
-    farm.concludes_once(&broken, "failure");
+    farm.concludes_once(&broken, UNIT_FAILS);
     farm.scene.concludes(&honest, 2, "success");
     assert_eq!(jobs_taken(&worker), 2);
 }

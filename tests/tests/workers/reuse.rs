@@ -1,7 +1,7 @@
 //! Passes are kept on workers, and the gate says whether they may be used.
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::wait_for;
+use mergegate_tests::harness::{UNIT_FAILS, wait_for};
 
 use crate::workers::{Farm, PATIENT, WaitingJob, slow_on_demand};
 
@@ -30,7 +30,7 @@ fn a_failure_on_one_worker_evicts_the_pass_on_another_also_after_a_restart() {
     let mut second = farm.worker();
     let failed = reword(&farm, "failed");
     WaitingJob::on(&second).exit(1);
-    farm.concludes_once(&failed, "failure");
+    farm.concludes_once(&failed, UNIT_FAILS);
     assert_eq!(result(&farm, &failed)["flaky"], true);
     second.kill();
     farm.scene.repo.close_pull(busy);
@@ -39,5 +39,5 @@ fn a_failure_on_one_worker_evicts_the_pass_on_another_also_after_a_restart() {
     farm.scene.gate.restart(&farm.scene.github);
     let again = reword(&farm, "again");
     WaitingJob::on(&first).exit(1);
-    farm.concludes_once(&again, "failure");
+    farm.concludes_once(&again, UNIT_FAILS);
 }

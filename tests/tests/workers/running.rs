@@ -21,7 +21,7 @@ fn workers_share_the_jobs_and_each_takes_only_what_it_has_slots_for() {
     jobs[1].exit(0);
     WaitingJob::on(&workers[1]).exit(7);
     jobs[0].exit(0);
-    assert_has(&farm.concludes_once(&head, "failure").title, "exit code 7");
+    assert_has(&farm.concludes_once(&head, "fail: c: exit code 7").title, "exit code 7");
     assert_eq!(workers.each_ref().map(jobs_taken), [1, 2]);
 }
 
@@ -32,7 +32,7 @@ fn no_secret_reaches_a_sandbox_a_log_a_workers_disk_or_the_stream() {
     let config = folder.path().join("worker.toml");
     std::fs::write(&config, format!("nats_url = '{}'\nworker_key = '{WORKER_KEY}'\n", nats.url())).unwrap();
     // A command that prints a secret shows that logs are masked; turned round, that it could not find one.
-    let look = format!("env | rev; cat {} | rev; echo looked", config.display());
+    let look = format!("env | rev; (cat {} || true) | rev; echo looked", config.display());
     let print = format!("echo {WORKER_KEY} {NATS_PASSWORD}").replace("the-", "t''he-");
     let policy = format!(
         "[setup]\nrun = '({look}) > seen 2>&1'\n{}",

@@ -4,9 +4,8 @@ use std::fmt::{self, Display};
 use std::process::ExitCode;
 
 use console::{Style, style};
-use mergegate_core::Status;
-use mergegate_core::one_line;
 use mergegate_core::words::count;
+use mergegate_core::{Status, one_line};
 use mergegate_gate::github::GitHubError;
 use serde::Serialize;
 use serde_json::{Value, json};

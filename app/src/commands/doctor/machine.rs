@@ -1,15 +1,11 @@
 //! The sandbox, git, the disk, and who can read the secrets.
 
-use mergegate_git::GitUnavailable;
-use mergegate_sandbox::{NoCgroup, SandboxUnavailable};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
-use mergegate_git::usable_git;
-use mergegate_sandbox::Limits;
-use mergegate_sandbox::Sandbox;
-use mergegate_sandbox::Secrets;
+use mergegate_git::{GitUnavailable, usable_git};
+use mergegate_sandbox::{Limits, NoCgroup, Sandbox, SandboxUnavailable, Secrets};
 use rustix::fs::{Access, access, statvfs};
 use rustix::process::geteuid;
 

@@ -1,12 +1,10 @@
 //! `mergegate task prove`: does this task fail without the work, and pass with it?
 
-use mergegate_core::RuleId;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use mergegate_core::Status;
-use mergegate_core::one_line;
 use mergegate_core::words::count;
+use mergegate_core::{RuleId, Status, one_line};
 use mergegate_git::Source;
 use mergegate_oracles::{Bundle, Request, TaskOutcome, config_at, try_tasks};
 use mergegate_policy::{Claim, Context, Task};

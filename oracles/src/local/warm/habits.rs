@@ -1,18 +1,16 @@
 //! For which sources a project's build tool is sure to notice an edit.
 
-use mergegate_core::file_name;
-use mergegate_core::text::decode;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use mergegate_git::Repository;
+use mergegate_core::file_name;
+use mergegate_core::text::decode;
+use mergegate_git::{Entry, GitError, Listing, Mode, Repository};
 use mergegate_policy::Command;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
-
-use mergegate_git::{Entry, GitError, Listing, Mode};
 
 /// A compiler is given each by name, unless another file includes it.
 pub(super) const COMPILED: &[&str] = &["c", "cc", "cpp", "cxx"];

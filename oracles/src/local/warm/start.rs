@@ -1,8 +1,9 @@
 //! How far `cache` folders can be believed after a change to one file.
 
-use super::habits::{BUILD_SCRIPT, COMPILED, Habits, name_and_extension};
 use mergegate_core::RepoPath;
 use mergegate_git::{Listing, Mode};
+
+use super::habits::{BUILD_SCRIPT, COMPILED, Habits, name_and_extension};
 
 const OTHER_SOURCES: &[&str] = &["rs", "go", "h", "hh", "hpp", "hxx", "inc"];
 /// These may be read behind a build tool's back, but do not say what is built.

@@ -101,14 +101,16 @@ mod tests {
             ("output", "TestB", "panic\n"),
         ];
         assert_eq!(read(&events(&started)).tests.unwrap_err(), OutputError::CutOff("m".into()));
-        let Output { tests, log } = read(&format!("noise\n{}{}", events(&started), events(&[("fail", "", "")])));
+        let Output { tests, log } =
+            read(&format!("noise\n{}{}", events(&started), events(&[("fail", "", "")])));
         assert_eq!(outcomes(&tests.unwrap()), ["m::TestA: Passed", "m::TestB: Failed"]);
         assert_eq!(log.unwrap(), "noise\npanic\n");
     }
 
     #[test]
     fn a_package_can_fail_by_itself() {
-        let Output { tests, .. } = read(&events(&[("run", "TestA", ""), ("pass", "TestA", ""), ("fail", "", "")]));
+        let Output { tests, .. } =
+            read(&events(&[("run", "TestA", ""), ("pass", "TestA", ""), ("fail", "", "")]));
         assert_eq!(outcomes(&tests.unwrap()), ["m::(package): Failed stand-in", "m::TestA: Passed"]);
     }
 }

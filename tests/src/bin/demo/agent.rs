@@ -55,7 +55,7 @@ pub fn work(scene: &Scene) -> Work {
     };
     Work {
         trace_id: done["trace_id"].as_str().unwrap().to_owned(),
-        failed_run: judge(0, "failure"),
+        failed_run: judge(0, "fail: single-dashes: false_success"),
         passed_run: judge(1, "success"),
     }
 }

@@ -3,10 +3,9 @@
 mod manifest;
 mod sign_in;
 
-use url::Url;
-
 pub use manifest::Registration;
 pub use sign_in::Authorization;
+use url::Url;
 
 use super::http::{Reply, Request};
 use super::state::State;

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Stdio;
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks, wait_for};
+use mergegate_tests::harness::{Project, Scene, UNIT_FAILS, assert_has, assert_lacks, wait_for};
 
 use super::{LOG, entries, kept, large, run_through, started_job};
 use crate::defaults::oracle;
@@ -36,7 +36,7 @@ fn a_run_whose_folder_is_removed_is_tried_again() {
         started_job(&data_dir).into_iter().for_each(|tree| drop(fs::write(tree.join("go"), "")));
         scene.checks(&head).pop()?.conclusion
     });
-    assert_has(&scene.concludes(&head, 1, "failure").summary, "exit code 1");
+    assert_has(&scene.concludes(&head, 1, UNIT_FAILS).summary, "exit code 1");
     assert_has(&scene.gate.log(), "its folder was removed while it ran");
 }
 

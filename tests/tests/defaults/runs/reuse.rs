@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Project, Scene, assert_has, wait_for};
+use mergegate_tests::harness::{Project, Scene, assert_has, has_ended_as, wait_for};
 
 use super::entries;
 use crate::defaults::oracle;
@@ -40,8 +40,11 @@ fn a_run_without_a_submodule_does_not_count_once_that_has_arrived() {
     arrived.push(&library.root(), "main", "main");
     arrived.set_private(false);
     scene.repo.review(number, "maintainer", "APPROVED", &head);
-    let conclusion = wait_for("another verdict", || {
-        scene.checks(&head).pop()?.conclusion.filter(|conclusion| conclusion != "action_required")
+    let run = wait_for("another verdict", || {
+        scene
+            .checks(&head)
+            .pop()
+            .filter(|run| run.status == "completed" && !has_ended_as(run, "action_required"))
     });
-    assert_eq!(conclusion, "failure");
+    assert!(has_ended_as(&run, "fail: unit"), "{}", run.title);
 }

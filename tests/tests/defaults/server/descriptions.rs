@@ -1,7 +1,7 @@
 //! Who edited a pull request's description, when no webhook says.
 
 use mergegate_tests::emulator::{Fault, NewPull};
-use mergegate_tests::harness::{Scene, assert_has};
+use mergegate_tests::harness::{FALSE_CLAIM, Scene, assert_has};
 
 const CLAIM: &str = "Task: feature";
 const BOT: &str = "summarizer[bot]";
@@ -18,11 +18,11 @@ fn unheard() -> Scene {
 fn a_bots_edit_whose_webhook_is_lost_claims_and_withdraws_nothing() {
     let mut scene = unheard();
     let stories: [(&str, &str, &[(&str, &str)], &str); 6] = [
-        ("contributor", CLAIM, &[(BOT, "Summary.")], "failure"),
+        ("contributor", CLAIM, &[(BOT, "Summary.")], FALSE_CLAIM),
         ("contributor", "", &[(BOT, "Summary."), (BOT, CLAIM)], "success"),
-        ("contributor", "", &[("contributor", CLAIM), (BOT, "")], "failure"),
-        ("contributor", "", &[(BOT, "Summary."), ("maintainer", CLAIM)], "failure"),
-        ("Copilot", "", &[("Copilot", CLAIM)], "failure"),
+        ("contributor", "", &[("contributor", CLAIM), (BOT, "")], FALSE_CLAIM),
+        ("contributor", "", &[(BOT, "Summary."), ("maintainer", CLAIM)], FALSE_CLAIM),
+        ("Copilot", "", &[("Copilot", CLAIM)], FALSE_CLAIM),
         ("agent[bot]", CLAIM, &[("agent[bot]", "Only a tidy-up."), (BOT, CLAIM)], "success"),
     ];
     let mut expected = Vec::new();
@@ -55,7 +55,10 @@ fn a_description_whose_writer_cannot_be_told_is_an_error_until_its_author_edits_
     scene.repo.delete_first_body_version(deleted);
     scene.repo.close_pull(unanswered);
     scene.gate.restart(&scene.github);
-    assert_has(&scene.concludes(&first, 1, "failure").summary, "edit the description yourself");
+    assert_has(
+        &scene.concludes(&first, 1, "error: facts: a bot has edited the description, and").summary,
+        "edit the description yourself",
+    );
     scene.repo.edit_pull_body(deleted, "Only a tidy-up.");
     scene.concludes(&first, 2, "success");
 
@@ -65,5 +68,5 @@ fn a_description_whose_writer_cannot_be_told_is_an_error_until_its_author_edits_
     assert_ne!(scene.checks(&second)[0].conclusion.as_deref(), Some("success"));
     scene.github.clear_faults();
     scene.repo.edit_pull_title(unanswered, "Wakes the gate");
-    scene.shows(&second, "mergegate", "failure");
+    scene.shows(&second, "mergegate", FALSE_CLAIM);
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use mergegate_tests::emulator::{Fault, NewPull};
-use mergegate_tests::harness::{ADMIN_TOKEN, Outcome, Project, Scene, assert_has, wait_for};
+use mergegate_tests::harness::{ADMIN_TOKEN, Outcome, Project, Scene, UNIT_FAILS, assert_has, wait_for};
 use mergegate_tests::models::Models;
 use reqwest::Method;
 use rusqlite::Connection;
@@ -131,7 +131,7 @@ impl Upgrade {
             ("reviewed", &[script, ("ci/more", "")], "action_required"),
             ("reviewed", &[other], "action_required"),
             ("ordered", &[("ci/other", "two\n"), feature], "action_required"),
-            ("ordered", &[other, feature, ("broken", "again")], "failure"),
+            ("ordered", &[other, feature, ("broken", "again")], UNIT_FAILS),
         ];
         for (branch, files, conclusion) in uncovered {
             let head = scene.push(branch, files);

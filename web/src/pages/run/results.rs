@@ -1,8 +1,7 @@
 //! A run's results by layer, its rules, and what explains each that blocks.
 
 use maud::{Markup, html};
-use mergegate_core::RuleId;
-use mergegate_core::{one_line, plain_text};
+use mergegate_core::{RuleId, one_line, plain_text};
 use mergegate_oracles::{FailedTest, ResultRecord, SavedRun};
 use mergegate_policy::Tier;
 

@@ -1,12 +1,11 @@
 //! What a visitor reads first: the verdict, what the agent did, what it claimed and what was verified.
 
-use mergegate_core::CauseKind;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use mergegate_core::Status;
 use mergegate_core::words::count;
+use mergegate_core::{CauseKind, Status};
 use mergegate_oracles::{Record, ResultRecord, SavedRun, TaskOutcome};
 use mergegate_spans::{Kind, Origin, Span, StoreError, Trace};
 
@@ -81,7 +80,9 @@ pub fn claims(record: &Record) -> Markup {
     let meaning = |outcome| match outcome {
         TaskOutcome::VerifiedOutcome => "The task's own command shows that it is done.",
         TaskOutcome::FalseSuccess => "Claimed as done, but its command fails or proves nothing.",
-        TaskOutcome::PolicyBreach => "Its command passes, but the change left its scope or changed the exam.",
+        TaskOutcome::PolicyBreach => {
+            "Its command passes, but the change left its scope or changed what judges it."
+        }
         TaskOutcome::SelfAsserted => "The task has no command, so this is only the author's word.",
         TaskOutcome::Unverified => "Its command could not settle this.",
     };

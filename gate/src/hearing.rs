@@ -6,8 +6,8 @@ use mergegate_core::CommitId;
 use mergegate_policy::{Account, Approval, Decisions, Policy, Waiver};
 
 use crate::command::{Command, CommandError};
+use crate::decision::{Decision, DecisionKind, Via};
 use crate::github::Role;
-use crate::store::{Decision, DecisionKind, Via};
 
 /// An approving review, or a command in a comment, as GitHub shows it now.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,8 +1,10 @@
+use mergegate_core::CommitId;
 use serde_json::json;
 
 use super::*;
 use crate::github::CheckKey;
 use crate::ledger::Event;
+use crate::store::RunFilter;
 
 /// Puts real ids in the place of the short words that stand for them.
 fn with_ids(rows: &str) -> String {
