@@ -135,12 +135,10 @@ impl<'a> Comparison<'a> {
         }
         let mut ids: Vec<&str> = evidence.deciding(Outcome::Failed).into_iter().map(|(id, _)| id).collect();
         // Whoever accepts the failures must also see what went missing beside them.
-        let mut missing = self
-            .baseline_tests()
-            .filter(|_| !ids.is_empty())
-            .map(|base| self.expected(base))
-            .unwrap_or_default();
-        missing.retain(|id| !passes_in(evidence, id) && ids.binary_search(id).is_err());
+        // Where that run names no failure, as when it does not compile, the head's own run tells.
+        let witness = if ids.is_empty() { self.head } else { evidence };
+        let mut missing = self.baseline_tests().map(|base| self.expected(base)).unwrap_or_default();
+        missing.retain(|id| !passes_in(witness, id) && ids.binary_search(id).is_err());
         ids.extend(&missing);
         Err(self.hold(
             Cause::ExpectationChanged { why: why.into(), missing: owned(&missing) },

@@ -110,7 +110,7 @@ fn c13_an_entry_keeps_running_when_the_one_ahead_lands() {
     let pulls = ["ahead", "behind"].map(|name| green(&scene, NewPull::new(name), &[(name, "")]));
     scene.repo.add_ruleset(
         "main",
-        Rules::default().check("mergegate").check("other").merge_queue(MergeMethod::Merge),
+        Rules::default().check("mergegate").unpinned_check("other").merge_queue(MergeMethod::Merge),
     );
     let groups = [(pulls[0], "ahead"), (pulls[1], "behind")].map(|(number, name)| {
         scene.repo.add_foreign_check(&scene.repo.branch_tip(name), "other", "success");

@@ -31,6 +31,8 @@ fn assert_reads(name: &str, text: &str) {
         (r"\b[0-9a-f]{40}\b", "[commit]"),
         (r"\b[0-9a-f]{10,12}\b", "[id]"),
         (r" +(\d+ ms|\d+\.\d s|reused)\b", " [time]"),
+        // Columns are as wide as the times in them.
+        (r" {5,}", "  "),
     ];
     insta::with_settings!({ filters => filters, prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!(name, text);
