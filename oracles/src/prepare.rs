@@ -54,9 +54,9 @@ impl Prepared {
 pub enum PrepareError {
     /// `remedy` is the change's own edit to `.mergegate/`, where accepting it would give a valid policy.
     #[error("there is no `{POLICY_FILE}` on the trusted branch")]
-    NoPolicy { head_has_one: bool, remedy: Option<HeldItem> },
+    NoPolicy { head_has_one: bool, remedy: Option<Box<HeldItem>> },
     #[error("the policy is not valid:\n{problems}")]
-    InvalidPolicy { problems: Problems, remedy: Option<HeldItem> },
+    InvalidPolicy { problems: Problems, remedy: Option<Box<HeldItem>> },
     #[error(transparent)]
     Git(#[from] GitError),
 }
@@ -130,7 +130,8 @@ pub(crate) fn prepare_with(
         config = read_config(&repo, &judged_files)?;
     }
     let config = config.map_err(|error| {
-        let remedy = change.config_item().filter(|_| edits_policy && change.policy_problems.is_none());
+        let remedy =
+            change.config_item().filter(|_| edits_policy && change.policy_problems.is_none()).map(Box::new);
         match error {
             ConfigError::Missing => PrepareError::NoPolicy {
                 head_has_one: sides.head.get(POLICY_FILE.as_bytes()).is_some(),

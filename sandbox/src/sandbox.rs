@@ -275,7 +275,7 @@ impl Sandbox {
         proxy: Option<&ProxySettings>,
     ) -> io::Result<process::Command> {
         launch.git.map_or(Ok(()), |git| copy_beneath(git, &launch.workspace.tree(), |_| false))?;
-        let [program, arguments @ ..] = shell::command_line("", &launch.run);
+        let [program, arguments @ ..] = shell::command_line("", launch.run);
         let mut process = process::Command::new(program);
         process.args(arguments).current_dir(launch.workspace.tree()).process_group(0);
         process.env_clear().envs(self.environment(launch, proxy, &launch.workspace.home()));

@@ -90,7 +90,7 @@ pub fn outcome(outcome: TaskOutcome) -> Markup {
 
 /// Plain text, in which what stands between backticks is code.
 pub fn prose(text: &str) -> Markup {
-    let text = plain_text(&text.replace('\r', " "));
+    let text = plain_text(text.replace('\r', " "));
     let parts: Vec<&str> = text.split('`').collect();
     html! {
         @for (index, part) in parts.iter().enumerate() {

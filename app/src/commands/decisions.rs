@@ -69,7 +69,7 @@ pub async fn approve(args: &ApproveArgs) -> Result<(), Failure> {
     let answer = args.signature.send("approve", json!({ "head": args.head })).await?;
     show(format_args!("Approved {}. You have accepted that:", short(&args.head)));
     for item in answer["accepted"].as_array().into_iter().flatten() {
-        show(plain_text(&format!("  #{} {}", item["pull"], item["what"].as_str().unwrap_or_default())));
+        show(plain_text(format!("  #{} {}", item["pull"], item["what"].as_str().unwrap_or_default())));
     }
     Ok(())
 }

@@ -75,7 +75,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         () = exit::interrupted() => return Ok(ExitCode::from(exit::INTERRUPTED)),
     };
     browser.close().await;
-    show(plain_text(&next_steps(&app, &paths, &args.public_url)));
+    show(plain_text(next_steps(&app, &paths, &args.public_url)));
     Ok(ExitCode::SUCCESS)
 }
 

@@ -57,5 +57,5 @@ pub fn details(task: &TaskStatus) -> String {
         ),
     ];
     let lines = fields.into_iter().filter_map(|(name, value)| Some(format!("{name:<9} {}", value?)));
-    plain_text(&lines.collect::<Vec<_>>().join("\n"))
+    plain_text(lines.collect::<Vec<_>>().join("\n"))
 }

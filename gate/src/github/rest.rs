@@ -97,10 +97,8 @@ impl GitHub for AppClient {
         match self.send_for(repo, Purpose::Read, Call::get(path)).await {
             // 409 is an empty repository.
             Err(error) if matches!(error.status(), Some(404 | 409)) => Ok(None),
-            reply => checked_commit(
-                &reply?.json::<Value>()?["object"]["sha"].as_str().unwrap_or_default().to_owned(),
-            )
-            .map(Some),
+            reply => checked_commit(reply?.json::<Value>()?["object"]["sha"].as_str().unwrap_or_default())
+                .map(Some),
         }
     }
 

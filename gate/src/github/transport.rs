@@ -207,7 +207,7 @@ impl Transport {
     pub(super) fn spare_quota(&self, installation: u64) -> Result<(), GitHubError> {
         [&self.scarce_until, &self.silent_until]
             .into_iter()
-            .filter_map(|until| lock(&until).get(&Some(installation)).copied())
+            .filter_map(|until| lock(until).get(&Some(installation)).copied())
             .max()
             .and_then(|until| until.checked_duration_since(Instant::now()))
             .map_or(Ok(()), |pause| Err(GitHubError::RateLimited(pause)))

@@ -93,14 +93,14 @@ fn plan_group(
 
 fn blocked_by(error: PrepareError, request: &Request) -> Arc<Verdict> {
     let branch = &request.context.trusted_branch;
-    let hold = |trouble: String, details: &[String], remedy: Option<HeldItem>, advice: &str| {
+    let hold = |trouble: String, details: &[String], remedy: Option<Box<HeldItem>>, advice: &str| {
         let advice = if remedy.is_some() {
             "an admin can approve this change, which brings a valid one"
         } else {
             advice
         };
         let cause = Cause::NoValidPolicy(format!("{trouble}; {advice}"));
-        Verdict::hold(request.head, RuleId::POLICY, &cause, details, remedy.as_ref())
+        Verdict::hold(request.head, RuleId::POLICY, &cause, details, remedy.as_deref())
     };
     Arc::new(match error {
         PrepareError::NoPolicy { remedy, .. } => hold(

@@ -28,9 +28,12 @@ pub(crate) enum News {
     BodyWrittenByOwner { pull: u64, body: Digest },
 }
 
+/// Tells the sender whether it is stored.
+type Receipt = oneshot::Sender<Result<(), Arc<StoreError>>>;
+
 /// Deliveries that wait for the disk. Those that come during one write share the next.
 #[derive(Default)]
 pub(super) struct Waiting {
-    pub(super) deliveries: Vec<(Delivery, oneshot::Sender<Result<(), Arc<StoreError>>>)>,
+    pub(super) deliveries: Vec<(Delivery, Receipt)>,
     pub(super) has_writer: bool,
 }

@@ -4,6 +4,9 @@ use mergegate_tests::emulator::{Fault, NewPull};
 use mergegate_tests::harness::{FALSE_CLAIM, Scene, assert_has};
 
 const CLAIM: &str = "Task: feature";
+/// Who edits the description, and to what.
+type Edits = &'static [(&'static str, &'static str)];
+
 const BOT: &str = "summarizer[bot]";
 
 /// Whoever claims its task fails. The gate is down, so every webhook is lost.
@@ -17,7 +20,7 @@ fn unheard() -> Scene {
 #[test]
 fn a_bots_edit_whose_webhook_is_lost_claims_and_withdraws_nothing() {
     let mut scene = unheard();
-    let stories: [(&str, &str, &[(&str, &str)], &str); 6] = [
+    let stories: [(&str, &str, Edits, &str); 6] = [
         ("contributor", CLAIM, &[(BOT, "Summary.")], FALSE_CLAIM),
         ("contributor", "", &[(BOT, "Summary."), (BOT, CLAIM)], "success"),
         ("contributor", "", &[("contributor", CLAIM), (BOT, "")], FALSE_CLAIM),
