@@ -277,7 +277,6 @@ fn read_cache_folder(item: Value<'_>) -> Option<String> {
 }
 
 fn goes_on_after_tests(run: &str) -> bool {
-    const RUNNERS: &[&str] = &["pytest", "jest", "vitest", "nextest", "gotestsum", "mvn", "--test"];
     let script = run.replace("\\\n", " ").replace("&&", "\n");
     let mut steps =
         script.split(['\n', ';']).filter(|step| !step.trim().is_empty() && !step.trim().starts_with('#'));
@@ -287,7 +286,7 @@ fn goes_on_after_tests(run: &str) -> bool {
             .split_whitespace()
             .enumerate()
             .map(|(at, word)| (at, word.rsplit('/').next().unwrap_or(word)));
-        words.any(|(at, word)| RUNNERS.contains(&word) || (at > 0 && word == "test"))
+        words.any(|(at, word)| Runner::is_named_by(word) || (at > 0 && word == "test"))
     };
     steps.any(runs_tests)
 }

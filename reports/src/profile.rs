@@ -8,6 +8,8 @@ use crate::case::{Case, Suite};
 use crate::results::Tests;
 
 pub(crate) struct Profile {
+    /// Words of a command that show that it starts this runner.
+    pub(crate) words: &'static [&'static str],
     /// Patterns of its test files, for a policy with no `tests`.
     pub(crate) tests: &'static [&'static str],
     /// Paths and keys that every policy protects: with one of these, a change could tell it what to overlook.
@@ -29,6 +31,7 @@ type Test = fn(&Run<'_>) -> bool;
 
 impl Profile {
     pub(crate) const PLAIN: Self = Self {
+        words: &[],
         tests: &[],
         settings: &[],
         failure_codes: &[],

@@ -88,6 +88,10 @@ impl Runner {
     }
 
     /// Whether `code` says that tests failed, and that nothing else did.
+    pub fn is_named_by(word: &str) -> bool {
+        profiles().any(|profile| profile.words.contains(&word))
+    }
+
     pub fn is_failure_code(code: i32) -> bool {
         profiles().any(|profile| profile.failure_codes.contains(&code))
     }

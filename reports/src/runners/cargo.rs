@@ -5,6 +5,7 @@ mod libtest;
 use crate::profile::{Output, OutputFormat, Profile, Run, Sign};
 
 pub(super) const PROFILE: Profile = Profile {
+    words: &["nextest"],
     tests: &["*.snap"],
     settings: &[
         "**/.cargo/config",

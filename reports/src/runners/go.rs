@@ -7,6 +7,7 @@ use mergegate_core::shell;
 use crate::profile::{Invocation, OutputFormat, Profile, Sign};
 
 pub(super) const PROFILE: Profile = Profile {
+    words: &["gotestsum"],
     tests: &["testdata/"],
     settings: &["go.work"],
     failure_codes: &[1],

@@ -8,6 +8,7 @@ use crate::results::Outcome;
 const STATUS: &str = "mergegate.status";
 
 pub(super) const PROFILE: Profile = Profile {
+    words: &["jest"],
     tests: &["__tests__/", "__mocks__/", "__snapshots__/", "*.test.*", "*.spec.*"],
     settings: &["package.json#jest", "jest.config.*", "jest.*.config.*", "jest.setup.*"],
     failure_codes: &[1],

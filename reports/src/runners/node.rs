@@ -5,6 +5,7 @@ use crate::profile::{Profile, Sign};
 use crate::results::Outcome;
 
 pub(super) const PROFILE: Profile = Profile {
+    words: &["--test"],
     tests: &["test-*.*", "*-test.*"],
     settings: &["node.config.json"],
     failure_codes: &[1],

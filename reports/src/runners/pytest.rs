@@ -14,6 +14,7 @@ const EXPECTED_FAILURE: &str = "mergegate: quarantined";
 const PLUGIN_GROUP: &str = "pytest11";
 
 pub(super) const PROFILE: Profile = Profile {
+    words: &["pytest"],
     tests: &["conftest.py"],
     // Also what Python loads before it or in its place.
     settings: &[

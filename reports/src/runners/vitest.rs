@@ -3,6 +3,7 @@
 use crate::profile::Profile;
 
 pub(super) const PROFILE: Profile = Profile {
+    words: &["vitest"],
     settings: &[
         "vite.config.*",
         "vite.*.config.*",
