@@ -131,7 +131,7 @@ impl Driver {
         let rows = self.publisher.rows(&view).await?;
         self.repo = view.repo.clone();
         self.schedule.has_read(&view.pulls, &*self.parts.clock);
-        self.state.has_read();
+        self.state.has_read(self.parts.clock.now());
         Ok(Known {
             fetcher: Fetcher::for_view(&self.parts, &view, &self.fetches).into(),
             snapshot: Snapshot { view: view.into(), rows, now: self.parts.clock.now(), is_fresh: true },
@@ -169,7 +169,8 @@ impl Driver {
     async fn act(&mut self, action: &Action, known: &mut Known) -> Result<(), StepError> {
         let (key, view) = (action.key(), &known.snapshot.view);
         // A stop may have come since the read. It has asked for the next one itself, and goes first.
-        if action.writes() && self.parts.store.stop_over(self.repo.id).await? != view.stop {
+        let can_wait = action.writes() && !known.snapshot.is_withdrawal(action);
+        if can_wait && self.parts.store.stop_over(self.repo.id).await? != view.stop {
             self.state.pause(key);
             return Ok(());
         }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use mergegate_core::CommitId;
-use mergegate_git::{Mirror, Remote, Source, Wanted};
+use mergegate_git::{GitError, Mirror, Remote, Source, Wanted};
 use mergegate_oracles::{PrepareError, config_at};
 use mergegate_policy::RepoConfig;
 use tokio::sync::{Mutex as AsyncMutex, OnceCell, Semaphore};
@@ -62,7 +62,9 @@ pub(super) enum Kind {
     /// Anyone can open a pull request with a huge head, so a branch's tip waits behind none.
     Tip,
     Head,
-    Submodule,
+    Submodule {
+        is_private: bool,
+    },
 }
 
 /// It serves one read of GitHub, since a commit that was here can be lost to damage.
@@ -179,7 +181,7 @@ impl Fetcher {
         let (remote, mirror) = (remote.await, into.clone());
         let run = move || {
             let _slot = slot;
-            result.insert(remote.and_then(|remote| Ok(mirror.fetch(&remote, &wanted)?))).clone()
+            result.insert(remote.and_then(|remote| Ok(fetch_now(&mirror, &remote, &wanted, kind)?))).clone()
         };
         spawn_blocking(run).await?
     }
@@ -210,6 +212,15 @@ impl Fetcher {
         }
         Ok(true)
     }
+}
+
+fn fetch_now(mirror: &Mirror, remote: &Remote, wanted: &Wanted, kind: Kind) -> Result<(), GitError> {
+    let mark = || if kind == (Kind::Submodule { is_private: true }) { mirror.mark_private() } else { Ok(()) };
+    mark()?;
+    let fetched = mirror.fetch(remote, wanted);
+    // If the repository has gone public meanwhile, the first mark was removed with the folder.
+    mark()?;
+    fetched
 }
 
 impl Fetches {

@@ -23,7 +23,7 @@ use crate::github::CheckKey;
 use crate::store::{CheckRow, Phase};
 
 /// A conclusion whose facts have changed stands only while the gate finds out whether that matters: until
-/// no plan has ended for this long,
+/// it has waited this long with no progress,
 const LONGEST_STALL: Duration = Duration::from_secs(10);
 /// and never longer than this.
 const LONGEST_DOUBT: Duration = Duration::from_secs(60);
@@ -36,6 +36,15 @@ pub(super) struct Snapshot {
     pub(super) now: Timestamp,
     /// Whether `view` was read after every verdict in the state, and nothing has been done since.
     pub(super) is_fresh: bool,
+}
+
+impl Snapshot {
+    /// Whether it may take a conclusion away. Such a write goes before every other.
+    pub(super) fn is_withdrawal(&self, action: &Action) -> bool {
+        let may_be_green = |row: &CheckRow| !matches!(row.phase, Phase::Open | Phase::Cancelled);
+        matches!(action, Action::Advance(_, step) if step.reopens())
+            && self.rows.get(action.key()).is_some_and(may_be_green)
+    }
 }
 
 /// The next steps, most urgent first. None of them waits for a fetch, a plan or a job.
@@ -51,11 +60,9 @@ pub(super) fn reconcile(state: &State, snapshot: &Snapshot) -> Vec<Action> {
     let superseded = snapshot.rows.values().filter(is_superseded).filter(|row| !state.is_paused(&row.key));
     actions.extend(superseded.cloned().map(Action::Cancel));
 
-    // Whatever takes a conclusion away goes before every other write.
-    let may_be_green = |key: &CheckKey| snapshot.rows.get(key).is_some_and(CheckRow::may_have_concluded);
     actions.sort_by_cached_key(|action| match action {
         _ if !action.writes() => 0,
-        Action::Advance(subject, step) if step.reopens() && may_be_green(&subject.key) => 1,
+        _ if snapshot.is_withdrawal(action) => 1,
         Action::Advance(..) => 2,
         _ => 3,
     });
@@ -120,8 +127,8 @@ fn starts_afresh(
     let is_rerun = row.reruns != subject.reruns
         || judgement.is_some_and(|judged| judged.subject.reruns != subject.reruns);
     is_rerun
-        || row.phase == Phase::Cancelled
-        || (matches!(row.phase, Phase::Creating | Phase::Completing) && !is_decided)
+        || matches!(row.phase, Phase::Creating | Phase::Cancelled)
+        || (row.phase == Phase::Completing && !is_decided)
         || (snapshot.is_fresh && row.retry_at.is_some_and(|at| at <= snapshot.now))
 }
 
@@ -159,7 +166,7 @@ fn keeps_running(judgement: &Judgement, subject: &Subject, work: &Work) -> bool 
 fn end_of_doubt(state: &State, preparation: &Preparation) -> Timestamp {
     let after = |time: Timestamp, wait| time.checked_add(wait).unwrap_or(Timestamp::MAX);
     after(preparation.since, LONGEST_DOUBT)
-        .min(after(preparation.since.max(state.last_plan_at()), LONGEST_STALL))
+        .min(after(preparation.since.max(state.progressed_at()), LONGEST_STALL))
 }
 
 /// When [`reconcile`] will next withdraw a conclusion, if nothing else happens.

@@ -73,6 +73,7 @@ impl Reader {
                     default_branch: default_branch.clone(),
                     members: Vec::new(),
                     group: None,
+                    private: repository.private,
                     reruns: store.reruns(repo.id, own.head).await?,
                     stop: stop.clone(),
                 }),

@@ -35,6 +35,8 @@ pub(super) struct Subject {
     /// The open pull requests that share this check. Empty only for a merge group.
     pub(super) members: Vec<Member>,
     pub(super) group: Option<Group>,
+    /// Only a private repository may have private submodules.
+    pub(super) private: bool,
     pub(super) reruns: u32,
     pub(super) stop: Option<Decision>,
 }

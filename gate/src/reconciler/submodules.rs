@@ -78,6 +78,7 @@ async fn fetch_submodule(
 ) -> Result<(), FactError> {
     let (github, store) = (&fetcher.parts.github, fetcher.mirror.submodule(&pin.url));
     let installed = github.repositories(fetcher.repo.installation).await?;
+    let mut is_private = false;
     let remote = match installed.into_iter().find(|repo| repo.full_name.eq_ignore_ascii_case(name)) {
         Some(repo) => {
             let found = github.repository(&repo).await?;
@@ -85,6 +86,7 @@ async fn fetch_submodule(
                 return Ok(());
             } else if found.private {
                 store.mark_private().map_err(GitError::Io)?;
+                is_private = true;
             }
             github.git_remote(&repo, &found.clone_url).await?
         }
@@ -98,7 +100,7 @@ async fn fetch_submodule(
     };
     let (is_anonymous, wanted) =
         (remote.password.is_empty(), Wanted { commit: pin.commit, reference: "HEAD".into() });
-    match fetcher.fetch(&store, wanted, Kind::Submodule, async { Ok(remote) }).await {
+    match fetcher.fetch(&store, wanted, Kind::Submodule { is_private }, async { Ok(remote) }).await {
         Err(FactError::Git(error))
             if is_anonymous && matches!(*error, GitError::Fetch { is_refusal: true, .. }) =>
         {

@@ -24,7 +24,8 @@ pub(in crate::reconciler) struct State {
     checks: BTreeMap<CheckKey, Check>,
     /// Nothing is done for these until GitHub has been read again.
     paused: BTreeSet<CheckKey>,
-    last_plan_at: Timestamp,
+    /// When a plan, a read or a write last ended.
+    progressed_at: Timestamp,
 }
 
 /// A new preparation goes on beside the last judgement, which it may confirm.
@@ -85,6 +86,9 @@ impl Judgement {
 impl State {
     /// The action has been carried out.
     pub fn did(&mut self, action: &Action, now: Timestamp) {
+        if action.writes() {
+            self.progressed_at = now;
+        }
         let Action::Advance(subject, step) = action else {
             self.checks.remove(action.key());
             return;
@@ -128,7 +132,7 @@ impl State {
                 preparation.progress = Progress::Fetched(inputs.into())
             }
             (Event::Planned(work), Some(preparation), _) => {
-                (preparation.progress, self.last_plan_at) = (Progress::Planned(work), now);
+                (preparation.progress, self.progressed_at) = (Progress::Planned(work), now);
             }
             (Event::Decided(decided), _, Some(judgement)) => match ERROR_RETRIES.get(judgement.retries) {
                 Some(wait) if decided.is_error() => {
@@ -145,7 +149,8 @@ impl State {
         self.paused.insert(key.clone());
     }
 
-    pub fn has_read(&mut self) {
+    pub fn has_read(&mut self, now: Timestamp) {
+        self.progressed_at = now;
         self.paused.clear();
     }
 
@@ -192,8 +197,8 @@ impl State {
         self.paused.contains(key)
     }
 
-    pub(super) fn last_plan_at(&self) -> Timestamp {
-        self.last_plan_at
+    pub(super) fn progressed_at(&self) -> Timestamp {
+        self.progressed_at
     }
 
     pub(super) fn preparation(&self, key: &CheckKey) -> Option<&Preparation> {

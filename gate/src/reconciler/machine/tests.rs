@@ -68,6 +68,7 @@ fn subject(number: u64) -> Subject {
         default_branch: main,
         members: vec![Member { own, earlier, draft: false, failed_claims, failed_heads, hearing }],
         group: None,
+        private: true,
         reruns: 0,
         stop: None,
     }
@@ -217,6 +218,23 @@ fn a_lost_approval_withdraws_at_once() {
     bench.subjects[0].members[0].hearing.signals.clear();
     assert_eq!(bench.settle(true), "fetch 1, withdraw 1");
     assert_eq!(bench.plans("first"), "run 1");
+}
+
+#[test]
+fn a_withdrawal_that_broke_off_is_repeated() {
+    let mut bench = Bench::running();
+    bench.hears(verdict());
+    bench.rows.values_mut().for_each(|row| row.phase = Phase::Creating);
+    assert_eq!(bench.moves_the_tip(101), "fetch 1, restart 1");
+}
+
+#[test]
+fn time_spent_on_other_checks_is_no_stall() {
+    let mut bench = Bench::published();
+    bench.moves_the_tip(101);
+    bench.subjects.push(subject(2));
+    assert_eq!(bench.waits(9, true), "fetch 2, restart 2");
+    assert_eq!(bench.waits(9, false), "");
 }
 
 #[test]
