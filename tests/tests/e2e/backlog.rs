@@ -1,7 +1,5 @@
 //! Many heads that the gate hears of at once, as after an installation or an outage.
 
-use std::time::Duration;
-
 use mergegate_tests::emulator::{Effect, Fault, NewPull};
 use mergegate_tests::harness::{Scene, UNIT_FAILS, wait_for};
 
@@ -50,7 +48,7 @@ fn a_head_that_cannot_be_had_holds_up_no_other() {
 }
 
 #[test]
-fn a_stop_does_not_wait_for_many_heads_that_are_each_a_little_slow() {
+fn a_stop_waits_for_none_of_many_heads_that_are_fetched_one_by_one() {
     const SLOW_HEADS: usize = 40;
     let mut scene = Scene::new(POLICY, &[FINE]);
     let (_, green) = scene.open(NewPull::new("green"), &[BETTER]);
@@ -61,13 +59,15 @@ fn a_stop_does_not_wait_for_many_heads_that_are_each_a_little_slow() {
         scene.open(NewPull::new(&name), &[(&name, "")]);
     }
     scene.github.inject(Fault::refuse("GET", "info/refs", 500));
-    scene.github.inject(Fault::new("GET", "info/refs", Effect::Delay(Duration::from_secs(1))).always());
+    scene.github.inject(Fault::new("GET", "info/refs", Effect::Stall).always());
     scene.gate.restart(&scene.github);
     wait_for("the batch to fail", || scene.gate.log().contains("fetching heads one by one").then_some(()));
 
-    scene.admin(&["stop", "--why", "a drill"]).exits(0);
     let before = fetches(&scene);
-    scene.reaches(&green, 2, "completed");
-    let meanwhile = fetches(&scene) - before;
-    assert!(meanwhile < SLOW_HEADS / 2, "{meanwhile}");
+    scene.admin(&["stop", "--why", "a drill"]).exits(0);
+    scene.concludes(&green, 2, "action_required");
+    // No fetch has ended, so only the first few heads have had their turn.
+    let begun = fetches(&scene) - before;
+    assert!(begun < SLOW_HEADS / 2, "{begun}");
+    scene.github.clear_faults();
 }
