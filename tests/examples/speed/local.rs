@@ -121,7 +121,8 @@ pub fn warm_crate() {
         settle_disk();
         timed(&mut project.command(&["check", flag]))
     };
-    let cold = after_a_change("--cold");
     let [warm] = medians(3, [&mut || after_a_change("--fresh")]);
+    // Last, since it replaces the layer that the `cache` folders belong to.
+    let cold = after_a_change("--cold");
     row("A one-line change to hyperfine, `cargo test`, warm", warm, "The same, cold", cold, "ms");
 }
