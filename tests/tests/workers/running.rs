@@ -21,7 +21,10 @@ fn workers_share_the_jobs_and_each_takes_only_what_it_has_slots_for() {
     jobs[1].exit(0);
     WaitingJob::on(&workers[1]).exit(7);
     jobs[0].exit(0);
-    assert_has(&farm.concludes_once(&head, "fail: c: exit code 7").title, "exit code 7");
+    // The three are queued at once, so any of them can be the one that had to wait.
+    let log = workers[1].log();
+    let (last, _) = log.rsplit_once(" job=").and_then(|(_, rest)| rest.split_once(' ')).unwrap();
+    farm.concludes_once(&head, &format!("fail: {last}: exit code 7"));
     assert_eq!(workers.each_ref().map(jobs_taken), [1, 2]);
 }
 
