@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-pub(crate) use self::cgroup::Cgroup;
+pub(crate) use self::cgroup::{Cgroup, oom_kills};
 
 /// bubblewrap's own processes, and the thread that starts it.
 const OWN_PROCESSES: u64 = 8;

@@ -19,7 +19,7 @@ use crate::bubblewrap::Start;
 use crate::ending::{Ending, Limit};
 use crate::folders::VANISHED;
 use crate::launch::{Launch, Ran};
-use crate::limits::Limits;
+use crate::limits::{Limits, oom_kills};
 use crate::mounts::Mounts;
 use crate::store::DAMAGED;
 use crate::usage;
@@ -30,6 +30,8 @@ const DEATH_TIMEOUT: Duration = Duration::from_secs(10);
 /// How a shell reports a process that passed the limit on a file's size.
 const FILE_TOO_LARGE: i32 = 128 + libc::SIGXFSZ;
 const DISK_FULL: &str = "the disk of the gate's data folder was full while it ran; make room there";
+const OUT_OF_MEMORY: &str =
+    "the gate's machine ran out of memory while it ran; give the gate more, or run fewer jobs at once";
 
 /// Returns `None` if bubblewrap says that the command never started. The error `CrossesDevices` says that it
 /// has to run again without overlays.
@@ -48,7 +50,7 @@ pub(crate) fn run(
     process.stdin(Stdio::null()).stdout(stdout).stderr(writer);
     // A server has confirmed at its start that it can make one. Any other command still has the watch on usage.
     let cgroup = status.as_ref().and_then(|_| limits.cgroup().ok()?).map(Arc::new);
-    let member_of = cgroup.clone();
+    let (member_of, oom_kills_before) = (cgroup.clone(), oom_kills());
     // This drops `process`. It holds the pipes' writing ends, which must close for an end of file to come.
     let spawn = move || match member_of {
         Some(cgroup) => cgroup.within(|| process.spawn()),
@@ -121,6 +123,8 @@ pub(crate) fn run(
         Ending::Stopped(Limit::Disk(limits.disk.as_u64()))
     } else if was_disk_full {
         Ending::NotRun(DISK_FULL.into())
+    } else if oom_kills() > oom_kills_before {
+        Ending::NotRun(OUT_OF_MEMORY.into())
     } else {
         return Ok(ending);
     }))

@@ -1,4 +1,4 @@
-//! A limit on processes for root, whom the kernel exempts from `ulimit -u`.
+//! What cgroups add: a limit on processes for root, whom `ulimit -u` exempts, and a count of OOM kills.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ const YOUNGEST_ABANDONED: Duration = Duration::from_secs(60);
 
 /// The cgroup of this process. Those of its jobs lie below it, so that its own limits go on holding.
 static OWN: LazyLock<Parent> = LazyLock::new(|| {
-    let parent = Parent::find(&fs::read_to_string("/proc/self/cgroup").unwrap_or_default());
+    let parent = Parent::find("pids");
     for (path, age) in folders_by_age(&parent.path) {
         if age > YOUNGEST_ABANDONED
             && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
@@ -37,20 +37,30 @@ struct Parent {
 }
 
 impl Parent {
-    fn find(memberships: &str) -> Self {
+    fn find(controller: &str) -> Self {
+        let memberships = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
         let path_in = |controller: &str| {
             let mut lines = memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
             lines
                 .find(|(controllers, _)| *controllers == controller)
                 .map(|(_, path)| path.trim_start_matches('/'))
         };
-        let (mount, path, is_v2) = match path_in("pids") {
-            Some(path) => (Path::new(MOUNT).join("pids"), path, false),
+        let (mount, path, is_v2) = match path_in(controller) {
+            Some(path) => (Path::new(MOUNT).join(controller), path, false),
             None => (MOUNT.into(), path_in("").unwrap_or_default(), true),
         };
         // A container may have its own cgroup mounted as the root.
         Self { path: Some(mount.join(path)).filter(|path| path.is_dir()).unwrap_or(mount), is_v2 }
     }
+}
+
+/// How many processes the kernel has killed for want of memory: in this process's cgroup, so that a
+/// neighbour's trouble is left out, or on the whole machine where the cgroup keeps no count.
+pub(crate) fn oom_kills() -> Option<u64> {
+    let own = Parent::find("memory");
+    let events = own.path.join(if own.is_v2 { "memory.events" } else { "memory.oom_control" });
+    let counts = fs::read_to_string(events).or_else(|_| fs::read_to_string("/proc/vmstat")).ok()?;
+    counts.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }
 
 pub(crate) struct Cgroup(PathBuf);

@@ -180,3 +180,26 @@ fn a_disk_that_something_else_fills_is_an_error_and_leaves_no_mark() {
     assert_has(&free, r#""verdict":"pass""#);
     assert_lacks(&free, "flaky");
 }
+
+#[test]
+fn a_run_during_which_the_machine_runs_out_of_memory_is_an_error() {
+    let run = "touch started; until test -e go; do sleep 0.05; done; kill -9 $$";
+    let project = Project::new(&oracle(run, ""), &[]);
+    // Only root can make a cgroup run out of memory, so the test keeps the count, in both versions' files.
+    let script = r#"d=$MERGEGATE_DATA_DIR; c=/sys/fs/cgroup; mount -t tmpfs tmpfs $c && mkdir $c/memory || exit 9
+        count() { printf 'oom_kill_disable 0\noom_kill %s\n' $1 | tee $c/memory.events >$c/memory/memory.oom_control; }
+        count 3
+        for memory in short enough; do
+            "$@" >"../$memory.json" &
+            until test -e "$d"/scratch/*/tree/started; do sleep 0.05; kill -0 $! || exit 9; done
+            count 4
+            touch "$(echo "$d"/scratch/*/tree)/go"; wait
+        done"#;
+    let wrapper = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script, "sh"];
+    run_through(&wrapper, &project.command(&["check", "--json"])).exits(0);
+
+    let [short, enough] = ["../short.json", "../enough.json"].map(|name| project.read(name));
+    assert_has(&short, r#""verdict":"error""#);
+    assert_has(&short, "ran out of memory while it ran; give the gate more");
+    assert_has(&enough, r#""verdict":"fail""#);
+}
