@@ -90,9 +90,9 @@ mod tests {
     #[test]
     fn a_file_has_the_paths_of_the_links_that_lead_to_it() {
         let links =
-            [("web/limit", "../shared/limit"), ("shared", "./api/"), ("out", "../api"), ("root", "/api")];
-        assert_eq!(aliases(&links, "api/limit")[..2], ["shared/limit", "web/limit"]);
-        assert_eq!(aliases(&links, "shared"), ["web/limit"]);
+            [("web/limit", "../common/limit"), ("common", "./api/"), ("out", "../api"), ("root", "/api")];
+        assert_eq!(aliases(&links, "api/limit")[..2], ["common/limit", "web/limit"]);
+        assert_eq!(aliases(&links, "common"), ["web/limit"]);
         assert!(aliases(&links, "apis/limit").is_empty());
     }
 
