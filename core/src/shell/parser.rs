@@ -1,261 +1,315 @@
-//! A recursive descent through the grammar of `sh`. Each function gives `None` for a syntax error.
+//! The grammar of `sh`. Each rule notes what it finds in the input's state.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
+use winnow::ascii::digit0;
+use winnow::combinator::{
+    alt, cut_err, delimited, dispatch, fail, not, opt, peek, preceded, repeat, repeat_till, terminated,
+};
+use winnow::error::{EmptyError, ErrMode};
+use winnow::stream::{Location, Stream};
+use winnow::token::{any, none_of, take_till};
+use winnow::{LocatingSlice, Parser, Stateful};
+
 use super::script::{Pipeline, Place, Script, SimpleCommand, Word};
 
 const MAX_DEPTH: usize = 64;
-/// Longest first.
-const OPERATORS: &[&str] = &[
-    "<<<", "<<-", "<<", ">>", "<&", ">&", "<>", ">|", "&&", "||", ";;", "<", ">", "|", "&", ";", "(", ")",
-    "\n",
-];
+const WORD_ENDS: [char; 10] = [' ', '\t', '\n', '|', '&', ';', '<', '>', '(', ')'];
+const OPENERS: &[&str] = &["(", "{", "if", "while", "until", "for", "case", "[["];
 const CLOSERS: &[&str] = &["", ")", ";;", "}", "then", "elif", "else", "fi", "do", "done", "esac"];
 
-/// `None` for a text that `sh` would refuse, or that is nested too deep.
-pub fn parse(text: &str) -> Option<Script> {
-    let mut parser = Parser {
-        text,
-        at: 0,
-        next: None,
-        taken_to: 0,
-        depth: 0,
-        here_documents: Vec::new(),
-        functions: Vec::new(),
-        script: Script::default(),
-    };
-    parser.list()?;
-    parser.expect("")?;
-    parser.place_functions();
-    Some(parser.script)
-}
+type Input<'a> = Stateful<LocatingSlice<&'a str>, State>;
+type Error = ErrMode<EmptyError>;
+type Parsed<T = ()> = Result<T, Error>;
 
-struct Token {
-    /// Empty at the end of the text.
-    span: Range<usize>,
-    /// Without its quotes. `None` for an operator.
-    word: Option<String>,
-}
-
-/// How many pipelines and commands have been found.
-#[derive(Clone, Copy)]
-struct Mark(usize, usize);
-
-struct Parser<'a> {
-    text: &'a str,
-    at: usize,
-    next: Option<Token>,
-    /// The end of the last token that was taken.
-    taken_to: usize,
+#[derive(Debug, Default)]
+struct State {
+    script: Script,
     depth: usize,
     /// The delimiters of those that start on the next line, and whether tabs may come before each.
     here_documents: Vec<(String, bool)>,
-    functions: Vec<(String, Mark, Mark)>,
-    script: Script,
+    functions: Vec<(String, Range<Mark>)>,
 }
 
-impl<'a> Parser<'a> {
-    fn list(&mut self) -> Option<()> {
-        self.skip_newlines()?;
-        while !CLOSERS.contains(&self.peek()?) {
-            let start = self.mark();
-            self.and_or()?;
-            if self.accept("&")? {
-                self.place_since(start, Place::Condition);
-            } else if !self.accept(";")? && !self.accept("\n")? {
+/// How many pipelines and commands have been found.
+#[derive(Debug, Clone, Copy)]
+struct Mark(usize, usize);
+
+/// `None` for a text that `sh` would refuse, or that is nested too deep.
+pub fn parse(text: &str) -> Option<Script> {
+    let mut input = Input { input: LocatingSlice::new(text), state: State::default() };
+    (list, token("")).parse_next(&mut input).ok()?;
+    input.state.place_functions();
+    Some(input.state.script)
+}
+
+fn list(input: &mut Input<'_>) -> Parsed {
+    newlines(input)?;
+    while !CLOSERS.contains(&peek(lexeme).parse_next(input)?) {
+        let found = marked(and_or).parse_next(input)?;
+        match opt(terminated(alt((token("&"), token(";"), newline)), newlines)).parse_next(input)? {
+            Some("&") => input.state.place(found, Place::Condition),
+            Some(_) => {}
+            None => break,
+        }
+    }
+    Ok(())
+}
+
+fn and_or(input: &mut Input<'_>) -> Parsed {
+    loop {
+        let operator = alt((token("&&").value(Place::BeforeAnd), token("||").value(Place::BeforeOr)));
+        let (found, place) = (marked(pipeline), opt(terminated(operator, newlines))).parse_next(input)?;
+        let Some(place) = place else { return Ok(()) };
+        input.state.place(found, place);
+    }
+}
+
+fn pipeline(input: &mut Input<'_>) -> Parsed {
+    alt((preceded(token("!"), condition(stages)), stages)).parse_next(input)
+}
+
+fn stages(input: &mut Input<'_>) -> Parsed {
+    let mut stages = Vec::new();
+    loop {
+        let (found, span) = preceded(blanks, marked(nested(command)).with_span()).parse_next(input)?;
+        stages.push(span);
+        let Some(_) = opt((token("|"), newlines)).parse_next(input)? else { break };
+        input.state.redirect(found);
+    }
+    if stages.len() > 1 {
+        input.state.script.pipelines.push(Pipeline { stages, place: Place::Statement });
+    }
+    Ok(())
+}
+
+fn command(input: &mut Input<'_>) -> Parsed {
+    if !OPENERS.contains(&peek(lexeme).parse_next(input)?) {
+        return simple_command(input);
+    }
+    let body = dispatch! {lexeme;
+        "(" => terminated(list, token(")")),
+        "{" => terminated(list, token("}")),
+        "if" => if_clause,
+        "while" | "until" => terminated(condition(list), loop_body),
+        "for" => for_clause,
+        "case" => case_clause,
+        _ => skip_up_to("]]"),
+    };
+    let (found, redirections): (_, usize) = (marked(body), repeat(0.., redirection)).parse_next(input)?;
+    if redirections > 0 {
+        input.state.redirect(found);
+    }
+    Ok(())
+}
+
+fn if_clause(input: &mut Input<'_>) -> Parsed {
+    let branch = || (condition(list), token("then"), list);
+    (branch(), many((token("elif"), branch())), opt((token("else"), list)), token("fi"))
+        .void()
+        .parse_next(input)
+}
+
+fn for_clause(input: &mut Input<'_>) -> Parsed {
+    let values = (token("in"), many(word), any_token);
+    (any_token, newlines, opt(values), opt(token(";")), newlines, loop_body).void().parse_next(input)
+}
+
+fn loop_body(input: &mut Input<'_>) -> Parsed {
+    delimited(token("do"), list, token("done")).parse_next(input)
+}
+
+fn case_clause(input: &mut Input<'_>) -> Parsed {
+    let item = (skip_up_to(")"), list, alt((token(";;"), peek(token("esac")))), newlines);
+    (any_token, newlines, token("in"), newlines, up_to(token("esac"), item)).void().parse_next(input)
+}
+
+fn simple_command(input: &mut Input<'_>) -> Parsed {
+    let (mut words, mut is_redirected, start) = (Vec::<Word>::new(), false, input.current_token_start());
+    loop {
+        if opt(redirection).parse_next(input)?.is_some() {
+            is_redirected = true;
+        } else if let Some((text, written)) = opt(preceded(blanks, word.with_taken())).parse_next(input)? {
+            let name = written.split_once('=').map(|(name, _)| name);
+            if !words.is_empty()
+                || name.is_none_or(|name| name.contains(|c: char| !c.is_alphanumeric() && c != '_'))
+            {
+                words.push(Word { text, end: input.previous_token_end() });
+            }
+        } else if let [name] = words.as_slice()
+            && opt((token("("), token(")"), newlines)).parse_next(input)?.is_some()
+        {
+            let body = marked(nested(command)).parse_next(input)?;
+            input.state.functions.push((name.text.clone(), body));
+            return Ok(());
+        // An array, where `sh` is bash.
+        } else if opt((token("("), skip_up_to(")"))).parse_next(input)?.is_none() {
+            break;
+        }
+    }
+    if !words.is_empty() {
+        input.state.script.commands.push(SimpleCommand { words, is_redirected, place: Place::Statement });
+    }
+    if input.current_token_start() > start { Ok(()) } else { fail(input) }
+}
+
+fn redirection(input: &mut Input<'_>) -> Parsed {
+    let operator = preceded(blanks, redirection_operator).parse_next(input)?;
+    let target = cut_err(alt(((token("("), substitution).value(None), word.map(Some)))).parse_next(input)?;
+    if let (Some(delimiter), "<<" | "<<-") = (target, operator) {
+        input.state.here_documents.push((delimiter, operator == "<<-"));
+    }
+    Ok(())
+}
+
+/// Up to its closing parenthesis. What is in it is forgotten.
+fn substitution(input: &mut Input<'_>) -> Parsed {
+    let (Mark(pipelines, commands), functions) = (input.state.mark(), input.state.functions.len());
+    (list, token(")")).parse_next(input)?;
+    input.state.script.pipelines.truncate(pipelines);
+    input.state.script.commands.truncate(commands);
+    input.state.functions.truncate(functions);
+    Ok(())
+}
+
+/// Without its quotes.
+fn word(input: &mut Input<'_>) -> Parsed<String> {
+    let part = preceded(peek(none_of(WORD_ENDS)), cut_err(|input: &mut _| part_of_word(input, false)));
+    preceded((blanks, not(operator)), repeat(1.., part)).parse_next(input)
+}
+
+/// One character, or one whole quotation or expansion.
+fn part_of_word(input: &mut Input<'_>, is_quoted: bool) -> Parsed<String> {
+    let parts_up_to = |closer, is_quoted| {
+        let part = preceded(not(closer), move |input: &mut _| part_of_word(input, is_quoted));
+        nested(terminated(repeat::<_, _, String, _, _>(0.., part), closer))
+    };
+    dispatch! {alt(("$((", "$(", "${", any.take()));
+        "\\" => opt(any).map(|escaped| String::from_iter(escaped.filter(|escaped| *escaped != '\n'))),
+        "'" if !is_quoted => terminated(take_till(0.., '\''), '\'').map(String::from),
+        "\"" => parts_up_to('"', true),
+        "`" => up_to('`', (opt('\\'), any)).default_value(),
+        "$((" => arithmetic.default_value(),
+        "$(" => nested(substitution).default_value(),
+        "${" => parts_up_to('}', is_quoted).map(|inside| format!("${inside}")),
+        plain => |input: &mut Input<'_>| {
+            let odd_space = &mut input.state.script.odd_space;
+            *odd_space = odd_space.or(plain.chars().find(|c| !is_quoted && looks_like_a_space(*c)));
+            Ok(plain.to_owned())
+        },
+    }
+    .parse_next(input)
+}
+
+fn looks_like_a_space(character: char) -> bool {
+    (character.is_whitespace() && !character.is_ascii())
+        || matches!(character, '\u{200b}' | '\u{2060}' | '\u{feff}')
+}
+
+/// What follows `$((`.
+fn arithmetic(input: &mut Input<'_>) -> Parsed {
+    let mut open = 2_usize;
+    while open > 0 {
+        let character = any.parse_next(input)?;
+        open = open + usize::from(character == '(') - usize::from(character == ')');
+    }
+    Ok(())
+}
+
+fn token<'a>(text: &'static str) -> impl Parser<Input<'a>, &'a str, Error> {
+    lexeme.verify(move |found: &str| found == text)
+}
+
+/// An operator, or a word as it is written, so that a quoted one is no keyword. Empty at the end of the text.
+fn lexeme<'a>(input: &mut Input<'a>) -> Parsed<&'a str> {
+    preceded(blanks, alt((operator, take_till(0.., WORD_ENDS)))).parse_next(input)
+}
+
+fn operator<'a>(input: &mut Input<'a>) -> Parsed<&'a str> {
+    alt((redirection_operator, alt(["&&", "||", ";;", "|", "&", ";", "(", ")", "\n"]))).parse_next(input)
+}
+
+fn redirection_operator<'a>(input: &mut Input<'a>) -> Parsed<&'a str> {
+    preceded(digit0, alt(["<<<", "<<-", "<<", ">>", "<&", ">&", "<>", ">|", "<", ">"])).parse_next(input)
+}
+
+/// With any comment after them.
+fn blanks(input: &mut Input<'_>) -> Parsed {
+    (many(alt((" ", "\t", "\\\n"))), opt(('#', take_till(0.., '\n')))).void().parse_next(input)
+}
+
+/// Skips the here-documents that follow it.
+fn newline<'a>(input: &mut Input<'a>) -> Parsed<&'a str> {
+    let newline = token("\n").parse_next(input)?;
+    for (delimiter, may_have_tabs) in std::mem::take(&mut input.state.here_documents) {
+        while input.eof_offset() > 0 {
+            let line = terminated(take_till(0.., '\n'), opt('\n')).parse_next(input)?;
+            if delimiter == if may_have_tabs { line.trim_start_matches('\t') } else { line } {
                 break;
             }
-            self.skip_newlines()?;
-        }
-        Some(())
-    }
-
-    fn and_or(&mut self) -> Option<()> {
-        loop {
-            let start = self.mark();
-            self.pipeline()?;
-            let place = match self.peek()? {
-                "&&" => Place::BeforeAnd,
-                "||" => Place::BeforeOr,
-                _ => return Some(()),
-            };
-            self.take()?;
-            self.place_since(start, place);
-            self.skip_newlines()?;
         }
     }
+    Ok(newline)
+}
 
-    fn pipeline(&mut self) -> Option<()> {
-        let (start, is_negated) = (self.mark(), self.accept("!")?);
-        let mut stages = Vec::new();
-        loop {
-            self.peek()?;
-            let (from, commands) = (self.next.as_ref()?.span.start, self.script.commands.len());
-            self.nested(Self::command)?;
-            stages.push(from..self.taken_to);
-            if !self.accept("|")? {
-                break;
-            }
-            self.script.commands[commands..].iter_mut().for_each(|command| command.is_redirected = true);
-            self.skip_newlines()?;
-        }
-        if stages.len() > 1 {
-            self.script.pipelines.push(Pipeline { stages, place: Place::Statement });
-        }
-        if is_negated {
-            self.place_since(start, Place::Condition);
-        }
-        Some(())
+fn newlines(input: &mut Input<'_>) -> Parsed {
+    many(newline).parse_next(input)
+}
+
+fn any_token(input: &mut Input<'_>) -> Parsed {
+    alt((word.void(), newline.void(), (blanks, operator).void())).parse_next(input)
+}
+
+fn skip_up_to<'a>(closer: &'static str) -> impl Parser<Input<'a>, (), Error> {
+    up_to(token(closer), any_token)
+}
+
+fn up_to<'a, C, T>(
+    closer: impl Parser<Input<'a>, C, Error>,
+    each: impl Parser<Input<'a>, T, Error>,
+) -> impl Parser<Input<'a>, (), Error> {
+    cut_err(repeat_till(0.., each, closer)).map(|((), _)| ())
+}
+
+fn many<'a, T>(each: impl Parser<Input<'a>, T, Error>) -> impl Parser<Input<'a>, (), Error> {
+    repeat(0.., each)
+}
+
+/// Every rule that can contain itself goes through here. Its failure is final, so no text is read twice.
+fn nested<'a, T>(mut rule: impl Parser<Input<'a>, T, Error>) -> impl Parser<Input<'a>, T, Error> {
+    cut_err(move |input: &mut Input<'a>| {
+        input.state.depth += 1;
+        let parsed = if input.state.depth <= MAX_DEPTH { rule.parse_next(input) } else { fail(input) };
+        input.state.depth -= 1;
+        parsed
+    })
+}
+
+/// Gives the pipelines and commands that `rule` finds.
+fn marked<'a>(mut rule: impl Parser<Input<'a>, (), Error>) -> impl Parser<Input<'a>, Range<Mark>, Error> {
+    move |input: &mut Input<'a>| {
+        let start = input.state.mark();
+        rule.parse_next(input).map(|()| start..input.state.mark())
     }
+}
 
-    fn command(&mut self) -> Option<()> {
-        let (opener, commands) = (self.peek()?, self.script.commands.len());
-        if !["(", "{", "if", "while", "until", "for", "case", "[["].contains(&opener) {
-            return self.simple_command();
-        }
-        self.take()?;
-        match opener {
-            "(" => self.list_up_to(")")?,
-            "{" => self.list_up_to("}")?,
-            "if" => self.if_clause()?,
-            "while" | "until" => self.condition("do").and_then(|()| self.list_up_to("done"))?,
-            "for" => self.for_clause()?,
-            "case" => self.case_clause()?,
-            _ => self.skip_up_to("]]")?,
-        }
-        while self.redirection()? {
-            self.script.commands[commands..].iter_mut().for_each(|command| command.is_redirected = true);
-        }
-        Some(())
+fn condition<'a>(rule: fn(&mut Input<'a>) -> Parsed) -> impl Parser<Input<'a>, (), Error> {
+    move |input: &mut Input<'a>| {
+        marked(rule).parse_next(input).map(|found| input.state.place(found, Place::Condition))
     }
+}
 
-    fn list_up_to(&mut self, closer: &str) -> Option<()> {
-        self.list()?;
-        self.expect(closer)
-    }
-
-    fn condition(&mut self, closer: &str) -> Option<()> {
-        let start = self.mark();
-        self.list_up_to(closer)?;
-        self.place_since(start, Place::Condition);
-        Some(())
-    }
-
-    fn if_clause(&mut self) -> Option<()> {
-        loop {
-            self.condition("then")?;
-            self.list()?;
-            if !self.accept("elif")? {
-                self.accept("else")?;
-                return self.list_up_to("fi");
-            }
-        }
-    }
-
-    fn for_clause(&mut self) -> Option<()> {
-        self.take()?;
-        self.skip_newlines()?;
-        if self.accept("in")? {
-            while self.take()?.word.is_some() {}
-        }
-        self.accept(";")?;
-        self.skip_newlines()?;
-        self.expect("do")?;
-        self.list_up_to("done")
-    }
-
-    fn case_clause(&mut self) -> Option<()> {
-        self.take()?;
-        self.skip_newlines()?;
-        self.expect("in")?;
-        loop {
-            self.skip_newlines()?;
-            if self.accept("esac")? {
-                return Some(());
-            }
-            self.skip_up_to(")")?;
-            self.list()?;
-            if !self.accept(";;")? {
-                return self.expect("esac");
-            }
-        }
-    }
-
-    fn simple_command(&mut self) -> Option<()> {
-        let (mut words, mut is_redirected, before) = (Vec::<Word>::new(), false, self.taken_to);
-        loop {
-            if self.redirection()? {
-                is_redirected = true;
-            } else if self.next.as_ref()?.word.is_some() {
-                let Token { span, word } = self.take()?;
-                let name = self.text[span.clone()].split_once('=').map(|(name, _)| name);
-                let assigns = name.is_some_and(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'));
-                words.extend(
-                    word.filter(|_| !assigns || !words.is_empty()).map(|text| Word { text, end: span.end }),
-                );
-            } else if !self.accept("(")? {
-                break;
-            } else if words.len() == 1 && self.accept(")")? {
-                let start = self.mark();
-                self.skip_newlines()?;
-                self.nested(Self::command)?;
-                self.functions.push((words.pop()?.text, start, self.mark()));
-                return Some(());
-            } else {
-                // An array, where `sh` is bash.
-                self.skip_up_to(")")?;
-            }
-        }
-        if !words.is_empty() {
-            self.script.commands.push(SimpleCommand { words, is_redirected, place: Place::Statement });
-        }
-        (self.taken_to > before).then_some(())
-    }
-
-    /// Returns whether there was one.
-    fn redirection(&mut self) -> Option<bool> {
-        let operator = self.peek()?.trim_start_matches(|c: char| c.is_ascii_digit());
-        if self.next.as_ref()?.word.is_some() || !operator.starts_with(['<', '>']) {
-            return Some(false);
-        }
-        self.take()?;
-        if self.accept("(")? {
-            return self.substitution().map(|()| true);
-        }
-        let target = self.take()?.word?;
-        if matches!(operator, "<<" | "<<-") {
-            self.here_documents.push((target, operator == "<<-"));
-        }
-        Some(true)
-    }
-
-    /// Up to its closing parenthesis.
-    fn substitution(&mut self) -> Option<()> {
-        let (Mark(pipelines, commands), functions) = (self.mark(), self.functions.len());
-        self.list_up_to(")")?;
-        self.script.pipelines.truncate(pipelines);
-        self.script.commands.truncate(commands);
-        self.functions.truncate(functions);
-        Some(())
-    }
-
-    fn nested(&mut self, read: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
-        self.depth += 1;
-        (self.depth <= MAX_DEPTH).then(|| read(self))??;
-        self.depth -= 1;
-        Some(())
-    }
-
+impl State {
     fn mark(&self) -> Mark {
         Mark(self.script.pipelines.len(), self.script.commands.len())
     }
 
-    fn place_since(&mut self, start: Mark, outer: Place) {
-        self.place(start, self.mark(), outer);
+    fn redirect(&mut self, Range { start, end }: Range<Mark>) {
+        self.script.commands[start.1..end.1].iter_mut().for_each(|command| command.is_redirected = true);
     }
 
-    fn place(&mut self, start: Mark, end: Mark, outer: Place) {
+    fn place(&mut self, Range { start, end }: Range<Mark>, outer: Place) {
         let pipelines = self.script.pipelines[start.0..end.0].iter_mut().map(|pipeline| &mut pipeline.place);
         let commands = self.script.commands[start.1..end.1].iter_mut().map(|command| &mut command.place);
         pipelines.chain(commands).for_each(|place| *place = place.within(outer));
@@ -267,147 +321,9 @@ impl<'a> Parser<'a> {
         for (at, command) in self.script.commands.iter().enumerate() {
             calls.entry(command.program().to_owned()).or_default().push(at);
         }
-        while let Some((name, start, end)) = self.functions.pop() {
+        while let Some((name, body)) = self.functions.pop() {
             let places = calls.remove(&name).into_iter().flatten().map(|at| self.script.commands[at].place);
-            self.place(start, end, places.fold(Place::Statement, Place::within));
+            self.place(body, places.fold(Place::Statement, Place::within));
         }
-    }
-
-    fn skip_newlines(&mut self) -> Option<()> {
-        while self.accept("\n")? {}
-        Some(())
-    }
-
-    fn skip_up_to(&mut self, closer: &str) -> Option<()> {
-        while !self.accept(closer)? {
-            self.take().filter(|token| !token.span.is_empty())?;
-        }
-        Some(())
-    }
-
-    fn expect(&mut self, text: &str) -> Option<()> {
-        self.accept(text)?.then_some(())
-    }
-
-    fn accept(&mut self, text: &str) -> Option<bool> {
-        let is_next = self.peek()? == text;
-        if is_next {
-            self.take()?;
-        }
-        Some(is_next)
-    }
-
-    fn take(&mut self) -> Option<Token> {
-        self.peek()?;
-        self.next.take().inspect(|token| self.taken_to = token.span.end)
-    }
-
-    /// The next token as it is written, so that a quoted word is no keyword.
-    fn peek(&mut self) -> Option<&'a str> {
-        if self.next.is_none() {
-            let taken_to = self.taken_to;
-            self.next = Some(self.token()?);
-            self.taken_to = taken_to;
-        }
-        self.text.get(self.next.as_ref()?.span.clone())
-    }
-
-    fn rest(&self) -> &'a str {
-        &self.text[self.at..]
-    }
-
-    fn eat(&mut self, start: &str) -> bool {
-        let is_there = self.rest().starts_with(start);
-        self.at += if is_there { start.len() } else { 0 };
-        is_there
-    }
-
-    fn character(&mut self) -> Option<char> {
-        self.rest().chars().next().inspect(|character| self.at += character.len_utf8())
-    }
-
-    fn token(&mut self) -> Option<Token> {
-        while self.eat(" ") || self.eat("\t") || self.eat("\\\n") {}
-        if self.eat("#") {
-            self.at += self.rest().find('\n').unwrap_or(self.rest().len());
-        }
-        let start = self.at;
-        let after_number = self.rest().trim_start_matches(|c: char| c.is_ascii_digit());
-        if after_number.starts_with(['<', '>']) {
-            self.at = self.text.len() - after_number.len();
-        }
-        if self.rest().is_empty() || OPERATORS.iter().any(|operator| self.eat(operator)) {
-            let span = start..self.at;
-            if &self.text[span.clone()] == "\n" {
-                self.skip_here_documents();
-            }
-            return Some(Token { span, word: None });
-        }
-        let mut word = String::new();
-        while self.rest().starts_with(|c| !" \t\n|&;<>()".contains(c)) {
-            self.part_of_word(&mut word, false)?;
-        }
-        Some(Token { span: start..self.at, word: Some(word) })
-    }
-
-    fn skip_here_documents(&mut self) {
-        for (delimiter, may_have_tabs) in std::mem::take(&mut self.here_documents) {
-            for line in self.rest().split_inclusive('\n') {
-                self.at += line.len();
-                let line = line.trim_end_matches('\n');
-                if delimiter == if may_have_tabs { line.trim_start_matches('\t') } else { line } {
-                    break;
-                }
-            }
-        }
-    }
-
-    /// One character, or one whole quotation or expansion.
-    fn part_of_word(&mut self, word: &mut String, is_quoted: bool) -> Option<()> {
-        match self.character()? {
-            '\\' => word.extend(self.character().filter(|escaped| *escaped != '\n')),
-            '\'' if !is_quoted => {
-                let (inside, _) = self.rest().split_once('\'')?;
-                word.push_str(inside);
-                self.at += inside.len() + 1;
-            }
-            '"' => self.parts_up_to("\"", word, true)?,
-            '`' => {
-                while !self.eat("`") {
-                    self.eat("\\");
-                    self.character()?;
-                }
-            }
-            '$' if self.eat("((") => {
-                let mut open = 2_usize;
-                while open > 0 {
-                    let character = self.character()?;
-                    open = open + usize::from(character == '(') - usize::from(character == ')');
-                }
-            }
-            '$' if self.eat("(") => self.nested(Self::substitution)?,
-            '$' if self.eat("{") => {
-                word.push('$');
-                self.parts_up_to("}", word, is_quoted)?;
-            }
-            character => {
-                let looks_like_a_space = (character.is_whitespace() && !character.is_ascii())
-                    || matches!(character, '\u{200b}' | '\u{2060}' | '\u{feff}');
-                if looks_like_a_space && !is_quoted {
-                    self.script.odd_space.get_or_insert(character);
-                }
-                word.push(character);
-            }
-        }
-        Some(())
-    }
-
-    fn parts_up_to(&mut self, closer: &str, word: &mut String, is_quoted: bool) -> Option<()> {
-        self.nested(|parser| {
-            while !parser.eat(closer) {
-                parser.part_of_word(word, is_quoted)?;
-            }
-            Some(())
-        })
     }
 }
