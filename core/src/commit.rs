@@ -61,6 +61,7 @@ mod tests {
             (commit.short(), serde_json::to_value(commit).unwrap()),
             ("0123456789", text.as_str().into())
         );
+        assert_eq!(format!("{commit:>6.4}"), "  0123");
         for bad in ["", "main", &text[1..], &text.to_uppercase(), &format!("{text}0"), &"é".repeat(20)] {
             assert!(bad.parse::<CommitId>().is_err(), "{bad}");
         }

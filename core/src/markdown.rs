@@ -7,7 +7,7 @@ const WORD_JOINER: char = '\u{2060}';
 
 /// One line with no control characters, cut to `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let line = plain_text(text.replace(['\n', '\r'], " ").as_bytes());
+    let line = crate::one_line(text);
     match line.char_indices().nth(limit) {
         Some((end, _)) => format!("{}…", &line[..end]),
         None => line,
