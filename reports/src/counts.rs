@@ -42,20 +42,17 @@ impl Counts {
         self.skipped += usize::from(outcome == Outcome::Skipped);
     }
 
-    pub(crate) fn since(self, before: Self) -> Self {
-        Self {
-            tests: self.tests - before.tests,
-            failures: self.failures - before.failures,
-            skipped: self.skipped - before.skipped,
-            ..self
-        }
+    pub(crate) fn add(&mut self, inner: Self) {
+        self.tests += inner.tests;
+        self.failures += inner.failures;
+        self.skipped += inner.skipped;
     }
 
     /// As if the cases had shown what their suite states, so that the suites around it do not say so again.
-    pub(crate) fn with_shortfall(self, stated: Self, shown: Self) -> Self {
+    pub(crate) fn at_least(self, stated: Self) -> Self {
         Self {
-            failures: self.failures + stated.failures.saturating_sub(shown.failures),
-            skipped: self.skipped + stated.skipped.saturating_sub(shown.skipped),
+            failures: self.failures.max(stated.failures),
+            skipped: self.skipped.max(stated.skipped),
             ..self
         }
     }

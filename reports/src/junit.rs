@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use encoding_rs::{Encoding, UTF_8};
+use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
@@ -12,6 +13,7 @@ use crate::results::{Outcome, Tests};
 use crate::runners::profiles;
 
 const MAX_DEPTH: usize = 100;
+const FAILURES: &[&str] = &["failure", "error", "rerunFailure", "rerunError"];
 
 /// Each completes "the report …".
 #[derive(Debug, thiserror::Error)]
@@ -34,20 +36,14 @@ pub fn read_junit(bytes: &[u8], tests: &mut Tests) -> Result<(), JunitError> {
     let (xml, ..) = declared_encoding(bytes).unwrap_or(UTF_8).decode(bytes);
     let mut reader = Reader::from_str(&xml);
     reader.config_mut().expand_empty_elements = true;
-    let mut document = Document::default();
-    loop {
-        match reader.read_event()? {
-            Event::Start(element) => document.start(&element)?,
-            Event::End(_) => document.end(),
-            Event::Text(text) => document.text(&text),
-            Event::CData(text) => document.text(&text),
-            Event::GeneralRef(name) => {
-                document.text(&quick_xml::escape::unescape(&format!("&{};", &*name)).unwrap_or_default())
-            }
-            Event::Eof if document.has_root && document.open.is_empty() => break,
-            Event::Eof => return Err(JunitError::CutOff),
-            _ => {}
+    let mut document = Document { reader, depth: 0, cases: Vec::new(), shown: Counts::default() };
+    let mut root = Some(document.next_child(None)?.ok_or(JunitError::CutOff)?);
+    while let Some(element) = root {
+        match name_of(&element) {
+            "testsuites" | "testsuite" => document.suite(&element, Rc::default())?,
+            other => return Err(JunitError::OtherRoot(other.to_owned())),
         }
+        root = document.next_child(None)?;
     }
     document.cases.into_iter().for_each(|case| tests.add(&case.id, case.test));
     Ok(())
@@ -59,155 +55,133 @@ fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     Some(Encoding::for_label(declaration.encoding()?.ok()?.as_bytes())?.output_encoding())
 }
 
-#[derive(Default)]
-struct Document {
+struct Document<'a> {
+    reader: Reader<&'a [u8]>,
+    depth: usize,
     cases: Vec<Case>,
-    /// What the cases have shown so far, in the terms in which suites count.
-    marks: Counts,
-    open: Vec<Element>,
-    case: Option<Case>,
-    has_root: bool,
+    /// What the cases of the open suite have shown so far, in the terms in which suites count.
+    shown: Counts,
 }
 
-enum Element {
-    Suite(OpenSuite),
-    Case,
-    Failure,
-    Other,
-}
-
-struct OpenSuite {
-    name: Option<String>,
-    /// As in [`Case::suites`], with its own name.
-    path: Rc<str>,
-    stated: Counts,
-    first_case: usize,
-    marks_before: Counts,
-    has_suites: bool,
-}
-
-impl Document {
-    fn start(&mut self, element: &BytesStart<'_>) -> Result<(), JunitError> {
-        let name = element.local_name().into_inner();
-        if self.open.is_empty() && !matches!(name, "testsuites" | "testsuite") {
-            return Err(JunitError::OtherRoot(name.to_owned()));
-        } else if self.open.len() >= MAX_DEPTH {
-            return Err(JunitError::TooDeep);
-        }
-        self.has_root = true;
-        self.marks.add_element(name);
-        let is_in_case = matches!(self.open.last(), Some(Element::Case));
-        let opened = match (name, &mut self.case) {
-            ("testsuite" | "testsuites", None) => self.start_suite(element, name == "testsuite"),
-            ("testcase", None) => self.start_case(element),
-            ("testcase", Some(_)) => return Err(JunitError::NestedCase),
-            ("failure" | "error" | "rerunFailure" | "rerunError", Some(case)) => {
-                case.test.outcome = Outcome::Failed;
-                case.test.message.push_str(&format!("{}\n", attribute(element, "message")));
-                Element::Failure
-            }
-            ("failure" | "error", None) => {
-                self.add_suite_failure(&self.suites(), attribute(element, "message"));
-                Element::Other
-            }
-            (_, Some(case)) => {
-                match name {
-                    "flakyFailure" | "flakyError" => case.test.flaky = true,
-                    "property" => {
-                        case.properties.push((attribute(element, "name"), attribute(element, "value")))
-                    }
-                    "skipped" => {
-                        case.skips.push((attribute(element, "type"), attribute(element, "message")));
-                        case.skip();
-                    }
-                    "system-out" | "system-err" | "properties" | "attachments" | "warning" => {}
-                    _ if is_in_case => case.skip(),
-                    _ => {}
+impl<'a> Document<'a> {
+    /// Enters the open element's next child, or leaves that element at its end. `text` gets what is on the way.
+    fn next_child(&mut self, mut text: Option<&mut String>) -> Result<Option<BytesStart<'a>>, JunitError> {
+        loop {
+            match (self.reader.read_event()?, &mut text) {
+                (Event::Start(_), _) if self.depth == MAX_DEPTH => return Err(JunitError::TooDeep),
+                (Event::Start(child), _) => {
+                    self.depth += 1;
+                    self.shown.add_element(name_of(&child));
+                    return Ok(Some(child));
                 }
-                Element::Other
+                (Event::Eof, _) if self.depth > 0 => return Err(JunitError::CutOff),
+                (Event::End(_) | Event::Eof, _) => {
+                    self.depth = self.depth.saturating_sub(1);
+                    return Ok(None);
+                }
+                (Event::Text(part), Some(text)) => text.push_str(&part),
+                (Event::CData(part), Some(text)) => text.push_str(&part),
+                (Event::GeneralRef(name), Some(text)) => {
+                    text.push_str(&unescape(&format!("&{};", &*name)).unwrap_or_default())
+                }
+                _ => {}
             }
-            _ => Element::Other,
-        };
-        self.open.push(opened);
+        }
+    }
+
+    /// `outer` is as in [`Case::suites`].
+    fn suite(&mut self, element: &BytesStart<'_>, outer: Rc<str>) -> Result<(), JunitError> {
+        let name = (name_of(element) == "testsuite").then(|| short_name(&attribute(element, "name")));
+        let suites =
+            name.as_ref().map_or(outer.clone(), |name| short_name(&format!("{outer}{name}::")).into());
+        let (first, before) = (self.cases.len(), std::mem::take(&mut self.shown));
+        let has_suites = self.inside_suite(&suites)?;
+        let stated = Counts::stated(|count| attribute(element, count));
+        if let Some(why) = stated.contradiction(self.shown) {
+            self.shown = self.shown.at_least(stated);
+            self.add_suite_failure(&suites, why);
+        } else {
+            let mut suite =
+                Suite { name: name.as_deref(), stated, has_suites, cases: &mut self.cases, first };
+            profiles().for_each(|profile| (profile.read_suite)(&mut suite));
+        }
+        self.shown.add(before);
         Ok(())
     }
 
-    fn start_suite(&mut self, element: &BytesStart<'_>, is_named: bool) -> Element {
-        if let Some(Element::Suite(outer)) = self.open.last_mut() {
-            outer.has_suites = true;
+    /// Reads to the end of an element that is in no case. Returns whether one of its children is a suite.
+    fn inside_suite(&mut self, suites: &Rc<str>) -> Result<bool, JunitError> {
+        let mut has_suites = false;
+        while let Some(child) = self.next_child(None)? {
+            match name_of(&child) {
+                "testsuite" | "testsuites" => {
+                    has_suites = true;
+                    self.suite(&child, suites.clone())?;
+                }
+                "testcase" => self.case(&child, suites.clone())?,
+                other => {
+                    if matches!(other, "failure" | "error") {
+                        self.add_suite_failure(suites, attribute(&child, "message"));
+                    }
+                    self.inside_suite(suites)?;
+                }
+            }
         }
-        let name = is_named.then(|| short_name(&attribute(element, "name")));
-        let path = name
-            .as_ref()
-            .map_or(self.suites(), |name| short_name(&format!("{}{name}::", self.suites())).into());
-        Element::Suite(OpenSuite {
-            name,
-            path,
-            stated: Counts::stated(|count| attribute(element, count)),
-            first_case: self.cases.len(),
-            marks_before: self.marks,
-            has_suites: false,
-        })
-    }
-
-    fn start_case(&mut self, element: &BytesStart<'_>) -> Element {
-        let mut case =
-            Case::new(&attribute(element, "classname"), &attribute(element, "name"), self.suites());
-        case.took_no_time = attribute(element, "time") == "0";
-        case.take_status(&attribute(element, "status"));
-        case.take_status(&attribute(element, "result"));
-        self.marks.add_case(case.test.outcome);
-        self.case = Some(case);
-        Element::Case
-    }
-
-    fn suites(&self) -> Rc<str> {
-        let path =
-            |open: &Element| if let Element::Suite(suite) = open { Some(suite.path.clone()) } else { None };
-        self.open.iter().rev().find_map(path).unwrap_or_default()
+        Ok(has_suites)
     }
 
     fn add_suite_failure(&mut self, suites: &str, message: String) {
         self.cases.push(Case::stand_in(&format!("{suites}(suite)"), Outcome::Failed, message));
     }
 
-    fn text(&mut self, text: &str) {
-        if let (Some(Element::Failure), Some(case)) = (self.open.last(), &mut self.case) {
-            case.test.message.push_str(text);
-        }
+    fn case(&mut self, element: &BytesStart<'_>, suites: Rc<str>) -> Result<(), JunitError> {
+        let mut case = Case::new(&attribute(element, "classname"), &attribute(element, "name"), suites);
+        case.took_no_time = attribute(element, "time") == "0";
+        case.take_status(&attribute(element, "status"));
+        case.take_status(&attribute(element, "result"));
+        self.shown.add_case(case.test.outcome);
+        self.inside_case("testcase", &mut case)?;
+        profiles().for_each(|profile| (profile.read_case)(&mut case));
+        self.cases.push(case);
+        Ok(())
     }
 
-    fn end(&mut self) {
-        match self.open.pop() {
-            Some(Element::Suite(suite)) => self.end_suite(&suite),
-            Some(Element::Case) => {
-                let Some(mut case) = self.case.take() else { return };
-                profiles().for_each(|profile| (profile.read_case)(&mut case));
-                self.cases.push(case);
+    /// Reads to the end of `parent`, which is the case itself or an element in it.
+    fn inside_case(&mut self, parent: &str, case: &mut Case) -> Result<(), JunitError> {
+        while let Some(child) =
+            self.next_child(FAILURES.contains(&parent).then_some(&mut case.test.message))?
+        {
+            let get = |name| attribute(&child, name);
+            match name_of(&child) {
+                "testcase" => return Err(JunitError::NestedCase),
+                name if FAILURES.contains(&name) => {
+                    case.test.outcome = Outcome::Failed;
+                    case.test.message += &format!("{}\n", get("message"));
+                }
+                "flakyFailure" | "flakyError" => case.test.flaky = true,
+                "property" => case.properties.push((get("name"), get("value"))),
+                "skipped" => {
+                    case.skips.push((get("type"), get("message")));
+                    case.skip();
+                }
+                "system-out" | "system-err" | "properties" | "attachments" | "warning" => {}
+                _ if parent == "testcase" => case.skip(),
+                _ => {}
             }
-            _ => {}
+            self.inside_case(name_of(&child), case)?;
         }
-    }
-
-    fn end_suite(&mut self, open: &OpenSuite) {
-        let OpenSuite { stated, has_suites, first_case: first, .. } = *open;
-        let shown = self.marks.since(open.marks_before);
-        if let Some(why) = stated.contradiction(shown) {
-            self.marks = self.marks.with_shortfall(stated, shown);
-            return self.add_suite_failure(&open.path, why);
-        }
-        let mut suite =
-            Suite { name: open.name.as_deref(), stated, has_suites, cases: &mut self.cases, first };
-        profiles().for_each(|profile| (profile.read_suite)(&mut suite));
+        Ok(())
     }
 }
 
+fn name_of<'a>(element: &'a BytesStart<'_>) -> &'a str {
+    element.local_name().into_inner()
+}
+
 fn attribute(element: &BytesStart<'_>, name: &str) -> String {
-    let Some(found) =
-        element.attributes().with_checks(false).flatten().find(|found| found.key.into_inner() == name)
-    else {
-        return String::new();
-    };
+    let mut attributes = element.attributes();
+    let found = attributes.with_checks(false).flatten().find(|found| found.key.into_inner() == name);
+    let Some(found) = found else { return String::new() };
     found.normalized_value(XmlVersion::Implicit1_0).unwrap_or_else(|_| found.value.clone()).into_owned()
 }
 
