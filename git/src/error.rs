@@ -1,10 +1,9 @@
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use git2::{ErrorCode, Repository};
 use mergegate_core::words::some_of;
 use mergegate_core::{CommitId, RepoPath};
-use regex::Regex;
+use regex::regex;
 
 use crate::damage;
 
@@ -67,10 +66,7 @@ impl GitError {
 
 /// Cuts each absolute path down to its last name, since a message can end up on a public check.
 pub(crate) fn without_folders(message: &str) -> String {
-    static FOLDERS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(')/[^']*/|(^|[\s"`(])/[^\s'"`:]*/"#).expect("the pattern is a valid constant")
-    });
-    FOLDERS.replace_all(message, "${1}${2}…/").into_owned()
+    regex!(r#"(')/[^']*/|(^|[\s"`(])/[^\s'"`:]*/"#).replace_all(message, "${1}${2}…/").into_owned()
 }
 
 #[cfg(test)]

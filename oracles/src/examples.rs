@@ -1,14 +1,9 @@
 //! Examples in documentation, which Rust and Python run as doctests. This finds those that a change drops.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
-static LONG_STRING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?s)[rR]?(?:"{3}(?:\\.|.)*?"{3}|'{3}(?:\\.|.)*?'{3})"#)
-        .expect("the pattern is a valid constant")
-});
 const RUSTDOC_TAGS: &[&str] = &["", "rust", "should_panic", "no_run", "compile_fail"];
 
 /// The fenced blocks of a Markdown text that rustdoc would compile, each with its fences.
@@ -85,12 +80,9 @@ pub(crate) fn lost(path: &str, code: &str, other: &str) -> Option<String> {
                 "\n\n# flake8: noqa\n# fmt: off\ndef _earlier_example_{number}() -> None:  # pylint: disable=all\n    {docstring}\n"
             )
         };
-        let docstrings = LONG_STRING.find_iter(other).map(|found| found.as_str());
-        docstrings
-            .filter(|docstring| !sessions(docstring).is_subset(&kept))
-            .enumerate()
-            .map(function)
-            .collect()
+        let long_string = regex!(r#"(?s)[rR]?(?:"{3}(?:\\.|.)*?"{3}|'{3}(?:\\.|.)*?'{3})"#);
+        let docstrings = long_string.find_iter(other).map(|found| found.as_str());
+        docstrings.filter(|text| !sessions(text).is_subset(&kept)).enumerate().map(function).collect()
     } else {
         String::new()
     };

@@ -1,10 +1,9 @@
 //! Finds the tasks that a pull request's body or a commit message claims.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
-use regex::Regex;
+use regex::regex;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -18,29 +17,25 @@ pub enum Claim {
     Issue(u64),
 }
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is a valid constant")
-}
-
-static TASK_LINE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^[^\p{L}\p{N}]*tasks?[\s*_]*[:：](.*)$"));
-static CLOSING_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
-    regex(concat!(
-        r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+",
-        r"(?:(?<short>[\w.-]+/[\w.-]+)?#|gh-|https?://[^/\s]+/(?<long>[\w.-]+/[\w.-]+)/issues/)(?<number>[0-9]+)\b",
-    ))
-});
-static HTML_MARKUP: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s)<!--.*?(?:-->|$)|</?[a-zA-Z][^>]*>"));
-
 /// Reads `text` as Markdown. `repository` (`owner/name`) tells its own issues from others'.
 pub fn find_claims(text: &str, repository: Option<&str>) -> BTreeSet<Claim> {
     let mut claims = BTreeSet::new();
     for line in visible_text(text).lines() {
         // Building a pattern takes milliseconds, and most texts need neither.
-        if let Some(found) = line.contains([':', '：']).then(|| TASK_LINE.captures(line)).flatten() {
+        if line.contains([':', '：'])
+            && let Some(found) = regex!(r"(?i)^[^\p{L}\p{N}]*tasks?[\s*_]*[:：](.*)$").captures(line)
+        {
             claims.extend(claims_after_label(&found[1]));
         }
-        let has_number = line.contains(|letter: char| letter.is_ascii_digit());
-        for found in has_number.then(|| CLOSING_KEYWORD.captures_iter(line)).into_iter().flatten() {
+        if !line.contains(|letter: char| letter.is_ascii_digit()) {
+            continue;
+        }
+        let closing = regex!(
+            r"(?xi) \b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+
+              (?: (?<short>[\w.-]+/[\w.-]+)?\# | gh- | https?://[^/\s]+/(?<long>[\w.-]+/[\w.-]+)/issues/ )
+              (?<number>[0-9]+)\b"
+        );
+        for found in closing.captures_iter(line) {
             let named = found.name("short").or(found.name("long")).map(|name| name.as_str());
             if named.is_none_or(|named| repository.is_some_and(|own| own.eq_ignore_ascii_case(named))) {
                 claims.extend(found["number"].parse().ok().map(Claim::Issue));
@@ -94,9 +89,8 @@ fn visible_text(markdown: &str) -> String {
             Event::Text(part) | Event::Code(part) if !fenced => text.push_str(&part),
             Event::Html(part) => html.push_str(&part),
             Event::End(TagEnd::HtmlBlock) => {
-                text.push('\n');
-                text.push_str(&HTML_MARKUP.replace_all(&std::mem::take(&mut html), ""));
-                text.push('\n');
+                let markup = regex!(r"(?s)<!--.*?(?:-->|$)|</?[a-zA-Z][^>]*>");
+                text += &format!("\n{}\n", markup.replace_all(&std::mem::take(&mut html), ""));
             }
             Event::InlineHtml(tag) if tag.to_lowercase().starts_with("<br") => text.push('\n'),
             Event::SoftBreak

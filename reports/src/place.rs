@@ -1,16 +1,11 @@
 //! Finds where a test failed. Few reports have a field for that, but every runner prints it.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use mergegate_core::{RepoPath, file_name};
-use regex::Regex;
+use regex::regex;
 
 use crate::results::{Outcome, Tests};
-
-static FILE_AND_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"([\w./@+-]+\.\w+):([1-9][0-9]{0,6})").expect("the pattern is a valid constant")
-});
 
 /// `files` are the tracked ones.
 pub fn locate_failures(tests: &mut Tests, files: impl IntoIterator<Item = RepoPath>) {
@@ -22,8 +17,9 @@ pub fn locate_failures(tests: &mut Tests, files: impl IntoIterator<Item = RepoPa
     for path in files {
         by_name.entry(file_name(&path).to_owned()).or_default().push(path);
     }
+    let file_and_line = regex!(r"([\w./@+-]+\.\w+):([1-9][0-9]{0,6})");
     for test in failures {
-        test.place = FILE_AND_LINE.captures_iter(&test.message).find_map(|found| {
+        test.place = file_and_line.captures_iter(&test.message).find_map(|found| {
             let printed = found[1]
                 .split_once("/tree/")
                 .map_or(&found[1], |(_, inside)| inside)

@@ -1,35 +1,13 @@
 //! What `cargo test` prints. Each suite's lines must add up to its own totals.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use crate::profile::OutputError;
 use crate::results::{Outcome, Test, Tests};
 
 const COMMAND: &str = "cargo test";
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is a valid constant")
-}
-
-static TARGET: LazyLock<Regex> = LazyLock::new(|| regex(r"^ +Running .*/([^/]+)-[0-9a-f]{16}[)`]?"));
-static START: LazyLock<Regex> = LazyLock::new(|| regex(r"^running ([0-9]+) tests?$"));
-/// libtest-mimic pads names, allows spaces in them, and may put a kind in front.
-static TEST: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"^test (?:\[[^\]]*\] +)?(.+?)(?: - (?:should panic|compile fail|compile))? +\.\.\. ?(ignored|ok|FAILED)?",
-    )
-});
-static TEST_AFTER_NOISE: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
-        r"test (\S+|\S+ - .*?\(line [0-9]+\))(?: - (?:should panic|compile fail|compile))? +\.\.\. ?(ignored|ok|FAILED)?",
-    )
-});
-static TOTALS: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"^test result: \w+\. ([0-9]+) passed; ([0-9]+) failed; ([0-9]+) ignored"));
-static LINE_NUMBER: LazyLock<Regex> = LazyLock::new(|| regex(r" (?:- )?\(line [0-9]+\)$"));
 
 pub(super) fn read(output: &str) -> Result<Tests, OutputError> {
     let mut tests = Tests::default();
@@ -37,21 +15,20 @@ pub(super) fn read(output: &str) -> Result<Tests, OutputError> {
     let mut suite: Option<Suite<'_>> = None;
     let mut suites = 0;
     for line in output.lines() {
-        let new_target = TARGET.captures(line).map(|found| format!("{}::", &found[1]));
+        let running = regex!(r"^ +Running .*/([^/]+)-[0-9a-f]{16}[)`]?").captures(line);
+        let new_target = running.map(|found| format!("{}::", &found[1]));
         let new_target = new_target.or_else(|| line.starts_with("   Doc-tests ").then(String::new));
         match &mut suite {
             Some(open) if new_target.is_some() && !open.in_failures => break,
             Some(open) => {
-                if open.read_line(line) {
-                    open.add_to(&mut tests, &target, line)?;
+                if let Some(totals) = open.read_line(line) {
+                    open.add_to(&mut tests, &target, totals)?;
                     (suite, suites) = (None, suites + 1);
                 }
             }
             None => {
                 target = new_target.unwrap_or(target);
-                suite = START
-                    .captures(line)
-                    .map(|found| Suite { announced: found[1].parse().unwrap_or(0), ..Suite::default() });
+                suite = announced_in(line).map(|announced| Suite { announced, ..Suite::default() });
             }
         }
     }
@@ -60,6 +37,17 @@ pub(super) fn read(output: &str) -> Result<Tests, OutputError> {
         None if suites == 0 => Err(OutputError::NoResults(COMMAND)),
         None => Ok(tests),
     }
+}
+
+/// The number of tests, if a suite starts with this line.
+fn announced_in(line: &str) -> Option<usize> {
+    Some(regex!(r"^running ([0-9]+) tests?$").captures(line)?[1].parse().unwrap_or(0))
+}
+
+/// Those that passed, failed and were ignored, if a suite ends with this line.
+fn totals_in(line: &str) -> Option<[usize; 3]> {
+    let totals = regex!(r"^test result: \w+\. ([0-9]+) passed; ([0-9]+) failed; ([0-9]+) ignored");
+    Some(totals.captures(line)?.extract().1.map(|number| number.parse().unwrap_or(usize::MAX)))
 }
 
 fn name_of(target: &str) -> String {
@@ -111,11 +99,17 @@ impl Line<'_> {
 
 impl<'a> Suite<'a> {
     fn list(&mut self, line: &'a str) {
-        let first = TEST.captures(line);
+        // libtest-mimic pads names, allows spaces in them, and may put a kind in front.
+        let at_start = regex!(
+            r"^test (?:\[[^\]]*\] +)?(.+?)(?: - (?:should panic|compile fail|compile))? +\.\.\. ?(ignored|ok|FAILED)?"
+        );
+        let after_noise = regex!(
+            r"test (\S+|\S+ - .*?\(line [0-9]+\))(?: - (?:should panic|compile fail|compile))? +\.\.\. ?(ignored|ok|FAILED)?"
+        );
+        let first = at_start.captures(line);
         let rest = first.as_ref().map_or(0, |found| found.get_match().end());
-        let later = TEST_AFTER_NOISE
-            .captures_iter(&line[rest..])
-            .map(|found| (rest + found.get_match().start(), found));
+        let later =
+            after_noise.captures_iter(&line[rest..]).map(|found| (rest + found.get_match().start(), found));
         let interrupts = self.is_open;
         self.is_open &= !matches!(line, "ok" | "FAILED");
         for (start, found) in first.map(|found| (0, found)).into_iter().chain(later) {
@@ -131,12 +125,12 @@ impl<'a> Suite<'a> {
         }
     }
 
-    /// Returns whether `line` holds this suite's totals.
-    fn read_line(&mut self, line: &'a str) -> bool {
-        if START.is_match(line) {
+    /// Returns this suite's totals, if `line` holds them.
+    fn read_line(&mut self, line: &'a str) -> Option<[usize; 3]> {
+        if announced_in(line).is_some() {
             self.nested += 1;
-        } else if TOTALS.is_match(line) {
-            let Some(outer) = self.nested.checked_sub(1) else { return true };
+        } else if let Some(totals) = totals_in(line) {
+            let Some(outer) = self.nested.checked_sub(1) else { return Some(totals) };
             self.nested = outer;
         } else if self.nested > 0 {
         } else if line == "failures:" && self.listed.len() >= self.announced {
@@ -153,10 +147,10 @@ impl<'a> Suite<'a> {
         } else {
             self.failed.extend(line.strip_prefix("    "));
         }
-        false
+        None
     }
 
-    fn add_to(&mut self, tests: &mut Tests, target: &str, totals: &str) -> Result<(), OutputError> {
+    fn add_to(&mut self, tests: &mut Tests, target: &str, totals: [usize; 3]) -> Result<(), OutputError> {
         // The order of lines varies from run to run, and examples of one item are told apart by order.
         self.listed.sort_by_key(|line| (line.name.len(), line.name));
         let fits = |reading: &&fn(&Line<'_>) -> bool| {
@@ -174,15 +168,10 @@ impl<'a> Suite<'a> {
             };
             counted[column] += 1;
             let message = self.messages.remove(name).unwrap_or_default();
-            tests.add(
-                &format!("{target}{}", LINE_NUMBER.replace(name, "")),
-                Test { message, ..Test::new(outcome) },
-            );
+            let unplaced = regex!(r" (?:- )?\(line [0-9]+\)$").replace(name, "");
+            tests.add(&format!("{target}{unplaced}"), Test { message, ..Test::new(outcome) });
         }
-        let stated = TOTALS
-            .captures(totals)
-            .map(|found| found.extract::<3>().1.map(|number| number.parse().unwrap_or(usize::MAX)));
-        if stated == Some(counted) && self.listed.len() == self.announced {
+        if totals == counted && self.listed.len() == self.announced {
             Ok(())
         } else if self.listed.is_empty() {
             Err(OutputError::Quiet(COMMAND))
