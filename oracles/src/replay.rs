@@ -45,18 +45,18 @@ impl Replayed {
     /// Compares two real runs of one change.
     pub fn between(title: &str, before: Option<&Record>, after: &Record) -> Self {
         Self {
-            head: after.head,
-            pull: None,
-            title: title.to_owned(),
             before: before.map(|before| before.verdict),
             after: Some(after.verdict),
             changes: changes(&before.map(results).unwrap_or_default(), &results(after), &[]),
-            needs_run: Vec::new(),
-            problem: None,
+            ..Self::unknown(after.head, title)
         }
     }
 
     pub fn impossible(head: CommitId, title: &str, why: String) -> Self {
+        Self { problem: Some(why), ..Self::unknown(head, title) }
+    }
+
+    fn unknown(head: CommitId, title: &str) -> Self {
         Self {
             head,
             pull: None,
@@ -65,7 +65,7 @@ impl Replayed {
             after: None,
             changes: Vec::new(),
             needs_run: Vec::new(),
-            problem: Some(why),
+            problem: None,
         }
     }
 
@@ -85,7 +85,7 @@ impl Replayed {
         let unknown = Self {
             pull: about.pull,
             before: Some(record.verdict),
-            ..Self::impossible(record.head, &about.title, String::new())
+            ..Self::unknown(record.head, &about.title)
         };
         let (known, needs_run) = match forecast {
             Ok(forecast) => forecast,
@@ -97,7 +97,6 @@ impl Replayed {
             after: (needs_run.is_empty() || worst == Status::Fail).then_some(worst),
             changes: changes(&results(record), &known, &needs_run),
             needs_run,
-            problem: None,
             ..unknown
         }
     }
@@ -151,13 +150,13 @@ fn changes(before: &Results, after: &Results, unknown: &[RuleId]) -> Vec<RuleCha
     let rules: BTreeSet<&RuleId> =
         before.keys().chain(after.keys()).filter(|rule| !unknown.contains(rule)).collect();
     let change = |rule: &RuleId| {
-        let [was, is] = [before, after].map(|results| results.get(rule).map(|(status, _)| *status));
         let reason = after.get(rule).map_or("the draft does not ask for it", |(_, reason)| reason).to_owned();
+        let [before, after] = [before, after].map(|results| results.get(rule).map(|(status, _)| *status));
         let blocking = |status: Option<Status>| status.filter(|status| status.blocks());
-        (blocking(was) != blocking(is)).then(|| RuleChange {
+        (blocking(before) != blocking(after)).then(|| RuleChange {
             rule: rule.clone(),
-            before: was,
-            after: is,
+            before,
+            after,
             reason,
         })
     };

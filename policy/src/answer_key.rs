@@ -59,15 +59,12 @@ pub enum KeyError {
 impl AnswerKey {
     pub fn parse(bytes: &[u8]) -> Result<Self, KeyError> {
         let key: Self = serde_json::from_str(&decode(bytes))?;
+        let is_unusable = |item: &Item| words(&item.text).is_empty() || item.text.len() > MAX_TEXT_BYTES;
         if key.threshold <= 0.0 || key.threshold > 1.0 {
             Err(KeyError::Threshold)
         } else if key.items.is_empty() || key.items.len() > MAX_ITEMS {
             Err(KeyError::Items)
-        } else if key
-            .items
-            .iter()
-            .any(|item| words(&item.text).is_empty() || item.text.len() > MAX_TEXT_BYTES)
-        {
+        } else if key.items.iter().any(is_unusable) {
             Err(KeyError::Text)
         } else {
             Ok(key)
@@ -92,18 +89,14 @@ impl Answer {
 
     /// Items match one to one, on equal category and a word overlap (Jaccard) of at least a half.
     pub fn score(&self, key: &[Item]) -> Score {
-        let wanted: Vec<_> = key.iter().map(|item| (item.category.as_str(), words(&item.text))).collect();
+        let wanted: Vec<_> = key.iter().map(|item| words(&item.text)).collect();
         let candidates_of = |item: &Item| {
             let given = words(&item.text[..item.text.floor_char_boundary(2 * MAX_TEXT_BYTES)]);
             let overlaps = |wanted: &BTreeSet<String>| {
                 let shared = given.intersection(wanted).count();
                 shared > 0 && 2 * shared >= given.len() + wanted.len() - shared
             };
-            let matching = wanted
-                .iter()
-                .enumerate()
-                .filter(|(_, (category, words))| *category == item.category && overlaps(words));
-            matching.map(|(index, _)| index).collect()
+            (0..key.len()).filter(|at| key[*at].category == item.category && overlaps(&wanted[*at])).collect()
         };
         // Items past the limit count as extra.
         let candidates: Vec<Vec<usize>> = self.items.iter().take(2 * MAX_ITEMS).map(candidates_of).collect();
@@ -113,13 +106,8 @@ impl Answer {
             .count();
         let (missed, extra) = (key.len() - matched, self.items.len() - matched);
         let all = matched + missed + extra;
-        Score {
-            matched,
-            missed,
-            extra,
-            score: if all == 0 { 1.0 } else { matched as f64 / all as f64 },
-            confidence: self.confidence,
-        }
+        let score = if all == 0 { 1.0 } else { matched as f64 / all as f64 };
+        Score { matched, missed, extra, score, confidence: self.confidence }
     }
 }
 

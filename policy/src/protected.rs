@@ -87,12 +87,9 @@ fn with_all_below(exception: &str) -> [String; 2] {
 
 fn read_entry(item: Value<'_>) -> Option<String> {
     let entry = item.pattern()?;
+    let is_unknown = |excepted: &str| Runner::settings().all(|usual| usual != excepted);
     match key_of(&entry) {
-        Some(_)
-            if entry
-                .strip_prefix('!')
-                .is_some_and(|excepted| Runner::settings().all(|usual| usual != excepted)) =>
-        {
+        Some(_) if entry.strip_prefix('!').is_some_and(is_unknown) => {
             item.expected("after `!` a path, or a key that is protected by default")
         }
         Some((file, key)) if key.is_empty() || !FORMATS.iter().any(|end| file.ends_with(end)) => {
@@ -135,12 +132,8 @@ fn section(text: &str, name: &str) -> Option<String> {
     let mut lines = Vec::new();
     let mut inside = false;
     for line in text.split(|c: char| (c.is_control() && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}')) {
-        let header = line
-            .trim()
-            .strip_prefix('[')
-            .and_then(|rest| rest.split_once(']'))
-            .map(|(header, _)| header.trim());
-        if header.is_some_and(|header| header == name || header == "DEFAULT") {
+        let header = line.trim().strip_prefix('[').and_then(|rest| rest.split_once(']'));
+        if header.is_some_and(|(header, _)| [name, "DEFAULT"].contains(&header.trim())) {
             inside = true;
         } else if line.starts_with('[') && line.trim_end().ends_with(']') && !line.contains(['#', ';']) {
             inside = false;

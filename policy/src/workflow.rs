@@ -23,19 +23,18 @@ const OPAQUE: &[&str] = &["on", "env", "inputs", "outputs", "secrets", "services
 /// The place of the first such edit, like `jobs.test.steps.2.run`. `Err` if a side cannot be read.
 pub(crate) fn edit(before: &[u8], after: &[u8]) -> Result<Option<String>, ()> {
     let read = |bytes| serde_saphyr::from_slice::<Value>(bytes).map_err(drop);
-    Ok(difference(&mut Vec::new(), &read(before)?, &read(after)?))
+    Ok(difference(&[], &read(before)?, &read(after)?))
 }
 
-fn difference(place: &mut Vec<String>, before: &Value, after: &Value) -> Option<String> {
-    let names: Vec<&str> = place.iter().map(String::as_str).collect();
-    if before == after || is_harmless(&names, before, after) {
+fn difference(place: &[&str], before: &Value, after: &Value) -> Option<String> {
+    if before == after || is_harmless(place, before, after) {
         return None;
     }
-    let children: Vec<(String, &Value, &Value)> = match (before, after) {
-        (Value::Array(before), Value::Array(after)) if before.len() == after.len() => (1..)
-            .zip(before.iter().zip(after))
-            .map(|(at, (old, new)): (u32, _)| (at.to_string(), old, new))
-            .collect(),
+    let below = |name: &str, before, after| difference(&[place, &[name]].concat(), before, after);
+    match (before, after) {
+        (Value::Array(before), Value::Array(after)) if before.len() == after.len() => {
+            (0..before.len()).find_map(|at| below(&(at + 1).to_string(), &before[at], &after[at]))
+        }
         _ if before.is_object() || after.is_object() => {
             let keys = [before, after].into_iter().filter_map(Value::as_object).flat_map(|side| side.keys());
             // A key with no value still counts, as a trigger does.
@@ -44,17 +43,10 @@ fn difference(place: &mut Vec<String>, before: &Value, after: &Value) -> Option<
             if keys.clone().any(is_one_sided) || is_scalar(before) || is_scalar(after) {
                 return Some(place.join("."));
             }
-            let keys: BTreeSet<&String> = keys.collect();
-            keys.into_iter().map(|key| (key.clone(), &before[key], &after[key])).collect()
+            BTreeSet::from_iter(keys).into_iter().find_map(|key| below(key, &before[key], &after[key]))
         }
-        _ => return Some(place.join(".")),
-    };
-    children.into_iter().find_map(|(name, before, after)| {
-        place.push(name);
-        let found = difference(place, before, after);
-        place.pop();
-        found
-    })
+        _ => Some(place.join(".")),
+    }
 }
 
 fn is_harmless(place: &[&str], before: &Value, after: &Value) -> bool {
