@@ -60,12 +60,8 @@ impl Reader for GitChange {
     }
 
     fn diff(&self, context: u32) -> Result<Vec<FileDiff>, ReadError> {
-        let lines = |hunk: git::Hunk| {
-            hunk.lines
-                .into_iter()
-                .map(|line| DiffLine { old: line.old, new: line.new, text: line.text })
-                .collect()
-        };
+        let line = |git::DiffLine { old, new, text }| DiffLine { old, new, text };
+        let lines = |hunk: git::Hunk| hunk.into_iter().map(line).collect();
         let file = |diff: git::FileDiff| FileDiff {
             path: diff.path.to_string(),
             hunks: match diff.removed {

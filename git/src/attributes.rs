@@ -10,7 +10,7 @@ use git2::Repository;
 
 use crate::conversion::{Conversion, Encoding, LineEnds};
 use crate::error::GitError;
-use crate::folder::{Entry, Folder, Mode, Node};
+use crate::folder::{Entry, Folder, Node};
 use crate::listing::Listing;
 use crate::wildmatch;
 
@@ -91,8 +91,8 @@ impl Walk<'_> {
     /// `None` where nothing in the folder is converted.
     fn folder(&mut self, folder: &Folder, prefix: &[u8]) -> Result<Option<Arc<Folder>>, GitError> {
         let outer = self.scopes.len();
-        if let Some(Node::File(entry)) = folder.children.get(FILE) {
-            self.read(*entry, prefix)?;
+        if let Some(entry) = folder.get(FILE).and_then(Node::file).filter(|entry| entry.is_file()) {
+            self.read(entry, prefix)?;
         }
         let may_convert = self.scopes.iter().any(|scope| !scope.converting.is_empty());
         let mut converted = Vec::new();
@@ -122,15 +122,13 @@ impl Walk<'_> {
     }
 
     fn read(&mut self, entry: Entry, prefix: &[u8]) -> Result<(), GitError> {
-        if !matches!(entry.mode, Mode::File | Mode::Executable) {
-            return Ok(());
-        }
-        let unreadable = |error| GitError::reading(self.repo, &[prefix, FILE].concat(), error);
-        self.bytes_read += self.listing.size_of(self.repo, entry).map_err(unreadable)?;
+        let path = [prefix, FILE].concat();
+        let file = self.listing.blob(self.repo, &path, entry)?;
+        self.bytes_read += file.size;
         if self.bytes_read > MAX_BYTES_IN_ALL {
             return Err(GitError::BadTree("its `.gitattributes` files add up to more than 16 MiB".into()));
         }
-        let text = self.listing.content(self.repo, entry).map_err(unreadable)?;
+        let text = file.content()?;
         let lines = text.split(|byte| *byte == 0).next().unwrap_or_default().split(|byte| *byte == b'\n');
         let mut rules = Vec::new();
         for (pattern, settings) in lines.filter_map(parse_line) {
@@ -159,22 +157,18 @@ impl Walk<'_> {
     fn conversion(&mut self, path: &[u8], name: &[u8]) -> Result<Conversion, GitError> {
         let Self { scopes, macros, steps, .. } = self;
         let applies = |scope: &Scope, rule: &Rule, steps: &mut usize| {
-            wildmatch::matches(
-                &rule.pattern,
-                if rule.is_anchored { &path[scope.prefix..] } else { name },
-                steps,
-            )
+            let text = if rule.is_anchored { &path[scope.prefix..] } else { name };
+            wildmatch::matches(&rule.pattern, text, steps)
         };
         // The innermost file, its last line and that line's last word come first, and the first to speak wins.
         let mut states = HashMap::new();
-        if scopes
-            .iter()
-            .any(|scope| scope.converting.iter().any(|index| applies(scope, &scope.rules[*index], steps)))
-        {
+        let mut converting =
+            scopes.iter().flat_map(|scope| scope.converting.iter().map(move |at| (scope, *at)));
+        if converting.any(|(scope, at)| applies(scope, &scope.rules[at], steps)) {
             let rules = scopes.iter().flat_map(|scope| scope.rules.iter().map(move |rule| (scope, rule)));
             for (scope, rule) in rules.rev() {
-                let mut pending = Vec::new();
-                pending.extend(applies(scope, rule, steps).then_some(&rule.settings).into_iter().flatten());
+                let mut pending =
+                    Vec::from_iter(if applies(scope, rule, steps) { &*rule.settings } else { &[] });
                 while let Some((name, state)) = pending.pop().map(|setting| parse_setting(setting)) {
                     *steps = steps.saturating_sub(STEPS_A_SETTING);
                     if !states.contains_key(name) {
@@ -187,17 +181,14 @@ impl Walk<'_> {
         }
         let conversion = conversion_of(|name| states.get(name).copied().unwrap_or(State::Unspecified));
         self.encoded_files += usize::from(conversion.encoding.is_some());
-        if self.steps == 0 {
-            Err(GitError::BadTree(
-                "its `.gitattributes` patterns are too costly to match; simplify them".into(),
-            ))
+        let why = if self.steps == 0 {
+            "its `.gitattributes` patterns are too costly to match; simplify them".into()
         } else if self.encoded_files > MOST_ENCODED_FILES {
-            Err(GitError::BadTree(format!(
-                "more than {MOST_ENCODED_FILES} files have a `working-tree-encoding`"
-            )))
+            format!("more than {MOST_ENCODED_FILES} files have a `working-tree-encoding`")
         } else {
-            Ok(conversion)
-        }
+            return Ok(conversion);
+        };
+        Err(GitError::BadTree(why))
     }
 }
 
@@ -214,10 +205,9 @@ fn conversion_of<'a>(state: impl Fn(&[u8]) -> State<'a>) -> Conversion {
             _ => LineEnds::AsStored,
         },
         ident: state(b"ident") == State::Set,
-        encoding: if let State::Value(name) = state(b"working-tree-encoding") {
-            Encoding::named(name)
-        } else {
-            None
+        encoding: match state(b"working-tree-encoding") {
+            State::Value(name) => Encoding::named(name),
+            _ => None,
         },
     }
 }

@@ -1,9 +1,9 @@
 //! Copies a file's content out of git, in little memory however large it is.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use flate2::read::ZlibDecoder;
 use git2::{Oid, Repository};
@@ -13,12 +13,11 @@ use crate::damage;
 use crate::error::{GitError, without_folders};
 use crate::folder::Entry;
 use crate::listing::Listing;
-use crate::program::Git;
+use crate::program::{Git, TIMEOUT};
 
 /// libgit2 is quicker, but holds a blob whole.
 const LARGEST_READ_WHOLE: usize = 8 << 20;
 const LARGEST_CONVERTED_WHOLE: usize = 32 << 20;
-const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 /// One file of a listing.
 pub(crate) struct Blob<'a> {
@@ -54,7 +53,14 @@ impl Listing {
     }
 }
 
-impl Blob<'_> {
+impl<'a> Blob<'a> {
+    /// As stored, and all in memory.
+    pub(crate) fn content(&self) -> Result<Cow<'a, [u8]>, GitError> {
+        self.listing
+            .content(self.repo, self.entry)
+            .map_err(|error| GitError::reading(self.repo, self.path, error))
+    }
+
     /// Writes the bytes that a fresh clone has.
     pub(crate) fn check_out(&self, output: &mut dyn Write) -> Result<(), GitError> {
         let conversion = self.entry.conversion;
@@ -73,9 +79,7 @@ impl Blob<'_> {
 
     fn copy(&self, output: &mut dyn Write) -> Result<(), GitError> {
         if self.size <= LARGEST_READ_WHOLE || self.listing.made_here.contains_key(&self.entry.id) {
-            let content = self.listing.content(self.repo, self.entry);
-            return Ok(output
-                .write_all(&content.map_err(|error| GitError::reading(self.repo, self.path, error))?)?);
+            return Ok(output.write_all(&self.content()?)?);
         }
         self.stream(output).map_err(|error| {
             let is_the_outputs =
@@ -90,8 +94,7 @@ impl Blob<'_> {
     fn stream(&self, output: &mut dyn Write) -> io::Result<()> {
         let (id, own) = (self.entry.id, self.repo.path());
         let has_it = |store: &&PathBuf| {
-            Repository::open_bare(store)
-                .is_ok_and(|store| store.odb().is_ok_and(|objects| objects.exists(id)))
+            Repository::open_bare(store).is_ok_and(|store| store.odb().is_ok_and(|odb| odb.exists(id)))
         };
         let git_dir = self.listing.stores.iter().find(has_it).map_or(own, PathBuf::as_path);
         // Both git and libgit2 would map all of a loose object's file.
@@ -99,13 +102,18 @@ impl Blob<'_> {
             let mut object = BufReader::with_capacity(1 << 16, ZlibDecoder::new(loose));
             object.skip_until(0)?;
             let is_whole = io::copy(&mut object, output)? == self.size as u64;
-            return is_whole
-                .then_some(())
-                .ok_or_else(|| io::Error::other(format!("the object {id} is cut short")));
+            return if is_whole {
+                Ok(())
+            } else {
+                Err(io::Error::other(format!("the object {id} is cut short")))
+            };
         }
-        let mut git = Git::on(git_dir)?;
-        git.use_little_memory();
-        git.pipe(&["cat-file", "blob", &id.to_string()], b"", output, TIMEOUT)
+        Git::on(git_dir)?.in_little_memory().pipe(
+            &["cat-file", "blob", &id.to_string()],
+            b"",
+            output,
+            TIMEOUT,
+        )
     }
 }
 

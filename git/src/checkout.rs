@@ -33,11 +33,8 @@ impl Checkout<'_> {
     }
 
     pub fn write_only(&self, root: &Path, paths: &[Vec<u8>]) -> Result<(), GitError> {
-        self.write(
-            root,
-            paths.iter().filter_map(|path| Some((path.clone(), self.listing.get(path)?))),
-            |_| true,
-        )
+        let files = paths.iter().filter_map(|path| Some((path.clone(), self.listing.get(path)?)));
+        self.write(root, files, |_| true)
     }
 
     fn write(
@@ -58,12 +55,6 @@ impl Checkout<'_> {
             match entry.mode {
                 Mode::Submodule => fs::create_dir(&path),
                 Mode::Link => {
-                    if self.listing.size_of(self.repo, entry).is_ok_and(|size| size > MAX_LINK_BYTES) {
-                        return Err(GitError::BadTree(format!(
-                            "the target of the link `{}` is too long",
-                            RepoPath::from_git(&name)
-                        )));
-                    }
                     links.push((name, entry, path));
                     continue;
                 }
@@ -90,22 +81,25 @@ impl Checkout<'_> {
         }
         // Last, so that no write can pass through a link even where the file system folds case.
         for (name, entry, path) in links {
-            let target = self
-                .listing
-                .content(self.repo, entry)
-                .map_err(|error| GitError::reading(self.repo, &name, error))?;
-            symlink(OsStr::from_bytes(&target), path).map_err(|error| unwritable(&name, &error))?;
+            let target = self.listing.blob(self.repo, &name, entry)?;
+            if target.size > MAX_LINK_BYTES {
+                let name = RepoPath::from_git(&name);
+                return Err(GitError::BadTree(format!("the target of the link `{name}` is too long")));
+            }
+            symlink(OsStr::from_bytes(&target.content()?), path)
+                .map_err(|error| unwritable(&name, &error))?;
         }
         Ok(())
     }
 
     fn check_limit(&self, bytes: u64) -> Result<(), GitError> {
-        match bytes > self.limit.as_u64() {
-            true => {
-                Err(GitError::BadTree(format!("its files are larger than the disk limit of {}", self.limit)))
-            }
-            false => Ok(()),
+        if bytes > self.limit.as_u64() {
+            return Err(GitError::BadTree(format!(
+                "its files are larger than the disk limit of {}",
+                self.limit
+            )));
         }
+        Ok(())
     }
 }
 

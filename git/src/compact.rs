@@ -14,25 +14,16 @@ const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// Also forgets the heads that have not moved for a month. One that is needed again is fetched again.
 pub fn compact(git_dir: &Path) -> io::Result<()> {
     let entries = |folder: &str| fs::read_dir(git_dir.join(folder)).into_iter().flatten().flatten();
-    if entries("objects/pack").filter(|file| file.path().extension().is_some_and(|end| end == "pack")).count()
-        <= MOST_PACKS
-    {
+    let is_pack = |file: &fs::DirEntry| file.path().extension().is_some_and(|end| end == "pack");
+    if entries("objects/pack").filter(is_pack).count() <= MOST_PACKS {
         return Ok(());
     }
-    let is_old = |file: &fs::DirEntry| {
-        file.metadata()
-            .and_then(|file| file.modified())
-            .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > REFS_KEPT_FOR))
-    };
-    entries("refs/known").filter(is_old).try_for_each(|file| fs::remove_file(file.path()))?;
+    let age = |file: &fs::DirEntry| file.metadata().ok()?.modified().ok()?.elapsed().ok();
+    let mut old = entries("refs/known").filter(|file| age(file) > Some(REFS_KEPT_FOR));
+    old.try_for_each(|file| fs::remove_file(file.path()))?;
 
     let _in_use = damage::keep_in_place(git_dir)?;
-    let mut git = Git::on(git_dir)?;
-    git.use_little_memory();
-    for key in ["gc.packRefs", "gc.writeCommitGraph", "repack.writeBitmaps"] {
-        git.set(key, "false");
-    }
-    git.set("pack.threads", "1");
-    let said = git.run(&["gc", "--quiet"], TIMEOUT)?;
-    said.succeeded.then_some(()).ok_or_else(|| io::Error::other(said.text))
+    let git = Git::on(git_dir)?.in_little_memory().set("pack.threads", "1").set("gc.packRefs", "false");
+    let git = git.set("gc.writeCommitGraph", "false").set("repack.writeBitmaps", "false");
+    git.pipe(&["gc", "--quiet"], b"", &mut io::sink(), TIMEOUT)
 }

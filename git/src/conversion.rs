@@ -2,16 +2,14 @@
 
 use std::io::{self, Write};
 use std::process::Command;
-use std::time::Duration;
 use std::{fmt, str};
 
 use git2::Oid;
 
-use crate::program::{find_program, pipe};
+use crate::program::{QUICK_TIMEOUT, find_program, pipe};
 
 /// No encoding that `iconv` knows has a longer name.
 const MAX_NAME_BYTES: usize = 24;
-const ICONV_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Conversion {
@@ -168,7 +166,7 @@ impl Encoding {
         let missing = || io::Error::other("`working-tree-encoding` needs `iconv`, which is not on PATH");
         let mut iconv = Command::new(find_program("iconv").ok_or_else(missing)?);
         iconv.env_clear().args(["-f", "UTF-8", "-t", name]);
-        Ok(pipe(&mut iconv, text, &mut encoded, ICONV_TIMEOUT)?.succeeded.then_some(encoded))
+        Ok(pipe(&mut iconv, text, &mut encoded, QUICK_TIMEOUT)?.succeeded.then_some(encoded))
     }
 }
 

@@ -6,11 +6,10 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use git2::ErrorClass;
 
-use crate::program::Git;
+use crate::program::{Git, TIMEOUT};
 
 const CONFIG: &str = "[core]\n\tbare = true\n\trepositoryformatversion = 0\n[mergegate]\n\tmirror = true\n";
 const HEAD: &str = "ref: refs/heads/main\n";
@@ -19,7 +18,6 @@ const SUSPECT_MARK: &str = "is-suspect";
 /// In a submodule's store, a folder with a file for each pinned commit that has arrived.
 const ARRIVED: &str = "arrived";
 const CHECKSUM_BYTES: usize = 20;
-const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 /// Returns whether this is a mirror whose storage has failed. It is then verified before its next use.
 pub(crate) fn note(git_dir: &Path, error: &git2::Error) -> bool {
@@ -86,8 +84,8 @@ pub(crate) fn mend(git_dir: &Path, commits: &[&str]) -> io::Result<bool> {
         mend(&store.path(), &[])?;
     }
     restore_layout(git_dir)?;
-    let mut is_emptied = false;
-    if is_damaged(git_dir, commits)? {
+    let was_damaged = is_damaged(git_dir, commits)?;
+    if was_damaged {
         let alone = File::open(git_dir)?;
         alone.lock()?;
         // Another thread may have mended it meanwhile, or `git gc` was moving its packs.
@@ -95,17 +93,14 @@ pub(crate) fn mend(git_dir: &Path, commits: &[&str]) -> io::Result<bool> {
             tracing::warn!(mirror = %git_dir.display(), "a mirror is damaged, and is fetched again");
             empty(git_dir)?;
         }
-        is_emptied = true;
     }
-    remove(&git_dir.join(SUSPECT_MARK)).map(|()| is_emptied)
+    remove(&git_dir.join(SUSPECT_MARK)).map(|()| was_damaged)
 }
 
 /// These are the tests that each fetch has passed, so only later damage can fail them.
 fn is_damaged(git_dir: &Path, commits: &[&str]) -> io::Result<bool> {
     let fails = |arguments: &[&str]| {
-        let mut git = Git::on(git_dir)?;
-        git.use_little_memory();
-        git.run(arguments, TIMEOUT).map(|said| !said.succeeded)
+        Git::on(git_dir)?.in_little_memory().run(arguments, TIMEOUT).map(|said| !said.succeeded)
     };
     if !indexes(git_dir).all(fits_its_pack)
         || fails(&[&["rev-list", "--objects", "--quiet", "--all"], commits].concat())?

@@ -36,10 +36,7 @@ pub enum Unread {
     TooLarge,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Hunk {
-    pub lines: Vec<DiffLine>,
-}
+pub type Hunk = Vec<DiffLine>;
 
 /// An added line has no `old` number, and a removed one no `new` number.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -114,7 +111,7 @@ fn content(
     Ok(if fits { Ok(blob.content().to_vec()) } else { Err(Unread::TooLarge) })
 }
 
-pub fn diff_texts(before: &[u8], after: &[u8], context: u32) -> Result<Vec<Hunk>, GitError> {
+fn diff_texts(before: &[u8], after: &[u8], context: u32) -> Result<Vec<Hunk>, GitError> {
     let mut options = DiffOptions::new();
     options.context_lines(context).indent_heuristic(true).force_text(true);
     let patch = Patch::from_buffers(before, None, after, None, Some(&mut options))?;
@@ -128,7 +125,7 @@ pub fn diff_texts(before: &[u8], after: &[u8], context: u32) -> Result<Vec<Hunk>
                 lines.push(DiffLine { old: line.old_lineno(), new: line.new_lineno(), text });
             }
         }
-        Ok(Hunk { lines })
+        Ok(lines)
     };
     (0..patch.num_hunks()).map(read_hunk).collect()
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::time::Duration;
 use std::{fs, io};
 
 use git2::{Oid, Repository, RepositoryInitOptions};
@@ -12,16 +11,15 @@ use crate::damage;
 use crate::error::{GitError, without_folders};
 use crate::ids::oid;
 use crate::listing::Listing;
-use crate::program::Git;
+use crate::program::{Git, TIMEOUT};
 
 const COMMITS_OF_HISTORY: usize = 100;
-const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 /// Fills the empty folder `root` with a `.git`. It has no branch, tag or remote: those could move.
 pub fn export_git(repo: &Repository, commit: CommitId, root: &Path) -> Result<(), GitError> {
     let head = oid(commit);
     let (mut commits, mut known) = (vec![repo.find_commit(head)?], HashSet::from([head]));
-    let mut cut_at: Vec<Oid> = Vec::new();
+    let mut shallow = String::new();
     // Held, so that the next one is read only where it differs.
     let mut last_tree = Listing::of_commit(repo, head)?;
     let mut next = 0;
@@ -29,11 +27,8 @@ pub fn export_git(repo: &Repository, commit: CommitId, root: &Path) -> Result<()
         next += 1;
         let parents: Vec<_> = commit.parents().filter(|parent| !known.contains(&parent.id())).collect();
         // A shallow clone hides the parents that the object itself still names.
-        let named = commit
-            .raw_header_bytes()
-            .split(|byte| *byte == b'\n')
-            .filter(|line| line.starts_with(b"parent "))
-            .count();
+        let headers = commit.raw_header_bytes().split(|byte| *byte == b'\n');
+        let named = headers.filter(|line| line.starts_with(b"parent ")).count();
         // Packing walks every path, so a tree past the limits would never be finished.
         let mut is_sound = |parent: &git2::Commit<'_>| {
             Listing::of_commit(repo, parent.id()).map(|tree| last_tree = tree).is_ok()
@@ -42,7 +37,7 @@ pub fn export_git(repo: &Repository, commit: CommitId, root: &Path) -> Result<()
             || commit.parents().count() < named
             || !parents.iter().all(&mut is_sound)
         {
-            cut_at.push(commit.id());
+            shallow += &format!("{}\n", commit.id());
         } else {
             known.extend(parents.iter().map(git2::Commit::id));
             commits.extend(parents);
@@ -50,11 +45,8 @@ pub fn export_git(repo: &Repository, commit: CommitId, root: &Path) -> Result<()
     }
     drop(last_tree);
     let exported = Repository::init_opts(root, RepositoryInitOptions::new().external_template(false))?;
-    if !cut_at.is_empty() {
-        fs::write(
-            exported.path().join("shallow"),
-            cut_at.iter().map(|id| format!("{id}\n")).collect::<String>(),
-        )?;
+    if !shallow.is_empty() {
+        fs::write(exported.path().join("shallow"), shallow)?;
     }
     pack(repo, head, exported.path())?;
     fs::write(exported.path().join("HEAD"), format!("{head}\n"))?;
@@ -69,10 +61,7 @@ pub fn export_git(repo: &Repository, commit: CommitId, root: &Path) -> Result<()
 fn pack(repo: &Repository, head: Oid, git_dir: &Path) -> Result<(), GitError> {
     let alternates = git_dir.join("objects/info/alternates");
     fs::write(&alternates, repo.path().join("objects").as_os_str().as_encoded_bytes())?;
-    let mut git = Git::on(git_dir)?;
-    git.use_little_memory();
-    git.set("pack.threads", "1");
-    git.set("pack.useBitmaps", "false");
+    let git = Git::on(git_dir)?.in_little_memory().set("pack.threads", "1").set("pack.useBitmaps", "false");
     let name = git_dir.join("objects/pack/pack");
     let arguments = ["pack-objects", "--quiet", "--revs", &name.to_string_lossy()];
     if let Err(error) = git.pipe(&arguments, format!("{head}\n").as_bytes(), &mut io::sink(), TIMEOUT) {

@@ -7,20 +7,8 @@ use std::{env, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::program::{Git, Said};
+use crate::program::Git;
 
-pub(crate) const TIMEOUT: Duration = Duration::from_secs(20 * 60);
-const SETTINGS: &[(&str, &str)] = &[
-    // A pack arrives whole or not at all. Loose objects could leave a commit without its files.
-    ("fetch.unpackLimit", "1"),
-    ("pack.writeReverseIndex", "false"),
-    // Larger blobs are streamed.
-    ("core.bigFileThreshold", "8m"),
-    // The token is for this URL alone.
-    ("http.followRedirects", "false"),
-    ("http.lowSpeedLimit", "1"),
-    ("http.lowSpeedTime", "60"),
-];
 const FLAGS: &[&str] =
     &["--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];
 /// The operator's variables, each with the name that git knows it by.
@@ -67,27 +55,30 @@ pub(crate) fn fetch(
     refspecs: &[String],
     timeout: Duration,
 ) -> Result<(), FetchError> {
-    match run(git_dir, remote, refspecs, timeout) {
-        Ok(said) if said.succeeded => Ok(()),
-        Ok(said) if remote.password.is_empty() => Err(FetchError::from(said.text.as_str())),
-        Ok(said) => Err(FetchError::from(said.text.replace(&remote.password, "***").as_str())),
-        Err(error) => Err(error.into()),
+    let mut git = Git::on(git_dir)?
+        .env("GIT_ALLOW_PROTOCOL", "https:http:file")
+        // A pack arrives whole or not at all. Loose objects could leave a commit without its files.
+        .set("fetch.unpackLimit", "1")
+        .set("pack.writeReverseIndex", "false")
+        // Larger blobs are streamed.
+        .set("core.bigFileThreshold", "8m")
+        // The token is for this URL alone.
+        .set("http.followRedirects", "false")
+        .set("http.lowSpeedLimit", "1")
+        .set("http.lowSpeedTime", "60");
+    for (name, value) in PASSED_ON.iter().filter_map(|(name, for_git)| Some((for_git, env::var_os(name)?))) {
+        git = git.env(name, value);
     }
-}
-
-fn run(git_dir: &Path, remote: &Remote, refspecs: &[String], timeout: Duration) -> io::Result<Said> {
-    let mut git = Git::on(git_dir)?;
-    git.env("GIT_ALLOW_PROTOCOL", "https:http:file");
-    for (name, for_git) in PASSED_ON {
-        env::var_os(name).into_iter().for_each(|value| git.env(for_git, value));
-    }
-    SETTINGS.iter().for_each(|(key, value)| git.set(key, value));
     if !remote.password.is_empty() {
         let credentials = BASE64_STANDARD.encode(format!("{}:{}", remote.user, remote.password));
-        git.set("http.extraHeader", format!("Authorization: Basic {credentials}"));
+        git = git.set("http.extraHeader", format!("Authorization: Basic {credentials}"));
     }
     let refspecs: Vec<&str> = refspecs.iter().map(String::as_str).collect();
-    git.run(&[&["fetch"], FLAGS, &["--", &remote.url], &refspecs].concat(), timeout)
+    match git.run(&[&["fetch"], FLAGS, &["--", &remote.url], &refspecs].concat(), timeout)? {
+        said if said.succeeded => Ok(()),
+        said if remote.password.is_empty() => Err(said.text.as_str().into()),
+        said => Err(said.text.replace(&remote.password, "***").as_str().into()),
+    }
 }
 
 impl From<io::Error> for FetchError {
@@ -118,6 +109,7 @@ mod tests {
     use std::net::TcpListener;
 
     use super::*;
+    use crate::program::TIMEOUT;
 
     /// The outcome, and the requests' lines, against a server that always gives one answer.
     fn answered_with(status: &'static str) -> (FetchError, Vec<String>) {

@@ -70,6 +70,16 @@ pub(crate) enum Node {
     Folder(Arc<Folder>),
 }
 
+impl Node {
+    pub(crate) fn file(&self) -> Option<Entry> {
+        if let Self::File(entry) = self { Some(*entry) } else { None }
+    }
+
+    fn folder(&self) -> Option<&Folder> {
+        if let Self::Folder(folder) = self { Some(folder) } else { None }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Folder {
     pub(crate) children: BTreeMap<Box<[u8]>, Node>,
@@ -125,24 +135,14 @@ impl Folder {
             children.push((entry.name_bytes().into(), node));
         }
         // Git itself makes none. They are dropped here, but libgit2 would still walk them all in a merge.
-        let count = |node: &Node| {
-            if let Node::Folder(folder) = node {
-                folder.empty_folders + usize::from(folder.children.is_empty())
-            } else {
-                0
-            }
-        };
-        let empty_folders = children.iter().map(|(_, node)| count(node)).sum();
+        let folders = children.iter().filter_map(|(_, node)| node.folder());
+        let empty_folders = folders.map(|it| it.empty_folders + usize::from(it.children.is_empty())).sum();
         if empty_folders > MOST_EMPTY_FOLDERS {
             return Err(GitError::BadTree(format!("it has more than {MOST_EMPTY_FOLDERS} empty folders")));
         }
         children.retain(|(_, node)| !matches!(node, Node::Folder(folder) if folder.children.is_empty()));
-        let folder = Arc::new(Self {
-            children: children.into_iter().collect(),
-            empty_folders,
-            id: id.into(),
-            ..Self::default()
-        });
+        let children = children.into_iter().collect();
+        let folder = Arc::new(Self { children, empty_folders, id: id.into(), ..Self::default() });
         folder.check_limits()?;
         loaded.insert(id, Arc::downgrade(&folder));
         Ok(folder)
@@ -164,12 +164,10 @@ impl Folder {
     pub(crate) fn size(&self) -> Size {
         *self.size.get_or_init(|| {
             self.children.iter().fold(Size::default(), |size, (name, node)| {
-                let (below, is_special) = match node {
-                    Node::Folder(folder) => (folder.size(), false),
-                    Node::File(entry) => {
-                        (Size::default(), entry.mode == Mode::Submodule || **name == *b".gitattributes")
-                    }
-                };
+                let below = node.folder().map(Self::size).unwrap_or_default();
+                let is_special = node
+                    .file()
+                    .is_some_and(|entry| entry.mode == Mode::Submodule || **name == *b".gitattributes");
                 Size {
                     entries: size.entries + 1 + below.entries,
                     path_bytes: size.path_bytes + (name.len() + 1) * (1 + below.entries) + below.path_bytes,
@@ -186,37 +184,29 @@ impl Folder {
         if let Some(id) = self.id.get() {
             return Ok(*id);
         }
-        let mut lines = Vec::new();
+        // Git sorts a folder as if its name ended with a slash.
+        let mut lines = BTreeMap::new();
         for (name, node) in &self.children {
             let (end, mode, id) = match node {
                 Node::Folder(folder) => ("/", 0o040_000, folder.id()?),
-                Node::File(entry) if entry.is_converted() => (
+                Node::File(entry) if !entry.is_converted() => ("", entry.mode as u32, entry.id),
+                Node::File(entry) => (
                     "",
                     entry.mode as u32,
                     Oid::hash_object(ObjectType::Tag, entry.fingerprint().as_bytes())?,
                 ),
-                Node::File(entry) => ("", entry.mode as u32, entry.id),
             };
-            lines.push((
-                [name, end.as_bytes()].concat(),
-                [format!("{mode:o} ").as_bytes(), name, b"\0", id.as_bytes()].concat(),
-            ));
+            let line = [format!("{mode:o} ").as_bytes(), name, b"\0", id.as_bytes()].concat();
+            lines.insert([name, end.as_bytes()].concat(), line);
         }
-        lines.sort();
-        let id = Oid::hash_object(
-            ObjectType::Tree,
-            &lines.into_iter().flat_map(|(_, line)| line).collect::<Vec<u8>>(),
-        )?;
+        let id = Oid::hash_object(ObjectType::Tree, &Vec::from_iter(lines.into_values().flatten()))?;
         Ok(*self.id.get_or_init(|| id))
     }
 
     pub(crate) fn get(&self, path: &[u8]) -> Option<&Node> {
         let (name, below) = split(path);
-        match (self.children.get(name)?, below) {
-            (node, None) => Some(node),
-            (Node::Folder(folder), Some(below)) => folder.get(below),
-            (Node::File(_), Some(_)) => None,
-        }
+        let node = self.children.get(name)?;
+        below.map_or(Some(node), |below| node.folder()?.get(below))
     }
 
     /// Puts `node` at `path`, in place of whatever stood there or at a folder above it. `None` removes.
@@ -262,13 +252,11 @@ impl Folder {
         let only_there = other.children.keys().filter(|name| !self.children.contains_key(*name));
         for name in self.children.keys().chain(only_there) {
             let nodes = [self, other].map(|side| side.children.get(name));
-            let [ours, theirs] =
-                nodes.map(|node| if let Some(Node::File(entry)) = node { Some(entry) } else { None });
+            let [ours, theirs] = nodes.map(|node| node?.file());
             if ours != theirs {
                 found.push([prefix, name].concat());
             }
-            let folders =
-                nodes.map(|node| if let Some(Node::Folder(folder)) = node { Some(&**folder) } else { None });
+            let folders = nodes.map(|node| node?.folder());
             if folders.iter().any(Option::is_some) {
                 let empty = Self::default();
                 let [ours, theirs] = folders.map(|folder| folder.unwrap_or(&empty));

@@ -36,7 +36,7 @@ fn history_is_cut(repo: &Repository, tips: [Oid; 2], bases: &[Oid]) -> Result<bo
     Ok(false)
 }
 
-fn commits_between<'a>(
+pub(crate) fn commits_between<'a>(
     repo: &'a Repository,
     tips: &[Oid],
     known: &[Oid],

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use git2::{Commit, Oid, Repository};
 use mergegate_core::CommitId;
-use mergegate_core::text::decode;
 
 use crate::error::GitError;
+use crate::history::{commits_between, message_of};
 use crate::ids::{commit_id, oid};
 use crate::source::Source;
 
@@ -49,12 +49,9 @@ impl Landing {
         if tip != after && !changed.is_empty() && changed.is_disjoint(&changed_since) {
             return Ok(true);
         }
-        let mut later = repo.revwalk()?;
-        later.push(tip)?;
-        later.hide(after)?;
         let says_so = format!("This reverts commit {after}");
-        for commit in later.take(MOST_COMMITS) {
-            if decode(repo.find_commit(commit?)?.message_bytes()).contains(&says_so) {
+        for commit in commits_between(&repo, &[tip], &[after])?.take(MOST_COMMITS) {
+            if message_of(&repo, commit_id(commit?))?.contains(&says_so) {
                 return Ok(true);
             }
         }

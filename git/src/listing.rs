@@ -115,10 +115,10 @@ impl Listing {
 
     /// Without reading the content.
     pub fn size_of(&self, repo: &Repository, entry: Entry) -> Result<usize, git2::Error> {
-        self.made_here.get(&entry.id).map_or_else(
-            || Ok(noted(repo, repo.odb()?.read_header(entry.id))?.0),
-            |content| Ok(content.len()),
-        )
+        match self.made_here.get(&entry.id) {
+            Some(content) => Ok(content.len()),
+            None => Ok(noted(repo, repo.odb()?.read_header(entry.id))?.0),
+        }
     }
 
     /// The content at `path`, unless that is absent or a submodule. A link gives its target's name.
@@ -150,7 +150,7 @@ impl Listing {
     }
 
     pub fn get(&self, path: &[u8]) -> Option<Entry> {
-        if let Node::File(entry) = self.root.get(path)? { Some(*entry) } else { None }
+        self.root.get(path)?.file()
     }
 
     /// Whether there is a file or a folder at `path`.
@@ -188,15 +188,12 @@ impl Listing {
 
     /// The entries whose real content lives outside this repository.
     pub fn left_out(&self, repo: &Repository) -> Result<BTreeMap<RepoPath, EntryKind>, GitError> {
-        let small_file_has =
-            |entry: Entry, limit: usize, test: fn(&[u8]) -> bool| -> Result<bool, git2::Error> {
-                Ok(self.size_of(repo, entry)? <= limit && test(&self.content(repo, entry)?))
-            };
+        let small_file_has = |entry: Entry, limit: usize, test: fn(&[u8]) -> bool| {
+            Ok(self.size_of(repo, entry)? <= limit && test(&self.content(repo, entry)?))
+        };
         let mut uses_lfs = false;
-        for (path, entry) in self
-            .unusual()
-            .filter(|(path, entry)| path.ends_with(b".gitattributes") && entry.mode != Mode::Submodule)
-        {
+        let files = self.unusual().filter(|(_, entry)| entry.mode != Mode::Submodule);
+        for (path, entry) in files.filter(|(path, _)| path.ends_with(b".gitattributes")) {
             uses_lfs |=
                 small_file_has(entry, 1 << 20, |text| text.windows(10).any(|part| part == b"filter=lfs"))
                     .map_err(|error| GitError::reading(repo, &path, error))?;

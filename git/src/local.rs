@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use git2::{BranchType, ErrorCode, Repository};
+use mergegate_core::CommitId;
 use mergegate_core::text::decode;
-use mergegate_core::{CommitId, RepoPath};
 
 use crate::error::GitError;
 use crate::ids::{commit_id, oid};
 use crate::source::Source;
-use crate::working_copy::{self, Snapshot};
 
 const REFTABLE: &str = "this repository keeps its refs in a reftable, which mergegate cannot read; convert it with \
                         `git refs migrate --ref-format=files`, or work in a `git clone --ref-format=files` of it";
@@ -20,7 +19,7 @@ const UNKNOWN_EXTENSION: &str = "this repository uses a git extension that merge
 const OTHER_OWNER: &str = "this repository belongs to another user; if you trust it, name its folder in \
                            `git config --global --add safe.directory FOLDER`";
 
-pub struct LocalRepo(Repository);
+pub struct LocalRepo(pub(crate) Repository);
 
 impl LocalRepo {
     pub fn discover(dir: &Path) -> Result<Self, GitError> {
@@ -67,12 +66,8 @@ impl LocalRepo {
         let remote = usual.iter().map(|name| (format!("origin/{name}"), BranchType::Remote));
         let local = usual.iter().map(|name| ((*name).to_owned(), BranchType::Local));
         let usual = remote.chain(local).find(|(name, kind)| self.0.find_branch(name, *kind).is_ok());
-        remote_head.or(usual.map(|(name, _)| name)).or_else(|| self.only_branch()).ok_or(
-            match self.0.is_shallow() {
-                true => GitError::Shallow,
-                false => GitError::NoDefaultBranch,
-            },
-        )
+        let unknown = if self.0.is_shallow() { GitError::Shallow } else { GitError::NoDefaultBranch };
+        remote_head.or(usual.map(|(name, _)| name)).or_else(|| self.only_branch()).ok_or(unknown)
     }
 
     /// A clone of one branch says nothing about which branch is the default.
@@ -102,16 +97,5 @@ impl LocalRepo {
         let mut parts = origin.url().ok()?.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', ':']);
         let (name, owner) = (parts.next()?, parts.next()?);
         Some(format!("{owner}/{name}"))
-    }
-
-    /// Tracked files, and untracked ones that git does not ignore.
-    pub fn files(&self) -> Result<Vec<RepoPath>, GitError> {
-        working_copy::files(&self.0)
-    }
-
-    /// The working copy as a commit: `HEAD` itself, or what `git add --all` would stage on top of it.
-    /// `store` is an empty folder for its new objects. Nothing untracked in `data_dir` is a part of it.
-    pub fn snapshot(&self, store: &Path, data_dir: &Path) -> Result<Snapshot, GitError> {
-        Snapshot::take(&self.0, self.source(), self.resolve("HEAD")?, store, data_dir)
     }
 }

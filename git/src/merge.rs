@@ -22,10 +22,7 @@ pub(crate) fn merged(repo: &Repository, head: Oid, tip: Oid) -> Result<Listing, 
     scratch.set_index(&mut git2::Index::new()?)?;
     let mut index = scratch.merge_commits(&scratch.find_commit(tip)?, &scratch.find_commit(head)?, None)?;
     if index.has_conflicts() {
-        let sides = index
-            .conflicts()?
-            .flatten()
-            .filter_map(|conflict| conflict.our.or(conflict.their).or(conflict.ancestor));
+        let sides = index.conflicts()?.flatten().filter_map(|it| it.our.or(it.their).or(it.ancestor));
         return Err(GitError::Conflict(sides.map(|side| RepoPath::from_git(&side.path)).collect()));
     }
     let mut merged =

@@ -9,8 +9,9 @@ use mergegate_core::{CommitId, Digest};
 
 use crate::damage;
 use crate::error::GitError;
-use crate::fetch::{FetchError, Remote, TIMEOUT, fetch};
+use crate::fetch::{FetchError, Remote, fetch};
 use crate::ids::oid;
+use crate::program::TIMEOUT;
 use crate::source::Source;
 use crate::submodules::store_of;
 

@@ -14,11 +14,10 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 /// The first to take settings from the environment, where other users cannot read a token.
 const OLDEST_VERSION: [u32; 2] = [2, 31];
-const QUICK_TIMEOUT: Duration = Duration::from_secs(60);
+/// For a command that may read all of a repository.
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(20 * 60);
+pub(crate) const QUICK_TIMEOUT: Duration = Duration::from_secs(60);
 const MOST_BYTES_KEPT: u64 = 16 << 10;
-/// With these git streams a large blob, and maps only a little of a pack at a time.
-const LITTLE_MEMORY: [(&str, &str); 3] =
-    [("core.bigFileThreshold", "8m"), ("core.packedGitWindowSize", "8m"), ("core.packedGitLimit", "32m")];
 /// Git sets these for a hook, and they would point at another repository or index.
 const REPOSITORY_VARIABLES: [&str; 4] =
     ["GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"];
@@ -58,10 +57,7 @@ impl Git {
 
     /// With none of this machine's git settings.
     pub(crate) fn on(git_dir: &Path) -> io::Result<Self> {
-        let mut git = Self::new()?;
-        git.env("GIT_DIR", std::path::absolute(git_dir)?);
-        git.env("GIT_NO_REPLACE_OBJECTS", "1");
-        Ok(git)
+        Ok(Self::new()?.env("GIT_DIR", std::path::absolute(git_dir)?).env("GIT_NO_REPLACE_OBJECTS", "1"))
     }
 
     /// With the user's own settings, as at their prompt.
@@ -75,19 +71,21 @@ impl Git {
         Ok(git)
     }
 
-    pub(crate) fn use_little_memory(&mut self) {
-        LITTLE_MEMORY.iter().for_each(|(key, value)| self.set(key, value));
+    /// It streams a large blob, and maps only a little of a pack at a time.
+    pub(crate) fn in_little_memory(self) -> Self {
+        let git = self.set("core.bigFileThreshold", "8m");
+        git.set("core.packedGitWindowSize", "8m").set("core.packedGitLimit", "32m")
     }
 
-    pub(crate) fn env(&mut self, name: &str, value: impl AsRef<OsStr>) {
+    pub(crate) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
+        self
     }
 
-    pub(crate) fn set(&mut self, key: &str, value: impl AsRef<OsStr>) {
-        self.env(&format!("GIT_CONFIG_KEY_{}", self.settings), key);
-        self.env(&format!("GIT_CONFIG_VALUE_{}", self.settings), value);
-        self.settings += 1;
-        self.env("GIT_CONFIG_COUNT", self.settings.to_string());
+    pub(crate) fn set(self, key: &str, value: impl AsRef<OsStr>) -> Self {
+        let (index, settings) = (self.settings, self.settings + 1);
+        let git = Self { settings, ..self }.env("GIT_CONFIG_COUNT", settings.to_string());
+        git.env(&format!("GIT_CONFIG_KEY_{index}"), key).env(&format!("GIT_CONFIG_VALUE_{index}"), value)
     }
 
     /// For a command that prints little but its messages.
@@ -131,12 +129,8 @@ pub(crate) fn pipe(
     output: &mut dyn Write,
     timeout: Duration,
 ) -> io::Result<Said> {
-    let mut child = command
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
+    command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn()?;
     let group = Pid::from_child(&child);
     // It fails only where the program is gone already.
     let kill = move || kill_process_group(group, Signal::KILL).unwrap_or(());
@@ -198,8 +192,7 @@ mod tests {
 
     #[test]
     fn one_that_hangs_is_stopped() {
-        let mut git = Git::new().unwrap();
-        git.set("alias.hang", "!sleep 600");
+        let git = Git::new().unwrap().set("alias.hang", "!sleep 600");
         let error = git.run(&["hang"], Duration::from_millis(50)).err().unwrap();
         assert_eq!(error.to_string(), "git took over 50ms");
     }

@@ -42,11 +42,8 @@ pub fn changes(
 ) -> Result<BTreeSet<RepoPath>, GitError> {
     let stack = [tree].into_iter().chain(beneath.iter().map(PathBuf::as_path)).chain(given).collect();
     let mut ignores = Ignores { stack, files, by_folder: HashMap::new() };
-    let mut listed: BTreeSet<PathBuf> = files
-        .iter()
-        .filter(|(_, entry)| entry.mode != Mode::Submodule)
-        .map(|(path, _)| OsStr::from_bytes(&path).into())
-        .collect();
+    let tracked = files.iter().filter(|(_, entry)| entry.mode != Mode::Submodule);
+    let mut listed: BTreeSet<PathBuf> = tracked.map(|(path, _)| OsStr::from_bytes(&path).into()).collect();
     for (path, found) in files_in(tree) {
         if let Some(tracked) = files.get(path.as_os_str().as_bytes()) {
             if is_unchanged(repo, files, tracked, &found)? {

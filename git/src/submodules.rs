@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use git2::{Oid, Repository};
+use git2::Repository;
 use mergegate_core::text::decode;
 use mergegate_core::{CommitId, Digest, RepoPath, in_config_dir};
 
@@ -83,11 +83,8 @@ impl<'a> Grafting<'a> {
         }
         let declared = declared(self.repo, listing)?;
         for (path, link) in links {
-            let Some(Declared { name, url }) =
-                declared.get(&RepoPath::from_git(&path)).filter(|_| self.left > 0)
-            else {
-                continue;
-            };
+            let found = declared.get(&RepoPath::from_git(&path)).filter(|_| self.left > 0);
+            let Some(Declared { name, url }) = found else { continue };
             self.left -= 1;
             let url = &match within.last().filter(|_| url.starts_with("../")) {
                 Some(parent) => format!("{}/{url}", parent.trim_end_matches('/')),
@@ -97,8 +94,9 @@ impl<'a> Grafting<'a> {
             let in_a_clone = is_safe_path(name).then(|| git_dir.join("modules").join(name));
             let in_a_mirror = store_of(self.repo.path(), url);
             let is_damaged = in_a_mirror.is_dir() && !damage::looks_sound(&in_a_mirror);
-            let stores = [in_a_mirror.clone()].into_iter().chain(in_a_clone).filter(|_| !is_damaged);
-            let Some(store) = stores.flat_map(Repository::open_bare).find(|store| has(store, link.id)) else {
+            let folders = [in_a_mirror.clone()].into_iter().chain(in_a_clone).filter(|_| !is_damaged);
+            let mut stores = folders.flat_map(Repository::open_bare);
+            let Some(store) = stores.find(|store| store.find_commit(link.id).is_ok()) else {
                 self.met_damage |= is_damaged || damage::is_expected(&in_a_mirror, &link.id.to_string());
                 self.missing.insert(Pin { url: url.clone(), commit: commit_id(link.id) });
                 continue;
@@ -112,10 +110,6 @@ impl<'a> Grafting<'a> {
         }
         listing.root.check_limits()
     }
-}
-
-fn has(repo: &Repository, commit: Oid) -> bool {
-    repo.find_commit(commit).is_ok()
 }
 
 /// By path.
@@ -142,6 +136,8 @@ fn declared(repo: &Repository, listing: &Listing) -> Result<BTreeMap<RepoPath, D
 #[cfg(test)]
 mod tests {
     use std::fs;
+
+    use git2::Oid;
 
     use super::*;
     use crate::{Mirror, Remote, Wanted};

@@ -12,19 +12,11 @@ use mergegate_core::{CommitId, RepoPath};
 
 use crate::error::GitError;
 use crate::ids::{commit_id, oid};
+use crate::local::LocalRepo;
 use crate::program::Git;
 use crate::source::Source;
 
 const TIMEOUT: Duration = Duration::from_secs(10 * 60);
-/// Each of these could write to the repository, start a program, or refuse a file.
-const SETTINGS: &[(&str, &str)] = &[
-    ("core.hooksPath", "/dev/null"),
-    ("core.fsmonitor", ""),
-    ("core.splitIndex", "false"),
-    ("core.safecrlf", "false"),
-];
-const ENVIRONMENT: &[(&str, &str)] =
-    &[("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("GIT_NO_REPLACE_OBJECTS", "1")];
 const STATUS: &[&str] = &["status", "--porcelain=v2", "-z", "--untracked-files=all", "--no-renames"];
 
 /// The working copy as a commit. Any new objects are kept outside the repository.
@@ -49,19 +41,16 @@ struct Change<'a> {
     unstaged: u8,
 }
 
-impl Snapshot {
-    pub(crate) fn take(
-        repo: &Repository,
-        source: Source,
-        head: CommitId,
-        store: &Path,
-        data_dir: &Path,
-    ) -> Result<Self, GitError> {
-        let committed = Self { commit: head, source, uncommitted: Vec::new() };
+impl LocalRepo {
+    /// The working copy as a commit: `HEAD` itself, or what `git add --all` would stage on top of it.
+    /// `store` is an empty folder for its new objects. Nothing untracked in `data_dir` is a part of it.
+    pub fn snapshot(&self, store: &Path, data_dir: &Path) -> Result<Snapshot, GitError> {
+        let (repo, head) = (&self.0, self.resolve("HEAD")?);
+        let committed = Snapshot { commit: head, source: self.source(), uncommitted: Vec::new() };
         let Some(root) = repo.workdir() else { return Ok(committed) };
         let store = std::path::absolute(store)?;
         let copy = WorkingCopy::new(repo, root, &store)?;
-        let status = copy.ask(STATUS)?;
+        let status = copy.ask(None, STATUS, b"")?;
         let mut changes = changes(&status)?;
         if let Ok(inside) = data_dir.canonicalize()?.strip_prefix(root) {
             let folder = [inside.as_os_str().as_encoded_bytes(), b"/"].concat();
@@ -72,28 +61,25 @@ impl Snapshot {
         }
         let tree = copy.stage(&changes)?;
         let Some(commit) = copy.commit(tree, oid(head))? else { return Ok(committed) };
-        Ok(Self {
+        Ok(Snapshot {
             commit: commit_id(commit),
             source: Source { git_dir: store.clone(), ..committed.source },
             uncommitted: changes.iter().map(|change| RepoPath::from_git(change.path)).collect(),
         })
     }
-}
 
-/// Those that are there, or that a sparse checkout leaves out.
-pub(crate) fn files(repo: &Repository) -> Result<Vec<RepoPath>, GitError> {
-    let Some(root) = repo.workdir() else {
-        return Err(GitError::Unsupported(
-            "this is a bare repository; run this in a clone that has a working copy",
-        ));
-    };
-    let store = tempfile::tempdir()?;
-    let arguments = ["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"];
-    let listed = WorkingCopy::new(repo, root, store.path())?.ask(&arguments)?;
-    let listed = decode(&listed);
-    let tagged = listed.split('\0').filter_map(|line| line.split_once(' '));
-    let present = tagged.filter(|(tag, path)| *tag == "S" || root.join(path).symlink_metadata().is_ok());
-    Ok(present.map(|(_, path)| path.into()).collect())
+    /// Tracked files that are there or that a sparse checkout leaves out, and untracked ones that git does not ignore.
+    pub fn files(&self) -> Result<Vec<RepoPath>, GitError> {
+        let bare = "this is a bare repository; run this in a clone that has a working copy";
+        let root = self.0.workdir().ok_or(GitError::Unsupported(bare))?;
+        let store = tempfile::tempdir()?;
+        let arguments = ["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"];
+        let listed = WorkingCopy::new(&self.0, root, store.path())?.ask(None, &arguments, b"")?;
+        let listed = decode(&listed);
+        let tagged = listed.split('\0').filter_map(|line| line.split_once(' '));
+        let present = tagged.filter(|(tag, path)| *tag == "S" || root.join(path).symlink_metadata().is_ok());
+        Ok(present.map(|(_, path)| path.into()).collect())
+    }
 }
 
 impl<'a> WorkingCopy<'a> {
@@ -104,18 +90,27 @@ impl<'a> WorkingCopy<'a> {
         Ok(Self { repo, root, store })
     }
 
-    fn git(&self) -> io::Result<Git> {
-        let mut git = Git::in_working_copy(self.repo.path(), self.root)?;
-        git.use_little_memory();
-        SETTINGS.iter().for_each(|(key, value)| git.set(key, value));
-        git.set("lfs.storage", self.store.join("lfs"));
-        ENVIRONMENT.iter().for_each(|(name, value)| git.env(name, value));
-        git.env("GIT_OBJECT_DIRECTORY", self.store.join("objects"));
-        Ok(git)
-    }
-
-    fn ask(&self, arguments: &[&str]) -> Result<Vec<u8>, GitError> {
-        output_of(self.git(), arguments, b"")
+    /// With an `index`, git uses that in place of the repository's own.
+    fn ask(&self, index: Option<&Path>, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
+        let failed = |error: io::Error| GitError::WorkingCopy(error.to_string());
+        let mut git = Git::in_working_copy(self.repo.path(), self.root)
+            .map_err(failed)?
+            .in_little_memory()
+            .env("GIT_OBJECT_DIRECTORY", self.store.join("objects"))
+            .set("lfs.storage", self.store.join("lfs"))
+            // Each of these could write to the repository, start a program, or refuse a file.
+            .set("core.hooksPath", "/dev/null")
+            .set("core.fsmonitor", "")
+            .set("core.splitIndex", "false")
+            .set("core.safecrlf", "false")
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env("GIT_NO_LAZY_FETCH", "1")
+            .env("GIT_NO_REPLACE_OBJECTS", "1");
+        if let Some(index) = index {
+            git = git.env("GIT_INDEX_FILE", index);
+        }
+        let mut output = Vec::new();
+        git.pipe(arguments, input, &mut output, TIMEOUT).map(|()| output).map_err(failed)
     }
 
     /// Stages the changes in a copy of the index, and gives its tree.
@@ -126,13 +121,7 @@ impl<'a> WorkingCopy<'a> {
             // By this time git knows which files could have changed without showing it.
             File::open(&index)?.set_modified(written)?;
         }
-        let on_the_copy = |arguments: &[&str], input: &[u8]| {
-            let git = self.git().map(|mut git| {
-                git.env("GIT_INDEX_FILE", &index);
-                git
-            });
-            output_of(git, arguments, input)
-        };
+        let on_the_copy = |arguments: &[&str], input: &[u8]| self.ask(Some(&index), arguments, input);
         let paths = |is_meant: fn(u8) -> bool| -> Vec<u8> {
             let meant = changes.iter().filter(|change| is_meant(change.unstaged));
             meant.flat_map(|change| [change.path, b"\0"].concat()).collect()
@@ -166,12 +155,6 @@ impl<'a> WorkingCopy<'a> {
         let (tree, parents) = (store.find_tree(tree)?, Vec::from_iter(&parents));
         Ok(Some(store.commit(None, &author, &author, "Uncommitted changes", &tree, &parents)?))
     }
-}
-
-fn output_of(git: io::Result<Git>, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
-    let mut output = Vec::new();
-    let ran = git.and_then(|git| git.pipe(arguments, input, &mut output, TIMEOUT));
-    ran.map(|()| output).map_err(|error| GitError::WorkingCopy(error.to_string()))
 }
 
 /// Reads `git status --porcelain=v2`.
