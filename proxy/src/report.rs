@@ -7,35 +7,28 @@ use url::{Position, Url};
 /// For each reason. A run can ask for any number of hosts.
 const MOST_NAMED: usize = 50;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub(crate) enum Refusal {
+    #[error(
+        "not a public address, nor a registry of the operator, who can add one to `MERGEGATE_SETUP_REGISTRIES`"
+    )]
     NotPublic,
+    #[error("not in the policy's `setup.hosts`")]
     NotInPolicy,
+    #[error("not in the operator's `MERGEGATE_SETUP_HOSTS`")]
     NotAllowedByOperator,
+    #[error("no address was found")]
     NoAddress,
+    #[error(
+        "no address was found; the operator's proxy is given a name only if `MERGEGATE_SETUP_HOSTS` has it"
+    )]
     NotVouchedFor,
+    #[error(
+        "the operator's proxy did not connect; it is given an address, unless `MERGEGATE_SETUP_HOSTS` has the name"
+    )]
     ByUpstream,
+    #[error("the operator's registries can only be read")]
     Write,
-}
-
-impl Refusal {
-    pub(crate) fn reason(self) -> &'static str {
-        match self {
-            Self::NotPublic => {
-                "not a public address, nor a registry of the operator, who can add one to `MERGEGATE_SETUP_REGISTRIES`"
-            }
-            Self::NotInPolicy => "not in the policy's `setup.hosts`",
-            Self::NotAllowedByOperator => "not in the operator's `MERGEGATE_SETUP_HOSTS`",
-            Self::NoAddress => "no address was found",
-            Self::NotVouchedFor => {
-                "no address was found; the operator's proxy is given a name only if `MERGEGATE_SETUP_HOSTS` has it"
-            }
-            Self::ByUpstream => {
-                "the operator's proxy did not connect; it is given an address, unless `MERGEGATE_SETUP_HOSTS` has the name"
-            }
-            Self::Write => "the operator's registries can only be read",
-        }
-    }
 }
 
 #[derive(Clone, Default)]
@@ -58,7 +51,7 @@ impl Report {
         let note = |(refusal, hosts): (&Refusal, &BTreeSet<String>)| {
             let named: Vec<_> = hosts.iter().take(MOST_NAMED).map(|host| format!("`{host}`")).collect();
             let more = if hosts.len() > MOST_NAMED { " and more" } else { "" };
-            format!("`setup` was refused {}{more}: {}.", named.join(", "), refusal.reason())
+            format!("`setup` was refused {}{more}: {refusal}.", named.join(", "))
         };
         self.refused.iter().map(note).collect()
     }

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::error::Error;
+use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -51,6 +52,8 @@ const SESSION_HEADERS: &[&str] = &["authorization", "set-cookie"];
 
 type Request = hyper::Request<Incoming>;
 type Response = hyper::Response<Body>;
+/// One of the connections that may be open at once. A tunnel keeps it.
+type Place = Arc<OwnedSemaphorePermit>;
 
 pub(crate) struct Server {
     rules: Rules,
@@ -93,7 +96,7 @@ impl Server {
         }
     }
 
-    async fn answer(self: Arc<Self>, request: Request, place: Arc<OwnedSemaphorePermit>) -> Response {
+    async fn answer(self: Arc<Self>, request: Request, place: Place) -> Response {
         let given = request.headers().get(PROXY_AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
         if self.login.as_ref().is_some_and(|login| login.as_bytes().ct_ne(given).into()) {
             let challenge = HeaderValue::from_static("Basic realm=\"setup\"");
@@ -105,14 +108,20 @@ impl Server {
         let Some(url) = self.url_of(&request) else {
             return text(StatusCode::BAD_REQUEST, "expected CONNECT, or a request for an http:// URL");
         };
-        match self.rules.route(&url).await {
-            Err(refusal) => self.refuse(&url, refusal),
+        let answer = match self.rules.route(&url).await {
+            Err(refusal) => return self.refuse(&url, refusal),
             Ok(route) if request.method() == Method::CONNECT => {
-                self.connect(request, url, route, place).await
+                self.connect(request, &url, route, place).await
             }
-            Ok(Route::Registry) => self.ask_registry(request, url).await,
-            Ok(route) => self.ask_public_host(request, url, route).await,
-        }
+            Ok(Route::Registry) => return self.ask_registry(request, url).await,
+            Ok(route) => self.ask_public_host(request, &url, route).await,
+        };
+        answer.unwrap_or_else(|error| {
+            if self.rules.outbound.has_upstream_for(&url) {
+                self.reporting().refuse(&url, Refusal::ByUpstream);
+            }
+            bad_gateway(&url, &error)
+        })
     }
 
     fn url_of(&self, request: &Request) -> Option<Url> {
@@ -133,35 +142,32 @@ impl Server {
     }
 
     async fn connect(
-        self: Arc<Self>,
+        self: &Arc<Self>,
         request: Request,
-        url: Url,
+        url: &Url,
         route: Route,
-        place: Arc<OwnedSemaphorePermit>,
-    ) -> Response {
+        place: Place,
+    ) -> io::Result<Response> {
         let onward = match &route {
-            Route::Registry => Ok(None),
-            Route::Public(addresses) => self.rules.outbound.tunnel(&url, Some(addresses)).await.map(Some),
-            Route::ByName => self.rules.outbound.tunnel(&url, None).await.map(Some),
+            Route::Registry => None,
+            Route::Public(addresses) => Some(self.rules.outbound.tunnel(url, Some(addresses)).await?),
+            Route::ByName => Some(self.rules.outbound.tunnel(url, None).await?),
         };
-        let onward = match onward {
-            Ok(onward) => onward,
-            Err(error) => return self.unreachable(&url, &error),
-        };
+        let (server, url) = (Arc::clone(self), url.clone());
         let host = request.uri().host().unwrap_or_default().to_owned();
         tokio::spawn(async move {
             let _place = place;
             let mut run = TokioIo::new(hyper::upgrade::on(request).await.ok()?);
             match onward {
                 Some(mut onward) => tokio::io::copy_bidirectional(&mut run, &mut onward).await.ok().map(drop),
-                None if url.scheme() == "http" => self.stand_in(run, url).await,
+                None if url.scheme() == "http" => server.stand_in(run, url).await,
                 None => {
-                    let handshake = self.authority.acceptor_for(&host).ok()?.accept(run);
-                    self.stand_in(timeout(IDLE_TIMEOUT, handshake).await.ok()?.ok()?, url).await
+                    let handshake = server.authority.acceptor_for(&host)?.accept(run);
+                    server.stand_in(timeout(IDLE_TIMEOUT, handshake).await.ok()?.ok()?, url).await
                 }
             }
         });
-        Response::new(Body::default())
+        Ok(Response::new(Body::default()))
     }
 
     /// Answers in a tunnel in the registry's place. No request in it can name another origin.
@@ -182,55 +188,39 @@ impl Server {
         remove(request.headers_mut(), OVERRIDE_HEADERS);
         let credential = self.rules.credential(&url);
         request.headers_mut().extend(credential.map(|credential| (AUTHORIZATION, credential.clone())));
-        let (response, trouble) =
-            match forward(self.rules.outbound.for_registries(), request, &url, url.clone()).await {
-                Ok(mut response) => {
-                    credential.iter().for_each(|credential| withhold(response.headers_mut(), credential));
-                    let trouble = match response.status() {
-                        StatusCode::UNAUTHORIZED if credential.is_some() => {
-                            Some("did not accept the operator's credential".into())
-                        }
-                        status => status.is_server_error().then(|| format!("answered {status}")),
-                    };
-                    (response, trouble)
-                }
-                Err(error) => {
-                    let trouble = format!("could not be reached: {}", root_cause(&error));
-                    (text(StatusCode::BAD_GATEWAY, &format!("{} {trouble}", name_of(&url))), Some(trouble))
-                }
-            };
-        if let Some(trouble) = trouble {
+        let answer = forward(self.rules.outbound.for_registries(), request, &url, url.clone()).await;
+        let blame = |trouble: &str| {
             self.reporting().trouble.get_or_insert(format!("the registry `{}` {trouble}", name_of(&url)));
+        };
+        let mut response = match answer {
+            Ok(response) => response,
+            Err(error) => {
+                blame(&format!("could not be reached: {}", root_cause(&error)));
+                return bad_gateway(&url, &error);
+            }
+        };
+        match response.status() {
+            StatusCode::UNAUTHORIZED if credential.is_some() => {
+                blame("did not accept the operator's credential")
+            }
+            status if status.is_server_error() => blame(&format!("answered {status}")),
+            _ => {}
         }
+        credential.iter().for_each(|credential| withhold(response.headers_mut(), credential));
         response
     }
 
-    async fn ask_public_host(&self, request: Request, url: Url, route: Route) -> Response {
-        let client = match route {
-            Route::Public(addresses) => self.rules.outbound.pinned(&url, &addresses),
-            _ => Ok((self.rules.outbound.for_registries().clone(), url.clone())),
+    async fn ask_public_host(&self, request: Request, url: &Url, route: Route) -> io::Result<Response> {
+        let (client, via) = match route {
+            Route::Public(addresses) => self.rules.outbound.pinned(url, &addresses)?,
+            _ => (self.rules.outbound.for_registries().clone(), url.clone()),
         };
-        match client {
-            Ok((client, via)) => forward(&client, request, &url, via)
-                .await
-                .unwrap_or_else(|error| self.unreachable(&url, &error)),
-            Err(error) => self.unreachable(&url, &error),
-        }
+        forward(&client, request, url, via).await.map_err(io::Error::other)
     }
 
     fn refuse(&self, url: &Url, refusal: Refusal) -> Response {
         self.reporting().refuse(url, refusal);
-        text(StatusCode::FORBIDDEN, &format!("{} is refused: {}", name_of(url), refusal.reason()))
-    }
-
-    fn unreachable(&self, url: &Url, error: &(dyn Error + 'static)) -> Response {
-        if self.rules.outbound.has_upstream_for(url) {
-            self.reporting().refuse(url, Refusal::ByUpstream);
-        }
-        text(
-            StatusCode::BAD_GATEWAY,
-            &format!("{} could not be reached: {}", name_of(url), root_cause(error)),
-        )
+        text(StatusCode::FORBIDDEN, &format!("{} is refused: {refusal}", name_of(url)))
     }
 }
 
@@ -277,6 +267,10 @@ fn withhold(headers: &mut HeaderMap, credential: &HeaderValue) {
     let repeating = headers.iter().filter(|(_, value)| decode(value.as_bytes()).contains(token));
     let repeating: Vec<_> = repeating.map(|(name, _)| name.clone()).collect();
     repeating.iter().for_each(|name| drop(headers.remove(name)));
+}
+
+fn bad_gateway(url: &Url, error: &(dyn Error + 'static)) -> Response {
+    text(StatusCode::BAD_GATEWAY, &format!("{} could not be reached: {}", name_of(url), root_cause(error)))
 }
 
 fn text(status: StatusCode, message: &str) -> Response {

@@ -15,7 +15,7 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, ServerConfig,
@@ -70,11 +70,8 @@ impl Trust {
         })?;
         let config = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
         let verifier = Arc::new(Verifier { chains, trust: self.clone() });
-        Ok(config
-            .map_err(io::Error::other)?
-            .dangerous()
-            .with_custom_certificate_verifier(verifier)
-            .with_no_client_auth())
+        let config = config.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(verifier);
+        Ok(config.with_no_client_auth())
     }
 }
 
@@ -138,31 +135,20 @@ impl Authority {
         params.distinguished_name.push(DnType::CommonName, "mergegate proxy");
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        KeyPair::generate()
-            .and_then(|key| CertifiedIssuer::self_signed(params, key))
-            .map(Self)
-            .map_err(io::Error::other)
+        let key = KeyPair::generate().map_err(io::Error::other)?;
+        CertifiedIssuer::self_signed(params, key).map(Self).map_err(io::Error::other)
     }
 
-    pub(crate) fn acceptor_for(&self, host: &str) -> io::Result<TlsAcceptor> {
-        let signed = || {
-            // Through a proxy, npm checks the certificate of a bare address against `localhost`.
-            let mut params =
-                CertificateParams::new([host.trim_matches(['[', ']']), "localhost"].map(String::from))?;
-            params.distinguished_name.push(DnType::CommonName, "registry");
-            params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-            params.use_authority_key_identifier_extension = true;
-            let key = KeyPair::generate()?;
-            Ok::<_, rcgen::Error>((
-                params.signed_by(&key, &self.0)?,
-                PrivatePkcs8KeyDer::from(key.serialize_der()),
-            ))
-        };
-        let (certificate, key) = signed().map_err(io::Error::other)?;
-        let config =
-            ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions().and_then(
-                |config| config.with_no_client_auth().with_single_cert(vec![certificate.into()], key.into()),
-            );
-        Ok(Arc::new(config.map_err(io::Error::other)?).into())
+    /// `None` for a host that no certificate can name.
+    pub(crate) fn acceptor_for(&self, host: &str) -> Option<TlsAcceptor> {
+        // Through a proxy, npm checks the certificate of a bare address against `localhost`.
+        let names = [host.trim_matches(['[', ']']), "localhost"].map(String::from);
+        let (mut params, key) = (CertificateParams::new(names).ok()?, KeyPair::generate().ok()?);
+        params.distinguished_name.push(DnType::CommonName, "registry");
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        params.use_authority_key_identifier_extension = true;
+        let chain = vec![params.signed_by(&key, &self.0).ok()?.into()];
+        let config = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
+        Some(Arc::new(config.ok()?.with_no_client_auth().with_single_cert(chain, key.into()).ok()?).into())
     }
 }

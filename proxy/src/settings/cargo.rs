@@ -23,17 +23,11 @@ impl Settings {
     pub(super) fn read_cargo(&mut self) {
         let home = self.operator.path("CARGO_HOME", ".cargo");
         let [config, credentials] = ["config", "credentials"].map(|name| {
-            let file = Some(home.join(name)).filter(|file| file.is_file());
-            self.read_toml(
-                &file.unwrap_or_else(|| home.join(format!("{name}.toml"))),
-                &format!("cargo {name} file"),
-            )
+            let file = if home.join(name).is_file() { name.to_owned() } else { format!("{name}.toml") };
+            self.read_toml(&home.join(file), &format!("cargo {name} file"))
         });
         let http = |key: &str| Some(config.get("http")?.get(key)?.as_str()?.to_owned());
-        self.operator
-            .variable("CARGO_HTTP_PROXY")
-            .or_else(|| http("proxy"))
-            .inspect(|url| self.add_proxy(url));
+        self.add_proxy(&self.operator.variable("CARGO_HTTP_PROXY").or(http("proxy")).unwrap_or_default());
         http("cainfo").inspect(|file| self.add_certificates(file));
         self.pass_on("CARGO_HTTP_TIMEOUT", Kind::Other);
 

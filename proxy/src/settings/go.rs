@@ -8,11 +8,9 @@ use crate::registry::Kind;
 
 impl Settings {
     pub(super) fn read_go(&mut self) {
-        let file = self
-            .operator
-            .variable("GOENV")
-            .map_or_else(|| self.operator.config_folder().join("go/env"), Into::into);
-        let file = self.read_file(&file).unwrap_or_default();
+        let usual = self.operator.config_folder().join("go/env");
+        let file =
+            self.read_file(&self.operator.variable("GOENV").map_or(usual, Into::into)).unwrap_or_default();
         for name in ["GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", "GONOSUMDB"] {
             let written =
                 || file.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.to_owned()));
