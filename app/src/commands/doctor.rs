@@ -74,19 +74,17 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
         Ok((github, app)) => {
             findings.add("the App", app::inspect(&github, &app).await);
             let has_secret = args.app.webhook_secret.as_ref().is_some_and(|secret| !secret.is_empty());
-            let expected = webhook::Expected { public_url: args.app.public_url.as_deref(), has_secret };
-            findings.add("the App", webhook::inspect(&github, &expected).await);
+            findings
+                .add("the App", webhook::inspect(&github, args.app.public_url.as_deref(), has_secret).await);
             for name in &args.repositories {
                 repository::inspect(&github, name, &args.branch, &mut findings).await;
             }
         }
         Err(key) => {
-            let unread = |id| Finding::unread(id, "GitHub could not be asked", "Put `key` right first.");
-            findings.add("the App", [key]);
-            findings.add(
-                "the App",
-                ["permissions", "events", "installations", "webhook", "deliveries"].map(unread),
-            );
+            let unread = |id| (id, Finding::unread("GitHub could not be asked", "Put `key` right first."));
+            findings.add("the App", [("key", key)]);
+            let others = ["permissions", "events", "installations", "webhook", "deliveries"];
+            findings.add("the App", others.map(unread));
             args.repositories.iter().for_each(|name| findings.add(name, [unread("installed")]));
         }
     }
@@ -98,7 +96,6 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<ExitCode, F
 async fn sign_in(args: &Args) -> Result<(Inspection, serde_json::Value), Finding> {
     let (Some(app_id), Some(key_file)) = (args.app.app_id, &args.app.private_key_file) else {
         return Err(Finding::problem(
-            "key",
             "`app_id` and `private_key_file` are not both set",
             "Create an App with `mergegate setup`, and pass the file that it writes as --config.",
         ));
@@ -107,15 +104,11 @@ async fn sign_in(args: &Args) -> Result<(Inspection, serde_json::Value), Finding
     let private_key_pem = fs::read_to_string(key_file).map_err(|error| {
         let fix =
             "Set `private_key_file` to the path of the App's .pem file, and run doctor as the gate's user.";
-        Finding::problem("key", format!("the key file cannot be read: {error}"), fix)
+        Finding::problem(format!("the key file cannot be read: {error}"), fix)
     })?;
     let settings = AppSettings { api_url: args.app.github_api_url.clone(), app_id, private_key_pem };
     let client = AppClient::new(&settings).map_err(|why| {
-        Finding::problem(
-            "key",
-            why,
-            "Generate a private key in the App's settings, and store the file as it is.",
-        )
+        Finding::problem(why, "Generate a private key in the App's settings, and store the file as it is.")
     })?;
     let token = args.github_token.as_deref().map(str::trim).filter(|token| !token.is_empty());
     let github = Inspection::new(client, token.map(str::to_owned));

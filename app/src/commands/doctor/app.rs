@@ -3,7 +3,7 @@
 use mergegate_gate::github::{GitHubError, Inspection};
 use serde_json::Value;
 
-use super::findings::{Finding, Gap, all_of, items, text};
+use super::findings::{CHECK_NETWORK, Checks, Finding, all_of, items, text};
 use crate::manifest::{ADVICE_EVENT, EVENTS, PERMISSIONS, READ_PROTECTION};
 
 const WHERE: &str = "in the App's settings, under Permissions & events";
@@ -11,31 +11,28 @@ const WHERE: &str = "in the App's settings, under Permissions & events";
 pub fn refused(app_id: u64, error: &GitHubError) -> Finding {
     match error {
         GitHubError::Refused { message, .. } => Finding::problem(
-            "key",
             format!("GitHub does not accept this key for App {app_id}: {message}"),
             "Check `app_id`, `github_api_url` and this machine's clock. If they are right, generate a new key in the App's settings.",
         ),
-        _ => {
-            Finding::unread("key", error, "Check `github_api_url` and this machine's network, and try again.")
-        }
+        _ => Finding::unread(error, CHECK_NETWORK),
     }
 }
 
-pub async fn inspect(github: &Inspection, app: &Value) -> Vec<Finding> {
+pub async fn inspect(github: &Inspection, app: &Value) -> Checks {
     let key = format!("GitHub accepts it for `{}` (id {})", text(&app["name"]), github.app_id());
-    let mut findings = vec![Finding::fine("key", key)];
-    findings.extend(permissions(app));
-    findings.push(events(app));
-    match github.installations().await {
-        Ok(all) if all.is_empty() => findings.push(Finding::problem(
-            "installations",
-            "the App is installed nowhere",
-            format!("Install it at {}/installations/new", text(&app["html_url"])),
-        )),
-        Ok(all) => findings.extend(all.iter().map(|found| installation(found, app))),
-        Err(error) => findings.push(Gap::from(error).finding("installations")),
-    }
-    findings
+    let installations = match github.installations().await {
+        Ok(all) if all.is_empty() => {
+            let fix = format!("Install it at {}/installations/new", text(&app["html_url"]));
+            vec![Finding::problem("the App is installed nowhere", fix)]
+        }
+        Ok(all) => all.iter().map(|found| installation(found, app)).collect(),
+        Err(error) => vec![error.into()],
+    };
+    let mut checks = vec![("key", Finding::fine(key))];
+    checks.extend(permissions(app).into_iter().map(|finding| ("permissions", finding)));
+    checks.push(("events", events(app)));
+    checks.extend(installations.into_iter().map(|finding| ("installations", finding)));
+    checks
 }
 
 fn rank(level: &str) -> usize {
@@ -62,7 +59,7 @@ fn permissions(app: &Value) -> Vec<Finding> {
     let lacking = lacking(app);
     if !lacking.is_empty() {
         let message = format!("the App lacks {}", all_of(lacking));
-        findings.push(Finding::problem("permissions", message, format!("Grant that {WHERE}.")));
+        findings.push(Finding::problem(message, format!("Grant that {WHERE}.")));
     }
     for (name, level) in app["permissions"].as_object().into_iter().flatten() {
         let used = PERMISSIONS.iter().chain([&READ_PROTECTION]).find(|used| used.name == name);
@@ -70,22 +67,16 @@ fn permissions(app: &Value) -> Vec<Finding> {
             continue;
         }
         let has = format!("the App has `{name}: {}`", text(level));
-        let fix = used.map_or_else(
-            || format!("Remove it {WHERE}."),
-            |used| format!("Lower it to {} {WHERE}.", used.level),
-        );
+        let fix =
+            used.map_or(format!("Remove it {WHERE}."), |used| format!("Lower it to {} {WHERE}.", used.level));
         findings.push(match name.as_str() {
-            "contents" => {
-                Finding::problem("permissions", format!("{has}, so its key can push and merge"), fix)
-            }
-            "administration" => {
-                Finding::problem("permissions", format!("{has}, so its key can lift protection"), fix)
-            }
-            _ => Finding::warning("permissions", format!("{has}, which the gate never uses"), fix),
+            "contents" => Finding::problem(format!("{has}, so its key can push and merge"), fix),
+            "administration" => Finding::problem(format!("{has}, so its key can lift protection"), fix),
+            _ => Finding::warning(format!("{has}, which the gate never uses"), fix),
         });
     }
     if findings.is_empty() {
-        findings.push(Finding::fine("permissions", "the App has what the gate needs, and no more"));
+        findings.push(Finding::fine("the App has what the gate needs, and no more"));
     }
     findings
 }
@@ -93,13 +84,13 @@ fn permissions(app: &Value) -> Vec<Finding> {
 fn events(app: &Value) -> Finding {
     let (unheard, fix) = (unheard(app), format!("Subscribe to that {WHERE}."));
     if !unheard.is_empty() {
-        Finding::problem("events", format!("the App does not hear {}", all_of(unheard)), fix)
+        Finding::problem(format!("the App does not hear {}", all_of(unheard)), fix)
     } else if !hears(app, ADVICE_EVENT) {
         let message =
             format!("the App does not hear `{ADVICE_EVENT}`, so other bots' checks are not shown as advice");
-        Finding::warning("events", message, fix)
+        Finding::warning(message, fix)
     } else {
-        Finding::fine("events", "the App hears all that the gate acts on")
+        Finding::fine("the App hears all that the gate acts on")
     }
 }
 
@@ -112,15 +103,11 @@ fn installation(installation: &Value, app: &Value) -> Finding {
     let pending: Vec<String> =
         missing(installation).filter(|one| !missing(app).any(|other| other == *one)).collect();
     if !installation["suspended_at"].is_null() {
-        Finding::problem(
-            "installations",
-            format!("suspended on `{owner}`"),
-            format!("Unsuspend it at {page}"),
-        )
+        Finding::problem(format!("suspended on `{owner}`"), format!("Unsuspend it at {page}"))
     } else if !pending.is_empty() {
         let message = format!("`{owner}` has not accepted {}", all_of(pending));
-        Finding::problem("installations", message, format!("Accept the App's request at {page}"))
+        Finding::problem(message, format!("Accept the App's request at {page}"))
     } else {
-        Finding::fine("installations", format!("installed on `{owner}`"))
+        Finding::fine(format!("installed on `{owner}`"))
     }
 }

@@ -4,7 +4,7 @@
 
 use mergegate_policy::{POLICY_FILE, Policy};
 
-use super::findings::{Finding, Gap, all_of};
+use super::findings::{Checks, Finding, all_of};
 use super::policy::TrustedPolicy;
 use super::protection::{Protection, RequiredCheck, Source};
 
@@ -36,20 +36,30 @@ pub struct Boundary<'a> {
 }
 
 impl Boundary<'_> {
-    pub fn inspect(&self) -> Vec<Finding> {
-        let mut findings = vec![self.policy(), self.required()];
-        if self.gating().next().is_some() {
-            findings.extend([self.pinned(), self.bypass(), self.force_pushes()]);
+    pub fn inspect(&self) -> Checks {
+        let mut checks = vec![("policy", self.policy()), ("required", self.required())];
+        if let Some((source, _)) = self.gating().next() {
+            checks.extend([("pinned", self.pinned(source)), ("bypass", self.bypass())]);
+            checks.push(("force_pushes", self.force_pushes()));
         }
-        findings.extend(self.other_checks());
-        findings.extend([self.bot_approvals(), self.conversations()]);
+        checks.extend(self.other_checks().into_iter().map(|finding| ("other_checks", finding)));
+        checks.extend([("bot_approvals", self.bot_approvals()), ("conversations", self.conversations())]);
         match self.policy {
-            TrustedPolicy::Valid(policy) => findings.push(self.shadow(policy)),
-            TrustedPolicy::Unread(gap) => findings.push(gap.finding("shadow")),
+            TrustedPolicy::Valid(policy) => checks.push(("shadow", self.shadow(policy))),
+            TrustedPolicy::Unread(gap) => checks.push(("shadow", gap.clone())),
             TrustedPolicy::Missing | TrustedPolicy::Invalid(_) => {}
         }
-        findings.push(self.merge_test());
-        findings
+        checks.push(("merge_test", self.merge_test()));
+        checks
+    }
+
+    /// `finding` rests on having seen every required check.
+    fn unless_checks_unread(&self, finding: Finding) -> Finding {
+        self.protection.unread_checks.clone().unwrap_or(finding)
+    }
+
+    fn unless_settings_unread(&self, finding: Finding) -> Finding {
+        self.protection.unread_settings.clone().unwrap_or(finding)
     }
 
     fn sources(&self) -> impl Iterator<Item = &Source> {
@@ -67,27 +77,23 @@ impl Boundary<'_> {
 
     fn policy(&self) -> Finding {
         match self.policy {
-            TrustedPolicy::Valid(policy) => {
-                Finding::fine("policy", format!("version {} is valid", policy.version))
-            }
+            TrustedPolicy::Valid(policy) => Finding::fine(format!("version {} is valid", policy.version)),
             TrustedPolicy::Missing => Finding::problem(
-                "policy",
                 format!("there is no {POLICY_FILE}, so every pull request is held"),
                 "Run `mergegate init`, and merge what it writes.",
             ),
             TrustedPolicy::Invalid(why) => Finding::problem(
-                "policy",
                 format!("{POLICY_FILE} is invalid, so every pull request is held: {why}"),
                 "Run `mergegate validate` in a clone, and merge the repair.",
             ),
-            TrustedPolicy::Unread(gap) => gap.finding("policy"),
+            TrustedPolicy::Unread(gap) => gap.clone(),
         }
     }
 
     fn required(&self) -> Finding {
         let check = &self.check;
         if let Some((source, _)) = self.gating().next() {
-            return Finding::fine("required", format!("{} requires `{check}`", source.name));
+            return Finding::fine(format!("{} requires `{check}`", source.name));
         }
         let message = format!("nothing requires `{check}`, so a pull request can merge whatever it says");
         let fix = format!(
@@ -95,45 +101,25 @@ impl Boundary<'_> {
             self.app_id
         );
         let finding = match self.policy.valid().is_some_and(|policy| policy.shadow) {
-            true => Finding::warning("required", message, format!("Leave shadow mode first. {fix}")),
-            false => Finding::problem("required", message, fix),
+            true => Finding::warning(message, format!("Leave shadow mode first. {fix}")),
+            false => Finding::problem(message, fix),
         };
-        unless(&self.protection.unread_checks, "required", finding)
+        self.unless_checks_unread(finding)
     }
 
-    fn pinned(&self) -> Finding {
-        let fix = |source: &Source| {
-            format!("In {}, choose App {} as the check's source.", source.name, self.app_id)
-        };
-        let foreign = self
-            .gating()
-            .find_map(|(source, check)| Some((source, check.app_id.filter(|id| *id != self.app_id)?)));
-        if let Some((source, other)) = foreign {
-            return Finding::problem(
-                "pinned",
-                format!("`{}` has to come from another App, {other}", self.check),
-                fix(source),
-            );
+    /// `first` is one of the sources that require the gate's check.
+    fn pinned(&self, first: &Source) -> Finding {
+        let Self { check, app_id, .. } = self;
+        let fix = |source: &Source| format!("In {}, choose App {app_id} as the check's source.", source.name);
+        let pins = || self.gating().filter_map(|(source, check)| Some((source, check.app_id?)));
+        if let Some((source, other)) = pins().find(|(_, id)| id != app_id) {
+            return Finding::problem(format!("`{check}` has to come from another App, {other}"), fix(source));
         }
-        let is_pinned = self.gating().any(|(_, check)| check.app_id.is_some());
-        match self.gating().next().filter(|_| !is_pinned) {
-            Some((source, _)) => {
-                let message = format!(
-                    "any writer or App can satisfy `{}` by posting a status of that name",
-                    self.check
-                );
-                unless(
-                    &self.protection.unread_checks,
-                    "pinned",
-                    Finding::problem("pinned", message, fix(source)),
-                )
-            }
-            None => unless(
-                &self.protection.unread_checks,
-                "pinned",
-                Finding::fine("pinned", "only this App can satisfy it"),
-            ),
-        }
+        let unpinned = format!("any writer or App can satisfy `{check}` by posting a status of that name");
+        self.unless_checks_unread(match pins().next() {
+            Some(_) => Finding::fine("only this App can satisfy it"),
+            None => Finding::problem(unpinned, fix(first)),
+        })
     }
 
     /// One source that binds everyone is enough. Where some pin the check, the others do not count.
@@ -144,31 +130,29 @@ impl Boundary<'_> {
         };
         let without_known = || binding().filter(|source| source.bypassers.is_empty());
         if let Some(source) = without_known().find(|source| source.unread_bypassers.is_none()) {
-            return Finding::fine("bypass", format!("nobody may bypass {}", source.name));
+            return Finding::fine(format!("nobody may bypass {}", source.name));
         }
         if let Some(gap) = without_known().find_map(|source| source.unread_bypassers.as_ref()) {
-            return gap.finding("bypass");
+            return gap.clone();
         }
         let ways: Vec<String> = binding()
             .map(|source| format!("{} can be bypassed by {}", source.name, source.bypassers.join(", ")))
             .collect();
         let finding = Finding::problem(
-            "bypass",
             format!("{}, and so by any agent that holds their token", ways.join("; ")),
             "Empty the ruleset's bypass list; in classic protection, turn on \"Do not allow bypassing the above settings\".",
         );
-        unless(&self.protection.unread_checks, "bypass", finding)
+        self.unless_checks_unread(finding)
     }
 
     fn force_pushes(&self) -> Finding {
         if let Some(source) = self.sources().find(|source| source.blocks_force_pushes) {
-            return Finding::fine("force_pushes", format!("{} blocks them", source.name));
+            return Finding::fine(format!("{} blocks them", source.name));
         }
         let message =
             "a writer can force the branch back to an older green commit, and so to its older policy";
-        let finding =
-            Finding::warning("force_pushes", message, "Turn on \"Block force pushes\" for this branch.");
-        unless(&self.protection.unread_settings, "force_pushes", finding)
+        let finding = Finding::warning(message, "Turn on \"Block force pushes\" for this branch.");
+        self.unless_settings_unread(finding)
     }
 
     fn other_checks(&self) -> Vec<Finding> {
@@ -176,119 +160,95 @@ impl Boundary<'_> {
         let mut findings: Vec<Finding> =
             others.map(|(source, check)| self.other_check(source, &check.name)).collect();
         findings.extend(self.sources().filter(|source| !source.tool_rules.is_empty()).map(|source| {
-            let message = format!(
-                "{} lets other tools block a merge, through {}",
-                source.name,
-                all_of(&source.tool_rules)
-            );
-            Finding::warning("other_checks", message, "Keep such a rule only if no model decides its result.")
+            let rules = all_of(&source.tool_rules);
+            let message = format!("{} lets other tools block a merge, through {rules}", source.name);
+            Finding::warning(message, "Keep such a rule only if no model decides its result.")
         }));
-        findings.extend(self.protection.unread_checks.as_ref().map(|gap| gap.finding("other_checks")));
+        findings.extend(self.protection.unread_checks.clone());
         if findings.is_empty() {
-            findings.push(Finding::fine("other_checks", "no advisory or bot check is required"));
+            findings.push(Finding::fine("no advisory or bot check is required"));
         }
         findings
     }
 
     fn other_check(&self, source: &Source, name: &str) -> Finding {
-        let requires = format!("{} requires `{name}`", source.name);
-        let problem =
-            |why: &str, fix: &str| Finding::problem("other_checks", format!("{requires}, {why}"), fix);
-        let lower_case = name.to_lowercase();
+        let message = |why: &str| format!("{} requires `{name}`, {why}", source.name);
         if ALWAYS_NEUTRAL.contains(&name) {
-            problem(
-                "which passes whatever it says, and blocks only by its absence",
-                "Remove it from the required checks.",
-            )
+            let why = "which passes whatever it says, and blocks only by its absence";
+            Finding::problem(message(why), "Remove it from the required checks.")
         } else if name == "mergegate" || name.starts_with("mergegate: ") {
-            problem(
-                "which is the verdict for another branch",
-                &format!("Require `{}` in its place.", self.check),
-            )
-        } else if lower_case.split(|c: char| !c.is_alphanumeric()).any(|word| MODEL_WORDS.contains(&word)) {
+            let fix = format!("Require `{}` in its place.", self.check);
+            Finding::problem(message("which is the verdict for another branch"), fix)
+        } else if name
+            .to_lowercase()
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|it| MODEL_WORDS.contains(&it))
+        {
             let fix = "Remove it from the required checks. It is still shown, as advice.";
-            problem("which by its name is a review bot's, so a model can block a merge", fix)
-        } else {
-            let fix = "Keep it only if no model decides its result. Or make it an oracle.";
-            Finding::warning(
-                "other_checks",
-                format!("{requires}, and doctor cannot tell what decides that"),
+            Finding::problem(
+                message("which by its name is a review bot's, so a model can block a merge"),
                 fix,
             )
+        } else {
+            let fix = "Keep it only if no model decides its result. Or make it an oracle.";
+            Finding::warning(message("and doctor cannot tell what decides that"), fix)
         }
     }
 
     fn bot_approvals(&self) -> Finding {
-        if let Some(source) = self.sources().find(|source| source.code_owner_review) {
-            return Finding::fine(
-                "bot_approvals",
-                format!("{} asks for a code owner's review, which no App can give", source.name),
-            );
+        if let Some(Source { name, .. }) = self.sources().find(|source| source.code_owner_review) {
+            return Finding::fine(format!("{name} asks for a code owner's review, which no App can give"));
         }
         let finding = match self.sources().find(|source| source.approvals > 0) {
             Some(source) => Finding::problem(
-                "bot_approvals",
                 format!("{} takes any writer's approval, which may be a bot's or a model's", source.name),
                 "Require review from code owners, with a CODEOWNERS file of people. Or use a `[[rule]]` with `approvals`, which counts no bot.",
             ),
-            None => Finding::fine("bot_approvals", "GitHub requires no approval, so a bot's changes nothing"),
+            None => Finding::fine("GitHub requires no approval, so a bot's changes nothing"),
         };
-        unless(&self.protection.unread_settings, "bot_approvals", finding)
+        self.unless_settings_unread(finding)
     }
 
     fn conversations(&self) -> Finding {
         match self.sources().find(|source| source.resolved_threads) {
-            Some(source) => Finding::problem(
-                "conversations",
-                format!(
-                    "{} requires resolved conversations, so any bot's inline comment blocks a merge",
-                    source.name
-                ),
-                format!("Turn off \"Require conversation resolution before merging\" in {}.", source.name),
+            Some(Source { name, .. }) => Finding::problem(
+                format!("{name} requires resolved conversations, so any bot's inline comment blocks a merge"),
+                format!("Turn off \"Require conversation resolution before merging\" in {name}."),
             ),
-            None => {
-                let finding = Finding::fine("conversations", "an open conversation blocks no merge");
-                unless(&self.protection.unread_settings, "conversations", finding)
-            }
+            None => self.unless_settings_unread(Finding::fine("an open conversation blocks no merge")),
         }
     }
 
     fn shadow(&self, policy: &Policy) -> Finding {
         if !policy.shadow {
-            Finding::fine("shadow", "the policy is enforced")
+            Finding::fine("the policy is enforced")
         } else if self.gating().next().is_some() {
             Finding::problem(
-                "shadow",
                 format!("shadow mode never posts the required `{}`, so only a bypass can merge", self.check),
                 "Merge a pull request that sets `mode = \"enforce\"`, which does get the check. Or stop requiring it.",
             )
         } else {
             let fix = "When you trust its verdicts, set `mode = \"enforce\"`.";
-            let finding = Finding::warning("shadow", "the policy is in shadow mode, and blocks nothing", fix);
-            unless(&self.protection.unread_checks, "shadow", finding)
+            let finding = Finding::warning("the policy is in shadow mode, and blocks nothing", fix);
+            self.unless_checks_unread(finding)
         }
     }
 
     fn merge_test(&self) -> Finding {
         if let Some(source) = self.sources().find(|source| source.merge_queue || source.up_to_date) {
             let how = if source.merge_queue { "a merge queue" } else { "up-to-date branches" };
-            return Finding::fine(
-                "merge_test",
-                format!("{} requires {how}, so what lands is what was tested", source.name),
-            );
+            return Finding::fine(format!(
+                "{} requires {how}, so what lands is what was tested",
+                source.name
+            ));
         }
         let message = "neither a merge queue nor an up-to-date branch is required, so a head that passed against an older base can land and break this branch";
         let fix = "Turn on \"Require branches to be up to date before merging\", or require a merge queue in a ruleset.";
         let finding =
             match self.policy.valid().is_some_and(|policy| policy.shadow) && self.gating().next().is_none() {
-                true => Finding::warning("merge_test", message, fix),
-                false => Finding::problem("merge_test", message, fix),
+                true => Finding::warning(message, fix),
+                false => Finding::problem(message, fix),
             };
-        unless(&self.protection.unread_settings, "merge_test", finding)
+        self.unless_settings_unread(finding)
     }
-}
-
-/// `finding` rests on having seen everything.
-fn unless(gap: &Option<Gap>, id: &'static str, finding: Finding) -> Finding {
-    gap.as_ref().map_or(finding, |gap| gap.finding(id))
 }

@@ -12,6 +12,8 @@ use serde_json::{Value, json};
 
 use crate::exit;
 
+pub const CHECK_NETWORK: &str = "Check `github_api_url` and this machine's network, and try again.";
+
 /// From best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,75 +25,69 @@ enum State {
 }
 
 /// Only a fine one can be made without a fix.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Finding {
-    id: &'static str,
-    subject: String,
     state: State,
     message: String,
     fix: Option<String>,
 }
 
 impl Finding {
-    pub fn fine(id: &'static str, message: impl Display) -> Self {
-        Self { id, subject: String::new(), state: State::Fine, message: message.to_string(), fix: None }
+    pub fn fine(message: impl Display) -> Self {
+        Self { state: State::Fine, message: message.to_string(), fix: None }
     }
 
     /// It works, but deserves a look.
-    pub fn warning(id: &'static str, message: impl Display, fix: impl Display) -> Self {
-        Self::fine(id, message).worsened(State::Warning, fix)
+    pub fn warning(message: impl Display, fix: impl Display) -> Self {
+        Self { state: State::Warning, ..Self::problem(message, fix) }
     }
 
     /// It may be fine, and it may be a problem.
-    pub fn unread(id: &'static str, message: impl Display, fix: impl Display) -> Self {
-        Self::fine(id, message).worsened(State::Unread, fix)
+    pub fn unread(message: impl Display, fix: impl Display) -> Self {
+        Self { state: State::Unread, ..Self::problem(message, fix) }
     }
 
-    pub fn problem(id: &'static str, message: impl Display, fix: impl Display) -> Self {
-        Self::fine(id, message).worsened(State::Problem, fix)
-    }
-
-    fn worsened(self, state: State, fix: impl Display) -> Self {
-        Self { state, fix: Some(fix.to_string()), ..self }
+    pub fn problem(message: impl Display, fix: impl Display) -> Self {
+        Self { state: State::Problem, message: message.to_string(), fix: Some(fix.to_string()) }
     }
 }
 
-/// Why something could not be read, and what would help.
-#[derive(Clone)]
-pub struct Gap {
-    pub why: String,
-    pub fix: &'static str,
-}
-
-impl Gap {
-    pub fn finding(&self, id: &'static str) -> Finding {
-        Finding::unread(id, &self.why, self.fix)
-    }
-}
-
-impl From<GitHubError> for Gap {
+impl From<GitHubError> for Finding {
     fn from(error: GitHubError) -> Self {
         let fix = match error {
-            GitHubError::Unavailable(_) => {
-                "Check `github_api_url` and this machine's network, and try again."
-            }
+            GitHubError::Unavailable(_) => CHECK_NETWORK,
             GitHubError::RateLimited(_) => "Try again after that.",
             _ => "Put the App's `permissions` and `installations` right, and try again.",
         };
-        Self { why: error.to_string(), fix }
+        Self::unread(error, fix)
     }
 }
 
+/// Findings, each with the id of the check that made it.
+pub type Checks = Vec<(&'static str, Finding)>;
+
+#[derive(Serialize)]
+struct Row {
+    id: &'static str,
+    subject: String,
+    #[serde(flatten)]
+    finding: Finding,
+}
+
 #[derive(Default)]
-pub struct Findings(Vec<Finding>);
+pub struct Findings(Vec<Row>);
 
 impl Findings {
-    pub fn add(&mut self, subject: &str, findings: impl IntoIterator<Item = Finding>) {
-        self.0.extend(findings.into_iter().map(|finding| Finding { subject: subject.to_owned(), ..finding }));
+    pub fn add(&mut self, subject: &str, checks: impl IntoIterator<Item = (&'static str, Finding)>) {
+        self.0.extend(checks.into_iter().map(|(id, finding)| Row {
+            id,
+            subject: subject.to_owned(),
+            finding,
+        }));
     }
 
     fn worst(&self) -> State {
-        self.0.iter().map(|finding| finding.state).max().unwrap_or(State::Unread)
+        self.0.iter().map(|row| row.finding.state).max().unwrap_or(State::Unread)
     }
 
     pub fn exit_code(&self) -> ExitCode {
@@ -109,10 +105,10 @@ impl Findings {
 
 impl Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = self.0.iter().map(|finding| finding.id.len()).max().unwrap_or_default();
+        let width = self.0.iter().map(|row| row.id.len()).max().unwrap_or_default();
         for group in self.0.chunk_by(|one, next| one.subject == next.subject) {
             writeln!(f, "{}", style(one_line(&group[0].subject)).bold())?;
-            for Finding { id, state, message, fix, .. } in group {
+            for Row { id, finding: Finding { state, message, fix }, .. } in group {
                 let (word, colour) = match state {
                     State::Fine => ("✓ fine   ", Style::new().green()),
                     State::Warning => ("! warning", Style::new().yellow()),
@@ -121,19 +117,12 @@ impl Display for Findings {
                 };
                 writeln!(f, "  {}  {id:width$}  {}", colour.apply_to(word), one_line(message))?;
                 if let Some(fix) = fix {
-                    writeln!(
-                        f,
-                        "{:indent$}{} {}",
-                        "",
-                        style("fix:").cyan(),
-                        one_line(fix),
-                        indent = width + 15
-                    )?;
+                    writeln!(f, "{}{} {}", " ".repeat(width + 15), style("fix:").cyan(), one_line(fix))?;
                 }
             }
             writeln!(f)?;
         }
-        let number = |state| self.0.iter().filter(|finding| finding.state == state).count();
+        let number = |state| self.0.iter().filter(|row| row.finding.state == state).count();
         let (problems, warnings) =
             (count(number(State::Problem), "problem"), count(number(State::Warning), "warning"));
         write!(f, "{problems}, {} unread, {warnings}, {} fine.", number(State::Unread), number(State::Fine))

@@ -5,13 +5,13 @@ use mergegate_gate::github::{Inspection, RepoRef};
 use mergegate_policy::{MAX_FILE_BYTES, POLICY_FILE, Policy};
 use serde_json::Value;
 
-use super::findings::{Gap, text};
+use super::findings::{Finding, text};
 
 pub enum TrustedPolicy {
     Valid(Box<Policy>),
     Missing,
     Invalid(String),
-    Unread(Gap),
+    Unread(Finding),
 }
 
 impl TrustedPolicy {
@@ -37,10 +37,10 @@ impl TrustedPolicy {
             Some(Err(problems)) => {
                 Self::Invalid(problems.0.first().map(|problem| problem.message.clone()).unwrap_or_default())
             }
-            None => Self::Unread(Gap {
-                why: format!("GitHub did not send the content of {POLICY_FILE}"),
-                fix: "Run `mergegate validate` in a clone.",
-            }),
+            None => Self::Unread(Finding::unread(
+                format!("GitHub did not send the content of {POLICY_FILE}"),
+                "Run `mergegate validate` in a clone.",
+            )),
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use mergegate_gate::github::{GitHubError, Inspection, RepoRef};
 use serde_json::Value;
 
-use super::findings::{Gap, items, text};
+use super::findings::{Finding, items, text};
 
 const ASK_AS_ADMIN: &str = "Set MERGEGATE_GITHUB_TOKEN to the token of someone who may edit the ruleset, or look at its bypass list yourself.";
 const READ_CLASSIC: &str = "Set MERGEGATE_GITHUB_TOKEN to a repository admin's token, grant the App `administration: read`, or move the protection to a ruleset.";
@@ -15,9 +15,9 @@ pub struct Protection {
     /// A merge has to satisfy all of them.
     pub sources: Vec<Source>,
     /// More checks may be required than `sources` shows.
-    pub unread_checks: Option<Gap>,
+    pub unread_checks: Option<Finding>,
     /// Anything else may be on that `sources` shows as off.
-    pub unread_settings: Option<Gap>,
+    pub unread_settings: Option<Finding>,
 }
 
 /// One ruleset, or the classic protection.
@@ -34,7 +34,7 @@ pub struct Source {
     pub resolved_threads: bool,
     pub blocks_force_pushes: bool,
     pub bypassers: Vec<String>,
-    pub unread_bypassers: Option<Gap>,
+    pub unread_bypassers: Option<Finding>,
 }
 
 pub struct RequiredCheck {
@@ -68,7 +68,7 @@ impl Protection {
         Some(protection)
     }
 
-    fn lose_sight(&mut self, gap: Gap) {
+    fn lose_sight(&mut self, gap: Finding) {
         (self.unread_checks, self.unread_settings) = (Some(gap.clone()), Some(gap));
     }
 
@@ -96,16 +96,13 @@ impl Protection {
                 let gap = refusal("classic protection cannot be read", error, READ_CLASSIC);
                 let checks = &summary["required_status_checks"];
                 let level = text(&checks["enforcement_level"]);
+                let enforced = if level == "off" { &Value::Null } else { &checks["checks"] };
                 let is_whole = level == "off" || checks["checks"].is_array();
                 self.unread_checks = (!is_whole).then(|| gap.clone());
                 self.unread_settings = Some(gap.clone());
                 Source {
                     name,
-                    checks: if level == "off" {
-                        Vec::new()
-                    } else {
-                        required_checks(&checks["checks"], "app_id")
-                    },
+                    checks: required_checks(enforced, "app_id"),
                     bypassers: admins(level == "non_admins"),
                     unread_bypassers: (!matches!(level, "non_admins" | "everyone")).then_some(gap),
                     ..Source::default()
@@ -147,7 +144,7 @@ impl Source {
             }
             Ok(_) => {
                 let why = format!("{unread}: GitHub shows it only to those who may edit it");
-                self.unread_bypassers = Some(Gap { why, fix: ASK_AS_ADMIN });
+                self.unread_bypassers = Some(Finding::unread(why, ASK_AS_ADMIN));
             }
             Err(error) => self.unread_bypassers = Some(refusal(&unread, error, ASK_AS_ADMIN)),
         }
@@ -156,10 +153,10 @@ impl Source {
 }
 
 /// `fix` is for when GitHub refuses, and not for when it is down.
-fn refusal(what: &str, error: GitHubError, fix: &'static str) -> Gap {
+fn refusal(what: &str, error: GitHubError, fix: &str) -> Finding {
     match error {
-        GitHubError::NoAccess(_) => Gap { why: format!("{what} with the App's permissions"), fix },
-        GitHubError::Refused { .. } => Gap { why: format!("{what}: {error}"), fix },
+        GitHubError::NoAccess(_) => Finding::unread(format!("{what} with the App's permissions"), fix),
+        GitHubError::Refused { .. } => Finding::unread(format!("{what}: {error}"), fix),
         error => error.into(),
     }
 }

@@ -3,7 +3,7 @@
 use mergegate_gate::github::Inspection;
 
 use super::boundary::Boundary;
-use super::findings::{Finding, Findings, Gap};
+use super::findings::{Finding, Findings};
 use super::policy::TrustedPolicy;
 use super::protection::Protection;
 
@@ -17,17 +17,12 @@ pub async fn inspect(github: &Inspection, name: &str, named_branches: &[String],
             let message = "the App is not installed on a repository of this name";
             let fix =
                 "Check the name, which may have changed, or add the repository to the App's installation.";
-            return findings.add(name, [Finding::problem("installed", message, fix)]);
+            return findings.add(name, [("installed", Finding::problem(message, fix))]);
         }
-        Err(error) => return findings.add(name, [Gap::from(error).finding("installed")]),
+        Err(error) => return findings.add(name, [("installed", error.into())]),
     };
-    findings.add(
-        name,
-        [Finding::fine(
-            "installed",
-            format!("the App can read it; its default branch is `{default_branch}`"),
-        )],
-    );
+    let message = format!("the App can read it; its default branch is `{default_branch}`");
+    findings.add(name, [("installed", Finding::fine(message))]);
 
     let default_policy = TrustedPolicy::read(github, &repo, &default_branch).await;
     let has_own_policy = |branch: &str| {
@@ -38,16 +33,14 @@ pub async fn inspect(github: &Inspection, name: &str, named_branches: &[String],
     if default_policy.valid().is_some_and(|policy| !policy.branches.is_empty()) {
         match github.branch_names(&repo).await {
             Ok(all) => listed.extend(all.into_iter().filter(|branch| has_own_policy(branch))),
-            Err(error) => findings.add(name, [Gap::from(error).finding("branches")]),
+            Err(error) => findings.add(name, [("branches", error.into())]),
         }
     }
     listed.retain(|branch| !named_branches.contains(branch));
     if listed.len() > MAX_LISTED_BRANCHES {
-        let message = format!(
-            "`branches` matches {}, and only the first {MAX_LISTED_BRANCHES} were read",
-            listed.len()
-        );
-        findings.add(name, [Finding::unread("branches", message, "Name the others with --branch.")]);
+        let all = listed.len();
+        let message = format!("`branches` matches {all}, and only the first {MAX_LISTED_BRANCHES} were read");
+        findings.add(name, [("branches", Finding::unread(message, "Name the others with --branch."))]);
         listed.truncate(MAX_LISTED_BRANCHES);
     }
 
@@ -56,7 +49,7 @@ pub async fn inspect(github: &Inspection, name: &str, named_branches: &[String],
         let subject = format!("{name}:{branch}");
         let Some(protection) = Protection::read(github, &repo, branch).await else {
             let fix = "Check its name, or push a first commit to it.";
-            findings.add(&subject, [Finding::problem("branches", "there is no such branch", fix)]);
+            findings.add(&subject, [("branches", Finding::problem("there is no such branch", fix))]);
             continue;
         };
         let own_policy = match has_own_policy(branch) {
