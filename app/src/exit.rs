@@ -29,7 +29,8 @@ pub fn code_of(verdict: Status) -> ExitCode {
 }
 
 /// Why a command could not do its job.
-#[derive(Clone)]
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{}", plain_text(.message))]
 pub struct Failure {
     code: u8,
     message: String,
@@ -98,12 +99,6 @@ pub fn wrong_arguments(error: &clap::Error) -> ! {
             .answer_in_json();
     }
     error.exit()
-}
-
-impl Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&plain_text(&self.message))
-    }
 }
 
 impl From<GitError> for Failure {

@@ -20,11 +20,13 @@ use clap::builder::NonEmptyStringValueParser;
 use mergegate_gate::github::{AdvisoryClient, AppClient, AppSettings};
 use mergegate_gate::{Gate, Parts, Reconciler, Store, StoreError, SystemClock, admin_routes, webhook_route};
 use mergegate_oracles::{Executor, tidy};
+use mergegate_spans::trace_route;
 use mergegate_web::{SetupError, server_site};
 use prometheus_client::metrics::gauge::Gauge;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 
+use self::advice::Adviser;
 use self::listen::serve_until;
 use crate::exit::{self, Failure, OrFail};
 use crate::logging;
@@ -102,20 +104,15 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<(), Failure
     let admin_token = args.admin_token.filter(|token| !token.is_empty());
 
     let mut secrets = secrets_in_environment();
-    let webhook_secrets: Vec<String> = [args.webhook_secret]
-        .into_iter()
-        .chain(args.old_webhook_secret)
-        .filter(|secret| !secret.is_empty())
-        .collect();
-    webhook_secrets
-        .iter()
-        .chain([&private_key_pem])
-        .chain(&admin_token)
-        .for_each(|secret| secrets.add(secret));
+    let webhook_secrets = [args.webhook_secret].into_iter().chain(args.old_webhook_secret);
+    let webhook_secrets: Vec<String> = webhook_secrets.filter(|secret| !secret.is_empty()).collect();
+    for secret in webhook_secrets.iter().chain([&private_key_pem]).chain(&admin_token) {
+        secrets.add(secret);
+    }
     args.advice.add_secrets(&mut secrets);
     args.telemetry.add_secrets(&mut secrets);
     args.pages.add_secrets(&mut secrets);
-    let link = args.workers.link(&mut secrets)?;
+    let link = args.workers.nats.link_settings("gate", &mut secrets)?;
     let hidden: Vec<PathBuf> = config_file.into_iter().chain([args.private_key_file]).collect();
     let app = AppSettings { api_url: args.github_api_url.clone(), app_id: args.app_id, private_key_pem };
     let github = Arc::new(AppClient::new(&app).map_err(Failure::usage)?);
@@ -143,17 +140,11 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<(), Failure
     let answering = workers::answer(dispatcher.clone(), gate.clone(), github.clone());
     let load = move || workers::load(&slots, dispatcher.as_deref());
     let metrics = metrics::route(&reconciler, &github, data_size.clone(), load);
-    let wiring = advice::Wiring {
-        data_dir: data_dir.clone(),
-        github: AdvisoryClient::new(github),
-        toolbox,
-        notifications: reconciler.subscribe(),
-        public_url: public_url.clone(),
-    };
-    let advice = advice::start(&args.advice, wiring);
+    let adviser = Adviser { github: AdvisoryClient::new(github), toolbox, public_url: public_url.clone() };
+    let advice = adviser.start(&args.advice, &data_dir, reconciler.subscribe());
     let options = args.pages.options(args.github_api_url, public_url, admin_token.clone())?;
     let pages =
-        server_site(options, gate.clone(), advice, telemetry.store()).map_err(|error| match error {
+        server_site(options, gate.clone(), advice, telemetry.store.clone()).map_err(|error| match error {
             SetupError::PublicUrl => Failure::usage(error),
             SetupError::Client(_) => Failure::error(error),
         })?;
@@ -161,7 +152,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<(), Failure
         .route("/healthz", get(move || std::future::ready(health(&store))))
         .merge(metrics)
         .merge(webhook_route(webhook_secrets, reconciler.clone()))
-        .merge(admin_routes(admin_token, reconciler.clone(), telemetry.api_routes()))
+        .merge(admin_routes(admin_token, reconciler.clone(), trace_route(telemetry.store.clone())))
         .merge(telemetry.receiver_for(gate))
         .merge(pages);
     let listener =

@@ -12,7 +12,6 @@ use mergegate_gate::Gate;
 use mergegate_sandbox::Secrets;
 use mergegate_spans::{
     Content, IngestToken, Process, Recorder, Repositories, Retention, Senders, Store, receiver_route,
-    trace_route,
 };
 
 use crate::logging::Logs;
@@ -92,7 +91,7 @@ impl Limits {
 
 /// Starting never fails. Dropping it flushes, within a bound.
 pub struct Telemetry {
-    store: Store,
+    pub store: Store,
     tokens: Vec<IngestToken>,
     _recorder: Recorder,
 }
@@ -116,24 +115,10 @@ impl Telemetry {
         Self { store, tokens: Vec::new(), _recorder: recorder }
     }
 
-    pub fn store(&self) -> Store {
-        self.store.clone()
-    }
-
     /// `POST /v1/traces`, behind the ingest tokens.
     pub fn receiver_for(&self, gate: Gate) -> Router {
         let repositories: Repositories = Arc::new(move || repositories(gate.clone()).boxed());
-        receiver_route(self.store(), Senders::WithTokens(self.tokens.clone(), repositories))
-    }
-
-    /// The same with no token, so it must listen on loopback.
-    pub fn local_receiver(&self) -> Router {
-        receiver_route(self.store(), Senders::Loopback)
-    }
-
-    /// `GET /api/traces/{id}`, which the caller puts behind the admin token.
-    pub fn api_routes(&self) -> Router {
-        trace_route(self.store())
+        receiver_route(self.store.clone(), Senders::WithTokens(self.tokens.clone(), repositories))
     }
 }
 

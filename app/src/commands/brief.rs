@@ -61,11 +61,8 @@ fn render(brief: &Brief) -> String {
         }
         for line in lines {
             let pull = line.pull.map(|number| format!("#{number} ")).unwrap_or_default();
-            text += &format!(
-                "  {pull}{}  {}\n",
-                one_line(&line.text),
-                style(format!("[{}]", one_line(&line.rule))).dim()
-            );
+            let rule = style(format!("[{}]", one_line(&line.rule))).dim();
+            text += &format!("  {pull}{}  {rule}\n", one_line(&line.text));
         }
     }
     if brief.lines.is_empty() {

@@ -65,6 +65,7 @@ pub async fn run(Command::Grade(args): Command) -> Result<(), Failure> {
         Ok(args.settings.executor(sandbox.map_err(Failure::error)?, &data_dir).toolbox(1))
     };
     let scratch = Scratch::new(&data_dir).map_err(Failure::error)?;
+    let source = Source { git_dir: scratch.path().into(), identity: "judge grade".into(), bundles_dir: None };
 
     let width = cases.cases.iter().map(|case| case.id.chars().count()).max().unwrap_or(0).max("total".len());
     let print = |line: String| (!args.json).then(|| show(line));
@@ -73,16 +74,9 @@ pub async fn run(Command::Grade(args): Command) -> Result<(), Failure> {
     let grading = async {
         for case in &cases.cases {
             let [base, head] = case.commit(scratch.path()).map_err(Failure::error)?;
-            let change = GitChange {
-                source: Source {
-                    git_dir: scratch.path().to_owned(),
-                    identity: "judge grade".to_owned(),
-                    bundles_dir: None,
-                },
-                request: Request::new(head, base, base, Context::of_branch()),
-                record: None,
-                toolbox: toolbox.clone(),
-            };
+            let request = Request::new(head, base, base, Context::of_branch());
+            let change =
+                GitChange { source: source.clone(), request, record: None, toolbox: toolbox.clone() };
             let grade = panel.grade(&judge, case, &change.into_subject()).await.map_err(failure)?;
             let misquoted =
                 (grade.misquoted > 0).then(|| format!("{} misquoted", count(grade.misquoted, "finding")));
@@ -146,20 +140,17 @@ fn read_cases(path: &Path) -> Result<Cases, Failure> {
     let mut files = vec![path.to_owned()];
     if path.is_dir() {
         let entries = std::fs::read_dir(path).or_usage(unreadable(path))?.flatten();
-        files = entries
-            .map(|entry| entry.path())
-            .filter(|file| file.extension().is_some_and(|end| end == "toml"))
-            .collect();
+        files = entries.map(|entry| entry.path()).collect();
+        files.retain(|file| file.extension().is_some_and(|end| end == "toml"));
         files.sort();
+    }
+    if files.is_empty() {
+        return Err(Failure::usage(format!("{} has no .toml file of cases", path.display())));
     }
     let mut cases = Cases::default();
     for file in &files {
         let bytes = std::fs::read(file).or_usage(unreadable(file))?;
         cases.add(&file.to_string_lossy(), &bytes).map_err(Failure::usage)?;
     }
-    if files.is_empty() {
-        Err(Failure::usage(format!("{} has no .toml file of cases", path.display())))
-    } else {
-        Ok(cases)
-    }
+    Ok(cases)
 }

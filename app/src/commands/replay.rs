@@ -7,7 +7,7 @@ use console::style;
 use indicatif::{ProgressBar, ProgressIterator};
 use mergegate_core::words::{count, some_of};
 use mergegate_core::{Status, one_line};
-use mergegate_oracles::{Memo, Replayed, try_policy};
+use mergegate_oracles::{Memo, Replayed, RuleChange, try_policy};
 use mergegate_policy::{Account, Policy};
 use reqwest::Method;
 
@@ -55,10 +55,8 @@ async fn replay(args: &Args) -> Result<(), Failure> {
     let replayed = if args.gate || args.admin.named_repository().is_some() {
         let query =
             [("repository", args.admin.repository(&args.local.repo)?), ("last", RECORDED_RUNS.to_string())];
-        field(
-            &args.admin.call(Method::POST, "replay", |request| request.query(&query).body(draft)).await?,
-            "runs",
-        )?
+        let answer = args.admin.call(Method::POST, "replay", |request| request.query(&query).body(draft));
+        field(&answer.await?, "runs")?
     } else {
         let local = Local::open(&args.local)?;
         match args.last {
@@ -112,30 +110,19 @@ fn render(replayed: &[Replayed]) -> String {
         let pull = run.pull.map(|number| format!(" #{number}")).unwrap_or_default();
         let verdicts = style(format!("{} → {}", word(run.before, "no policy"), word(run.after, "?"))).bold();
         text += &format!("{}{pull}  {verdicts}  {:.70}\n", run.head.short(), one_line(&run.title));
-        for change in &run.changes {
-            let line = format!(
-                "{}: {} → {}: {}",
-                change.rule,
-                word(change.before, "none"),
-                word(change.after, "none"),
-                change.reason
-            );
-            text += &format!("    {}\n", one_line(&line));
+        let mut add = |line: String| text += &format!("    {}\n", one_line(&line));
+        for RuleChange { rule, before, after, reason } in &run.changes {
+            add(format!("{rule}: {} → {}: {reason}", word(*before, "none"), word(*after, "none")));
         }
-        if run.after.is_none() {
-            let why = run.problem.as_ref().map(|why| format!("cannot be replayed: {why}"));
-            text += &format!(
-                "    {}\n",
-                one_line(&why.unwrap_or_else(|| format!("needs a new run of {}", some_of(&run.needs_run))))
-            );
+        match &run.problem {
+            _ if run.after.is_some() => {}
+            Some(why) => add(format!("cannot be replayed: {why}")),
+            None => add(format!("needs a new run of {}", some_of(&run.needs_run))),
         }
     }
     let unknown = replayed.iter().filter(|run| run.after.is_none()).count();
     let same = replayed.iter().filter(|run| run.after.is_some() && run.after == run.before).count();
-    let totals = format!(
-        "Of {}: {} would change, {same} would not, {unknown} cannot be told.",
-        count(replayed.len(), "verdict"),
-        replayed.len() - same - unknown
-    );
+    let (all, changed) = (count(replayed.len(), "verdict"), replayed.len() - same - unknown);
+    let totals = format!("Of {all}: {changed} would change, {same} would not, {unknown} cannot be told.");
     format!("{text}\n{totals}").trim_start().to_owned()
 }

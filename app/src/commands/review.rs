@@ -51,17 +51,14 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let (source, head) = (reviewed.source.clone(), reviewed.commit);
     let record = local.runs().into_iter().map(|run| run.record).find(|record| record.head == head);
     let request = local.request(head, &base, trusted, &args.tasks)?;
-    let change = GitChange { source, request, record, toolbox: Err(Failure::error("no judge is a tool")) };
+    let mut change =
+        GitChange { source, request, record, toolbox: Err(Failure::error("no judge is a tool")) };
     let config = read_config(&local, &change.clone().into_subject(), trusted).await?;
 
     let panel = args.judges.local_panel(config.judges.iter().any(Judge::is_a_model), &local.data_dir)?;
-    let change = match config.judges.iter().all(Judge::is_a_model) {
-        true => change,
-        false => GitChange {
-            toolbox: local.executor().map(|executor| executor.toolbox(config.judges.len())),
-            ..change
-        },
-    };
+    if !config.judges.iter().all(Judge::is_a_model) {
+        change.toolbox = local.executor().map(|executor| executor.toolbox(config.judges.len()));
+    }
     let subject = change.into_subject();
     let nothing_posted = BTreeSet::new();
     let advising = async { panel.advise(&subject, &config, &nothing_posted).await.map_err(failure) };

@@ -27,34 +27,26 @@ enum File {
     Advisory,
 }
 
-struct Schema {
-    name: &'static str,
-    text: &'static str,
-    /// The files that it describes.
-    pattern: String,
-}
-
 impl File {
-    fn schema(self) -> Schema {
-        let (name, text, pattern) = match self {
-            Self::Policy => {
-                ("policy.json", include_str!("../../schemas/policy.json"), POLICY_FILE.to_owned())
-            }
+    /// Its schema's name and text, and the pattern of the files that it describes.
+    fn schema(self) -> (&'static str, &'static str, String) {
+        match self {
+            Self::Policy => ("policy.json", include_str!("../../schemas/policy.json"), POLICY_FILE.into()),
             Self::Task => ("task.json", include_str!("../../schemas/task.json"), Task::file("*")),
             Self::Advisory => {
-                ("advisory.json", include_str!("../../schemas/advisory.json"), CONFIG_FILE.to_owned())
+                ("advisory.json", include_str!("../../schemas/advisory.json"), CONFIG_FILE.into())
             }
-        };
-        Schema { name, text, pattern }
+        }
     }
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
     if let Some(file) = args.file {
-        show(file.schema().text.trim_end());
+        let (_, text, _) = file.schema();
+        show(text.trim_end());
     }
     if let Some(dir) = &args.write {
-        let rules = File::value_variants().iter().map(|file| write(&file.schema(), dir));
+        let rules = File::value_variants().iter().map(|file| write(*file, dir));
         let rules = rules.collect::<Result<Vec<String>, Failure>>()?;
         tell(format_args!(
             "Wrote the schemas to {}. For taplo, put these rules in ./.taplo.toml:\n",
@@ -66,10 +58,11 @@ pub fn run(args: &Args) -> Result<(), Failure> {
 }
 
 /// Returns taplo's rule for it.
-fn write(schema: &Schema, dir: &Path) -> Result<String, Failure> {
-    let path = Path::new(".").join(dir).join(schema.name);
-    let written = fs::create_dir_all(dir).and_then(|()| fs::write(&path, schema.text));
+fn write(file: File, dir: &Path) -> Result<String, Failure> {
+    let (name, text, pattern) = file.schema();
+    let path = Path::new(".").join(dir).join(name);
+    let written = fs::create_dir_all(dir).and_then(|()| fs::write(&path, text));
     written.or_usage(format!("cannot write {}", path.display()))?;
     let path = toml::Value::from(path.to_string_lossy().as_ref());
-    Ok(format!("[[rule]]\ninclude = [\"**/{}\"]\nschema.path = {path}", schema.pattern))
+    Ok(format!("[[rule]]\ninclude = [\"**/{pattern}\"]\nschema.path = {path}"))
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use mergegate_core::plain_text;
 use mergegate_web::web_url_of;
-use url::{Host, Url};
+use url::Url;
 
 use self::browser::Browser;
 use self::files::{Paths, Reserved};
@@ -91,12 +91,13 @@ async fn register(
         match convert(&offer.code, api, paths).await {
             Ok((app, files)) => {
                 let stored = files.store(&app, &args.public_url, &args.github_api_url);
-                offer.answer(stored.as_ref().map(|()| app.install_url()).map_err(Failure::clone));
+                let _ =
+                    offer.outcome.send(stored.as_ref().map(|()| app.install_url()).map_err(Failure::clone));
                 return stored.map(|()| app);
             }
             Err(failure) => {
                 warn(format_args!("{failure}\nStill waiting: reload the page, or paste its address again."));
-                offer.answer(Err(failure));
+                let _ = offer.outcome.send(Err(failure));
             }
         }
     }
@@ -161,11 +162,7 @@ fn doubt_about(public_url: &str) -> Option<&'static str> {
 }
 
 fn is_loopback(url: &str) -> bool {
-    Url::parse(url).is_ok_and(|url| match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    })
+    Url::parse(url).is_ok_and(|url| url.host_str().is_some_and(mergegate_spans::is_loopback))
 }
 
 /// A URL that paths can be added to.

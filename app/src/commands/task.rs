@@ -51,12 +51,8 @@ impl ViewArgs {
         if !self.gate {
             return local::tasks(&Local::open(&self.local)?);
         }
-        let repository = self.admin.repository(&self.local.repo)?;
-        let answer = self
-            .admin
-            .call(Method::GET, "tasks", |request| request.query(&[("repository", repository)]))
-            .await?;
-        field(&answer, "tasks")
+        let query = [("repository", self.admin.repository(&self.local.repo)?)];
+        field(&self.admin.call(Method::GET, "tasks", |request| request.query(&query)).await?, "tasks")
     }
 }
 

@@ -10,6 +10,7 @@ use mergegate_core::one_line;
 use mergegate_gate::github::RepoRef;
 use mergegate_gate::{Brief, RunFilter, TaskStatus};
 use mergegate_oracles::{SavedRun, log_names, read_log, read_run};
+use mergegate_spans::{Senders, receiver_route};
 use mergegate_web::{Dated, Kept, Refusal, Repo, Source, local_site, matches_text};
 use tokio::net::TcpListener;
 
@@ -38,15 +39,13 @@ fn loopback(text: &str) -> Result<SocketAddr, BadValue> {
 pub async fn run(args: Args) -> Result<(), Failure> {
     let local = Local::open(&args.local)?;
     let telemetry = Telemetry::for_local(&local.data_dir);
-    let listener = TcpListener::bind(args.listen).await.map_err(|error| {
-        Failure::usage(format!(
-            "cannot listen on {}: {error}; choose another address with --listen",
-            args.listen
-        ))
+    let Args { listen, .. } = args;
+    let listener = TcpListener::bind(listen).await.map_err(|error| {
+        Failure::usage(format!("cannot listen on {listen}: {error}; choose another address with --listen"))
     })?;
     let url = format!("http://{}", listener.local_addr().map_err(Failure::error)?);
     let source = LocalSource { args: args.local, name: local.name(), runs_dir: local.runs_dir() };
-    let (pages, token) = local_site(source, telemetry.store());
+    let (pages, token) = local_site(source, telemetry.store.clone());
     show(format_args!(
         "The local runs of {} are at {url}/{token}/runs\n\nTo see an agent's traces there, start it with:\n\n  \
          export OTEL_EXPORTER_OTLP_ENDPOINT={url}\n  export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n\n\
@@ -54,8 +53,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         one_line(&local.name())
     ));
 
+    let receiver = receiver_route(telemetry.store.clone(), Senders::Loopback);
     tokio::select! {
-        served = axum::serve(listener, pages.merge(telemetry.local_receiver())) => served.map_err(Failure::error)?,
+        served = axum::serve(listener, pages.merge(receiver)) => served.map_err(Failure::error)?,
         () = exit::interrupted() => {}
     }
     Ok(())
@@ -75,13 +75,10 @@ fn select(local: &Local, filter: &RunFilter) -> Vec<SavedRun> {
     let runs = local.runs();
     let newer =
         runs.iter().position(|run| filter.before.as_ref() == Some(&run.id)).map_or(0, |last| last + 1);
-    let fits = |run: &SavedRun| {
-        filter.verdict.is_none_or(|verdict| verdict == run.record.verdict)
+    let fits = |SavedRun { about, record, .. }: &SavedRun| {
+        filter.verdict.is_none_or(|verdict| verdict == record.verdict)
             && filter.pull.is_none()
-            && filter
-                .text
-                .as_ref()
-                .is_none_or(|text| matches_text(text, &run.about, &run.record.head, &run.record.tasks))
+            && filter.text.as_ref().is_none_or(|text| matches_text(text, about, &record.head, &record.tasks))
     };
     runs.into_iter().skip(newer).filter(fits).take(filter.limit as usize).collect()
 }

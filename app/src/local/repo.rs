@@ -57,11 +57,8 @@ pub struct Local {
 
 impl Local {
     pub fn open(args: &LocalArgs) -> Result<Self, Failure> {
-        Ok(Self {
-            repo: LocalRepo::discover(&args.repo)?,
-            data_dir: args.settings.data_dir()?,
-            args: args.clone(),
-        })
+        let repo = LocalRepo::discover(&args.repo)?;
+        Ok(Self { repo, data_dir: args.settings.data_dir()?, args: args.clone() })
     }
 
     pub fn base(&self) -> Result<String, GitError> {
@@ -125,10 +122,8 @@ impl Local {
             Sandbox::none(limits, secrets)
         } else {
             let key_file = std::env::var_os("MERGEGATE_PRIVATE_KEY_FILE").map(PathBuf::from);
-            let hidden: Vec<PathBuf> = [Some(self.repo.root()), key_file, crate::settings::file::path()]
-                .into_iter()
-                .flatten()
-                .collect();
+            let files = key_file.into_iter().chain(crate::settings::file::path());
+            let hidden: Vec<PathBuf> = [self.repo.root()].into_iter().chain(files).collect();
             Sandbox::resume(&self.data_dir, &hidden, limits, secrets)
                 .map_err(|error| Failure::error(format!("{error}. `--no-sandbox` runs without it")))?
         };

@@ -21,27 +21,20 @@ pub fn table(tasks: &[TaskStatus]) -> String {
         tasks.iter().map(|task| [one_line(&task.id), state(task), one_line(&task.title)]).collect();
     let [ids, states] = [0, 1]
         .map(|column| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or_default());
-    let line = |[id, state, title]: &[String; 3]| {
-        format!(
-            "{}  {}  {title:.100}",
-            pad_str(id, ids, Alignment::Left, None),
-            pad_str(state, states, Alignment::Left, None)
-        )
-    };
+    let pad = |cell: &str, width| pad_str(cell, width, Alignment::Left, None).into_owned();
+    let line =
+        |[id, state, title]: &[String; 3]| format!("{}  {}  {title:.100}", pad(id, ids), pad(state, states));
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 pub fn details(task: &TaskStatus) -> String {
     let pulls: Vec<String> = task.pulls.iter().map(|pull| format!("#{pull}")).collect();
+    let verified = task.verified_at.zip(task.verified_commit);
+    let claim = format!("add the line `Task: {}` to a commit message or the pull request's body", task.id);
     let fields = [
         ("title", Some(task.title.clone())),
         ("state", Some(state(task))),
-        (
-            "verified",
-            task.verified_at
-                .zip(task.verified_commit)
-                .map(|(at, commit)| format!("{at} on {}", commit.short())),
-        ),
+        ("verified", verified.map(|(at, commit)| format!("{at} on {}", commit.short()))),
         ("named by", (!pulls.is_empty()).then(|| pulls.join(", "))),
         ("command", task.verification_cmd.as_deref().map(|run| run.trim().replace('\n', "\n          "))),
         ("sealed", task.sealed.then(|| "only the gate can run its check".into())),
@@ -51,10 +44,7 @@ pub fn details(task: &TaskStatus) -> String {
         ("due", task.due.map(|due| due.to_string())),
         ("attempts", task.attempts.map(|attempts| format!("{} of {attempts} failed", task.failed_attempts))),
         ("problems", task.problems.clone()),
-        (
-            "claim",
-            Some(format!("add the line `Task: {}` to a commit message or the pull request's body", task.id)),
-        ),
+        ("claim", Some(claim)),
     ];
     let lines = fields.into_iter().filter_map(|(name, value)| Some(format!("{name:<9} {}", value?)));
     plain_text(lines.collect::<Vec<_>>().join("\n"))

@@ -5,17 +5,17 @@ use std::time::Duration;
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
 /// Also how long a connection may idle between requests.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 const TIME_TO_FINISH: Duration = Duration::from_secs(5);
 
 pub async fn serve_until(listener: TcpListener, routes: Router, stop: impl Future<Output = ()>) {
-    let (connections, stopping) = (TaskTracker::new(), CancellationToken::new());
+    let (connections, mut http) = (GracefulShutdown::new(), http1::Builder::new());
+    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
     let mut stop = std::pin::pin!(stop);
     loop {
         let stream = tokio::select! {
@@ -32,23 +32,10 @@ pub async fn serve_until(listener: TcpListener, routes: Router, stop: impl Futur
         };
         // Only speed depends on it.
         let _ = stream.set_nodelay(true);
-        let (service, stopping) = (TowerToHyperService::new(routes.clone()), stopping.clone());
-        connections.spawn(async move {
-            let mut http = http1::Builder::new();
-            let connection = http
-                .timer(TokioTimer::new())
-                .header_read_timeout(HEADER_TIMEOUT)
-                .serve_connection(TokioIo::new(stream), service);
-            let mut connection = std::pin::pin!(connection);
-            if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
-                connection.as_mut().graceful_shutdown();
-                // A client that breaks off is its own affair.
-                let _ = connection.await;
-            }
-        });
+        let service = TowerToHyperService::new(routes.clone());
+        // A client that breaks off is its own affair.
+        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
     }
     drop(listener);
-    stopping.cancel();
-    connections.close();
-    let _ = tokio::time::timeout(TIME_TO_FINISH, connections.wait()).await;
+    let _ = tokio::time::timeout(TIME_TO_FINISH, connections.shutdown()).await;
 }

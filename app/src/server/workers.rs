@@ -10,7 +10,6 @@ use mergegate_gate::Gate;
 use mergegate_gate::github::GitHub;
 use mergegate_git::Remote;
 use mergegate_oracles::{Executor, Load, Slots};
-use mergegate_sandbox::Secrets;
 use mergegate_workers::{Dispatcher, LinkSettings, ReadAccess, Timeouts};
 
 use crate::exit::Failure;
@@ -21,7 +20,7 @@ use crate::settings::{BadValue, Nats, connect, duration};
 #[command(next_help_heading = "Workers")]
 pub struct Settings {
     #[command(flatten)]
-    nats: Nats,
+    pub nats: Nats,
     /// The silence after which a worker counts as dead, and its jobs go to another
     #[arg(long, env = "MERGEGATE_WORKER_TIMEOUT", value_name = "DURATION", default_value = "30s", value_parser = timeout)]
     worker_timeout: Duration,
@@ -37,11 +36,6 @@ fn timeout(text: &str) -> Result<Duration, BadValue> {
 }
 
 impl Settings {
-    /// `None` for a gate that runs its jobs itself.
-    pub fn link(&self, secrets: &mut Secrets) -> Result<Option<LinkSettings>, Failure> {
-        self.nats.link_settings("gate", secrets)
-    }
-
     /// Does not wait for NATS.
     pub async fn dispatcher(
         &self,

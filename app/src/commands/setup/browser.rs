@@ -28,6 +28,8 @@ use crate::terminal::warn;
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 const STYLE: &str = "font: 16px/1.6 system-ui, sans-serif; max-width: 36em; margin: 3em auto; padding: 0 1em";
 
+type Page = Result<Markup, (StatusCode, Markup)>;
+
 pub struct Browser {
     address: SocketAddr,
     shared: Arc<Shared>,
@@ -45,15 +47,8 @@ struct Shared {
 
 pub struct Offer {
     pub code: String,
-    outcome: oneshot::Sender<Result<String, Failure>>,
-}
-
-impl Offer {
-    /// Takes the address at which the App can be installed, or what went wrong.
-    pub fn answer(self, outcome: Result<String, Failure>) {
-        // Nobody waits for the answer to a pasted code.
-        let _ = self.outcome.send(outcome);
-    }
+    /// Takes the address at which the App can be installed, or what went wrong. Nobody listens for a pasted code.
+    pub outcome: oneshot::Sender<Result<String, Failure>>,
 }
 
 impl Browser {
@@ -119,31 +114,24 @@ impl Browser {
     }
 }
 
-async fn start(State(shared): State<Arc<Shared>>, Path(state): Path<String>) -> (StatusCode, Markup) {
-    match shared.form.get().filter(|_| is_same_token(&shared.state, &state)) {
-        Some(form) => (StatusCode::OK, form.clone()),
-        None => refusal(StatusCode::NOT_FOUND, "this is not the link that the terminal shows"),
-    }
+async fn start(State(shared): State<Arc<Shared>>, Path(state): Path<String>) -> Page {
+    let form = shared.form.get().filter(|_| is_same_token(&shared.state, &state));
+    form.cloned()
+        .ok_or_else(|| refusal(StatusCode::NOT_FOUND, "this is not the link that the terminal shows"))
 }
 
-async fn created(State(shared): State<Arc<Shared>>, RawQuery(query): RawQuery) -> (StatusCode, Markup) {
-    let code = match code_in(&query.unwrap_or_default(), &shared.state) {
-        Ok(code) => code,
-        Err(why) => return refusal(StatusCode::BAD_REQUEST, why),
-    };
+async fn created(State(shared): State<Arc<Shared>>, RawQuery(query): RawQuery) -> Page {
+    let code = code_in(&query.unwrap_or_default(), &shared.state);
+    let code = code.map_err(|why| refusal(StatusCode::BAD_REQUEST, why))?;
     let (outcome, answer) = oneshot::channel();
     // If setup has ended, the offer is dropped and the answer says so.
     let _ = shared.offers.send(Offer { code, outcome }).await;
-    match answer.await.unwrap_or_else(|_| Err(Failure::error("setup has ended"))) {
-        Ok(install_url) => {
-            let done = html! {
-                p { "The App is created, and its secrets are stored. The terminal has the next steps." }
-                p { "Once the gate is running, " a href=(install_url) { "install the App" } "." }
-            };
-            (StatusCode::OK, page(done))
-        }
-        Err(why) => refusal(StatusCode::BAD_GATEWAY, why),
-    }
+    let answer = answer.await.unwrap_or_else(|_| Err(Failure::error("setup has ended")));
+    let install_url = answer.map_err(|why| refusal(StatusCode::BAD_GATEWAY, why))?;
+    Ok(page(html! {
+        p { "The App is created, and its secrets are stored. The terminal has the next steps." }
+        p { "Once the gate is running, " a href=(install_url) { "install the App" } "." }
+    }))
 }
 
 fn read_pasted_lines(shared: &Shared) {

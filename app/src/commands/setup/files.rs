@@ -1,11 +1,12 @@
 //! The files that `setup` writes. Each is private from its first byte, and none replaces another.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{self, Path, PathBuf};
 
 use mergegate_sandbox::folders::create_private_dir;
+use tempfile::{NamedTempFile, TempPath};
 use toml_edit::{DocumentMut, value};
 use uuid::Uuid;
 
@@ -22,17 +23,11 @@ pub struct Paths {
     pub ruleset: PathBuf,
 }
 
+/// Each is removed when dropped, unless it was filled.
 pub struct Reserved {
-    config: NewFile,
-    key: NewFile,
-    ruleset: NewFile,
-}
-
-/// Removed when dropped, unless it was filled.
-struct NewFile {
-    path: PathBuf,
-    file: File,
-    is_filled: bool,
+    config: NamedTempFile,
+    key: NamedTempFile,
+    ruleset: NamedTempFile,
 }
 
 impl Paths {
@@ -41,36 +36,19 @@ impl Paths {
         let config =
             config.ok_or_else(|| Failure::usage("this user has no home folder; add --config FILE"))?;
         let config = path::absolute(config).or_usage("--config")?;
-        match config.to_str() {
-            None => {
-                Err(Failure::usage("the settings file's path is not UTF-8; choose another with --config"))
-            }
-            Some(text) if text.ends_with('/') || config.is_dir() => {
-                Err(Failure::usage(format!("--config names a file, and {text} is a folder")))
-            }
-            Some(_) => Ok(Self {
-                key: config.with_file_name("private-key.pem"),
-                ruleset: config.with_file_name("ruleset.json"),
-                config,
-            }),
+        let Some(text) = config.to_str() else {
+            return Err(Failure::usage(
+                "the settings file's path is not UTF-8; choose another with --config",
+            ));
+        };
+        if text.ends_with('/') || config.is_dir() {
+            return Err(Failure::usage(format!("--config names a file, and {text} is a folder")));
         }
+        let [key, ruleset] = ["private-key.pem", "ruleset.json"].map(|name| config.with_file_name(name));
+        Ok(Self { config, key, ruleset })
     }
 
     pub fn reserve(&self) -> Result<Reserved, Failure> {
-        let reserve = |path: &Path| {
-            NewFile::create(path).map_err(|error| {
-                let why = match error.kind() {
-                    ErrorKind::AlreadyExists if path.symlink_metadata().is_ok() => {
-                        "it exists, and setup replaces nothing".to_owned()
-                    }
-                    _ => error.to_string(),
-                };
-                Failure::usage(format!(
-                    "cannot write {}: {why}. For another folder, add --config FOLDER/config.toml",
-                    path.display()
-                ))
-            })
-        };
         Ok(Reserved {
             config: reserve(&self.config)?,
             key: reserve(&self.key)?,
@@ -85,7 +63,7 @@ impl Reserved {
         let mut settings = DocumentMut::new();
         settings.extend([
             ("app_id", value(app.id.cast_signed())),
-            ("private_key_file", value(self.key.path.to_string_lossy().as_ref())),
+            ("private_key_file", value(self.key.path().to_string_lossy().as_ref())),
             ("webhook_secret", value(&app.webhook_secret)),
             ("github_api_url", value(api_url)),
             ("public_url", value(public_url)),
@@ -99,9 +77,9 @@ impl Reserved {
              # This file holds secrets. Keep it where no agent can read it.\n{settings}"
         );
         let written = [
-            self.key.fill(&app.pem),
-            self.config.fill(&settings),
-            self.ruleset.fill(&format!("{:#}\n", manifest::ruleset(app.id))),
+            fill(&mut self.key, &app.pem),
+            fill(&mut self.config, &settings),
+            fill(&mut self.ruleset, &format!("{:#}\n", manifest::ruleset(app.id))),
         ];
         written.into_iter().collect::<Result<(), Failure>>().map_err(|why| {
             Failure::error(format!(
@@ -112,28 +90,30 @@ impl Reserved {
     }
 }
 
-impl NewFile {
-    fn create(path: &Path) -> io::Result<Self> {
-        path.parent().map_or(Ok(()), create_private_dir)?;
-        let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
-        let new = Self { path: path.to_owned(), file, is_filled: false };
-        new.file.write_all_at(&ROOM, 0).and_then(|()| new.file.sync_all()).map(|()| new)
-    }
-
-    fn fill(&mut self, text: &str) -> Result<(), Failure> {
-        let written = self.file.write_all_at(text.as_bytes(), 0);
-        let written =
-            written.and_then(|()| self.file.set_len(text.len() as u64)).and_then(|()| self.file.sync_all());
-        self.is_filled = written.is_ok();
-        written.or_error(format!("{} cannot be written", self.path.display()))
-    }
+fn reserve(path: &Path) -> Result<NamedTempFile, Failure> {
+    create(path).map_err(|error| {
+        let exists = error.kind() == ErrorKind::AlreadyExists && path.symlink_metadata().is_ok();
+        let why = if exists { "it exists, and setup replaces nothing".into() } else { error.to_string() };
+        let remedy = "For another folder, add --config FOLDER/config.toml";
+        Failure::usage(format!("cannot write {}: {why}. {remedy}", path.display()))
+    })
 }
 
-impl Drop for NewFile {
-    fn drop(&mut self) {
-        if !self.is_filled {
-            // If it stays, the next try names it.
-            let _ = fs::remove_file(&self.path);
-        }
-    }
+fn create(path: &Path) -> io::Result<NamedTempFile> {
+    path.parent().map_or(Ok(()), create_private_dir)?;
+    let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    let new = NamedTempFile::from_parts(file, TempPath::try_from_path(path)?);
+    replace_content(new.as_file(), &ROOM).map(|()| new)
+}
+
+fn fill(file: &mut NamedTempFile, text: &str) -> Result<(), Failure> {
+    let written = replace_content(file.as_file(), text.as_bytes());
+    file.disable_cleanup(written.is_ok());
+    written.or_error(format!("{} cannot be written", file.path().display()))
+}
+
+fn replace_content(file: &File, content: &[u8]) -> io::Result<()> {
+    file.write_all_at(content, 0)?;
+    file.set_len(content.len() as u64)?;
+    file.sync_all()
 }

@@ -38,10 +38,8 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
     let bundles = Scratch::new(&local.data_dir).map_err(Failure::error)?;
     let source = Source { bundles_dir: Some(bundles.path().to_owned()), ..working_tree.source.clone() };
     let config = config_at(&source, working_tree.commit).map_err(Failure::usage)?;
-    let task = config
-        .tasks
-        .get(&args.id)
-        .ok_or_else(|| Failure::usage(format!("there is no {}", Task::file(&args.id))))?;
+    let missing = || Failure::usage(format!("there is no {}", Task::file(&args.id)));
+    let task = config.tasks.get(&args.id).ok_or_else(missing)?;
     check_provable(task.as_ref().map_err(Failure::usage)?, args, &bundles)?;
 
     let (head, target) = (local.repo.resolve(&args.solution)?, local.repo.resolve(&local.base()?)?);
@@ -54,11 +52,8 @@ pub async fn run(args: &Args) -> Result<ExitCode, Failure> {
     let executor = local.executor()?;
     for time in 1..=args.times {
         let record = try_tasks(&source, &request, &executor).await?;
-        let is_verified = record
-            .tasks
-            .iter()
-            .any(|task| task.id == args.id && task.outcome == TaskOutcome::VerifiedOutcome);
-        if !is_verified {
+        let mut verified = record.tasks.iter().filter(|task| task.outcome == TaskOutcome::VerifiedOutcome);
+        if !verified.any(|task| task.id == args.id) {
             show(verdict::results(&record, None));
             show(format_args!("\nNot proven: run {time} of {} did not verify `{}`.", args.times, args.id));
             let status = if record.verdict == Status::Error { Status::Error } else { Status::Fail };
@@ -82,10 +77,9 @@ fn check_provable(task: &Task, args: &Args, bundles: &Scratch) -> Result<(), Fai
         ));
     }
     let Some(sealed) = &task.sealed else { return Ok(()) };
-    let folder = args
-        .bundle
-        .as_ref()
-        .ok_or_else(|| Failure::usage("the task is sealed; name its folder with --bundle"))?;
+    let Some(folder) = &args.bundle else {
+        return Err(Failure::usage("the task is sealed; name its folder with --bundle"));
+    };
     let bytes = Bundle::pack(folder).map_err(Failure::usage)?;
     match Bundle::store(bundles.path(), &bytes).map_err(Failure::error)? {
         digest if digest == *sealed => Ok(()),
