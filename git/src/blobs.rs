@@ -9,6 +9,7 @@ use flate2::read::ZlibDecoder;
 use git2::{Oid, Repository};
 use mergegate_core::RepoPath;
 
+use crate::conversion::Sink;
 use crate::damage;
 use crate::error::{GitError, without_folders};
 use crate::folder::Entry;
@@ -45,11 +46,14 @@ impl Listing {
         if !entry.is_converted() {
             return Ok(Oid::hash_file(git2::ObjectType::Blob, file).is_ok_and(|id| id == entry.id));
         }
-        let Ok(found) = File::open(file) else { return Ok(false) };
-        let mut comparison = Comparison { found: BufReader::new(found), is_equal: true };
-        let name = file.file_name().unwrap_or_default().as_encoded_bytes();
-        self.blob(repo, name, entry)?.check_out(&mut comparison)?;
-        Ok(comparison.is_equal && comparison.found.fill_buf()?.is_empty())
+        let Ok(mut found) = File::open(file).map(BufReader::new) else { return Ok(false) };
+        let (name, mut is_equal) = (file.file_name().unwrap_or_default().as_encoded_bytes(), true);
+        self.blob(repo, name, entry)?.check_out(&mut Sink(|expected: &[u8]| {
+            let mut piece = vec![0; expected.len()];
+            is_equal &= found.read_exact(&mut piece).is_ok() && piece == expected;
+            Ok(())
+        }))?;
+        Ok(is_equal && found.fill_buf()?.is_empty())
     }
 }
 
@@ -122,21 +126,4 @@ fn loose_file(git_dir: &Path, id: Oid) -> Option<File> {
     let alternates = fs::read_to_string(objects.join("info/alternates")).unwrap_or_default();
     let mut folders = ["."].into_iter().chain(alternates.lines()).map(|folder| objects.join(folder));
     folders.find_map(|folder| File::open(folder.join(&hex[..2]).join(&hex[2..])).ok())
-}
-
-struct Comparison {
-    found: BufReader<File>,
-    is_equal: bool,
-}
-
-impl Write for Comparison {
-    fn write(&mut self, expected: &[u8]) -> io::Result<usize> {
-        let mut found = vec![0; expected.len()];
-        self.is_equal &= self.found.read_exact(&mut found).is_ok() && found == expected;
-        Ok(expected.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

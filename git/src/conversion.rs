@@ -56,12 +56,37 @@ impl LineEnds {
     ) -> Result<(), E> {
         let mut census = Census::default();
         if self == Self::CrlfIfText {
-            copy(&mut census)?;
+            copy(&mut Sink(|bytes: &[u8]| {
+                census.count(bytes);
+                Ok(())
+            }))?;
         }
-        match self != Self::AsStored && census.is_plain_text() {
-            true => copy(&mut CrlfWriter { output, after_return: false }),
-            false => copy(output),
+        if self == Self::AsStored || !census.is_plain_text() {
+            return copy(output);
         }
+        let mut after_return = false;
+        copy(&mut Sink(|bytes: &[u8]| {
+            let mut converted = Vec::with_capacity(bytes.len());
+            for byte in bytes {
+                converted.extend((*byte == b'\n' && !after_return).then_some(b'\r'));
+                converted.push(*byte);
+                after_return = *byte == b'\r';
+            }
+            output.write_all(&converted)
+        }))
+    }
+}
+
+/// A writer that hands each piece to a function.
+pub(crate) struct Sink<F>(pub(crate) F);
+
+impl<F: FnMut(&[u8]) -> io::Result<()>> Write for Sink<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -79,10 +104,8 @@ impl Census {
         !self.has_return_or_nul
             && self.printable / 128 + usize::from(self.ends_with_substitute) >= self.unprintable
     }
-}
 
-impl Write for Census {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+    fn count(&mut self, bytes: &[u8]) {
         for byte in bytes {
             match byte {
                 b'\n' => {}
@@ -93,32 +116,6 @@ impl Write for Census {
             // DOS ended text files with it.
             self.ends_with_substitute = *byte == 0x1a;
         }
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-struct CrlfWriter<'a> {
-    output: &'a mut dyn Write,
-    after_return: bool,
-}
-
-impl Write for CrlfWriter<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut converted = Vec::with_capacity(bytes.len());
-        for byte in bytes {
-            converted.extend((*byte == b'\n' && !self.after_return).then_some(b'\r'));
-            converted.push(*byte);
-            self.after_return = *byte == b'\r';
-        }
-        self.output.write_all(&converted).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.output.flush()
     }
 }
 
