@@ -77,7 +77,7 @@ impl Store {
     }
 
     pub(crate) async fn note_check(&self, repository: u64, head: CommitId) -> Result<(), StoreError> {
-        let add = "INSERT OR IGNORE INTO checks (repository, head.as_str()) VALUES (?1, ?2)";
+        let add = "INSERT OR IGNORE INTO checks (repository, head) VALUES (?1, ?2)";
         self.transact(move |db| Ok(db.execute(add, (repository, head.as_str())).map(drop)?)).await
     }
 
@@ -122,6 +122,15 @@ mod tests {
         std::os::unix::fs::symlink("missing/journal", dir.path().join("advisory.sqlite-journal")).unwrap();
         assert!(store.round(1, "head").await.is_ok());
         assert!(store.served(1).await.is_err());
+    }
+
+    #[tokio::test]
+    async fn a_noted_check_is_known_after_a_restart() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = || Store::at(dir.path().join("advisory.sqlite"));
+        store().note_check(1, CommitId::NONE).await.unwrap();
+        assert!(store().has_check(1, CommitId::NONE).await.unwrap());
+        assert!(!store().has_check(2, CommitId::NONE).await.unwrap());
     }
 
     #[tokio::test]
