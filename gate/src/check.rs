@@ -19,7 +19,7 @@ pub struct CheckKey {
 }
 
 /// The name carries the target, so that a pass against one branch satisfies no other branch's rule.
-pub(crate) fn check_name(target: &str, default_branch: &str) -> String {
+pub fn check_name(target: &str, default_branch: &str) -> String {
     if target == default_branch { "mergegate".into() } else { format!("mergegate: {target}") }
 }
 

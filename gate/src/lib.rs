@@ -32,8 +32,3 @@ pub use notification::{BotPost, BotPostKind, Notification, PullStatus, RepoStatu
 pub use reconciler::{Parts, Reconciler};
 pub use store::{KnownRepository, RunFilter, Store, StoreError, copy_database};
 pub use webhook::webhook_route;
-
-/// A panic in one task must not take the others with it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

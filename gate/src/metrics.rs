@@ -7,17 +7,10 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 
 /// A counter with one label.
-#[derive(Clone, Default)]
-pub(crate) struct Tally(Family<[(&'static str, String); 1], Counter>);
+pub(crate) type Tally = Family<[(&'static str, String); 1], Counter>;
 
-impl Tally {
-    pub(crate) fn add(&self, label: &'static str, value: impl ToString) {
-        self.0.get_or_create(&[(label, value.to_string())]).inc();
-    }
-
-    pub(crate) fn register(&self, registry: &mut Registry, name: &str, help: &str) {
-        registry.register(name, help, self.0.clone());
-    }
+pub(crate) fn count(tally: &Tally, label: &'static str, value: impl ToString) {
+    tally.get_or_create(&[(label, value.to_string())]).inc();
 }
 
 pub(crate) struct Metrics {
@@ -30,37 +23,21 @@ pub(crate) struct Metrics {
 
 impl Default for Metrics {
     fn default() -> Self {
-        let [webhooks, verdicts, passes] = Default::default();
-        Self {
-            webhooks,
-            verdicts,
-            passes,
-            time_to_verdict: Histogram::new(exponential_buckets(0.25, 2.0, 15)),
-            last_sweep: Gauge::default(),
-        }
+        let (webhooks, verdicts, passes, last_sweep) = Default::default();
+        let time_to_verdict = Histogram::new(exponential_buckets(0.25, 2.0, 15));
+        Self { webhooks, verdicts, passes, time_to_verdict, last_sweep }
     }
 }
 
 impl Metrics {
     pub(crate) fn register(&self, registry: &mut Registry) {
-        self.webhooks.register(registry, "webhooks", "Deliveries, by the status of the answer");
-        self.verdicts.register(registry, "verdicts", "Published verdicts");
-        self.passes.register(
-            registry,
-            "reconciles",
-            "Reads of a repository, by whether they and the writes that followed went well",
-        );
-        registry.register_with_unit(
-            "time_to_verdict",
-            "From a queued check to its conclusion",
-            Unit::Seconds,
-            self.time_to_verdict.clone(),
-        );
-        registry.register_with_unit(
-            "last_sweep_timestamp",
-            "When a sweep last listed the installations",
-            Unit::Seconds,
-            self.last_sweep.clone(),
-        );
+        registry.register("webhooks", "Deliveries, by the status of the answer", self.webhooks.clone());
+        registry.register("verdicts", "Published verdicts", self.verdicts.clone());
+        let help = "Reads of a repository, by whether they and the writes that followed went well";
+        registry.register("reconciles", help, self.passes.clone());
+        let help = "From a queued check to its conclusion";
+        registry.register_with_unit("time_to_verdict", help, Unit::Seconds, self.time_to_verdict.clone());
+        let help = "When a sweep last listed the installations";
+        registry.register_with_unit("last_sweep_timestamp", help, Unit::Seconds, self.last_sweep.clone());
     }
 }

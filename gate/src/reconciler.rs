@@ -30,11 +30,12 @@ mod tasks;
 mod work;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use mergegate_core::CommitId;
 use mergegate_policy::RepoConfig;
+use parking_lot::{Mutex, MutexGuard};
 use prometheus_client::registry::Registry;
 use tokio::sync::{Notify, broadcast};
 use tokio_util::task::AbortOnDropHandle;
@@ -50,7 +51,6 @@ use self::schedule::FIRST_RETRY;
 use self::subject::Branch;
 use crate::clock::backoff;
 use crate::github::{GitHubError, RepoRef};
-use crate::lock;
 use crate::notification::Notification;
 
 /// Longer than GitHub lets anyone redeliver.
@@ -163,7 +163,7 @@ impl Reconciler {
     }
 
     fn drivers(&self) -> MutexGuard<'_, HashMap<u64, RunningDriver>> {
-        lock(&self.0.drivers)
+        self.0.drivers.lock()
     }
 
     /// Asks for a read of `repo`.

@@ -10,7 +10,6 @@ mod ledger;
 mod news;
 mod opening;
 mod repositories;
-mod reviews;
 mod runs;
 mod tasks;
 

@@ -3,7 +3,7 @@
 mod hint;
 mod payload;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -13,10 +13,11 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use hmac::{Hmac, KeyInit, Mac};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
+use parking_lot::Mutex;
 use sha2::Sha256;
 
 use self::hint::Hint;
-use crate::lock;
+use crate::metrics::count;
 use crate::notification::Notification;
 use crate::pace::Pace;
 use crate::reconciler::Reconciler;
@@ -47,7 +48,7 @@ pub fn webhook_route(secrets: Vec<String>, reconciler: Reconciler) -> Router {
 
 async fn answer(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body: Body) -> Answer {
     let (Ok(answer) | Err(answer)) = receive(&receiver, &headers, body).await;
-    receiver.reconciler.outlets().metrics.webhooks.add("status", answer.0.as_u16());
+    count(&receiver.reconciler.outlets().metrics.webhooks, "status", answer.0.as_u16());
     answer
 }
 
@@ -70,7 +71,7 @@ async fn receive(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
     let repo = hint::repo(&payload);
     let parts = receiver.reconciler.parts();
     // Deliveries that ask for nothing, or come in a flood, would crowd out the spans that matter.
-    let has_span = hint.is_some() && lock(&receiver.spans).take(parts.clock.now()).is_ok();
+    let has_span = hint.is_some() && receiver.spans.lock().take(parts.clock.now()).is_ok();
     let _span = has_span.then(|| {
         tracing::info_span!(
             target: "spans",

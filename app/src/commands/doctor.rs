@@ -13,7 +13,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use mergegate_gate::github::{AppClient, AppSettings, Inspection};
+use mergegate_gate::github::{AppClient, AppSettings, Inspection, is_full_name};
 
 use self::findings::{Finding, Findings};
 use crate::exit::Failure;
@@ -117,6 +117,6 @@ async fn sign_in(args: &Args) -> Result<(Inspection, serde_json::Value), Finding
 }
 
 fn repository_name(text: &str) -> Result<String, BadValue> {
-    let is_name = Inspection::is_repository_name(text);
+    let is_name = is_full_name(text);
     is_name.then(|| text.to_owned()).ok_or_else(|| BadValue::expected("OWNER/NAME, such as acme/widget"))
 }

@@ -63,7 +63,7 @@ pub(super) async fn approve(State(reconciler): State<Reconciler>, order: Body<Or
     if held.is_empty() {
         return Err(Refusal(StatusCode::CONFLICT, "the gate has no verdict on that commit yet".into()));
     }
-    held.retain(|(_, items)| !items.is_empty());
+    held.retain(|_, items| !items.is_empty());
     if held.is_empty() {
         return Err(Refusal(StatusCode::CONFLICT, "nothing is held on that commit".into()));
     }

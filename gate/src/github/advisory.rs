@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use mergegate_core::CommitId;
-use percent_encoding::utf8_percent_encode;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::client::{AppClient, ESCAPED};
-use super::error::GitHubError;
+use super::client::{AppClient, Purpose, escaped};
+use super::error::Result;
 use super::json::Id;
-use super::tokens::{Purpose, Scope};
-use super::transport::{Call, Reply};
+use super::transport::Call;
 use super::types::RepoRef;
 
 const ADVISORY_CHECK: &str = "mergegate advisory";
@@ -42,6 +40,14 @@ pub struct Annotation {
     pub message: String,
 }
 
+impl Annotation {
+    fn to_json(&self) -> Value {
+        let Self { path, start_line, end_line, is_warning, title, message } = self;
+        let level = if *is_warning { "warning" } else { "notice" };
+        json!({ "path": path, "start_line": start_line, "end_line": end_line, "annotation_level": level, "title": title, "message": message })
+    }
+}
+
 /// On the head's side of the diff.
 #[derive(Debug, Clone)]
 pub struct InlineComment {
@@ -61,45 +67,37 @@ impl AdvisoryClient {
     }
 
     pub fn has_spare_quota(&self, repo: &RepoRef) -> bool {
-        self.0.transport.spare_quota(repo.installation).is_ok()
+        self.client(repo).is_ok()
     }
 
-    async fn send(&self, repo: &RepoRef, purpose: Purpose, call: Call) -> Result<Arc<Reply>, GitHubError> {
-        self.0.transport.spare_quota(repo.installation)?;
-        self.0.send_for(repo, purpose, call).await
-    }
-
-    async fn list(&self, repo: &RepoRef, path: &str) -> Result<Vec<Value>, GitHubError> {
-        self.0.transport.spare_quota(repo.installation)?;
-        self.0
-            .list(Some(Scope::of(repo, Purpose::Read)), &format!("/repos/{}/{path}", repo.full_name), None)
-            .await
+    /// The client, unless advice has to stand back.
+    fn client(&self, repo: &RepoRef) -> Result<&AppClient> {
+        self.0.transport.spare_quota(repo.installation).map(|()| &*self.0)
     }
 
     /// An error means that it cannot be told, as under classic protection without `administration: read`.
-    pub async fn requires_resolved_threads(&self, repo: &RepoRef, branch: &str) -> Result<bool, GitHubError> {
-        let branch = utf8_percent_encode(branch, ESCAPED);
-        let rules = self.list(repo, &format!("rules/branches/{branch}")).await?;
+    pub async fn requires_resolved_threads(&self, repo: &RepoRef, branch: &str) -> Result<bool> {
+        let path = format!("branches/{}", escaped(branch));
+        let rules: Vec<Value> =
+            self.client(repo)?.list(repo, Purpose::Read, &format!("rules/{path}")).await?;
         if rules.iter().any(|rule| rule["parameters"]["required_review_thread_resolution"] == true) {
             return Ok(true);
         }
-        let path = format!("/repos/{}/branches/{branch}", repo.full_name);
-        let summary: Value = self.send(repo, Purpose::Read, Call::get(path.clone())).await?.json()?;
+        let summary: Value = self.client(repo)?.get(repo, Purpose::Read, &path).await?;
         if summary["protected"] == false || summary["protection"]["enabled"] == false {
             return Ok(false);
         }
-        let classic: Value = self
-            .send(repo, Purpose::ReadProtection, Call::get(format!("{path}/protection")))
-            .await?
-            .json()?;
+        let path = format!("{path}/protection");
+        let classic: Value = self.client(repo)?.get(repo, Purpose::ReadProtection, &path).await?;
         Ok(classic["required_conversation_resolution"]["enabled"] == true)
     }
 
     /// The bodies of this App's own reviews.
-    pub async fn own_reviews(&self, repo: &RepoRef, pull: u64) -> Result<Vec<String>, GitHubError> {
-        let app: Value = self.0.send(None, Call::get("/app".into())).await?.json()?;
+    pub async fn own_reviews(&self, repo: &RepoRef, pull: u64) -> Result<Vec<String>> {
+        let app: Value = self.0.read(None, "/app").await?.json()?;
         let login = format!("{}[bot]", app["slug"].as_str().unwrap_or_default());
-        let reviews = self.list(repo, &format!("pulls/{pull}/reviews")).await?;
+        let path = format!("pulls/{pull}/reviews");
+        let reviews: Vec<Value> = self.client(repo)?.list(repo, Purpose::Read, &path).await?;
         let own = reviews.iter().filter(|review| review["user"]["login"] == login);
         Ok(own.filter_map(|review| review["body"].as_str().map(str::to_owned)).collect())
     }
@@ -112,7 +110,7 @@ impl AdvisoryClient {
         commit: CommitId,
         body: &str,
         comments: &[InlineComment],
-    ) -> Result<(), GitHubError> {
+    ) -> Result<()> {
         let comment = |InlineComment { path, start_line, end_line, body }: &InlineComment| {
             let mut comment = json!({ "path": path, "line": end_line, "side": "RIGHT", "body": body });
             if start_line < end_line {
@@ -122,8 +120,8 @@ impl AdvisoryClient {
         };
         let comments: Vec<Value> = comments.iter().map(comment).collect();
         let review = json!({ "event": "COMMENT", "commit_id": commit, "body": body, "comments": comments });
-        let call = Call::post(format!("/repos/{}/pulls/{pull}/reviews", repo.full_name), review);
-        self.send(repo, Purpose::Answer, call).await.map(drop)
+        let call = Call::post(repo.path(&format!("pulls/{pull}/reviews")), review);
+        self.client(repo)?.send_for(repo, Purpose::Answer, call).await.map(drop)
     }
 
     /// The run is completed and neutral from its first moment. It does not stand back, as a branch may require it.
@@ -133,10 +131,10 @@ impl AdvisoryClient {
         head: CommitId,
         details_url: Option<&str>,
         output: &AdvisoryOutput,
-    ) -> Result<AdvisoryRun, GitHubError> {
+    ) -> Result<AdvisoryRun> {
         let mut run = json!({ "name": ADVISORY_CHECK, "head_sha": head, "status": "completed", "conclusion": "neutral", "output": output });
         details_url.into_iter().for_each(|url| run["details_url"] = json!(url));
-        let call = Call::post(format!("/repos/{}/check-runs", repo.full_name), run);
+        let call = Call::post(repo.path("check-runs"), run);
         Ok(AdvisoryRun(self.0.send_for(repo, Purpose::Check, call).await?.json::<Id>()?.id))
     }
 
@@ -147,23 +145,15 @@ impl AdvisoryClient {
         run: AdvisoryRun,
         output: &AdvisoryOutput,
         annotations: &[Annotation],
-    ) -> Result<(), GitHubError> {
-        let patch = |output: Value| {
-            Call::patch(
-                format!("/repos/{}/check-runs/{}", repo.full_name, run.0),
-                json!({ "output": output }),
-            )
-        };
-        self.send(repo, Purpose::Check, patch(json!(output))).await?;
-        let annotation =
-            |Annotation { path, start_line, end_line, is_warning, title, message }: &Annotation| {
-                let level = if *is_warning { "warning" } else { "notice" };
-                json!({ "path": path, "start_line": start_line, "end_line": end_line, "annotation_level": level, "title": title, "message": message })
-            };
+    ) -> Result<()> {
+        let path = repo.path(&format!("check-runs/{}", run.0));
+        let call = Call::patch(path.clone(), json!({ "output": output }));
+        self.client(repo)?.send_for(repo, Purpose::Check, call).await?;
         for batch in annotations.chunks(ANNOTATIONS_A_REQUEST) {
-            let mut output = json!(output);
-            output["annotations"] = batch.iter().map(annotation).collect();
-            self.send(repo, Purpose::Check, patch(output).repeatable(false)).await?;
+            let mut body = json!({ "output": output });
+            body["output"]["annotations"] = batch.iter().map(Annotation::to_json).collect();
+            let call = Call { repeatable: false, ..Call::patch(path.clone(), body) };
+            self.client(repo)?.send_for(repo, Purpose::Check, call).await?;
         }
         Ok(())
     }

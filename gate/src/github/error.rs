@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+pub(super) type Result<T, E = GitHubError> = std::result::Result<T, E>;
+
 #[derive(Debug, thiserror::Error)]
 pub enum GitHubError {
     /// Worth another try. A write may or may not have arrived.
@@ -16,5 +18,17 @@ pub enum GitHubError {
 impl GitHubError {
     pub(crate) fn status(&self) -> Option<u16> {
         if let Self::Refused { status, .. } = self { Some(*status) } else { None }
+    }
+}
+
+pub(super) fn unexpected(what: &str) -> GitHubError {
+    GitHubError::Unavailable(format!("unexpected reply: {what}"))
+}
+
+/// `None` where GitHub refused with one of `statuses`.
+pub(super) fn absent_on<T>(statuses: &[u16], result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(GitHubError::Refused { status, .. }) if statuses.contains(&status) => Ok(None),
+        result => result.map(Some),
     }
 }

@@ -1,18 +1,15 @@
 //! A GitHub client that only reads how the App and its repositories are set up. None of it reaches a verdict.
 
-use std::sync::Arc;
-
-use percent_encoding::utf8_percent_encode;
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::client::{AppClient, ESCAPED};
-use super::error::GitHubError;
-use super::json::{RepositoryJson, unexpected};
-use super::tokens::{Purpose, Scope};
-use super::transport::{Call, Caller, Reply};
+use super::client::{AppClient, Purpose, Scope, escaped};
+use super::error::{Result, absent_on};
+use super::json::{Id, RepositoryJson, field};
+use super::transport::{Call, Caller};
 use super::types::{RepoRef, is_full_name};
-use crate::check::check_name;
+
+/// After a rename, the old name redirects.
+const NOT_FOUND: &[u16] = &[301, 404];
 
 /// It has no `Debug`, so that the token cannot be logged.
 pub struct Inspection {
@@ -26,118 +23,82 @@ impl Inspection {
         Self { client, personal_token }
     }
 
-    /// The check that a branch should require.
-    pub fn check_name(branch: &str, default_branch: &str) -> String {
-        check_name(branch, default_branch)
-    }
-
-    pub fn is_repository_name(text: &str) -> bool {
-        is_full_name(text)
-    }
-
     pub fn app_id(&self) -> u64 {
         self.client.app_id
     }
 
-    async fn read(&self, scope: Option<Scope>, path: String) -> Result<Value, GitHubError> {
-        self.client.send(scope, Call::get(path)).await?.json()
+    async fn read_as_app(&self, path: &str) -> Result<Value> {
+        self.client.read(None, path).await?.json()
     }
 
-    async fn read_as_admin(
-        &self,
-        repo: &RepoRef,
-        otherwise: Purpose,
-        path: &str,
-    ) -> Result<Value, GitHubError> {
-        let call = Call::get(format!("/repos/{}/{path}", repo.full_name));
-        let reply: Arc<Reply> = match &self.personal_token {
-            Some(token) => {
-                let caller = Caller::Installation { id: repo.installation, token };
-                self.client.transport.send(caller, &call).await?.into()
-            }
-            None => self.client.send_for(repo, otherwise, call).await?,
-        };
-        reply.json()
+    async fn read_as_admin(&self, repo: &RepoRef, otherwise: Purpose, path: &str) -> Result<Value> {
+        let Some(token) = &self.personal_token else { return self.client.get(repo, otherwise, path).await };
+        let caller = Caller::Installation { id: repo.installation, token };
+        self.client.transport.send(caller, &Call::get(repo.path(path))).await?.json()
     }
 
-    pub async fn app(&self) -> Result<Value, GitHubError> {
-        self.read(None, "/app".into()).await
+    pub async fn app(&self) -> Result<Value> {
+        self.read_as_app("/app").await
     }
 
     /// Suspended ones too.
-    pub async fn installations(&self) -> Result<Vec<Value>, GitHubError> {
-        self.client.list(None, "/app/installations", None).await
+    pub async fn installations(&self) -> Result<Vec<Value>> {
+        self.client.list_installations().await
     }
 
     /// `None` if the App has no webhook.
-    pub async fn webhook(&self) -> Result<Option<Value>, GitHubError> {
-        if_found(self.read(None, "/app/hook/config".into()).await)
+    pub async fn webhook(&self) -> Result<Option<Value>> {
+        absent_on(NOT_FOUND, self.read_as_app("/app/hook/config").await)
     }
 
     /// The latest, newest first.
-    pub async fn deliveries(&self, most: usize) -> Result<Vec<Value>, GitHubError> {
-        self.client.send(None, Call::get(format!("/app/hook/deliveries?per_page={most}"))).await?.json()
+    pub async fn deliveries(&self, most: usize) -> Result<Vec<Value>> {
+        self.client.read(None, &format!("/app/hook/deliveries?per_page={most}")).await?.json()
     }
 
     /// The repository and its default branch. `None` if the App is not installed on one of that name.
-    pub async fn repository(&self, full_name: &str) -> Result<Option<(RepoRef, String)>, GitHubError> {
+    pub async fn repository(&self, full_name: &str) -> Result<Option<(RepoRef, String)>> {
         if !is_full_name(full_name) {
             return Ok(None);
         }
-        let found = if_found(self.read(None, format!("/repos/{full_name}/installation")).await)?;
-        let Some(found) = found else { return Ok(None) };
-        let installation = found["id"].as_u64().ok_or_else(|| unexpected("an installation has no id"))?;
-        let call = Call::get(format!("/repos/{full_name}"));
-        let RepositoryJson { id, default_branch, .. } =
-            self.client.send(Some(Scope::listing(installation)), call).await?.json()?;
+        let found = self.client.read(None, &format!("/repos/{full_name}/installation")).await;
+        let Some(found) = absent_on(NOT_FOUND, found)? else { return Ok(None) };
+        let Id { id: installation } = found.json()?;
+        let reply =
+            self.client.read(Some(Scope::listing(installation)), &format!("/repos/{full_name}")).await?;
+        let RepositoryJson { id, default_branch, .. } = reply.json()?;
         Ok(Some((RepoRef { installation, id, full_name: full_name.to_owned() }, default_branch)))
     }
 
-    pub async fn branch_names(&self, repo: &RepoRef) -> Result<Vec<String>, GitHubError> {
-        #[derive(Deserialize)]
-        struct Named {
-            name: String,
-        }
-        let path = format!("/repos/{}/branches", repo.full_name);
-        let all: Vec<Named> = self.client.list(Some(Scope::of(repo, Purpose::Fetch)), &path, None).await?;
-        Ok(all.into_iter().map(|branch| branch.name).collect())
+    pub async fn branch_names(&self, repo: &RepoRef) -> Result<Vec<String>> {
+        let branches = self.client.list(repo, Purpose::Fetch, "branches").await?;
+        branches.iter().map(|branch| field(branch, "/name")).collect()
     }
 
     /// With a summary of its classic protection. `None` if there is no such branch.
-    pub async fn branch(&self, repo: &RepoRef, branch: &str) -> Result<Option<Value>, GitHubError> {
-        let path = format!("/repos/{}/branches/{}", repo.full_name, utf8_percent_encode(branch, ESCAPED));
-        if_found(self.read(Some(Scope::of(repo, Purpose::Fetch)), path).await)
+    pub async fn branch(&self, repo: &RepoRef, branch: &str) -> Result<Option<Value>> {
+        let path = format!("branches/{}", escaped(branch));
+        absent_on(NOT_FOUND, self.client.get(repo, Purpose::Fetch, &path).await)
     }
 
     /// `None` if the branch has no such file.
-    pub async fn file(&self, repo: &RepoRef, branch: &str, file: &str) -> Result<Option<Value>, GitHubError> {
-        let (file, branch) = (utf8_percent_encode(file, ESCAPED), utf8_percent_encode(branch, ESCAPED));
-        let path = format!("/repos/{}/contents/{file}?ref=refs/heads/{branch}", repo.full_name);
-        if_found(self.read(Some(Scope::of(repo, Purpose::Fetch)), path).await)
+    pub async fn file(&self, repo: &RepoRef, branch: &str, file: &str) -> Result<Option<Value>> {
+        let path = format!("contents/{}?ref=refs/heads/{}", escaped(file), escaped(branch));
+        absent_on(NOT_FOUND, self.client.get(repo, Purpose::Fetch, &path).await)
     }
 
     /// The rules of every active ruleset that covers the branch.
-    pub async fn rules(&self, repo: &RepoRef, branch: &str) -> Result<Vec<Value>, GitHubError> {
-        let path =
-            format!("/repos/{}/rules/branches/{}", repo.full_name, utf8_percent_encode(branch, ESCAPED));
-        self.client.list(Some(Scope::of(repo, Purpose::List)), &path, None).await
+    pub async fn rules(&self, repo: &RepoRef, branch: &str) -> Result<Vec<Value>> {
+        self.client.list(repo, Purpose::List, &format!("rules/branches/{}", escaped(branch))).await
     }
 
     /// It has `bypass_actors` only for someone who may edit it.
-    pub async fn ruleset(&self, repo: &RepoRef, id: u64) -> Result<Value, GitHubError> {
+    pub async fn ruleset(&self, repo: &RepoRef, id: u64) -> Result<Value> {
         self.read_as_admin(repo, Purpose::List, &format!("rulesets/{id}")).await
     }
 
-    pub async fn classic_protection(&self, repo: &RepoRef, branch: &str) -> Result<Value, GitHubError> {
-        let path = format!("branches/{}/protection", utf8_percent_encode(branch, ESCAPED));
+    pub async fn classic_protection(&self, repo: &RepoRef, branch: &str) -> Result<Value> {
+        let path = format!("branches/{}/protection", escaped(branch));
         self.read_as_admin(repo, Purpose::ReadProtection, &path).await
-    }
-}
-
-/// After a rename, the old name redirects.
-fn if_found(result: Result<Value, GitHubError>) -> Result<Option<Value>, GitHubError> {
-    match result {
-        Err(error) if matches!(error.status(), Some(301 | 404)) => Ok(None),
-        result => result.map(Some),
     }
 }

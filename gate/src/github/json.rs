@@ -4,14 +4,20 @@ use jiff::Timestamp;
 use mergegate_core::CommitId;
 use mergegate_policy::Account;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
 
-use super::error::GitHubError;
+use super::error::{Result, unexpected};
 use super::types::{Comment, MergeGroup, MergedPull, Pull, RepoRef, Repository, Review, Role};
 
 #[derive(Deserialize)]
 pub(super) struct Id {
     pub(super) id: u64,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Minted {
+    pub(super) token: String,
 }
 
 #[derive(Deserialize)]
@@ -115,7 +121,7 @@ struct BaseJson {
 }
 
 impl PullJson {
-    pub(super) fn into_pull(self, repo: &RepoRef) -> Result<Pull, GitHubError> {
+    pub(super) fn into_pull(self, repo: &RepoRef) -> Result<Pull> {
         Ok(Pull {
             number: self.number,
             head: checked_commit(&self.head.sha)?,
@@ -130,7 +136,7 @@ impl PullJson {
         })
     }
 
-    pub(super) fn into_merged(mut self, repo: &RepoRef) -> Result<Option<MergedPull>, GitHubError> {
+    pub(super) fn into_merged(mut self, repo: &RepoRef) -> Result<Option<MergedPull>> {
         let Some(merged_at) = self.merged_at else { return Ok(None) };
         let commit = self.merge_commit_sha.take().and_then(|commit| commit.parse().ok());
         let merged_by = self.merged_by.take().map(|user| user.login);
@@ -204,10 +210,30 @@ impl From<PermissionJson> for Role {
     }
 }
 
-pub(super) fn checked_commit(id: &str) -> Result<CommitId, GitHubError> {
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct EditJson {
+    pub(super) edited_at: Timestamp,
+    pub(super) deleted_at: Option<Timestamp>,
+    pub(super) editor: Option<Actor>,
+    /// Despite its name, the whole text after the edit.
+    pub(super) diff: Option<String>,
+}
+
+/// GraphQL spells a bot's login differently from REST, so these are compared only with each other.
+#[derive(Deserialize, PartialEq)]
+pub(super) struct Actor {
+    #[serde(rename = "__typename")]
+    pub(super) kind: String,
+    login: String,
+}
+
+pub(super) fn checked_commit(id: &str) -> Result<CommitId> {
     id.parse().map_err(|_| unexpected("a commit id is not 40 hex digits"))
 }
 
-pub(super) fn unexpected(what: &str) -> GitHubError {
-    GitHubError::Unavailable(format!("unexpected reply: {what}"))
+/// The part of a reply at a JSON pointer. One that is missing counts as null.
+pub(super) fn field<T: DeserializeOwned>(reply: &Value, pointer: &str) -> Result<T> {
+    let part = reply.pointer(pointer).unwrap_or(&Value::Null);
+    T::deserialize(part).map_err(|error| unexpected(&format!("{pointer}: {error}")))
 }

@@ -1,75 +1,77 @@
 //! [`GitHub`] over its REST API, and over GraphQL for what that does not show.
 
+use std::cmp::Reverse;
+
 use async_trait::async_trait;
 use jiff::Timestamp;
 use mergegate_core::CommitId;
 use mergegate_git::Remote;
 use mergegate_policy::Account;
-use percent_encoding::utf8_percent_encode;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::api::GitHub;
-use super::client::{AppClient, ESCAPED, PAGE_SIZE};
-use super::error::GitHubError;
-use super::graphql;
+use super::client::{AppClient, PAGE_SIZE, Purpose, Scope, escaped};
+use super::error::{GitHubError, Result, absent_on, unexpected};
 use super::json::{
-    CheckRunJson, CommentJson, Id, InstallationJson, PermissionJson, PullJson, QUEUE_REFS, RefJson,
-    RepositoryJson, ReviewJson, checked_commit, unexpected,
+    Actor, CheckRunJson, CommentJson, EditJson, Id, InstallationJson, PermissionJson, PullJson, QUEUE_REFS,
+    RefJson, RepositoryJson, ReviewJson, checked_commit, field,
 };
-use super::tokens::{Purpose, Scope};
 use super::transport::Call;
 use super::types::{
-    BodyVersion, Comment, ForcePush, MergeGroup, MergedPull, OwnCheck, Pull, RepoRef, Repository, Review,
-    Role, Thread, is_full_name,
+    BodyVersion, Comment, ForcePush, GitHub, MergeGroup, MergedPull, OwnCheck, Pull, RepoRef, Repository,
+    Review, Role, Thread, is_full_name,
 };
 use crate::check::{CheckKey, CheckWrite};
 
+/// GitHub lists no more than 250 of a pull request's commits.
+const MOST_PAGES_OF_COMMITS: usize = 3;
+
 impl AppClient {
-    async fn list_repositories(&self, installation: u64) -> Result<Vec<RepositoryJson>, GitHubError> {
-        let all =
-            self.list(Some(Scope::listing(installation)), "/installation/repositories", Some("repositories"));
-        let all: Vec<RepositoryJson> = all.await?;
+    async fn list_repositories(&self, installation: u64) -> Result<Vec<RepositoryJson>> {
+        let (scope, path) = (Some(Scope::listing(installation)), "/installation/repositories");
+        let all: Vec<RepositoryJson> = self.pages(scope, path, Some("/repositories"), |_| false).await?;
         Ok(all.into_iter().filter(|repo| !repo.archived && is_full_name(&repo.full_name)).collect())
     }
 
-    async fn list_open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>, GitHubError> {
-        let path = format!("/repos/{}/pulls?state=open&sort=created&direction=asc", repo.full_name);
-        let pulls: Vec<PullJson> = self.list(Some(Scope::of(repo, Purpose::Read)), &path, None).await?;
-        pulls.into_iter().map(|pull| pull.into_pull(repo)).collect()
+    async fn list_open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>> {
+        let pulls = self.list(repo, Purpose::Read, "pulls?state=open&sort=created&direction=asc").await?;
+        pulls.into_iter().map(|pull: PullJson| pull.into_pull(repo)).collect()
+    }
+}
+
+/// The path of a thread's comments, and the purpose of a token for it.
+fn comments_of(thread: Thread, on_a_pull: Purpose) -> (String, Purpose) {
+    match thread {
+        Thread::Pull(number) => (format!("issues/{number}/comments"), on_a_pull),
+        Thread::Issue(number) => (format!("issues/{number}/comments"), Purpose::Chase),
     }
 }
 
 #[async_trait]
 impl GitHub for AppClient {
-    async fn installations(&self) -> Result<Vec<u64>, GitHubError> {
-        let all: Vec<InstallationJson> = self.list(None, "/app/installations", None).await?;
+    async fn installations(&self) -> Result<Vec<u64>> {
+        let all: Vec<InstallationJson> = self.list_installations().await?;
         Ok(all.into_iter().filter(|found| found.suspended_at.is_none()).map(|found| found.id).collect())
     }
 
-    async fn repositories(&self, installation: u64) -> Result<Vec<RepoRef>, GitHubError> {
+    async fn repositories(&self, installation: u64) -> Result<Vec<RepoRef>> {
         let all = self.list_repositories(installation).await?.into_iter();
         Ok(all.map(|repo| RepoRef { installation, id: repo.id, full_name: repo.full_name }).collect())
     }
 
-    async fn repository(&self, repo: &RepoRef) -> Result<Repository, GitHubError> {
+    async fn repository(&self, repo: &RepoRef) -> Result<Repository> {
         let named =
-            match self.send_for(repo, Purpose::Read, Call::get(format!("/repos/{}", repo.full_name))).await {
-                Err(error) if matches!(error.status(), Some(301 | 404)) => None,
-                reply => Some(reply?.json::<RepositoryJson>()?),
-            };
+            self.read(Some(Scope::of(repo, Purpose::Read)), &format!("/repos/{}", repo.full_name)).await;
+        let named: Option<RepositoryJson> = absent_on(&[301, 404], named.and_then(|reply| reply.json()))?;
         // After a rename the old name redirects, or is another repository's.
-        let found = match named.filter(|found| found.id == repo.id && is_full_name(&found.full_name)) {
-            None => {
-                self.list_repositories(repo.installation).await?.into_iter().find(|found| found.id == repo.id)
-            }
-            found => found,
-        };
-        found
-            .map(Repository::from)
-            .ok_or_else(|| GitHubError::NoAccess(format!("{} is gone", repo.full_name)))
+        if let Some(found) = named.filter(|found| found.id == repo.id && is_full_name(&found.full_name)) {
+            return Ok(found.into());
+        }
+        let found =
+            self.list_repositories(repo.installation).await?.into_iter().find(|found| found.id == repo.id);
+        Ok(found.ok_or_else(|| GitHubError::NoAccess(format!("{} is gone", repo.full_name)))?.into())
     }
 
-    async fn open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>, GitHubError> {
+    async fn open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>> {
         let mut pulls = self.list_open_pulls(repo).await?;
         // One that closes between two pages shifts the list, and so hides another. It then shows here as gone.
         for _ in 0..3 {
@@ -85,102 +87,116 @@ impl GitHub for AppClient {
         Err(GitHubError::Unavailable("the list of open pull requests keeps changing".into()))
     }
 
-    async fn merge_groups(&self, repo: &RepoRef) -> Result<Vec<MergeGroup>, GitHubError> {
-        let call = Call::get(format!("/repos/{}/git/matching-refs/{QUEUE_REFS}", repo.full_name));
-        let refs: Vec<RefJson> = self.send_for(repo, Purpose::Read, call).await?.json()?;
+    async fn merge_groups(&self, repo: &RepoRef) -> Result<Vec<MergeGroup>> {
+        let refs: Vec<_> = self.get(repo, Purpose::Read, &format!("git/matching-refs/{QUEUE_REFS}")).await?;
         Ok(refs.into_iter().filter_map(RefJson::into_group).collect())
     }
 
-    async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<CommitId>, GitHubError> {
-        let path =
-            format!("/repos/{}/git/ref/heads/{}", repo.full_name, utf8_percent_encode(branch, ESCAPED));
-        match self.send_for(repo, Purpose::Read, Call::get(path)).await {
-            // 409 is an empty repository.
-            Err(error) if matches!(error.status(), Some(404 | 409)) => Ok(None),
-            reply => checked_commit(reply?.json::<Value>()?["object"]["sha"].as_str().unwrap_or_default())
-                .map(Some),
-        }
+    async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<CommitId>> {
+        let found = self.get(repo, Purpose::Read, &format!("git/ref/heads/{}", escaped(branch))).await;
+        // 409 is an empty repository.
+        let found: Option<Value> = absent_on(&[404, 409], found)?;
+        found.map(|found| checked_commit(found["object"]["sha"].as_str().unwrap_or_default())).transpose()
     }
 
-    async fn git_remote(&self, repo: &RepoRef, clone_url: &str) -> Result<Remote, GitHubError> {
+    async fn git_remote(&self, repo: &RepoRef, clone_url: &str) -> Result<Remote> {
         if !clone_url.starts_with("https://") && !clone_url.starts_with("http://") {
             return Err(unexpected("`clone_url` is not an HTTP URL"));
         }
-        let password = self.tokens.get(&self.transport, Scope::of(repo, Purpose::Fetch)).await?;
+        let password = self.token(Scope::of(repo, Purpose::Fetch)).await?;
         Ok(Remote { url: clone_url.to_owned(), user: "x-access-token".into(), password })
     }
 
-    async fn reviews(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Review>, GitHubError> {
-        let path = format!("/repos/{}/pulls/{pull}/reviews", repo.full_name);
-        let reviews: Vec<ReviewJson> = self.list(Some(Scope::of(repo, Purpose::Read)), &path, None).await?;
+    async fn reviews(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Review>> {
+        let reviews = self.list(repo, Purpose::Read, &format!("pulls/{pull}/reviews")).await?;
         Ok(reviews.into_iter().filter_map(ReviewJson::into_review).collect())
     }
 
-    async fn last_force_push(&self, repo: &RepoRef, pull: u64) -> Result<Option<ForcePush>, GitHubError> {
-        graphql::last_force_push(self, repo, pull).await
+    async fn last_force_push(&self, repo: &RepoRef, pull: u64) -> Result<Option<ForcePush>> {
+        let fields = "timelineItems(last: 1, itemTypes: [HEAD_REF_FORCE_PUSHED_EVENT]) { \
+                      nodes { ... on HeadRefForcePushedEvent { createdAt afterCommit { oid } } } }";
+        let events: Vec<Value> = field(&self.query(repo, pull, fields).await?, "/timelineItems/nodes")?;
+        let Some(last) = events.last() else { return Ok(None) };
+        Ok(Some(ForcePush { at: field(last, "/createdAt")?, to: field(last, "/afterCommit/oid")? }))
     }
 
-    async fn co_authors(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Account>, GitHubError> {
-        graphql::co_authors(self, repo, pull).await
+    async fn co_authors(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Account>> {
+        let (mut found, mut after) = (Vec::new(), None::<String>);
+        for _ in 0..MOST_PAGES_OF_COMMITS {
+            let fields = format!(
+                "commits(first: 100, after: {}) {{ pageInfo {{ hasNextPage endCursor }} \
+                 nodes {{ commit {{ authors(first: 100) {{ nodes {{ user {{ login }} }} }} }} }} }}",
+                json!(after)
+            );
+            let page = self.query(repo, pull, &fields).await?;
+            for node in field::<Vec<Value>>(&page, "/commits/nodes")? {
+                // A commit's own author comes first. That can be anyone who has pressed "Update branch".
+                let authors: Vec<Map<String, Value>> = field(&node, "/commit/authors/nodes")?;
+                for user in authors.iter().skip(1).filter_map(|it| it.get("user")).filter(|it| !it.is_null())
+                {
+                    found.push(Account::named(&field::<String>(user, "/login")?));
+                }
+            }
+            if !field::<bool>(&page, "/commits/pageInfo/hasNextPage")? {
+                return Ok(found);
+            }
+            after = field(&page, "/commits/pageInfo/endCursor")?;
+        }
+        Err(unexpected("a pull request has more than 300 commits"))
     }
 
-    async fn body_versions(&self, repo: &RepoRef, pull: u64) -> Result<Vec<BodyVersion>, GitHubError> {
-        graphql::body_versions(self, repo, pull).await
-    }
-
-    async fn comments(&self, repo: &RepoRef, thread: Thread) -> Result<Vec<Comment>, GitHubError> {
-        let (number, purpose) = match thread {
-            Thread::Pull(number) => (number, Purpose::Read),
-            Thread::Issue(number) => (number, Purpose::Chase),
+    async fn body_versions(&self, repo: &RepoRef, pull: u64) -> Result<Vec<BodyVersion>> {
+        let fields = "body lastEditedAt author { __typename login } editor { __typename login } \
+                      userContentEdits(first: 100) { nodes { editedAt deletedAt diff editor { __typename login } } }";
+        let answer = self.query(repo, pull, fields).await?;
+        let author: Option<Actor> = field(&answer, "/author")?;
+        // A deleted account may have been a bot.
+        let is_another_bot =
+            |editor: Option<Actor>| editor != author && editor.is_none_or(|editor| editor.kind == "Bot");
+        let mut edits =
+            field::<Option<Vec<EditJson>>>(&answer, "/userContentEdits/nodes")?.unwrap_or_default();
+        edits.sort_by_key(|edit| Reverse(edit.edited_at));
+        let current = BodyVersion {
+            text: Some(field(&answer, "/body")?),
+            is_by_another_bot: !answer["lastEditedAt"].is_null()
+                && is_another_bot(field(&answer, "/editor")?),
         };
-        let path = format!("/repos/{}/issues/{number}/comments", repo.full_name);
-        let comments: Vec<CommentJson> = self.list(Some(Scope::of(repo, purpose)), &path, None).await?;
+        let earlier = edits.into_iter().map(|edit| BodyVersion {
+            is_by_another_bot: is_another_bot(edit.editor),
+            // An empty body has no text either.
+            text: edit.deleted_at.is_none().then(|| edit.diff.unwrap_or_default()),
+        });
+        Ok([current].into_iter().chain(earlier).collect())
+    }
+
+    async fn comments(&self, repo: &RepoRef, thread: Thread) -> Result<Vec<Comment>> {
+        let (path, purpose) = comments_of(thread, Purpose::Read);
+        let comments: Vec<CommentJson> = self.list(repo, purpose, &path).await?;
         Ok(comments.into_iter().map(Comment::from).collect())
     }
 
-    async fn post_comment(&self, repo: &RepoRef, thread: Thread, body: &str) -> Result<(), GitHubError> {
-        let (number, purpose) = match thread {
-            Thread::Pull(number) => (number, Purpose::Answer),
-            Thread::Issue(number) => (number, Purpose::Chase),
-        };
-        let call = Call::post(
-            format!("/repos/{}/issues/{number}/comments", repo.full_name),
-            json!({ "body": body }),
-        );
-        self.send_for(repo, purpose, call).await.map(drop)
+    async fn post_comment(&self, repo: &RepoRef, thread: Thread, body: &str) -> Result<()> {
+        let (path, purpose) = comments_of(thread, Purpose::Answer);
+        self.send_for(repo, purpose, Call::post(repo.path(&path), json!({ "body": body }))).await.map(drop)
     }
 
-    async fn role(&self, repo: &RepoRef, login: &str) -> Result<Role, GitHubError> {
-        let path = format!(
-            "/repos/{}/collaborators/{}/permission",
-            repo.full_name,
-            utf8_percent_encode(login, ESCAPED)
-        );
-        match self.send_for(repo, Purpose::Read, Call::get(path)).await {
-            Err(error) if error.status() == Some(404) => Ok(Role::None),
-            reply => Ok(reply?.json::<PermissionJson>()?.into()),
-        }
+    async fn role(&self, repo: &RepoRef, login: &str) -> Result<Role> {
+        let found =
+            self.get(repo, Purpose::Read, &format!("collaborators/{}/permission", escaped(login))).await;
+        Ok(absent_on::<PermissionJson>(&[404], found)?.map_or(Role::None, Role::from))
     }
 
-    async fn merged_pulls(&self, repo: &RepoRef, since: Timestamp) -> Result<Vec<MergedPull>, GitHubError> {
-        let path = format!("/repos/{}/pulls?state=closed&sort=updated&direction=desc", repo.full_name);
+    async fn merged_pulls(&self, repo: &RepoRef, since: Timestamp) -> Result<Vec<MergedPull>> {
+        let path = repo.path("pulls?state=closed&sort=updated&direction=desc");
         let is_older = |pull: &PullJson| pull.updated_at.parse().is_ok_and(|at: Timestamp| at < since);
-        let closed = self.list_until(Some(Scope::of(repo, Purpose::Read)), &path, None, is_older).await?;
-        closed
-            .into_iter()
-            .filter(|pull| !is_older(pull))
-            .filter_map(|pull| pull.into_merged(repo).transpose())
-            .collect()
+        let closed = self.pages(Some(Scope::of(repo, Purpose::Read)), &path, None, is_older).await?;
+        let recent = closed.into_iter().filter(|pull| !is_older(pull));
+        recent.filter_map(|pull| pull.into_merged(repo).transpose()).collect()
     }
 
-    async fn merged_pull(&self, repo: &RepoRef, pull: u64) -> Result<Option<MergedPull>, GitHubError> {
-        match self
-            .send_for(repo, Purpose::Read, Call::get(format!("/repos/{}/pulls/{pull}", repo.full_name)))
-            .await
-        {
-            Err(error) if error.status() == Some(404) => Ok(None),
-            reply => reply?.json::<PullJson>()?.into_merged(repo),
-        }
+    async fn merged_pull(&self, repo: &RepoRef, pull: u64) -> Result<Option<MergedPull>> {
+        let found = absent_on(&[404], self.get(repo, Purpose::Read, &format!("pulls/{pull}")).await)?;
+        found.map_or(Ok(None), |found: PullJson| found.into_merged(repo))
     }
 
     async fn find_own_check(
@@ -188,19 +204,15 @@ impl GitHub for AppClient {
         repo: &RepoRef,
         key: &CheckKey,
         external_id: &str,
-    ) -> Result<Option<OwnCheck>, GitHubError> {
-        let name = utf8_percent_encode(&key.name, ESCAPED);
-        let path = format!(
-            "/repos/{}/commits/{}/check-runs?check_name={name}&app_id={}&filter=all",
-            repo.full_name, key.head, self.app_id
-        );
-        let runs: Vec<CheckRunJson> =
-            self.list(Some(Scope::of(repo, Purpose::Check)), &path, Some("check_runs")).await?;
-        let own = runs
-            .into_iter()
-            .filter(|run| run.external_id.as_deref() == Some(external_id))
-            .max_by_key(|run| run.id);
-        Ok(own.map(|run| OwnCheck { id: run.id, completed: run.status == "completed" }))
+    ) -> Result<Option<OwnCheck>> {
+        let (head, name, app) = (key.head, escaped(&key.name), self.app_id);
+        let path = repo.path(&format!("commits/{head}/check-runs?check_name={name}&app_id={app}&filter=all"));
+        let scope = Some(Scope::of(repo, Purpose::Check));
+        let runs: Vec<CheckRunJson> = self.pages(scope, &path, Some("/check_runs"), |_| false).await?;
+        let own = runs.into_iter().filter(|run| run.external_id.as_deref() == Some(external_id));
+        Ok(own
+            .max_by_key(|run| run.id)
+            .map(|run| OwnCheck { id: run.id, completed: run.status == "completed" }))
     }
 
     async fn queue_check(
@@ -209,18 +221,20 @@ impl GitHub for AppClient {
         key: &CheckKey,
         external_id: &str,
         details_url: Option<&str>,
-    ) -> Result<u64, GitHubError> {
+    ) -> Result<u64> {
         let mut body = CheckWrite::queued().for_check(key).to_json();
         details_url.into_iter().for_each(|url| body["details_url"] = json!(url));
         body["name"] = json!(key.name);
         body["head_sha"] = json!(key.head);
         body["external_id"] = json!(external_id);
-        let call = Call::post(format!("/repos/{}/check-runs", repo.full_name), body);
+        let call = Call::post(repo.path("check-runs"), body);
         Ok(self.send_for(repo, Purpose::Check, call).await?.json::<Id>()?.id)
     }
 
-    async fn update_check(&self, repo: &RepoRef, run_id: u64, write: &CheckWrite) -> Result<(), GitHubError> {
-        let call = Call::patch(format!("/repos/{}/check-runs/{run_id}", repo.full_name), write.to_json());
-        self.send_for(repo, Purpose::Check, call.repeatable(write.is_repeatable())).await.map(drop)
+    async fn update_check(&self, repo: &RepoRef, run_id: u64, write: &CheckWrite) -> Result<()> {
+        let call = Call::patch(repo.path(&format!("check-runs/{run_id}")), write.to_json());
+        self.send_for(repo, Purpose::Check, Call { repeatable: write.is_repeatable(), ..call })
+            .await
+            .map(drop)
     }
 }

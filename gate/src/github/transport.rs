@@ -2,29 +2,28 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use http::header::{ACCEPT, AUTHORIZATION, ETAG, IF_NONE_MATCH, LINK, RETRY_AFTER};
+use http::header::{ACCEPT, AUTHORIZATION, IF_NONE_MATCH};
 use http::{HeaderMap, Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use mergegate_core::words::root_cause;
 use octocrab::Octocrab;
 use octocrab::service::middleware::retry::RetryConfig;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use super::error::GitHubError;
-use crate::lock;
-use crate::metrics::Tally;
+use super::error::{GitHubError, Result};
+use crate::metrics::{Tally, count};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
 /// GitHub allows 100, and a sweep wakes every repository at once.
 const REQUESTS_AT_ONCE: usize = 64;
 const MAX_REPLY_BYTES: usize = 64 << 20;
-const GRAPHQL: &str = "/graphql";
+pub(super) const GRAPHQL: &str = "/graphql";
 const DEFAULT_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60 * 60);
 
@@ -53,11 +52,11 @@ pub(super) enum Caller<'a> {
 }
 
 pub(super) struct Call {
-    method: Method,
-    path: String,
-    body: Option<Value>,
-    repeatable: bool,
-    known_etag: Option<String>,
+    pub(super) method: Method,
+    pub(super) path: String,
+    pub(super) body: Option<Value>,
+    pub(super) repeatable: bool,
+    pub(super) known_etag: Option<String>,
 }
 
 impl Call {
@@ -73,56 +72,29 @@ impl Call {
     pub(super) fn post(path: String, body: Value) -> Self {
         Self { method: Method::POST, path, body: Some(body), repeatable: false, known_etag: None }
     }
-
-    /// Sent once, since its callers can wait for the next read.
-    pub(super) fn graphql(body: Value) -> Self {
-        Self::post(GRAPHQL.into(), body)
-    }
-
-    pub(super) fn repeatable(self, repeatable: bool) -> Self {
-        Self { repeatable, ..self }
-    }
-
-    pub(super) fn path_of_read(&self) -> Option<&str> {
-        (self.method == Method::GET).then_some(&self.path)
-    }
-
-    pub(super) fn unless_still(self, etag: Option<&str>) -> Self {
-        Self { known_etag: etag.map(str::to_owned), ..self }
-    }
 }
 
 pub(super) struct Reply {
     status: StatusCode,
     headers: HeaderMap,
-    body: Vec<u8>,
+    pub(super) body: Vec<u8>,
 }
 
 impl Reply {
-    pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T, GitHubError> {
+    pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T> {
         // The error's own text can quote the reply, and a reply can hold a token.
-        serde_json::from_slice(&self.body).map_err(|error| {
-            GitHubError::Unavailable(format!(
-                "its reply is not the expected JSON, at column {}",
-                error.column()
-            ))
-        })
+        let odd = |column| {
+            GitHubError::Unavailable(format!("its reply is not the expected JSON, at column {column}"))
+        };
+        serde_json::from_slice(&self.body).map_err(|error| odd(error.column()))
     }
 
     pub(super) fn has_next_page(&self) -> bool {
-        self.header(LINK.as_str()).is_some_and(|links| links.contains("rel=\"next\""))
-    }
-
-    pub(super) fn etag(&self) -> Option<&str> {
-        self.header(ETAG.as_str())
+        self.header("link").is_some_and(|links| links.contains("rel=\"next\""))
     }
 
     pub(super) fn is_unchanged(&self) -> bool {
         self.status == StatusCode::NOT_MODIFIED
-    }
-
-    pub(super) fn size(&self) -> usize {
-        self.body.len()
     }
 
     fn number(&self, header: &str) -> Option<u64> {
@@ -131,10 +103,8 @@ impl Reply {
 
     fn until_reset(&self) -> Option<Duration> {
         let now = jiff::Timestamp::now().as_second().unsigned_abs();
-        Some(
-            Duration::from_secs(self.number("x-ratelimit-reset")?.saturating_sub(now).saturating_add(1))
-                .min(LONGEST_PAUSE),
-        )
+        let seconds = self.number("x-ratelimit-reset")?.saturating_sub(now).saturating_add(1);
+        Some(Duration::from_secs(seconds).min(LONGEST_PAUSE))
     }
 
     /// How long what is left of the quota must be saved for verdicts.
@@ -143,7 +113,7 @@ impl Reply {
         self.until_reset().filter(|_| is_scarce)
     }
 
-    fn header(&self, name: &str) -> Option<&str> {
+    pub(super) fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }
 
@@ -157,7 +127,7 @@ impl Reply {
             return None;
         }
         let until_reset = self.until_reset().filter(|_| self.number("x-ratelimit-remaining") == Some(0));
-        let asked = self.number(RETRY_AFTER.as_str()).map(Duration::from_secs).or(until_reset);
+        let asked = self.number("retry-after").map(Duration::from_secs).or(until_reset);
         let is_limit = self.status == StatusCode::TOO_MANY_REQUESTS || self.message().contains("rate limit");
         asked.or(is_limit.then_some(DEFAULT_PAUSE)).map(|pause| pause.min(LONGEST_PAUSE))
     }
@@ -172,9 +142,15 @@ pub(super) struct Transport {
     with_token: Octocrab,
     /// What Enterprise Server has between the root of its APIs and a REST path.
     rest_prefix: &'static str,
-    /// By installation; `None` is the App itself.
-    silent_until: Mutex<HashMap<Option<u64>, Instant>>,
-    scarce_until: Mutex<HashMap<Option<u64>, Instant>>,
+    silent_until: Deadlines,
+    scarce_until: Deadlines,
+}
+
+/// By installation; `None` is the App itself.
+type Deadlines = Mutex<HashMap<Option<u64>, Instant>>;
+
+fn time_left(until: &Deadlines, account: Option<u64>) -> Option<Duration> {
+    until.lock().get(&account)?.checked_duration_since(Instant::now())
 }
 
 impl Transport {
@@ -189,12 +165,10 @@ impl Transport {
             builder().map_err(bad_url)?.app_from_rsa_pem(settings.app_id.into(), &settings.private_key_pem);
         let as_app = as_app.ok().filter(|_| settings.private_key_pem.contains("PRIVATE KEY"));
         let as_app = as_app.ok_or(SettingsError::Key)?;
+        let bad_client = |error: octocrab::Error| SettingsError::Client(error.into());
         Ok(Self {
-            as_app: as_app.build().map_err(|error| SettingsError::Client(error.into()))?,
-            with_token: builder()
-                .map_err(bad_url)?
-                .build()
-                .map_err(|error| SettingsError::Client(error.into()))?,
+            as_app: as_app.build().map_err(bad_client)?,
+            with_token: builder().map_err(bad_url)?.build().map_err(bad_client)?,
             rest_prefix,
             requests: Tally::default(),
             in_flight: Semaphore::new(REQUESTS_AT_ONCE),
@@ -204,16 +178,13 @@ impl Transport {
     }
 
     /// Refuses while less than a fifth of the installation's quota is left, and during a pause.
-    pub(super) fn spare_quota(&self, installation: u64) -> Result<(), GitHubError> {
-        [&self.scarce_until, &self.silent_until]
-            .into_iter()
-            .filter_map(|until| lock(until).get(&Some(installation)).copied())
-            .max()
-            .and_then(|until| until.checked_duration_since(Instant::now()))
-            .map_or(Ok(()), |pause| Err(GitHubError::RateLimited(pause)))
+    pub(super) fn spare_quota(&self, installation: u64) -> Result<()> {
+        let account = Some(installation);
+        let pause = time_left(&self.scarce_until, account).max(time_left(&self.silent_until, account));
+        pause.map_or(Ok(()), |pause| Err(GitHubError::RateLimited(pause)))
     }
 
-    pub(super) async fn send(&self, caller: Caller<'_>, call: &Call) -> Result<Reply, GitHubError> {
+    pub(super) async fn send(&self, caller: Caller<'_>, call: &Call) -> Result<Reply> {
         let mut delays = RETRY_DELAYS.into_iter().filter(|_| call.repeatable);
         loop {
             match (self.send_once(caller, call).await, delays.next()) {
@@ -224,26 +195,24 @@ impl Transport {
     }
 
     /// Refuses during a pause, and does not wait it out: what the caller has read would be stale by then.
-    async fn send_once(&self, caller: Caller<'_>, call: &Call) -> Result<Reply, GitHubError> {
+    async fn send_once(&self, caller: Caller<'_>, call: &Call) -> Result<Reply> {
         let _in_flight = self.in_flight.acquire().await;
         let account = if let Caller::Installation { id, .. } = caller { Some(id) } else { None };
-        let pauses = || lock(&self.silent_until);
-        let remaining = pauses().get(&account).and_then(|until| until.checked_duration_since(Instant::now()));
-        if let Some(remaining) = remaining {
+        if let Some(remaining) = time_left(&self.silent_until, account) {
             return Err(GitHubError::RateLimited(remaining));
         }
         let request = format!("{} {}", call.method, call.path);
         let reply = tokio::time::timeout(TIMEOUT, self.exchange(caller, call)).await;
         let reply = reply.unwrap_or_else(|_| Err("no answer in time".into()));
-        self.requests.add("status", reply.as_ref().map_or("none", |reply| reply.status.as_str()));
+        count(&self.requests, "status", reply.as_ref().map_or("none", |reply| reply.status.as_str()));
         let reply =
             reply.map_err(|error| GitHubError::Unavailable(format!("{request}: {}", root_cause(&*error))))?;
         // GraphQL has a quota of its own.
         if let Some(pause) = reply.scarcity().filter(|_| call.path != GRAPHQL) {
-            lock(&self.scarce_until).insert(account, Instant::now() + pause);
+            self.scarce_until.lock().insert(account, Instant::now() + pause);
         }
         if let Some(pause) = reply.pause() {
-            pauses().insert(account, Instant::now() + pause);
+            self.silent_until.lock().insert(account, Instant::now() + pause);
             Err(GitHubError::RateLimited(pause))
         } else if reply.status.is_server_error() {
             Err(GitHubError::Unavailable(format!("{request}: {}", reply.status)))

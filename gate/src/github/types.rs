@@ -1,8 +1,61 @@
 //! What the gate learns from GitHub. Other checks, commit statuses and labels are absent, so they cannot reach a verdict.
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use mergegate_core::CommitId;
+use mergegate_git::Remote;
 use mergegate_policy::Account;
+
+use super::error::Result;
+use crate::check::{CheckKey, CheckWrite};
+
+/// The calls that the reconciler makes.
+#[async_trait]
+pub trait GitHub: Send + Sync {
+    async fn installations(&self) -> Result<Vec<u64>>;
+    async fn repositories(&self, installation: u64) -> Result<Vec<RepoRef>>;
+    async fn repository(&self, repo: &RepoRef) -> Result<Repository>;
+    async fn open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>>;
+    /// The entries of every merge queue, in no order.
+    async fn merge_groups(&self, repo: &RepoRef) -> Result<Vec<MergeGroup>>;
+    /// `None` if there is no such branch.
+    async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<CommitId>>;
+    /// Read-only access to this one repository.
+    async fn git_remote(&self, repo: &RepoRef, clone_url: &str) -> Result<Remote>;
+
+    /// The reviews that approve, ask for changes or were dismissed, oldest first.
+    async fn reviews(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Review>>;
+    /// The pull request's latest, if it has had one.
+    async fn last_force_push(&self, repo: &RepoRef, pull: u64) -> Result<Option<ForcePush>>;
+    /// The accounts that the pull request's commits name as co-authors.
+    async fn co_authors(&self, repo: &RepoRef, pull: u64) -> Result<Vec<Account>>;
+    /// The body as it is, and then up to 100 versions of it, newest first.
+    async fn body_versions(&self, repo: &RepoRef, pull: u64) -> Result<Vec<BodyVersion>>;
+    async fn comments(&self, repo: &RepoRef, thread: Thread) -> Result<Vec<Comment>>;
+    async fn post_comment(&self, repo: &RepoRef, thread: Thread, body: &str) -> Result<()>;
+    async fn role(&self, repo: &RepoRef, login: &str) -> Result<Role>;
+    /// The pull requests that are merged and have changed since then, newest first.
+    async fn merged_pulls(&self, repo: &RepoRef, since: Timestamp) -> Result<Vec<MergedPull>>;
+    /// `None` unless the pull request was merged.
+    async fn merged_pull(&self, repo: &RepoRef, pull: u64) -> Result<Option<MergedPull>>;
+
+    /// Finds a run that the gate created, when it cannot tell whether a write arrived.
+    async fn find_own_check(
+        &self,
+        repo: &RepoRef,
+        key: &CheckKey,
+        external_id: &str,
+    ) -> Result<Option<OwnCheck>>;
+    /// Creates a queued run, and returns its id.
+    async fn queue_check(
+        &self,
+        repo: &RepoRef,
+        key: &CheckKey,
+        external_id: &str,
+        details_url: Option<&str>,
+    ) -> Result<u64>;
+    async fn update_check(&self, repo: &RepoRef, run_id: u64, write: &CheckWrite) -> Result<()>;
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RepoRef {
@@ -10,6 +63,13 @@ pub struct RepoRef {
     pub id: u64,
     /// `owner/name`.
     pub full_name: String,
+}
+
+impl RepoRef {
+    /// The API's path for `rest` below the repository.
+    pub(super) fn path(&self, rest: &str) -> String {
+        format!("/repos/{}/{rest}", self.full_name)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -114,7 +174,7 @@ pub struct OwnCheck {
 }
 
 /// Whether `owner/name` is safe in a URL's path.
-pub(crate) fn is_full_name(text: &str) -> bool {
+pub fn is_full_name(text: &str) -> bool {
     let is_part = |part: &str| {
         !matches!(part, "" | "." | "..")
             && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))

@@ -114,13 +114,8 @@ impl Conversations {
                 signal.command = Err(CommandError::Retargeted);
                 continue;
             }
-            let judged = parts
-                .store
-                .held_on(repo.id, head)
-                .await?
-                .into_iter()
-                .find(|(number, _)| *number == pull.number);
-            held.extend(judged.map(|(_, items)| (head, items.into_iter().map(|item| item.key).collect())));
+            let judged = parts.store.held_on(repo.id, head).await?.remove(&pull.number);
+            held.extend(judged.map(|items| (head, items.into_iter().map(|item| item.key).collect())));
         }
         let Conversation { author_role, signals, co_authors, .. } = conversation;
         let askers = co_authors.map(|(_, co_authors)| [co_authors, pull.assignees.clone()].concat());

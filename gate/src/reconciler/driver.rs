@@ -20,6 +20,7 @@ use super::subject::{RepoView, Subject};
 use super::tasks::Tasks;
 use super::work::Work;
 use crate::github::RepoRef;
+use crate::metrics::count;
 use crate::pace::Pace;
 
 /// A flood of webhooks must not become one of calls to GitHub.
@@ -271,7 +272,7 @@ impl Driver {
 
     fn note(&mut self, outcome: Result<(), StepError>, has_read: bool) {
         if has_read {
-            self.outlets.metrics.passes.add("result", if outcome.is_ok() { "ok" } else { "trouble" });
+            count(&self.outlets.metrics.passes, "result", if outcome.is_ok() { "ok" } else { "trouble" });
         }
         match outcome {
             Ok(()) if has_read => self.schedule.has_succeeded(),

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use mergegate_core::CommitId;
 use mergegate_git::{GitError, Mirror, Remote, Source, Wanted};
 use mergegate_oracles::{PrepareError, config_at};
 use mergegate_policy::RepoConfig;
+use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, OnceCell, Semaphore};
 use tokio::task::spawn_blocking;
 
@@ -16,7 +17,6 @@ use super::error::FactError;
 use super::parts::Parts;
 use super::subject::{Branch, Claimant, RepoView};
 use crate::github::RepoRef;
-use crate::lock;
 
 const FETCHES_AT_ONCE: usize = 4;
 const READS_AT_ONCE: usize = 4;
@@ -145,9 +145,9 @@ impl Fetcher {
 
     async fn own(&self, wanted: Wanted, kind: Kind) -> Result<CommitId, FactError> {
         let commit = wanted.commit;
-        if !lock(&self.present).contains(&commit) {
+        if !self.present.lock().contains(&commit) {
             self.fetch(&self.mirror, wanted, kind, self.remote()).await?;
-            lock(&self.present).insert(commit);
+            self.present.lock().insert(commit);
         }
         Ok(commit)
     }
@@ -225,7 +225,7 @@ fn fetch_now(mirror: &Mirror, remote: &Remote, wanted: &Wanted, kind: Kind) -> R
 
 impl Fetches {
     fn join(&self, into: &Mirror, commit: CommitId) -> Arc<Fetch> {
-        let mut under_way = lock(&self.under_way);
+        let mut under_way = self.under_way.lock();
         under_way.retain(|_, fetch| fetch.strong_count() > 0);
         let place = under_way.entry((into.source().git_dir.clone(), commit)).or_default();
         let fetch = place.upgrade().unwrap_or_default();
@@ -234,7 +234,7 @@ impl Fetches {
     }
 
     fn config_cell(&self, tip: CommitId) -> Arc<OnceCell<TrustedConfig>> {
-        let mut configs = lock(&self.configs);
+        let mut configs = self.configs.lock();
         if let Some((_, cell)) = configs.iter().find(|(kept, _)| *kept == tip) {
             return Arc::clone(cell);
         }

@@ -1,13 +1,12 @@
 //! What a driver is told.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 
 use mergegate_core::CommitId;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::github::{CheckKey, Pull, RepoRef};
-use crate::lock;
 
 /// Messages merge, so a burst of webhooks costs one read.
 #[derive(Default)]
@@ -63,7 +62,7 @@ impl Mail {
 
 impl Inbox {
     pub(super) fn post(&self, write: impl FnOnce(&mut Mail)) {
-        write(&mut lock(&self.mail));
+        write(&mut self.mail.lock());
         self.wake();
     }
 
@@ -77,6 +76,6 @@ impl Inbox {
 
     pub(super) async fn next(&self) -> Mail {
         self.bell.notified().await;
-        std::mem::take(&mut lock(&self.mail))
+        std::mem::take(&mut self.mail.lock())
     }
 }

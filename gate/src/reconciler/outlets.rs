@@ -1,12 +1,12 @@
 //! What drivers show of their work. Nothing here is read back into a verdict.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use mergegate_oracles::Watch;
+use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
-use crate::lock;
 use crate::metrics::Metrics;
 use crate::notification::{Notification, RepoStatus};
 
@@ -38,28 +38,28 @@ impl Outlets {
 
     pub(crate) fn tell(&self, notification: Notification) {
         if let Notification::Status(standing) = &notification {
-            lock(&self.standings).insert(standing.repo.id, Arc::clone(standing));
+            self.standings.lock().insert(standing.repo.id, Arc::clone(standing));
         }
         // It fails only where nobody listens.
         let _ = self.notifications.send(notification);
     }
 
     pub(crate) fn status(&self, repository_id: u64) -> Option<Arc<RepoStatus>> {
-        lock(&self.standings).get(&repository_id).cloned()
+        self.standings.lock().get(&repository_id).cloned()
     }
 
     pub(super) fn forget(&self, repository_id: u64) {
-        lock(&self.standings).remove(&repository_id);
+        self.standings.lock().remove(&repository_id);
     }
 
     pub(super) fn show(&self, watch: &Arc<Watch>) {
-        let mut watches = lock(&self.watches);
+        let mut watches = self.watches.lock();
         watches.retain(|watch| watch.strong_count() > 0);
         watches.push(Arc::downgrade(watch));
     }
 
     /// The runs that are queued or under way, newest first.
     pub(crate) fn running(&self) -> Vec<Arc<Watch>> {
-        lock(&self.watches).iter().rev().filter_map(Weak::upgrade).collect()
+        self.watches.lock().iter().rev().filter_map(Weak::upgrade).collect()
     }
 }

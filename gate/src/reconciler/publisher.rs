@@ -17,6 +17,7 @@ use super::subject::{RepoView, Subject};
 use super::work::Decided;
 use crate::check::CheckWrite;
 use crate::github::{CheckKey, RepoRef, Role};
+use crate::metrics::count;
 use crate::notification::{Notification, PullStatus, RepoStatus};
 use crate::store::{CheckRow, Phase};
 
@@ -127,9 +128,8 @@ impl Publisher {
     ) -> Result<Arc<SavedRun>, StepError> {
         let (key, repo, open) = (&subject.key, &view.repo, self.open.get(&subject.key));
         // This verdict replaces what is held on the head, so one against an earlier target cannot stand again.
-        let wanted =
-            view.subjects.keys().filter(|other| other.head == key.head).map(|other| other.name.clone());
-        self.parts.store.forget_bases_except(repo.id, key.head, wanted.collect()).await?;
+        let wanted = view.subjects.keys().filter(|other| other.head == key.head).map(|other| &*other.name);
+        self.parts.store.forget_bases(repo.id, key.head, &wanted.collect::<Vec<_>>()).await?;
 
         // Going public removes them from the mirror, though a run that began before may have read them.
         let private_submodules = Some(match open.filter(|_| !view.private) {
@@ -149,7 +149,7 @@ impl Publisher {
         let run = Arc::new(completed?);
 
         let (metrics, verdict) = (&self.outlets.metrics, run.record.verdict);
-        metrics.verdicts.add("verdict", verdict);
+        count(&metrics.verdicts, "verdict", verdict);
         if let Some(OpenRun { watch, queued_at, .. }) = self.open.remove(key) {
             watch.conclude(&run.record);
             metrics.time_to_verdict.observe(self.parts.clock.since(queued_at).as_secs_f64());

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use super::error::StepError;
 use super::parts::Parts;
 use crate::github::{Pull, RepoRef, Review};
+use crate::store::News;
 
 /// How long a review's webhook is waited for.
 const LONGEST_DELIVERY: Duration = Duration::from_secs(2 * 60);
@@ -39,7 +40,7 @@ pub(super) fn standing_approvals(reviews: Vec<Review>) -> Vec<Review> {
 pub(super) async fn head_since(parts: &Parts, repo: &RepoRef, pull: &Pull) -> Option<Timestamp> {
     let date = pull.updated_at.parse().ok()?;
     // A full disk must not end the read, which may have a check to withdraw.
-    Some(parts.store.head_since(repo.id, pull.number, pull.head, date).await.unwrap_or(date))
+    Some(parts.store.head_since(repo.id, pull, date).await.unwrap_or(date))
 }
 
 /// The review's webhook tells. Without it, its commit must have been the head from before the review until now.
@@ -62,7 +63,8 @@ pub(super) async fn anchor(
         });
         if has_stayed {
             // On a full disk it is worked out again.
-            let _ = parts.store.add_review_commit(review.id, pull.head).await;
+            let news = News::Reviewed { review: review.id, head: pull.head };
+            let _ = parts.store.add_news(repo.id, vec![news]).await;
             return Ok(Anchor::Sure);
         }
     }

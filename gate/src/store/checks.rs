@@ -1,10 +1,9 @@
 use jiff::Timestamp;
 use mergegate_core::{CommitId, Digest};
-use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{OptionalExtension, Row, Transaction, params};
+use rusqlite::{Row, Transaction};
 
-use super::connection::{Store, commit};
-use super::error::StoreError;
+use super::connection::{Store, parsed, time};
+use super::error::Result;
 use crate::github::CheckKey;
 
 /// What the gate has written, or is about to write, to one check run. It holds no verdict.
@@ -24,7 +23,8 @@ pub(crate) struct CheckRow {
 }
 
 /// `Creating` and `Completing` are stored before the write, so after a crash they mean "ask GitHub".
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Phase {
     Creating,
     Open,
@@ -44,112 +44,51 @@ impl CheckRow {
     }
 }
 
-impl Phase {
-    const ALL: [Self; 5] = [Self::Creating, Self::Open, Self::Completing, Self::Completed, Self::Cancelled];
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Creating => "creating",
-            Self::Open => "open",
-            Self::Completing => "completing",
-            Self::Completed => "completed",
-            Self::Cancelled => "cancelled",
-        }
-    }
-}
-
-impl FromSql for Phase {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        let name = value.as_str()?;
-        Self::ALL.into_iter().find(|phase| phase.name() == name).ok_or(FromSqlError::InvalidType)
-    }
-}
-
-fn read_row(row: &Row<'_>) -> rusqlite::Result<CheckRow> {
+fn read_row(row: &Row<'_>) -> Result<CheckRow> {
     Ok(CheckRow {
-        key: CheckKey { head: commit(row, "head")?, name: row.get("name")? },
+        key: CheckKey { head: parsed(row, "head")?, name: row.get("name")? },
         external_id: row.get("external_id")?,
         run_id: row.get("run_id")?,
-        phase: row.get("phase")?,
+        phase: parsed(row, "phase")?,
         reruns: row.get("reruns")?,
         basis: row.get::<_, Option<String>>("basis")?.and_then(|basis| basis.parse().ok()),
         errors: row.get("errors")?,
-        retry_at: row
-            .get::<_, Option<i64>>("retry_at")?
-            .and_then(|second| Timestamp::from_second(second).ok()),
+        retry_at: row.get::<_, Option<i64>>("retry_at")?.map(time),
     })
 }
 
-fn find(db: &Transaction<'_>, repository_id: u64, key: &CheckKey) -> rusqlite::Result<Option<CheckRow>> {
-    let mut query =
-        db.prepare_cached("SELECT * FROM checks WHERE repository_id = ? AND head = ? AND name = ?")?;
-    query.query_row(params![repository_id, key.head.as_str(), key.name], read_row).optional()
+fn find(db: &Transaction<'_>, repository: u64, key: &CheckKey) -> Result<Option<CheckRow>> {
+    let sql = "SELECT * FROM checks WHERE repository_id = ? AND head = ? AND name = ?";
+    db.prepare_cached(sql)?.query_and_then((repository, &*key.head, &key.name), read_row)?.next().transpose()
 }
 
 impl Store {
-    pub(crate) async fn check(
-        &self,
-        repository_id: u64,
-        key: CheckKey,
-    ) -> Result<Option<CheckRow>, StoreError> {
-        self.transact(move |db| Ok(find(db, repository_id, &key)?)).await
+    pub(crate) async fn check(&self, repository: u64, key: CheckKey) -> Result<Option<CheckRow>> {
+        self.transact(move |db| find(db, repository, &key)).await
     }
 
     /// Those that are `wanted`, and those that are unfinished. One that is both comes twice.
-    pub(crate) async fn checks(
-        &self,
-        repository_id: u64,
-        wanted: Vec<CheckKey>,
-    ) -> Result<Vec<CheckRow>, StoreError> {
+    pub(crate) async fn checks(&self, repository: u64, wanted: Vec<CheckKey>) -> Result<Vec<CheckRow>> {
+        let sql = "SELECT * FROM checks WHERE repository_id = ? AND phase NOT IN ('completed', 'cancelled')";
         self.transact(move |db| {
-            let query =
-                "SELECT * FROM checks WHERE repository_id = ? AND phase NOT IN ('completed', 'cancelled')";
-            let wanted = wanted.iter().filter_map(|key| find(db, repository_id, key).transpose());
-            Ok(db
-                .prepare_cached(query)?
-                .query_map([repository_id], read_row)?
-                .chain(wanted)
-                .collect::<Result<_, _>>()?)
+            let wanted = wanted.iter().filter_map(|key| find(db, repository, key).transpose());
+            db.prepare_cached(sql)?.query_and_then([repository], read_row)?.chain(wanted).collect()
         })
         .await
     }
 
-    /// The head's checks, but for those that `names` lists, are judged again if they are ever wanted.
-    pub(crate) async fn forget_bases_except(
-        &self,
-        repository_id: u64,
-        head: CommitId,
-        names: Vec<String>,
-    ) -> Result<(), StoreError> {
-        self.transact(move |db| {
-            let query = "UPDATE checks SET basis = NULL
-                         WHERE repository_id = ? AND head = ? AND name NOT IN (SELECT value FROM json_each(?))";
-            db.prepare_cached(query)?.execute(params![repository_id, head.as_str(), serde_json::to_string(&names)?])?;
-            Ok(())
-        })
-        .await
+    /// The head's checks, but for those that `kept` names, are judged again if they are ever wanted.
+    pub(crate) async fn forget_bases(&self, repository: u64, head: CommitId, kept: &[&str]) -> Result<()> {
+        let sql = "UPDATE checks SET basis = NULL
+                   WHERE repository_id = ? AND head = ? AND name NOT IN (SELECT value FROM json_each(?))";
+        self.execute(sql, (repository, head.to_string(), serde_json::to_string(kept)?)).await
     }
 
-    pub(crate) async fn put_check(&self, repository_id: u64, row: CheckRow) -> Result<(), StoreError> {
-        self.transact(move |db| {
-            let CheckRow { key, external_id, run_id, phase, reruns, basis, errors, retry_at } = row;
-            let retry_at = retry_at.map(Timestamp::as_second);
-            let values = params![
-                repository_id,
-                key.head.as_str(),
-                key.name,
-                external_id,
-                run_id,
-                phase.name(),
-                reruns,
-                basis.as_deref(),
-                errors,
-                retry_at
-            ];
-            db.prepare_cached("INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
-                .execute(values)?;
-            Ok(())
-        })
-        .await
+    pub(crate) async fn put_check(&self, repository: u64, row: CheckRow) -> Result<()> {
+        let CheckRow { key, external_id, run_id, phase, reruns, basis, errors, retry_at } = row;
+        let (head, phase) = (key.head.to_string(), phase.to_string());
+        let (basis, retry_at) = (basis.map(|basis| basis.to_string()), retry_at.map(Timestamp::as_second));
+        let row = (repository, head, key.name, external_id, run_id, phase, reruns, basis, errors, retry_at);
+        self.execute("INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).await
     }
 }

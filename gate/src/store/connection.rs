@@ -1,18 +1,20 @@
 //! The open database, and how a query reaches it.
 
+use std::error::Error;
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::str::FromStr;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
-use mergegate_core::CommitId;
+use parking_lot::Mutex;
 use rusqlite::types::FromSqlError;
-use rusqlite::{Connection, Row, Transaction};
+use rusqlite::{Connection, Params, Row, Transaction};
+use serde::de::DeserializeOwned;
 
-use super::error::StoreError;
+use super::error::{Result, StoreError};
 use super::file::OpenFiles;
 use super::news::Waiting;
-use crate::lock;
 
 pub(super) const IN_DOUBT: &str = "checks-in-doubt";
 
@@ -30,7 +32,7 @@ pub struct Store {
 
 impl Store {
     /// Fails once a write could not be relied on to last.
-    pub fn check_health(&self) -> Result<(), StoreError> {
+    pub fn check_health(&self) -> Result<()> {
         self.files.check()?;
         self.damage.get().map_or(Ok(()), |damage| Err(StoreError::Damaged(damage.clone())))
     }
@@ -49,11 +51,11 @@ impl Store {
 
     pub(super) async fn transact<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Transaction<'_>) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
+        work: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (connection, files) = (Arc::clone(&self.connection), Arc::clone(&self.files));
         let done = tokio::task::spawn_blocking(move || {
-            let mut connection = lock(&connection);
+            let mut connection = connection.lock();
             let transaction = connection.transaction()?;
             let changes_before = transaction.total_changes();
             let value = work(&transaction)?;
@@ -70,11 +72,45 @@ impl Store {
         }
         done
     }
+
+    pub(super) async fn execute(&self, sql: &'static str, values: impl Values) -> Result<()> {
+        self.transact(move |db| execute(db, sql, values)).await
+    }
+
+    pub(super) async fn exists(&self, sql: &'static str, values: impl Values) -> Result<bool> {
+        self.transact(move |db| Ok(db.prepare_cached(sql)?.exists(values)?)).await
+    }
+
+    pub(super) async fn select<T: 'static, All: FromIterator<T> + Send + 'static>(
+        &self,
+        sql: &'static str,
+        values: impl Values,
+        read: fn(&Row<'_>) -> Result<T>,
+    ) -> Result<All> {
+        self.transact(move |db| db.prepare_cached(sql)?.query_and_then(values, read)?.collect()).await
+    }
 }
 
-/// A commit id, as a column holds it.
-pub(super) fn commit(row: &Row<'_>, column: &str) -> rusqlite::Result<CommitId> {
-    Ok(row.get_ref(column)?.as_str()?.parse().map_err(FromSqlError::other)?)
+/// A statement's parameters, which can go to the thread that runs it.
+pub(super) trait Values: Params + Send + 'static {}
+
+impl<T: Params + Send + 'static> Values for T {}
+
+pub(super) fn execute(db: &Connection, sql: &str, values: impl Params) -> Result<()> {
+    Ok(db.prepare_cached(sql)?.execute(values).map(drop)?)
+}
+
+/// A value that a column holds as text, such as a commit id.
+pub(super) fn parsed<T: FromStr<Err: Error + Send + Sync + 'static>>(
+    row: &Row<'_>,
+    column: &str,
+) -> Result<T> {
+    let text: String = row.get(column)?;
+    Ok(text.parse().map_err(FromSqlError::other).map_err(rusqlite::Error::from)?)
+}
+
+pub(super) fn json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> Result<T> {
+    Ok(serde_json::from_str(&row.get::<_, String>(column)?)?)
 }
 
 pub(super) fn time(second: i64) -> Timestamp {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::error::StoreError;
+use super::error::{Result, StoreError};
 
 pub(super) const FILE: &str = "gate.sqlite";
 const LOG: &str = "gate.sqlite-wal";
@@ -17,7 +17,7 @@ const HEADER_BYTES: usize = 100;
 const WRITE_VERSION: usize = 18;
 const WITHOUT_LOG: u8 = 1;
 
-type Migrate = fn(&mut Connection) -> Result<(), StoreError>;
+type Migrate = fn(&mut Connection) -> Result<()>;
 
 pub(super) enum Origin {
     /// A gate left it here, or none has run here.
@@ -29,7 +29,7 @@ pub(super) enum Origin {
 }
 
 /// Makes sure that the folder has a database that SQLite can be given.
-pub(super) fn prepare(data_dir: &Path, migrate: Migrate) -> Result<Origin, StoreError> {
+pub(super) fn prepare(data_dir: &Path, migrate: Migrate) -> Result<Origin> {
     if !data_dir.join(FILE).try_exists()? {
         if data_dir.join(LOG).try_exists()? {
             return Err(StoreError::Damaged(format!("it is missing, though {LOG} is there")));
@@ -46,7 +46,7 @@ pub(super) fn prepare(data_dir: &Path, migrate: Migrate) -> Result<Origin, Store
 }
 
 /// It gets its name only when it is whole, so an empty file is always a damaged one.
-fn create(data_dir: &Path, migrate: Migrate) -> Result<(), StoreError> {
+fn create(data_dir: &Path, migrate: Migrate) -> Result<()> {
     let new = data_dir.join(FILE).with_added_extension("new");
     remove_if_there(&new)?;
     let mut connection = Connection::open(&new)?;
@@ -74,7 +74,7 @@ pub(super) fn header(data_dir: &Path) -> Result<[u8; HEADER_BYTES], StoreError> 
 }
 
 /// Reads every page, so that damage shows now and not in the middle of a verdict.
-pub(super) fn verify(connection: &Connection) -> Result<(), StoreError> {
+pub(super) fn verify(connection: &Connection) -> Result<()> {
     let finding: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
     if finding != "ok" {
         return Err(StoreError::Damaged(finding.lines().last().unwrap_or_default().to_owned()));
@@ -86,7 +86,7 @@ pub(super) fn verify(connection: &Connection) -> Result<(), StoreError> {
 }
 
 /// Copies one moment of any SQLite file that may be in use.
-pub fn copy_database(from: &Path, to: &Path) -> Result<(), StoreError> {
+pub fn copy_database(from: &Path, to: &Path) -> Result<()> {
     let source = Connection::open_with_flags(from, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     source.execute("VACUUM INTO CAST(? AS TEXT)", [to.as_os_str().as_encoded_bytes()])?;
     Ok(File::open(to)?.sync_all()?)
@@ -111,7 +111,7 @@ impl OpenFiles {
     }
 
     /// Whether the next start would find what is written now.
-    pub(super) fn check(&self) -> Result<(), StoreError> {
+    pub(super) fn check(&self) -> Result<()> {
         let found = |(path, noted): &(PathBuf, Identity)| {
             fs::metadata(path).ok().filter(|file| identity(file) == *noted)
         };

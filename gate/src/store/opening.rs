@@ -2,14 +2,15 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use mergegate_sandbox::folders::create_private_dir;
+use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, Transaction};
 
 use super::connection::{IN_DOUBT, Store, time};
-use super::error::StoreError;
+use super::error::{Result, StoreError};
 use super::file::{self, FILE, OpenFiles, Origin, copy_database};
 use super::ledger::{append, append_decision};
 use super::{decisions, runs};
@@ -23,10 +24,13 @@ const MIGRATIONS: &[Migration] = &[
     |db| Ok(db.execute_batch(include_str!("format_3.sql"))?),
 ];
 
-type Migration = fn(&Transaction<'_>) -> Result<(), StoreError>;
+/// More than the store has, so that none is prepared twice.
+const STATEMENTS_KEPT: usize = 100;
+
+type Migration = fn(&Transaction<'_>) -> Result<()>;
 
 impl Store {
-    pub fn open(data_dir: &Path) -> Result<Self, StoreError> {
+    pub fn open(data_dir: &Path) -> Result<Self> {
         create_private_dir(data_dir)?;
         let only_server = File::create(data_dir.join("serve.lock"))?;
         only_server.try_lock().map_err(|_| StoreError::InUse(data_dir.to_owned()))?;
@@ -48,6 +52,7 @@ impl Store {
             std::fs::remove_file(data_dir.join(IN_DOUBT))?;
         }
         let reading = Connection::open_with_flags(data_dir.join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        connection.set_prepared_statement_cache_capacity(STATEMENTS_KEPT);
         let [connection, reading] = [connection, reading].map(|connection| Arc::new(Mutex::new(connection)));
         Ok(Self {
             connection,
@@ -61,7 +66,7 @@ impl Store {
     }
 
     /// Writes one moment of the store in `data_dir` to the folder `to`, also while a server runs.
-    pub fn back_up(data_dir: &Path, to: &Path) -> Result<(), StoreError> {
+    pub fn back_up(data_dir: &Path, to: &Path) -> Result<()> {
         file::header(data_dir)?;
         copy_database(&data_dir.join(FILE), &to.join(FILE))?;
         file::verify(&Connection::open(to.join(FILE))?)
@@ -69,7 +74,7 @@ impl Store {
 }
 
 /// A stop may be among what the database lacks, and only the operator can know.
-fn start_stopped(connection: &mut Connection, cause: &str) -> Result<(), StoreError> {
+fn start_stopped(connection: &mut Connection, cause: &str) -> Result<()> {
     let db = connection.transaction()?;
     let mut why = format!(
         "{cause}, so stops may be missing. Repeat those that still apply, then run `mergegate resume --all`"
@@ -84,7 +89,7 @@ fn start_stopped(connection: &mut Connection, cause: &str) -> Result<(), StoreEr
     Ok(db.commit()?)
 }
 
-fn migrate(connection: &mut Connection) -> Result<(), StoreError> {
+fn migrate(connection: &mut Connection) -> Result<()> {
     let transaction = connection.transaction()?;
     let format: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
     for migration in MIGRATIONS.get(format as usize..).ok_or(StoreError::TooNew(format))? {
@@ -98,7 +103,7 @@ fn migrate(connection: &mut Connection) -> Result<(), StoreError> {
 }
 
 /// Enters what was stored before there was a ledger, oldest first.
-fn fill_ledger(db: &Transaction<'_>) -> Result<(), StoreError> {
+fn fill_ledger(db: &Transaction<'_>) -> Result<()> {
     let mut query = db.prepare(
         "SELECT 0 AS is_decision, id, finished_at AS at, repository_id, NULL FROM runs
          UNION ALL SELECT 1, id, decided_at, repository_id, decision FROM decisions ORDER BY at, is_decision, id",

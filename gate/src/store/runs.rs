@@ -1,10 +1,10 @@
 use jiff::Timestamp;
 use mergegate_core::{CommitId, Digest, Status};
 use mergegate_oracles::{About, SavedRun};
-use rusqlite::{Row, named_params, params};
+use rusqlite::{Row, named_params};
 
-use super::connection::{Store, time};
-use super::error::StoreError;
+use super::connection::{Store, execute, json, time};
+use super::error::Result;
 use super::ledger;
 use crate::github::CheckKey;
 use crate::ledger::Event;
@@ -27,35 +27,24 @@ pub struct RunFilter {
     pub limit: u32,
 }
 
-pub(super) fn read_row(row: &Row<'_>) -> Result<SavedRun, StoreError> {
-    let about: About = serde_json::from_str(&row.get::<_, String>("about")?)?;
-    let (repository, repository_id, check) =
-        (row.get("repository")?, row.get("repository_id")?, row.get("name")?);
-    Ok(SavedRun {
-        id: row.get("run")?,
-        finished_at: time(row.get("finished_at")?),
-        record: serde_json::from_str(&row.get::<_, String>("record")?)?,
-        about: About { repository, repository_id, check, ..about },
-    })
+pub(super) fn read_row(row: &Row<'_>) -> Result<SavedRun> {
+    let (repository, repository_id) = (row.get("repository")?, row.get("repository_id")?);
+    let about = About { repository, repository_id, check: row.get("name")?, ..json(row, "about")? };
+    let (id, finished_at) = (row.get("run")?, time(row.get("finished_at")?));
+    Ok(SavedRun { id, finished_at, record: json(row, "record")?, about })
 }
 
 impl Store {
     /// Also enters it in the ledger. A run whose verdict changed before GitHub took it is replaced.
-    pub(crate) async fn add_run(&self, run: SavedRun, basis: Digest) -> Result<(), StoreError> {
+    pub(crate) async fn add_run(&self, run: SavedRun, basis: Digest) -> Result<()> {
         self.transact(move |db| {
             let SavedRun { id, finished_at, record, about } = &run;
-            let values = params![
-                about.repository_id,
-                about.repository,
-                record.head.as_str(),
-                about.check,
-                finished_at.as_second(),
-                format!("runs/{id}"),
-                serde_json::to_string(record)?,
-                id,
-                serde_json::to_string(about)?
-            ];
-            db.execute("INSERT OR REPLACE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", values)?;
+            let (at, folder) = (finished_at.as_second(), format!("runs/{id}"));
+            let (record_json, about_json) = (serde_json::to_string(record)?, serde_json::to_string(about)?);
+            let About { repository_id, repository, check, .. } = about;
+            let row =
+                (repository_id, repository, &*record.head, check, at, folder, record_json, id, about_json);
+            execute(db, "INSERT OR REPLACE INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)?;
             let key = format!("verdict {id} {basis} {}", record.verdict);
             ledger::append(db, about.repository_id, &key, *finished_at, &Event::verdict(&run, Some(basis)))
         })
@@ -63,7 +52,7 @@ impl Store {
     }
 
     /// Newest first.
-    pub(crate) async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>, StoreError> {
+    pub(crate) async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>> {
         self.transact(move |db| {
             let repositories = filter.repositories.as_ref().map(serde_json::to_string).transpose()?;
             let (verdict, pull) = (filter.verdict.map(|verdict| verdict.to_string()), filter.pull.map(u64::cast_signed));
@@ -92,21 +81,16 @@ impl Store {
         .await
     }
 
-    pub(crate) async fn withdraw_run(&self, id: String, now: Timestamp) -> Result<(), StoreError> {
+    pub(crate) async fn withdraw_run(&self, id: String, now: Timestamp) -> Result<()> {
         let query = "UPDATE runs SET withdrawn_at = ? WHERE run = ? AND withdrawn_at IS NULL";
-        self.transact(move |db| Ok(db.execute(query, params![now.as_second(), id]).map(drop)?)).await
+        self.execute(query, (now.as_second(), id)).await
     }
 
-    pub(crate) async fn was_withdrawn_before(&self, id: String, time: Timestamp) -> Result<bool, StoreError> {
-        let query = "SELECT 1 FROM runs WHERE run = ? AND withdrawn_at < ?";
-        self.transact(move |db| Ok(db.prepare_cached(query)?.exists(params![id, time.as_second()])?)).await
+    pub(crate) async fn was_withdrawn_before(&self, id: String, time: Timestamp) -> Result<bool> {
+        self.exists("SELECT 1 FROM runs WHERE run = ? AND withdrawn_at < ?", (id, time.as_second())).await
     }
 
-    pub(crate) async fn latest_run(
-        &self,
-        repository_id: u64,
-        key: &CheckKey,
-    ) -> Result<Option<SavedRun>, StoreError> {
+    pub(crate) async fn latest_run(&self, repository_id: u64, key: &CheckKey) -> Result<Option<SavedRun>> {
         let (repositories, head, check) = (Some(vec![repository_id]), Some(key.head), Some(key.name.clone()));
         Ok(self.runs(RunFilter { repositories, head, check, limit: 1, ..RunFilter::default() }).await?.pop())
     }

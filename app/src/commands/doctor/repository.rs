@@ -1,6 +1,6 @@
 //! Finds the branches of a repository that the gate should guard, and the policy that judges each.
 
-use mergegate_gate::github::Inspection;
+use mergegate_gate::github::{Inspection, check_name};
 
 use super::boundary::Boundary;
 use super::findings::{Finding, Findings};
@@ -58,7 +58,7 @@ pub async fn inspect(github: &Inspection, name: &str, named_branches: &[String],
         };
         let boundary = Boundary {
             app_id: github.app_id(),
-            check: Inspection::check_name(branch, &default_branch),
+            check: check_name(branch, &default_branch),
             policy: own_policy.as_ref().unwrap_or(&default_policy),
             protection: &protection,
         };
