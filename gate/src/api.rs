@@ -1,7 +1,4 @@
-//! The admin API, under `/api/`.
-
-mod read;
-mod write;
+//! The admin API, under `/api/`. A decision is stored before the answer, and takes effect with the next read.
 
 use std::sync::Arc;
 
@@ -16,16 +13,22 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use jiff::Timestamp;
 use mergegate_core::CommitId;
-use mergegate_oracles::{Bundle, BundleError, MAX_BUNDLE_BYTES};
+use mergegate_oracles::{Bundle, BundleError, MAX_BUNDLE_BYTES, SavedRun};
+use mergegate_policy::{Account, Policy};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::gate::GateError;
+use crate::decision::{Decision, DecisionKind, Via};
+use crate::gate::{Gate, GateError};
 use crate::github::{RepoRef, is_full_name};
+use crate::hearing::check_waiver;
 use crate::reconciler::Reconciler;
-use crate::store::StoreError;
+use crate::store::{RunFilter, StoreError};
+
+const RUNS_AT_ONCE: u32 = 100;
+const ENTRIES_AT_ONCE: u32 = 1000;
 
 type Answer = Result<Json<Value>, Refusal>;
 type Asked = Result<Query<Filter>, QueryRejection>;
@@ -34,18 +37,18 @@ type Body<T> = Result<Json<T>, JsonRejection>;
 /// Without a token, every route is closed. `more` are the caller's own routes below `/api/`.
 pub fn admin_routes(token: Option<String>, reconciler: Reconciler, more: Router) -> Router {
     let routes = Router::new()
-        .route("/api/runs", get(read::runs))
-        .route("/api/tasks", get(read::tasks))
-        .route("/api/decisions", get(read::decisions))
-        .route("/api/ledger", get(read::ledger))
-        .route("/api/brief", get(read::brief))
-        .route("/api/replay", post(read::replay))
-        .route("/api/approve", post(write::approve))
-        .route("/api/waive", post(write::waive))
-        .route("/api/stop", post(write::stop))
-        .route("/api/resume", post(write::resume))
+        .route("/api/runs", get(runs))
+        .route("/api/tasks", get(tasks))
+        .route("/api/decisions", get(decisions))
+        .route("/api/ledger", get(ledger))
+        .route("/api/brief", get(brief))
+        .route("/api/replay", post(replay))
+        .route("/api/approve", post(approve))
+        .route("/api/waive", post(waive))
+        .route("/api/stop", post(stop))
+        .route("/api/resume", post(resume))
         .route("/api/bundles", post(store_bundle).layer(DefaultBodyLimit::max(MAX_BUNDLE_BYTES)))
-        .with_state(reconciler);
+        .with_state(Gate(reconciler));
     routes.merge(more).route_layer(from_fn_with_state(Arc::new(token), require_token))
 }
 
@@ -114,11 +117,11 @@ fn full_commit(head: &str) -> Result<CommitId, Refusal> {
     head.to_ascii_lowercase().parse().map_err(|_| Refusal::bad("`head` must be a full commit id"))
 }
 
-async fn find_repository(reconciler: &Reconciler, full_name: &str) -> Result<RepoRef, Refusal> {
+async fn find_repository(gate: &Gate, full_name: &str) -> Result<RepoRef, Refusal> {
     if !is_full_name(full_name) {
         return Err(Refusal::bad("`repository` must be given as owner/name"));
     }
-    let found = reconciler.find_repository(full_name).await.map_err(Refusal::unavailable)?;
+    let found = gate.0.find_repository(full_name).await.map_err(Refusal::unavailable)?;
     found.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("the App is not installed on {full_name}")))
 }
 
@@ -135,16 +138,157 @@ struct Filter {
 }
 
 /// No route gives a bundle back, and only its own repository's tasks can name it.
-async fn store_bundle(State(reconciler): State<Reconciler>, filter: Asked, bytes: Bytes) -> Answer {
-    let repo = find_repository(&reconciler, &filter?.repository).await?;
-    reconciler.parts().store.check_health()?;
-    let bundles_dir = reconciler.parts().mirror(&repo).source().bundles_dir.clone().unwrap_or_default();
-    let stored = tokio::task::spawn_blocking(move || Bundle::store(&bundles_dir, &bytes))
-        .await
-        .map_err(Refusal::unavailable)?;
-    match stored {
+async fn store_bundle(State(gate): State<Gate>, filter: Asked, bytes: Bytes) -> Answer {
+    let repo = find_repository(&gate, &filter?.repository).await?;
+    gate.parts().store.check_health()?;
+    let bundles_dir = gate.parts().mirror(&repo).source().bundles_dir.clone().unwrap_or_default();
+    let stored = tokio::task::spawn_blocking(move || Bundle::store(&bundles_dir, &bytes)).await;
+    match stored.map_err(Refusal::unavailable)? {
         Ok(digest) => Ok(Json(json!({ "digest": digest }))),
         Err(error @ BundleError::Io(_)) => Err(Refusal::unavailable(error)),
         Err(error) => Err(Refusal::bad(error)),
     }
+}
+
+async fn runs(State(gate): State<Gate>, filter: Asked) -> Answer {
+    let head = filter?.head.as_deref().map(full_commit).transpose()?;
+    let runs = gate.runs(RunFilter { head, limit: RUNS_AT_ONCE, ..RunFilter::default() }).await?;
+    let shown = |SavedRun { id, finished_at, record, about }| {
+        let mut run = json!(record);
+        (run["folder"], run["id"]) = (json!(format!("runs/{id}")), json!(id));
+        (run["repository"], run["check"]) = (json!(about.repository), json!(about.check));
+        (run["pull"], run["finished_at"]) = (json!(about.pull), json!(finished_at));
+        run
+    };
+    Ok(Json(json!({ "runs": runs.into_iter().map(shown).collect::<Vec<Value>>() })))
+}
+
+async fn tasks(State(gate): State<Gate>, filter: Asked) -> Answer {
+    let repo = find_repository(&gate, &filter?.repository).await?;
+    Ok(Json(json!({ "tasks": gate.tasks(&repo).await? })))
+}
+
+async fn decisions(State(gate): State<Gate>, filter: Asked) -> Answer {
+    let repo = find_repository(&gate, &filter?.repository).await?;
+    Ok(Json(json!({ "decisions": gate.parts().store.decisions(repo.id).await? })))
+}
+
+async fn ledger(State(gate): State<Gate>, filter: Asked) -> Answer {
+    let filter = filter?;
+    let repo = match filter.repository.as_str() {
+        "" => None,
+        name => Some(find_repository(&gate, name).await?),
+    };
+    let since = filter.since.unwrap_or_default();
+    Ok(Json(json!({ "entries": gate.ledger(repo.as_ref(), since, filter.after, ENTRIES_AT_ONCE).await? })))
+}
+
+async fn brief(State(gate): State<Gate>, filter: Asked) -> Answer {
+    let filter = filter?;
+    let repo = find_repository(&gate, &filter.repository).await?;
+    Ok(Json(json!(gate.brief(&repo, filter.days.unwrap_or(7)).await?)))
+}
+
+/// The body is the draft policy.
+async fn replay(State(gate): State<Gate>, filter: Asked, draft: Bytes) -> Answer {
+    let filter = filter?;
+    Policy::parse(&draft).map_err(Refusal::bad)?;
+    let repo = find_repository(&gate, &filter.repository).await?;
+    let runs = gate.replay(&repo, draft.into(), filter.last.unwrap_or(RUNS_AT_ONCE)).await?;
+    Ok(Json(json!({ "runs": runs })))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Order {
+    repository: Option<String>,
+    /// For a stop or resume of every repository. It is spelled out, so that a missing field cannot mean it.
+    #[serde(default)]
+    all: bool,
+    head: Option<String>,
+    oracle: Option<String>,
+    by: String,
+    why: String,
+}
+
+impl Order {
+    fn decision(&self, kind: DecisionKind) -> Result<Decision, Refusal> {
+        if self.by.trim().is_empty() || self.by.len() > 100 || self.why.trim().is_empty() {
+            return Err(Refusal::bad("`by` must name a person, and `why` must give a reason"));
+        }
+        Ok(Decision::new(kind, Via::AdminToken, self.by.trim().trim_start_matches('@'), self.why.trim()))
+    }
+
+    async fn commit(&self, gate: &Gate) -> Result<(RepoRef, CommitId), Refusal> {
+        let head = full_commit(self.head.as_deref().unwrap_or_default())?;
+        Ok((find_repository(gate, self.repository.as_deref().unwrap_or_default()).await?, head))
+    }
+}
+
+async fn approve(State(gate): State<Gate>, order: Body<Order>) -> Answer {
+    let Json(order) = order?;
+    let (repo, head) = order.commit(&gate).await?;
+    let mut held = gate.parts().store.held_on(repo.id, head).await?;
+    if held.is_empty() {
+        return Err(Refusal(StatusCode::CONFLICT, "the gate has no verdict on that commit yet".into()));
+    }
+    held.retain(|_, items| !items.is_empty());
+    if held.is_empty() {
+        return Err(Refusal(StatusCode::CONFLICT, "nothing is held on that commit".into()));
+    }
+    let mut approvals = Vec::new();
+    for (pull, items) in &held {
+        let items = items.iter().map(|item| item.key.clone()).collect();
+        let approval = order.decision(DecisionKind::Approval)?;
+        approvals.push(Decision { pull: Some(*pull), head: Some(head), items, ..approval });
+    }
+    gate.record(Some(repo), approvals).await?;
+    let accepted = held.iter().flat_map(|(pull, items)| {
+        items.iter().map(move |item| json!({ "pull": pull, "rule": item.rule, "what": item.what }))
+    });
+    Ok(Json(json!({ "accepted": accepted.collect::<Vec<Value>>() })))
+}
+
+async fn waive(State(gate): State<Gate>, order: Body<Order>) -> Answer {
+    let Json(order) = order?;
+    let waiver = order.decision(DecisionKind::Waiver)?;
+    let (repo, head) = order.commit(&gate).await?;
+    let judged =
+        RunFilter { repositories: Some(vec![repo.id]), head: Some(head), limit: 1, ..RunFilter::default() };
+    let target = gate.parts().store.runs(judged).await?.pop().map(|run| run.about.target);
+    let trusted = gate.trusted(&repo, target.as_deref()).await?;
+    let oracle = order.oracle.unwrap_or_default();
+    let policy = trusted.as_ref().map(|trusted| &trusted.config.policy);
+    check_waiver(policy, &Account::named(&waiver.who), &oracle)
+        .map_err(|why| Refusal(StatusCode::FORBIDDEN, why.to_string()))?;
+    if gate.parts().store.held_on(repo.id, head).await?.is_empty() {
+        return Err(Refusal(StatusCode::CONFLICT, "the gate has no verdict on that commit yet".into()));
+    }
+    let waiver = Decision { head: Some(head), oracle: Some(oracle.clone()), ..waiver };
+    gate.record(Some(repo), vec![waiver]).await?;
+    Ok(Json(json!({ "waived": oracle })))
+}
+
+async fn stop(State(gate): State<Gate>, order: Body<Order>) -> Answer {
+    set_stop(&gate, &order?.0, DecisionKind::Stop).await
+}
+
+async fn resume(State(gate): State<Gate>, order: Body<Order>) -> Answer {
+    set_stop(&gate, &order?.0, DecisionKind::Resume).await
+}
+
+async fn set_stop(gate: &Gate, order: &Order, kind: DecisionKind) -> Answer {
+    let decision = order.decision(kind)?;
+    let repo = match (&order.repository, order.all) {
+        (Some(name), false) => Some(find_repository(gate, name).await?),
+        (None, true) => None,
+        _ => return Err(Refusal::bad("give either `repository` or `all`")),
+    };
+    let store = &gate.parts().store;
+    if kind == DecisionKind::Resume && store.stop_of(repo.as_ref().map(|repo| repo.id)).await?.is_none() {
+        let why = "there is no such stop; a stop of all and a stop of one repository are each lifted by their own resume";
+        return Err(Refusal(StatusCode::CONFLICT, why.into()));
+    }
+    gate.record(repo, vec![decision]).await?;
+    Ok(Json(json!({ "stopped": kind == DecisionKind::Stop || store.stop_of(None).await?.is_some() })))
 }

@@ -1,7 +1,5 @@
 //! Where each task stands.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -11,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::store::{Store, StoreError};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum TaskState {
     /// Its file is on the trusted branch.
     Requested,
@@ -22,12 +21,6 @@ pub enum TaskState {
     Claimed,
     /// Its command has shown the work done, on one commit.
     Verified,
-}
-
-impl fmt::Display for TaskState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -105,11 +98,8 @@ pub(crate) async fn read_board(
         status.failed_attempts = failed_heads.get(id).copied().unwrap_or_default();
         for claim in claims.iter().filter(|claim| claim.task == *id) {
             status.pulls.push(claim.pull);
-            status.state = status.state.max(if claim.state == "draft" {
-                TaskState::Accepted
-            } else {
-                TaskState::Claimed
-            });
+            let reached = if claim.state == "draft" { TaskState::Accepted } else { TaskState::Claimed };
+            status.state = status.state.max(reached);
             // With no command there is nothing left to wait for.
             status.overdue &= claim.state != "merged" || status.verification_cmd.is_some();
             if let Some(at) = claim.verified_at {

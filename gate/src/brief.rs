@@ -83,27 +83,16 @@ pub struct Day {
 }
 
 impl Topic {
-    pub const ALL: [Self; 7] = [
-        Self::NeedsPerson,
-        Self::Verified,
-        Self::OnlyClaimed,
-        Self::Overdue,
-        Self::Flaky,
-        Self::MergedUnreviewed,
-        Self::AfterMerge,
+    /// Each with its heading.
+    pub const ALL: [(Self, &str); 7] = [
+        (Self::NeedsPerson, "Needs a person"),
+        (Self::Verified, "Verified"),
+        (Self::OnlyClaimed, "Only claimed or self-asserted"),
+        (Self::Overdue, "Overdue"),
+        (Self::Flaky, "Flaky"),
+        (Self::MergedUnreviewed, "Merged unreviewed"),
+        (Self::AfterMerge, "Broke the base or was reverted"),
     ];
-
-    pub fn heading(self) -> &'static str {
-        match self {
-            Self::NeedsPerson => "Needs a person",
-            Self::Verified => "Verified",
-            Self::OnlyClaimed => "Only claimed or self-asserted",
-            Self::Overdue => "Overdue",
-            Self::Flaky => "Flaky",
-            Self::MergedUnreviewed => "Merged unreviewed",
-            Self::AfterMerge => "Broke the base or was reverted",
-        }
-    }
 
     fn line(self, rule: impl Into<String>, text: impl Into<String>) -> Line {
         Line { topic: self, rule: rule.into(), text: text.into(), pull: None, run: None }
@@ -124,98 +113,72 @@ impl Brief {
     /// The last `days` days in UTC, today among them, and the moment that they began.
     pub fn period(now: Timestamp, days: u16) -> ((Date, Date), Timestamp) {
         let first = day_of(now).saturating_sub(i64::from(days.clamp(1, LONGEST_BRIEF_DAYS) - 1).days());
-        (
-            (first, day_of(now)),
-            first.to_zoned(TimeZone::UTC).map(|start| start.timestamp()).unwrap_or_default(),
-        )
+        let start = first.to_zoned(TimeZone::UTC).map(|start| start.timestamp()).unwrap_or_default();
+        ((first, day_of(now)), start)
     }
 
     pub fn of(facts: &BriefFacts<'_>) -> Self {
-        let verdicts = facts
-            .entries
-            .iter()
-            .filter_map(|entry| if let Event::Verdict(judged) = &entry.event { Some(judged) } else { None });
+        let verdicts = facts.entries.iter().filter_map(|entry| match &entry.event {
+            Event::Verdict(judged) => Some(judged),
+            _ => None,
+        });
         let verdicts: Vec<&Judged> = verdicts.collect();
         let mut lines = waiting_lines(facts);
         lines.extend(facts.tasks.iter().flat_map(|task| task_lines(task, &verdicts)));
 
         let mut flaky: BTreeMap<&str, Vec<&Judged>> = BTreeMap::new();
         for judged in &verdicts {
-            judged
-                .results
-                .iter()
-                .filter(|result| result.flaky)
-                .for_each(|result| flaky.entry(&result.rule).or_default().push(judged));
+            for result in judged.results.iter().filter(|result| result.flaky) {
+                flaky.entry(&result.rule).or_default().push(judged);
+            }
         }
         lines.extend(flaky.iter().filter_map(|(rule, runs)| {
-            Some(
-                Topic::Flaky
-                    .line(
-                        *rule,
-                        format!("both passed and failed on the same inputs, in {}", count(runs.len(), "run")),
-                    )
-                    .of(runs.last()?),
-            )
+            let text = format!("both passed and failed on the same inputs, in {}", count(runs.len(), "run"));
+            Some(Topic::Flaky.line(*rule, text).of(runs.last()?))
         }));
         lines.extend(facts.entries.iter().rev().filter_map(|entry| merge_line(&entry.event)));
         lines.sort_by_key(|line| line.topic);
 
-        let proposals = facts.policy.map(|policy| {
-            proposals::for_policy(policy, &flaky.into_keys().collect::<BTreeSet<_>>(), facts.entries)
-        });
-        Self {
-            repository: facts.repository.to_owned(),
-            lines,
-            trend: trend(facts),
-            proposals: proposals.unwrap_or_default(),
-        }
+        let flaky: BTreeSet<&str> = flaky.into_keys().collect();
+        let propose = |policy| proposals::for_policy(policy, &flaky, facts.entries);
+        let proposals = facts.policy.map(propose).unwrap_or_default();
+        Self { repository: facts.repository.to_owned(), lines, trend: trend(facts), proposals }
     }
 }
 
 fn waiting_lines(facts: &BriefFacts<'_>) -> Vec<Line> {
-    let stop = facts
-        .stop
-        .map(|(who, why)| Topic::NeedsPerson.line("stop", format!("{who} has stopped the gate: “{why}”")));
-    let waiting =
-        facts.open.iter().filter(|run| matches!(run.record.verdict, Status::Hold | Status::Error)).flat_map(
-            |run| {
-                run.record.deciding().filter(|result| result.rule != RuleId::STOP).map(|result| Line {
-                    pull: run.about.pull,
-                    run: Some(run.id.clone()),
-                    ..Topic::NeedsPerson.line(&*result.rule, format!("{}: {}", result.status, result.reason))
-                })
-            },
-        );
-    stop.into_iter().chain(waiting).collect()
+    let stop = |(who, why)| Topic::NeedsPerson.line("stop", format!("{who} has stopped the gate: “{why}”"));
+    let mut lines = Vec::from_iter(facts.stop.map(stop));
+    for run in facts.open.iter().filter(|run| matches!(run.record.verdict, Status::Hold | Status::Error)) {
+        for result in run.record.deciding().filter(|result| result.rule != RuleId::STOP) {
+            let line =
+                Topic::NeedsPerson.line(&*result.rule, format!("{}: {}", result.status, result.reason));
+            lines.push(Line { pull: run.about.pull, run: Some(run.id.clone()), ..line });
+        }
+    }
+    lines
 }
 
 fn task_lines(task: &TaskStatus, verdicts: &[&Judged]) -> Vec<Line> {
     let (rule, title) = (format!("task.{}", task.id), &task.title);
-    let tries = verdicts
-        .iter()
-        .rev()
-        .filter_map(|judged| Some((*judged, judged.tasks.iter().find(|found| found.id == task.id)?.outcome)));
-    let mut tries =
-        tries.filter(|(judged, _)| task.verified_commit.as_ref().is_none_or(|commit| *commit == judged.head));
-    let mut lines = Vec::from_iter(match (task.state, tries.next()) {
+    let line = |topic: Topic, text: &str| topic.line(&rule, format!("{title}: {text}"));
+    let last_try = verdicts.iter().rev().find_map(|judged| {
+        let outcome = judged.tasks.iter().find(|found| found.id == task.id)?.outcome;
+        task.verified_commit.is_none_or(|commit| commit == judged.head).then_some((*judged, outcome))
+    });
+    let mut lines = Vec::from_iter(match (task.state, last_try) {
         (TaskState::Verified, Some((judged, _))) => Some(
-            Topic::Verified
-                .line(&rule, format!("{title}: its command passed on `{}`", judged.head.short()))
-                .of(judged),
+            line(Topic::Verified, &format!("its command passed on `{}`", judged.head.short())).of(judged),
         ),
-        (_, Some((judged, TaskOutcome::SelfAsserted))) => Some(
-            Topic::OnlyClaimed
-                .line(&rule, format!("{title}: self-asserted, since it has no command"))
-                .of(judged),
-        ),
-        (_, Some((judged, outcome))) if outcome != TaskOutcome::VerifiedOutcome => Some(
-            Topic::OnlyClaimed
-                .line(&rule, format!("{title}: claimed, and the outcome is `{outcome}`"))
-                .of(judged),
-        ),
+        (_, Some((judged, TaskOutcome::SelfAsserted))) => {
+            Some(line(Topic::OnlyClaimed, "self-asserted, since it has no command").of(judged))
+        }
+        (_, Some((judged, outcome))) if outcome != TaskOutcome::VerifiedOutcome => {
+            Some(line(Topic::OnlyClaimed, &format!("claimed, and the outcome is `{outcome}`")).of(judged))
+        }
         (TaskState::Claimed, _) => Some(Line {
             pull: task.pulls.last().copied(),
-            ..Topic::OnlyClaimed.line(&rule, format!("{title}: claimed, and not verified"))
+            ..line(Topic::OnlyClaimed, "claimed, and not verified")
         }),
         _ => None,
     });
@@ -234,11 +197,8 @@ fn merge_line(event: &Event) -> Option<Line> {
         let by = merged.merged_by.as_ref().map(|who| format!(" by `{who}`")).unwrap_or_default();
         let verdict =
             merged.verdict.map_or("no verdict".into(), |verdict| format!("the verdict `{verdict}`"));
-        Line {
-            pull: Some(merged.pull),
-            run: merged.run.clone(),
-            ..Topic::MergedUnreviewed.line(rule, format!("merged{by} with {verdict}{how}"))
-        }
+        let line = Topic::MergedUnreviewed.line(rule, format!("merged{by} with {verdict}{how}"));
+        Line { pull: Some(merged.pull), run: merged.run.clone(), ..line }
     };
     match event {
         Event::Bypass(merged) => Some(merged_line(merged, "merge.bypass", ", past the gate")),
@@ -251,10 +211,8 @@ fn merge_line(event: &Event) -> Option<Line> {
                 Outcome::Reverted => "its merge was reverted".into(),
                 Outcome::Survived | Outcome::Untested => return None,
             };
-            Some(Line {
-                pull: Some(matured.pull),
-                ..Topic::AfterMerge.line(format!("merge.{}", matured.outcome), text)
-            })
+            let line = Topic::AfterMerge.line(format!("merge.{}", matured.outcome), text);
+            Some(Line { pull: Some(matured.pull), ..line })
         }
         _ => None,
     }

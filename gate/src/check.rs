@@ -1,15 +1,19 @@
 //! What may be written to the required check.
 
-mod annotations;
 mod summary;
 
-use mergegate_core::{CommitId, Status};
-use mergegate_oracles::{Request, Verdict};
+use mergegate_core::markdown::one_line;
+use mergegate_core::{CommitId, Status, plain_text};
+use mergegate_oracles::{FailedTest, Request, ResultRecord, Verdict};
+use mergegate_policy::POLICY_FILE;
 use serde_json::{Value, json};
 
-pub use self::summary::reproduction;
+pub use self::summary::{reproduction, verdict_label};
 
 pub(crate) const SHADOW_CHECK: &str = "mergegate shadow";
+/// GitHub's limit.
+pub(crate) const ANNOTATIONS_A_REQUEST: usize = 50;
+const MOST_ANNOTATIONS: usize = 200;
 
 /// GitHub attaches a check to a commit, not to a pull request.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +38,8 @@ pub struct CheckWrite {
 }
 
 /// There is no `neutral` and no `skipped`: GitHub reads both as a pass.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 enum State {
     Queued,
     InProgress,
@@ -54,11 +59,8 @@ impl CheckWrite {
     }
 
     pub(crate) fn cancelled() -> Self {
-        Self::plain(
-            State::Cancelled,
-            "Superseded",
-            "No open pull request has this head and this target any more.",
-        )
+        let summary = "No open pull request has this head and this target any more.";
+        Self::plain(State::Cancelled, "Superseded", summary)
     }
 
     pub(crate) fn withdrawn() -> Self {
@@ -87,40 +89,27 @@ impl CheckWrite {
             Status::Hold => State::ActionRequired,
             Status::Fail | Status::Error | Status::NotApplicable => State::Failure,
         };
-        Self {
-            state,
-            title: summary::title(verdict.record()),
-            summary: summary::summary(verdict.record(), request),
-            annotations: Vec::new(),
-            in_shadow: false,
-        }
+        Self::plain(state, &summary::title(verdict.record()), &summary::summary(verdict.record(), request))
     }
 
     /// The same conclusion, for when GitHub refuses its text.
     pub(crate) fn without_details(&self) -> Self {
-        Self::plain(
-            self.state,
-            "Completed",
-            "GitHub refused this verdict's text. `mergegate check` shows the details.",
-        )
+        let summary = "GitHub refused this verdict's text. `mergegate check` shows the details.";
+        Self::plain(self.state, "Completed", summary)
     }
 
     fn plain(state: State, title: &str, summary: &str) -> Self {
-        Self {
-            state,
-            title: title.into(),
-            summary: summary.into(),
-            annotations: Vec::new(),
-            in_shadow: false,
-        }
+        let (title, summary) = (title.into(), summary.into());
+        Self { state, title, summary, annotations: Vec::new(), in_shadow: false }
     }
 
     /// Writes of their own, so that a verdict lands even if GitHub refuses them.
     pub(crate) fn annotations(verdict: &Verdict) -> Vec<Self> {
-        annotations::batches(verdict.record())
-            .into_iter()
-            .map(|annotations| Self { annotations, ..Self::in_progress() })
-            .collect()
+        let blocking = verdict.record().results.iter().filter(|result| result.status.blocks());
+        let all = blocking.flat_map(|result| result.failures.iter().map(|test| annotation(result, test)));
+        let all: Vec<Value> = all.take(MOST_ANNOTATIONS).collect();
+        let write = |batch: &[Value]| Self { annotations: batch.to_vec(), ..Self::in_progress() };
+        all.chunks(ANNOTATIONS_A_REQUEST).map(write).collect()
     }
 
     /// GitHub appends annotations, so a write with some must not be sent twice.
@@ -130,13 +119,10 @@ impl CheckWrite {
 
     /// The body of GitHub's request to update a check run.
     pub fn to_json(&self) -> Value {
+        let word = self.state.to_string();
         let (status, conclusion) = match self.state {
-            State::Queued => ("queued", None),
-            State::InProgress => ("in_progress", None),
-            State::Success => ("completed", Some("success")),
-            State::Failure => ("completed", Some("failure")),
-            State::ActionRequired => ("completed", Some("action_required")),
-            State::Cancelled => ("completed", Some("cancelled")),
+            State::Queued | State::InProgress => (&*word, None),
+            _ => ("completed", Some(&*word)),
         };
         let mut body =
             json!({ "status": status, "output": { "title": self.title, "summary": self.summary } });
@@ -148,4 +134,17 @@ impl CheckWrite {
         }
         body
     }
+}
+
+/// A test that names no tracked file is put on the policy, since GitHub needs a path.
+fn annotation(result: &ResultRecord, test: &FailedTest) -> Value {
+    let line = test.line.unwrap_or(1);
+    json!({
+        "path": test.path.as_deref().unwrap_or(POLICY_FILE),
+        "start_line": line,
+        "end_line": line,
+        "annotation_level": "failure",
+        "title": one_line(&test.id, 200),
+        "message": format!("Failed under {}.\n\n{}", one_line(&result.rule, 200), plain_text(test.message.as_bytes())),
+    })
 }

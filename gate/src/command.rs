@@ -89,11 +89,8 @@ pub(crate) fn commands_in(comment: &str) -> Vec<Typed> {
             }
             Event::End(_) => depth -= 1,
             Event::Text(_) if depth == 1 => {
-                let starts_a_line = comment[..range.start]
-                    .trim_end_matches([' ', '\t'])
-                    .chars()
-                    .next_back()
-                    .is_none_or(|before| before == '\n');
+                let before = comment[..range.start].trim_end_matches([' ', '\t']);
+                let starts_a_line = before.is_empty() || before.ends_with('\n');
                 lines.extend(comment[range.start..].lines().next().filter(|_| in_paragraph && starts_a_line));
             }
             _ => {}
@@ -108,10 +105,8 @@ pub(crate) fn commands_in(comment: &str) -> Vec<Typed> {
 fn read(line: &str, prose: &str) -> Typed {
     let words: Vec<&str> = line.split_whitespace().skip(1).map(|word| word.trim_matches('`')).collect();
     let head = |word: &str| {
-        word.trim_end_matches(['.', ',', ':'])
-            .to_ascii_lowercase()
-            .parse()
-            .map_err(|_| CommandError::ShortCommit)
+        let digits = word.trim_end_matches(['.', ',', ':']).to_ascii_lowercase();
+        digits.parse().map_err(|_| CommandError::ShortCommit)
     };
     let why = |rest: &[&str]| if rest.is_empty() { prose.to_owned() } else { rest.join(" ") };
     let verb = words.first().map(|verb| verb.to_ascii_lowercase()).unwrap_or_default();

@@ -60,16 +60,7 @@ impl Decision {
 
     pub(crate) fn new(kind: DecisionKind, via: Via, who: &str, why: &str) -> Self {
         let (who, why) = (who.to_owned(), why.chars().take(LONGEST_WHY).collect());
-        Self {
-            kind,
-            via,
-            source: format!("request {}", uuid::Uuid::new_v4()),
-            who,
-            why,
-            pull: None,
-            head: None,
-            oracle: None,
-            items: BTreeSet::new(),
-        }
+        let source = format!("request {}", uuid::Uuid::new_v4());
+        Self { kind, via, source, who, why, pull: None, head: None, oracle: None, items: BTreeSet::new() }
     }
 }

@@ -85,10 +85,10 @@ impl Hearing {
                 // Rights can come back, as when a broken policy is mended. An edit cannot be undone.
                 (Err(_), Some(_)) if signal.command.is_ok() => continue,
                 (Ok(command), None) if signal.is_commit_in_doubt => {
-                    to_record.extend(self.ask_again(signal, command));
+                    to_record.extend(self.ask_again(signal, &command));
                     continue;
                 }
-                (Ok(command), None) => self.bind(signal, command),
+                (Ok(command), None) => self.bind(signal, &command),
                 (Err(why), _) => Err(why),
             };
             match outcome {
@@ -108,23 +108,16 @@ impl Hearing {
     /// author has lost a role.
     pub(crate) fn has_lost_a_decision_of(&self, earlier: &Self) -> bool {
         let role = |hearing: &Self, source: &str| {
-            hearing
-                .signals
-                .iter()
-                .find(|signal| signal.source == source && signal.command.is_ok())
-                .map(|signal| signal.role)
+            let mut valid = hearing.signals.iter().filter(|signal| signal.command.is_ok());
+            valid.find(|signal| signal.source == source).map(|signal| signal.role)
         };
         let mut revocable = self.recorded.iter().filter(|decision| decision.is_revocable());
         revocable.any(|decision| role(self, &decision.source) < role(earlier, &decision.source))
     }
 
-    fn authorize<'a>(
-        &self,
-        signal: &'a Signal,
-        policy: Option<&Policy>,
-    ) -> Result<&'a Command, CommandError> {
-        let (command, who) = (signal.command.as_ref().map_err(Clone::clone)?, &signal.who);
-        match command {
+    fn authorize(&self, signal: &Signal, policy: Option<&Policy>) -> Result<Command, CommandError> {
+        let (command, who) = (signal.command.clone()?, &signal.who);
+        match &command {
             _ if who.is_bot => return Err(CommandError::ByABot),
             Command::Review => return Err(CommandError::NotAWriter),
             _ if who.is(&self.author) => return Err(CommandError::ByTheAuthor),

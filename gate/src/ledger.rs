@@ -1,7 +1,6 @@
 //! What the ledger says: decisions and their outcomes, by fingerprint, with no output and no transcript.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use jiff::Timestamp;
 use mergegate_core::{CommitId, Digest, RuleId, Status};
@@ -103,22 +102,18 @@ pub struct Matured {
     pub rules: Vec<RuleId>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
     #[serde(rename = "held")]
+    #[strum(serialize = "held")]
     Survived,
     Reverted,
     BrokeBase,
     /// It was not reverted, but the oracles could not be run on the base.
     Untested,
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 impl Event {
@@ -158,10 +153,7 @@ impl Event {
     }
 
     pub(crate) fn merge(merged: Merged) -> Self {
-        if merged.shadow || merged.verdict == Some(Status::Pass) {
-            Self::Merge(merged)
-        } else {
-            Self::Bypass(merged)
-        }
+        let is_bypass = !merged.shadow && merged.verdict != Some(Status::Pass);
+        if is_bypass { Self::Bypass(merged) } else { Self::Merge(merged) }
     }
 }

@@ -24,7 +24,7 @@ mod webhook;
 pub use api::{admin_routes, is_same_token};
 pub use board::{TaskState, TaskStatus};
 pub use brief::{Brief, BriefFacts, Day, LONGEST_BRIEF_DAYS, Line, Proposal, Topic};
-pub use check::{CheckWrite, reproduction};
+pub use check::{CheckWrite, reproduction, verdict_label};
 pub use clock::{Clock, SystemClock};
 pub use decision::Via;
 pub use gate::{Gate, GateError};

@@ -22,7 +22,6 @@ mod parts;
 mod planning;
 mod publisher;
 mod reader;
-mod reviews;
 mod schedule;
 mod subject;
 mod submodules;
@@ -35,13 +34,13 @@ use std::time::Duration;
 
 use mergegate_core::CommitId;
 use mergegate_policy::RepoConfig;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tokio::sync::{Notify, broadcast};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::driver::Driver;
-use self::error::{FactError, StepError};
+use self::error::{Fact, StepError};
 use self::fetcher::Fetcher;
 use self::inbox::Inbox;
 pub(crate) use self::inbox::{Announced, Cue};
@@ -74,12 +73,8 @@ struct RunningDriver {
 
 impl Reconciler {
     pub fn new(parts: Parts) -> Self {
-        Self(Arc::new(Shared {
-            parts: Arc::new(parts),
-            outlets: Arc::default(),
-            drivers: Mutex::default(),
-            sweep_now: Notify::new(),
-        }))
+        let (outlets, drivers, sweep_now) = Default::default();
+        Self(Arc::new(Shared { parts: Arc::new(parts), outlets, drivers, sweep_now }))
     }
 
     pub(crate) fn parts(&self) -> &Parts {
@@ -91,7 +86,7 @@ impl Reconciler {
     }
 
     pub fn subscribe(&self) -> broadcast::Receiver<Notification> {
-        self.0.outlets.listen()
+        self.outlets().notifications.subscribe()
     }
 
     pub fn register_metrics(&self, registry: &mut Registry) {
@@ -100,12 +95,11 @@ impl Reconciler {
 
     /// Whether the repository has no open pull request, as far as is known.
     pub fn is_idle(&self, repository_id: u64) -> bool {
-        match self.outlets().status(repository_id) {
-            Some(standing) => standing.pulls.is_empty(),
-            None => {
-                self.outlets().metrics.last_sweep.get() > 0 && !self.drivers().contains_key(&repository_id)
-            }
-        }
+        let Some(standing) = self.outlets().status(repository_id) else {
+            let has_swept = self.outlets().metrics.last_sweep.get() > 0;
+            return has_swept && !self.0.drivers.lock().contains_key(&repository_id);
+        };
+        standing.pulls.is_empty()
     }
 
     /// Sweeps at once, which also resumes what a crash broke off, and then at every interval.
@@ -134,7 +128,7 @@ impl Reconciler {
     async fn sweep(&self) -> Result<(), StepError> {
         let parts = self.parts();
         let mut unlisted: HashMap<u64, u64> =
-            self.drivers().iter().map(|(id, driver)| (*id, driver.repo.installation)).collect();
+            self.driven().iter().map(|repo| (repo.id, repo.installation)).collect();
         let mut listed = HashSet::new();
         for installation in parts.github.installations().await? {
             match parts.github.repositories(installation).await {
@@ -150,7 +144,7 @@ impl Reconciler {
         }
         // Suspended, removed or archived: its jobs stop. If it comes back, so does a driver, as after a crash.
         unlisted.retain(|id, _| !listed.contains(id));
-        self.drivers().retain(|id, _| !unlisted.contains_key(id));
+        self.0.drivers.lock().retain(|id, _| !unlisted.contains_key(id));
         unlisted.into_keys().for_each(|id| self.outlets().forget(id));
         self.outlets().metrics.last_sweep.set(parts.clock.now().as_second());
         parts.store.hide_all_but(listed.into_iter().collect()).await?;
@@ -162,13 +156,14 @@ impl Reconciler {
         self.0.sweep_now.notify_one();
     }
 
-    fn drivers(&self) -> MutexGuard<'_, HashMap<u64, RunningDriver>> {
-        self.0.drivers.lock()
+    /// The repositories that have a driver.
+    fn driven(&self) -> Vec<RepoRef> {
+        self.0.drivers.lock().values().map(|driver| driver.repo.clone()).collect()
     }
 
     /// Asks for a read of `repo`.
     pub(crate) fn look_at(&self, repo: RepoRef, cue: Cue) {
-        let mut drivers = self.drivers();
+        let mut drivers = self.0.drivers.lock();
         // A driver ends only by a panic. Its successor starts from the store, as after a crash.
         if drivers.get(&repo.id).is_some_and(|driver| driver.task.is_finished()) {
             drivers.remove(&repo.id);
@@ -176,19 +171,15 @@ impl Reconciler {
         let driver = drivers.entry(repo.id).or_insert_with(|| {
             let inbox = Arc::new(Inbox::default());
             let driver = Driver::new(&self.0.parts, &self.0.outlets, repo.clone(), &inbox);
-            RunningDriver {
-                repo: repo.clone(),
-                inbox,
-                task: AbortOnDropHandle::new(tokio::spawn(driver.run())),
-            }
+            let task = AbortOnDropHandle::new(tokio::spawn(driver.run()));
+            RunningDriver { repo: repo.clone(), inbox, task }
         });
         driver.repo = repo.clone();
-        driver.inbox.post(|mail| mail.add(repo, cue));
+        driver.inbox.look_at(repo, cue);
     }
 
     pub(crate) fn look_at_all(&self) {
-        let known: Vec<RepoRef> = self.drivers().values().map(|driver| driver.repo.clone()).collect();
-        known.into_iter().for_each(|repo| self.look_at(repo, Cue::Changed));
+        self.driven().into_iter().for_each(|repo| self.look_at(repo, Cue::Changed));
         self.sweep_now();
     }
 
@@ -196,14 +187,8 @@ impl Reconciler {
     pub(crate) async fn find_repository(&self, full_name: &str) -> Result<Option<RepoRef>, GitHubError> {
         let is_named = |repo: &RepoRef| repo.full_name.eq_ignore_ascii_case(full_name);
         // A deleted repository keeps its driver. One made again under its name has a higher id.
-        let known = self
-            .drivers()
-            .values()
-            .map(|driver| driver.repo.clone())
-            .filter(is_named)
-            .max_by_key(|repo| repo.id);
-        if known.is_some() {
-            return Ok(known);
+        if let Some(known) = self.driven().into_iter().filter(is_named).max_by_key(|repo| repo.id) {
+            return Ok(Some(known));
         }
         let github = &self.parts().github;
         for installation in github.installations().await? {
@@ -216,16 +201,12 @@ impl Reconciler {
     }
 
     /// The live config that judges changes to `target`, or else to the default branch.
-    pub(crate) async fn trusted_config(
-        &self,
-        repo: &RepoRef,
-        target: Option<&str>,
-    ) -> Result<Option<Trusted>, FactError> {
+    pub(crate) async fn trusted_config(&self, repo: &RepoRef, target: Option<&str>) -> Fact<Option<Trusted>> {
         let github = &self.parts().github;
         let repository = github.repository(repo).await?;
         let branch = async |name: &str| {
             let tip = github.branch_tip(repo, name).await?;
-            Ok::<_, FactError>(Branch { name: name.to_owned(), tip })
+            Fact::Ok(Branch { name: name.to_owned(), tip })
         };
         let mut trusted = branch(&repository.default_branch).await?;
         if trusted.tip.is_none() {

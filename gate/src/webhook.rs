@@ -39,11 +39,8 @@ struct Receiver {
 /// A delivery may be signed with any of `secrets`, so that one can replace another with none lost.
 pub fn webhook_route(secrets: Vec<String>, reconciler: Reconciler) -> Router {
     let spans = Mutex::new(Pace::new(GAP_BETWEEN_SPANS, SPANS_AT_ONCE));
-    Router::new().route("/webhook", post(answer)).with_state(Arc::new(Receiver {
-        secrets,
-        reconciler,
-        spans,
-    }))
+    let receiver = Arc::new(Receiver { secrets, reconciler, spans });
+    Router::new().route("/webhook", post(answer)).with_state(receiver)
 }
 
 async fn answer(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body: Body) -> Answer {
@@ -55,14 +52,11 @@ async fn answer(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body:
 async fn receive(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result<Answer, Answer> {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
     let body = read(body).await?;
-    if !header("x-hub-signature-256")
-        .is_some_and(|signature| receiver.secrets.iter().any(|secret| is_signed(secret, &body, signature)))
-    {
+    let signature = header("x-hub-signature-256").unwrap_or_default();
+    if !receiver.secrets.iter().any(|secret| is_signed(secret, &body, signature)) {
         tracing::warn!("refused a webhook whose signature is missing or wrong");
-        return Err((
-            StatusCode::UNAUTHORIZED,
-            "X-Hub-Signature-256 is missing, or does not match the webhook secret\n",
-        ));
+        let why = "X-Hub-Signature-256 is missing, or does not match the webhook secret\n";
+        return Err((StatusCode::UNAUTHORIZED, why));
     }
     let payload =
         payload::parse(&body).ok_or((StatusCode::BAD_REQUEST, "the body is not a JSON object\n"))?;

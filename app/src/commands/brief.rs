@@ -54,10 +54,10 @@ fn render(brief: &Brief) -> String {
         total(|day| day.error),
         count(total(|day| day.merges + day.bypasses), "merge"),
     );
-    for topic in Topic::ALL {
+    for (topic, heading) in Topic::ALL {
         let lines: Vec<_> = brief.lines.iter().filter(|line| line.topic == topic).collect();
         if !lines.is_empty() {
-            text += &format!("\n{}\n", style(topic.heading()).bold());
+            text += &format!("\n{}\n", style(heading).bold());
         }
         for line in lines {
             let pull = line.pull.map(|number| format!("#{number} ")).unwrap_or_default();

@@ -7,7 +7,7 @@ use mergegate_policy::{POLICY_FILE, Policy};
 use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, value};
 
-use crate::ledger::{Entry, Event, Outcome};
+use crate::ledger::{Entry, Event, Merged, Outcome};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -35,9 +35,8 @@ pub(super) fn for_policy(text: &str, flaky: &BTreeSet<&str>, entries: &[Entry]) 
     let broke_base = |pull: u64| {
         entries.iter().any(|entry| matches!(&entry.event, Event::Outcome(matured) if matured.pull == pull && matured.outcome == Outcome::BrokeBase))
     };
-    if entries.iter().any(
-        |entry| matches!(&entry.event, Event::Merge(merged) if !merged.shadow && broke_base(merged.pull)),
-    ) {
+    let is_harmful = |merged: &Merged| !merged.shadow && broke_base(merged.pull);
+    if entries.iter().any(|entry| matches!(&entry.event, Event::Merge(merged) if is_harmful(merged))) {
         let why = "A change passed by itself and broke the base. Judge the merge, and require up-to-date branches or a merge queue.";
         proposals.extend(propose(text, "merge.broke_base".into(), why, |document| {
             (document.get("test").and_then(|test| test.as_str()) != Some("merge"))

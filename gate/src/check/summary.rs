@@ -12,18 +12,18 @@ const MAX_LIST_BYTES: usize = 15_000;
 const MAX_OUTPUT_BYTES: usize = 8_000;
 const MAX_REPEATED_TASKS: usize = 20;
 
-pub(super) fn title(record: &Record) -> String {
-    let label = match record.verdict {
+pub fn verdict_label(verdict: Status) -> &'static str {
+    match verdict {
         Status::Pass => "Passed",
         Status::Hold => "Needs a person",
         Status::Error => "Error, not the author's fault",
         Status::Fail | Status::NotApplicable => "Failed",
-    };
-    let passed = record
-        .results
-        .iter()
-        .filter(|result| result.status == Status::Pass && result.rule != RuleId::SETUP)
-        .count();
+    }
+}
+
+pub(super) fn title(record: &Record) -> String {
+    let has_passed = |result: &&ResultRecord| result.status == Status::Pass && result.rule != RuleId::SETUP;
+    let (label, passed) = (verdict_label(record.verdict), record.results.iter().filter(has_passed).count());
     let detail = match record.deciding().collect::<Vec<_>>().as_slice() {
         [] if passed == 0 => "nothing in this change needs a check".to_owned(),
         [] => count(passed, "check"),

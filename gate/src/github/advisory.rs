@@ -11,9 +11,9 @@ use super::error::Result;
 use super::json::Id;
 use super::transport::Call;
 use super::types::RepoRef;
+use crate::check::ANNOTATIONS_A_REQUEST;
 
 const ADVISORY_CHECK: &str = "mergegate advisory";
-const ANNOTATIONS_A_REQUEST: usize = 50;
 
 /// It stands back, with `RateLimited`, once less than a fifth of the quota is left for verdicts.
 #[derive(Clone)]

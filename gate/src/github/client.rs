@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::error::{GitHubError, Result, unexpected};
-use super::json::{Minted, field};
+use super::json::field;
 use super::transport::{AppSettings, Call, Caller, GRAPHQL, Reply, SettingsError, Transport};
 use super::types::RepoRef;
 
@@ -113,7 +113,7 @@ impl AppClient {
             Some(403 | 404 | 422) => GitHubError::NoAccess(error.to_string()),
             _ => error,
         })?;
-        let Minted { token } = reply.json()?;
+        let token: String = field(&reply.json()?, "/token")?;
         self.tokens.insert(scope, token.clone());
         Ok(token)
     }
@@ -156,20 +156,20 @@ impl AppClient {
     pub(super) async fn get<T: DeserializeOwned>(
         &self,
         repo: &RepoRef,
-        to: Purpose,
+        purpose: Purpose,
         path: &str,
     ) -> Result<T> {
-        self.read(Some(Scope::of(repo, to)), &repo.path(path)).await?.json()
+        self.read(Some(Scope::of(repo, purpose)), &repo.path(path)).await?.json()
     }
 
     /// Every item of a list below the repository.
     pub(super) async fn list<T: DeserializeOwned>(
         &self,
         repo: &RepoRef,
-        to: Purpose,
+        purpose: Purpose,
         path: &str,
     ) -> Result<Vec<T>> {
-        self.pages(Some(Scope::of(repo, to)), &repo.path(path), None, |_| false).await
+        self.pages(Some(Scope::of(repo, purpose)), &repo.path(path), None, |_| false).await
     }
 
     /// The App's installations, suspended ones too.

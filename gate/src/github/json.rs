@@ -8,16 +8,11 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use super::error::{Result, unexpected};
-use super::types::{Comment, MergeGroup, MergedPull, Pull, RepoRef, Repository, Review, Role};
+use super::types::{Comment, MergeGroup, MergedPull, Pull, RepoRef, Repository, Review};
 
 #[derive(Deserialize)]
 pub(super) struct Id {
     pub(super) id: u64,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Minted {
-    pub(super) token: String,
 }
 
 #[derive(Deserialize)]
@@ -188,24 +183,6 @@ impl From<CommentJson> for Comment {
             body: json.body.unwrap_or_default(),
             edited: json.updated_at != json.created_at,
             through_an_app: json.performed_via_github_app.is_some(),
-        }
-    }
-}
-
-#[derive(Deserialize)]
-pub(super) struct PermissionJson {
-    permission: String,
-    role_name: Option<String>,
-}
-
-impl From<PermissionJson> for Role {
-    /// `permission` shows a maintainer as a writer.
-    fn from(json: PermissionJson) -> Self {
-        match (json.permission.as_str(), json.role_name.as_deref()) {
-            ("admin", _) => Self::Admin,
-            ("write", Some("maintain")) => Self::Maintain,
-            ("write", _) => Self::Write,
-            _ => Self::None,
         }
     }
 }

@@ -12,8 +12,8 @@ use serde_json::{Map, Value, json};
 use super::client::{AppClient, PAGE_SIZE, Purpose, Scope, escaped};
 use super::error::{GitHubError, Result, absent_on, unexpected};
 use super::json::{
-    Actor, CheckRunJson, CommentJson, EditJson, Id, InstallationJson, PermissionJson, PullJson, QUEUE_REFS,
-    RefJson, RepositoryJson, ReviewJson, checked_commit, field,
+    Actor, CheckRunJson, CommentJson, EditJson, Id, InstallationJson, PullJson, QUEUE_REFS, RefJson,
+    RepositoryJson, ReviewJson, checked_commit, field,
 };
 use super::transport::Call;
 use super::types::{
@@ -183,7 +183,14 @@ impl GitHub for AppClient {
     async fn role(&self, repo: &RepoRef, login: &str) -> Result<Role> {
         let found =
             self.get(repo, Purpose::Read, &format!("collaborators/{}/permission", escaped(login))).await;
-        Ok(absent_on::<PermissionJson>(&[404], found)?.map_or(Role::None, Role::from))
+        let Some(found) = absent_on(&[404], found)? else { return Ok(Role::None) };
+        // `permission` shows a maintainer as a writer.
+        Ok(match field::<String>(&found, "/permission")?.as_str() {
+            "admin" => Role::Admin,
+            "write" if found["role_name"] == "maintain" => Role::Maintain,
+            "write" => Role::Write,
+            _ => Role::None,
+        })
     }
 
     async fn merged_pulls(&self, repo: &RepoRef, since: Timestamp) -> Result<Vec<MergedPull>> {
@@ -210,9 +217,8 @@ impl GitHub for AppClient {
         let scope = Some(Scope::of(repo, Purpose::Check));
         let runs: Vec<CheckRunJson> = self.pages(scope, &path, Some("/check_runs"), |_| false).await?;
         let own = runs.into_iter().filter(|run| run.external_id.as_deref() == Some(external_id));
-        Ok(own
-            .max_by_key(|run| run.id)
-            .map(|run| OwnCheck { id: run.id, completed: run.status == "completed" }))
+        let newest = own.max_by_key(|run| run.id);
+        Ok(newest.map(|run| OwnCheck { id: run.id, completed: run.status == "completed" }))
     }
 
     async fn queue_check(
@@ -233,8 +239,7 @@ impl GitHub for AppClient {
 
     async fn update_check(&self, repo: &RepoRef, run_id: u64, write: &CheckWrite) -> Result<()> {
         let call = Call::patch(repo.path(&format!("check-runs/{run_id}")), write.to_json());
-        self.send_for(repo, Purpose::Check, Call { repeatable: write.is_repeatable(), ..call })
-            .await
-            .map(drop)
+        let call = Call { repeatable: write.is_repeatable(), ..call };
+        self.send_for(repo, Purpose::Check, call).await.map(drop)
     }
 }

@@ -159,8 +159,9 @@ pub enum Thread {
     Issue(u64),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
 pub enum Role {
+    #[default]
     None,
     Write,
     Maintain,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use mergegate_core::Digest;
 use mergegate_policy::find_claims;
 
-use super::error::{ClaimsUnknown, StepError};
+use super::error::{ClaimsUnknown, Result};
 use super::parts::Parts;
 use super::subject::Claims;
 use crate::github::{BodyVersion, GitHubError, Pull, RepoRef};
@@ -16,12 +16,7 @@ use crate::store::News;
 pub(super) struct Bodies(BTreeMap<u64, Claims>);
 
 impl Bodies {
-    pub(super) async fn read(
-        &mut self,
-        parts: &Parts,
-        repo: &RepoRef,
-        pulls: &[Pull],
-    ) -> Result<(), StepError> {
+    pub(super) async fn read(&mut self, parts: &Parts, repo: &RepoRef, pulls: &[Pull]) -> Result<()> {
         // A read waits for one failure at most, since a stop may be waiting for the read.
         let mut is_answering = true;
         let mut read = BTreeMap::new();
@@ -55,10 +50,8 @@ impl Bodies {
 /// Finds the last body that no other bot wrote, and stores what the missing webhooks would have told.
 async fn learn(parts: &Parts, repo: &RepoRef, pull: &Pull, versions: &[BodyVersion]) -> Claims {
     // Either API can be ahead of the other.
-    let shown = versions
-        .iter()
-        .position(|version| version.text.as_ref() == Some(&pull.body))
-        .ok_or(ClaimsUnknown::NoAnswer)?;
+    let shown = versions.iter().position(|version| version.text.as_ref() == Some(&pull.body));
+    let shown = shown.ok_or(ClaimsUnknown::NoAnswer)?;
     let owners = versions[shown..].iter().find(|version| !version.is_by_another_bot);
     let text = owners.and_then(|version| version.text.as_ref()).ok_or(ClaimsUnknown::NoHistory)?;
     let claims = find_claims(text, Some(&repo.full_name));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use mergegate_core::Digest;
 use mergegate_oracles::{About, SavedRun, Verdict};
 
-use super::error::StepError;
+use super::error::{Result, StepError};
 use super::parts::Parts;
 use super::subject::Subject;
 use super::work::Decided;
@@ -24,26 +24,21 @@ pub(super) struct CheckRuns<'a> {
 }
 
 impl CheckRuns<'_> {
-    pub(super) async fn row(&self, key: &CheckKey) -> Result<Option<CheckRow>, StepError> {
+    pub(super) async fn row(&self, key: &CheckKey) -> Result<Option<CheckRow>> {
         Ok(self.parts.store.check(self.repo.id, key.clone()).await?)
     }
 
-    async fn put(&self, row: &CheckRow) -> Result<(), StepError> {
+    async fn put(&self, row: &CheckRow) -> Result<()> {
         Ok(self.parts.store.put_check(self.repo.id, row.clone()).await?)
     }
 
-    pub(super) async fn write(
-        &self,
-        key: &CheckKey,
-        run_id: u64,
-        write: CheckWrite,
-    ) -> Result<(), GitHubError> {
-        self.parts.github.update_check(self.repo, run_id, &write.for_check(key)).await
+    pub(super) async fn write(&self, key: &CheckKey, run: u64, write: CheckWrite) -> Result<(), GitHubError> {
+        self.parts.github.update_check(self.repo, run, &write.for_check(key)).await
     }
 
     /// Makes sure that the subject's newest run is unfinished. A completed run cannot be reopened, so
     /// a new one takes its place.
-    pub(super) async fn open(&self, subject: &Subject) -> Result<CheckRow, StepError> {
+    pub(super) async fn open(&self, subject: &Subject) -> Result<CheckRow> {
         let before = self.row(&subject.key).await?;
         let mut row = CheckRow {
             key: subject.key.clone(),
@@ -66,12 +61,9 @@ impl CheckRuns<'_> {
             }
             self.put(&row).await?;
             let details = self.parts.run_url(&row.external_id);
-            row.run_id = Some(
-                self.parts
-                    .github
-                    .queue_check(self.repo, &row.key, &row.external_id, details.as_deref())
-                    .await?,
-            );
+            let queued =
+                self.parts.github.queue_check(self.repo, &row.key, &row.external_id, details.as_deref());
+            row.run_id = Some(queued.await?);
         }
         row.phase = Phase::Open;
         if before.as_ref() != Some(&row) {
@@ -91,7 +83,7 @@ impl CheckRuns<'_> {
         })
     }
 
-    pub(super) async fn mark_in_progress(&self, key: &CheckKey) -> Result<(), StepError> {
+    pub(super) async fn mark_in_progress(&self, key: &CheckKey) -> Result<()> {
         if let Some(CheckRow { phase: Phase::Open, run_id: Some(run_id), .. }) = self.row(key).await? {
             self.write(key, run_id, CheckWrite::in_progress()).await?;
         }
@@ -104,29 +96,24 @@ impl CheckRuns<'_> {
         decided: &Decided,
         basis: Digest,
         about: About,
-    ) -> Result<SavedRun, StepError> {
+    ) -> Result<SavedRun> {
         let mut row = match self.row(&subject.key).await? {
             // This very verdict may have arrived already. Sending it again doubles nothing.
             Some(row) if row.phase == Phase::Completing && row.basis == Some(basis) => row,
             _ => self.open(subject).await?,
         };
-        let Some(run_id) = row.run_id.filter(|_| decided.verdict.record().head == row.key.head) else {
-            return Err(
-                GitHubError::Unavailable("the verdict has no check run of its own head".into()).into()
-            );
-        };
+        let run_id = row.run_id.filter(|_| decided.verdict.record().head == row.key.head);
+        let no_run = || GitHubError::Unavailable("the verdict has no check run of its own head".into());
+        let (run_id, store) = (run_id.ok_or_else(no_run)?, &self.parts.store);
         if row.phase == Phase::Open {
             // First, so that nobody can see a failed claim or a held item that the gate could forget.
-            self.parts
-                .store
-                .add_results(self.repo.id, decided.results.clone(), self.parts.clock.now())
-                .await?;
+            store.add_results(self.repo.id, decided.results.clone(), self.parts.clock.now()).await?;
             self.annotate(&row.key, run_id, &decided.verdict).await;
         }
         // Before the write too, so that no crash can leave a merged pass out of the ledger.
         let (id, finished_at) = (row.external_id.clone(), self.parts.clock.now());
         let run = SavedRun { id, finished_at, record: decided.verdict.record().clone(), about };
-        self.parts.store.add_run(run.clone(), basis).await?;
+        store.add_run(run.clone(), basis).await?;
         (row.phase, row.basis) = (Phase::Completing, Some(basis));
         self.put(&row).await?;
 
@@ -161,7 +148,7 @@ impl CheckRuns<'_> {
         }
     }
 
-    pub(super) async fn cancel(&self, row: CheckRow, why: CheckWrite) -> Result<(), StepError> {
+    pub(super) async fn cancel(&self, row: CheckRow, why: CheckWrite) -> Result<()> {
         let cancelled = async {
             // With nothing to cancel, a conclusion may stand on GitHub, on a basis that nobody knows.
             let Some(run_id) = self.unfinished_run(&row).await? else { return Ok(Phase::Completed) };

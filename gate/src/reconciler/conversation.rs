@@ -7,18 +7,20 @@ use jiff::Timestamp;
 use mergegate_core::CommitId;
 use mergegate_policy::Account;
 
-use super::error::StepError;
+use super::error::{Result, StepError};
 use super::parts::Parts;
-use super::reviews::{Anchor, anchor, head_since, standing_approvals};
 use crate::command::{Command, CommandError, commands_in, may_hold_commands};
 use crate::decision::{Decision, Via};
-use crate::github::{Pull, RepoRef, Role, Thread};
+use crate::github::{Pull, RepoRef, Review, Role, Thread};
 use crate::hearing::{Hearing, Signal};
+use crate::store::News;
 
 /// Covers a lost webhook for a comment that left the pull request's own date as it was.
 const TRUSTED_FOR: Duration = Duration::from_secs(15 * 60);
 /// Reviews and comments can lag behind the pull request's date, so the first read at a new date is repeated.
 const FIRST_TRUSTED_FOR: Duration = Duration::from_secs(30);
+/// How long a review's webhook is waited for.
+const LONGEST_DELIVERY: Duration = Duration::from_secs(2 * 60);
 /// Their pull requests are asked for by nobody, and are often assigned to whoever should approve them.
 const UPDATE_BOTS: [&str; 2] = ["dependabot[bot]", "renovate[bot]"];
 
@@ -31,10 +33,10 @@ pub(super) struct Conversations {
     pub(super) skips_unreadable: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Conversation {
     /// A push in the same second leaves the date as it was.
-    head: CommitId,
+    head: Option<CommitId>,
     updated_at: String,
     stale_at: Timestamp,
     author_role: Role,
@@ -58,58 +60,37 @@ impl Conversations {
         self.by_pull.iter().map(|(pull, known)| (*pull, known.review_requests.clone())).collect()
     }
 
-    pub(super) async fn hearing(
-        &mut self,
-        parts: &Parts,
-        repo: &RepoRef,
-        pull: &Pull,
-    ) -> Result<Hearing, StepError> {
+    pub(super) async fn hearing(&mut self, parts: &Parts, repo: &RepoRef, pull: &Pull) -> Result<Hearing> {
         let recorded = parts.store.decisions_on(repo.id, pull.number, pull.head).await?;
-        let is_current = |known: &Conversation| {
-            known.head == pull.head
-                && known.updated_at == pull.updated_at
-                && parts.clock.now() < known.stale_at
-        };
         let known = self.by_pull.remove(&pull.number);
         let is_repeat = known.as_ref().is_some_and(|known| known.updated_at == pull.updated_at);
         let co_authors = known.as_ref().and_then(|known| known.co_authors.clone());
         // A decision that a verdict may rest on is read afresh every time, since it can be taken back.
-        let known = known.filter(|known| is_current(known) && !recorded.iter().any(Decision::is_revocable));
-        let mut conversation = match if let Some(known) = known {
-            Ok(known)
-        } else {
-            let trusted_for = if is_repeat { TRUSTED_FOR } else { FIRST_TRUSTED_FOR };
-            read(parts, repo, pull, &recorded, co_authors, trusted_for).await
-        } {
+        let may_reuse = is_repeat && !recorded.iter().any(Decision::is_revocable);
+        let is_current =
+            |known: &Conversation| known.head == Some(pull.head) && parts.clock.now() < known.stale_at;
+        let trusted_for = if is_repeat { TRUSTED_FOR } else { FIRST_TRUSTED_FOR };
+        let read = match known.filter(|known| may_reuse && is_current(known)) {
+            Some(known) => Ok(known),
+            None => read(parts, repo, pull, &recorded, co_authors, trusted_for).await,
+        };
+        let mut conversation = match read {
             Err(StepError::GitHub(error)) if self.skips_unreadable => {
                 tracing::warn!(repository = repo.full_name, pull = pull.number, %error, "could not read reviews and comments");
-                Conversation {
-                    head: pull.head,
-                    updated_at: String::new(),
-                    stale_at: parts.clock.now(),
-                    author_role: Role::None,
-                    signals: Vec::new(),
-                    co_authors: None,
-                    review_requests: Vec::new(),
-                }
+                Conversation::default()
             }
             read => read?,
         };
         self.by_pull.insert(pull.number, conversation.clone());
 
         let mut held = BTreeMap::new();
-        for signal in conversation
-            .signals
-            .iter_mut()
-            .filter(|signal| !recorded.iter().any(|decision| decision.source == signal.source))
-        {
+        let is_new = |signal: &&mut Signal| !recorded.iter().any(|decision| decision.source == signal.source);
+        for signal in conversation.signals.iter_mut().filter(is_new) {
             let Ok(Command::Approve { head }) = signal.command else { continue };
             // Against another target, the same commit is another change.
             // On a full disk it stays unbound, so that the gate can go on to withdraw what must not stay green.
-            let Ok(first_target) = parts.store.first_target(signal.source.clone(), pull.target.clone()).await
-            else {
-                continue;
-            };
+            let first_target = parts.store.first_target(signal.source.clone(), pull.target.clone()).await;
+            let Ok(first_target) = first_target else { continue };
             if first_target != pull.target {
                 signal.command = Err(CommandError::Retargeted);
                 continue;
@@ -139,7 +120,7 @@ async fn read(
     recorded: &[Decision],
     known_co_authors: Option<(CommitId, Vec<Account>)>,
     mut trusted_for: Duration,
-) -> Result<Conversation, StepError> {
+) -> Result<Conversation> {
     let head_since = head_since(parts, repo, pull).await;
     let mut signals = Vec::new();
     for review in standing_approvals(parts.github.reviews(repo, pull.number).await?) {
@@ -171,14 +152,12 @@ async fn read(
             (comment.through_an_app && !comment.author.is_bot).then_some(CommandError::PostedByAnApp)
         };
         for (line, (command, why)) in commands_in(&comment.body).into_iter().enumerate() {
-            let (source, command) =
-                (format!("comment {}.{line}", comment.id), flaw.clone().map_or(command, Err));
             signals.push(Signal {
-                source,
+                source: format!("comment {}.{line}", comment.id),
                 via: Via::Comment,
                 who: comment.author.clone(),
                 role: Role::None,
-                command,
+                command: flaw.clone().map_or(command, Err),
                 is_commit_in_doubt: false,
                 why,
             });
@@ -208,10 +187,70 @@ async fn read(
     Ok(Conversation {
         review_requests,
         co_authors,
-        head: pull.head,
+        head: Some(pull.head),
         updated_at: pull.updated_at.clone(),
         stale_at: parts.clock.after(trusted_for),
         author_role: role_of(&pull.author),
         signals,
     })
+}
+
+/// Whether a review was given on the commit that GitHub shows for it. After a rebase or "Update branch",
+/// GitHub can show an approval on a head that its author never saw.
+#[derive(PartialEq, Eq)]
+enum Anchor {
+    /// It was given on the commit that it shows.
+    Sure,
+    NotYetKnown,
+    /// It was given on another, or nothing is left that could tell.
+    InDoubt,
+}
+
+/// People's approving reviews, less those that a later review has taken back.
+fn standing_approvals(reviews: Vec<Review>) -> Vec<Review> {
+    let mut standing: Vec<Review> = Vec::new();
+    for review in reviews.into_iter().filter(|review| !review.author.is_bot) {
+        if review.approves {
+            standing.push(review);
+        } else {
+            standing.retain(|earlier| !earlier.author.is(&review.author));
+        }
+    }
+    standing
+}
+
+/// A time by which the pull request had its head. Every push changes its date.
+async fn head_since(parts: &Parts, repo: &RepoRef, pull: &Pull) -> Option<Timestamp> {
+    let date = pull.updated_at.parse().ok()?;
+    // A full disk must not end the read, which may have a check to withdraw.
+    Some(parts.store.head_since(repo.id, pull, date).await.unwrap_or(date))
+}
+
+/// The review's webhook tells. Without it, its commit must have been the head from before the review until now.
+async fn anchor(
+    parts: &Parts,
+    repo: &RepoRef,
+    pull: &Pull,
+    head_since: Option<Timestamp>,
+    review: &Review,
+) -> Result<Anchor> {
+    if let Some(given_on) = parts.store.review_commit(review.id).await? {
+        return Ok(if Some(given_on) == review.commit { Anchor::Sure } else { Anchor::InDoubt });
+    }
+    if let Some(since) =
+        head_since.filter(|since| review.commit == Some(pull.head) && *since < review.submitted_at)
+    {
+        // To leave a commit and come back to it unseen takes a force-push.
+        let has_stayed = parts.github.last_force_push(repo, pull.number).await?.is_none_or(|push| {
+            push.at < since || (push.at < review.submitted_at && push.to == Some(pull.head))
+        });
+        if has_stayed {
+            // On a full disk it is worked out again.
+            let news = News::Reviewed { review: review.id, head: pull.head };
+            let _ = parts.store.add_news(repo.id, vec![news]).await;
+            return Ok(Anchor::Sure);
+        }
+    }
+    let is_recent = parts.clock.since(review.submitted_at) < LONGEST_DELIVERY;
+    Ok(if is_recent { Anchor::NotYetKnown } else { Anchor::InDoubt })
 }

@@ -5,10 +5,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::error::StepError;
+use super::error::Result;
 use super::fetcher::{Fetcher, Fetches};
 use super::followups::Followups;
 use super::inbox::{Inbox, Mail};
+use super::inputs::Sources;
 use super::machine::{Action, Event, Snapshot, State, Step, next_withdrawal, reconcile};
 use super::modes::BranchModes;
 use super::outlets::Outlets;
@@ -119,15 +120,15 @@ impl Driver {
         reads
     }
 
-    async fn read(&mut self, last: Option<&Known>) -> Result<Known, StepError> {
+    async fn read(&mut self, last: Option<&Known>) -> Result<Known> {
         self.reader.conversations.skips_unreadable = self.schedule.failures() >= 2;
         let mut view = self.reader.read(&self.parts, self.repo.clone(), &self.fetches).await?;
         // The same `Arc` makes the many comparisons that follow cheap.
         for (key, subject) in &mut view.subjects {
-            let same = last
-                .and_then(|last| last.snapshot.view.subjects.get(key))
-                .filter(|earlier| *earlier == subject);
-            same.into_iter().for_each(|earlier| *subject = Arc::clone(earlier));
+            let earlier = last.and_then(|last| last.snapshot.view.subjects.get(key));
+            if let Some(same) = earlier.filter(|earlier| *earlier == subject) {
+                *subject = Arc::clone(same);
+            }
         }
         let rows = self.publisher.rows(&view).await?;
         self.repo = view.repo.clone();
@@ -139,8 +140,8 @@ impl Driver {
         })
     }
 
-    /// Acts until nothing is left to do. StepError with one check holds up no other; the first is returned.
-    async fn settle(&mut self, known: &mut Known) -> Result<(), StepError> {
+    /// Acts until nothing is left to do. Trouble with one check holds up no other; the first is returned.
+    async fn settle(&mut self, known: &mut Known) -> Result<()> {
         let (was_fresh, mut has_written, mut outcome) = (known.snapshot.is_fresh, false, Ok(()));
         loop {
             known.snapshot.now = self.parts.clock.now();
@@ -167,7 +168,7 @@ impl Driver {
         outcome
     }
 
-    async fn act(&mut self, action: &Action, known: &mut Known) -> Result<(), StepError> {
+    async fn act(&mut self, action: &Action, known: &mut Known) -> Result<()> {
         let (key, view) = (action.key(), &known.snapshot.view);
         // A stop may have come since the read. It has asked for the next one itself, and goes first.
         let can_wait = action.writes() && !known.snapshot.is_withdrawal(action);
@@ -176,7 +177,7 @@ impl Driver {
             return Ok(());
         }
         let done = match action {
-            Action::Advance(subject, step) => self.advance(subject, step, view, &known.fetcher).await,
+            Action::Advance(subject, step) => self.advance(subject, step, known).await,
             Action::Cancel(row) => self.publisher.cancel(view, row).await,
             Action::Forget(_) => {
                 self.tasks.forget_evidence(key);
@@ -195,19 +196,14 @@ impl Driver {
         done
     }
 
-    async fn advance(
-        &mut self,
-        subject: &Arc<Subject>,
-        step: &Step,
-        view: &Arc<RepoView>,
-        fetcher: &Arc<Fetcher>,
-    ) -> Result<(), StepError> {
-        let key = &subject.key;
+    async fn advance(&mut self, subject: &Arc<Subject>, step: &Step, known: &Known) -> Result<()> {
+        let (key, view, fetcher) = (&subject.key, &known.snapshot.view, &known.fetcher);
+        let sources = || Sources { fetcher: fetcher.clone(), view: view.clone(), subject: subject.clone() };
         match step {
-            Step::Fetch => self.tasks.fetch(Arc::clone(fetcher), Arc::clone(view), Arc::clone(subject)),
+            Step::Fetch => self.tasks.fetch(sources()),
             Step::Plan(inputs) => {
                 self.publisher.begin_step(key, Some("plan"));
-                self.tasks.plan(Arc::clone(fetcher), view, Arc::clone(subject), Arc::clone(inputs));
+                self.tasks.plan(sources(), Arc::clone(inputs));
             }
             Step::Restart => {
                 self.tasks.forget_evidence(key);
@@ -242,7 +238,7 @@ impl Driver {
         Ok(())
     }
 
-    async fn adopt(&mut self, subject: &Subject, work: &Work) -> Result<(), StepError> {
+    async fn adopt(&mut self, subject: &Subject, work: &Work) -> Result<()> {
         self.publisher.begin_step(&subject.key, None);
         if work.record(&self.parts.store, self.repo.id, self.parts.clock.now()).await? {
             self.followups.look_again();
@@ -251,12 +247,7 @@ impl Driver {
     }
 
     /// The next read gives the head its other check. A real one must not stay green with nobody to keep it true.
-    async fn change_mode(
-        &mut self,
-        view: &RepoView,
-        subject: &Subject,
-        work: &Work,
-    ) -> Result<(), StepError> {
+    async fn change_mode(&mut self, view: &RepoView, subject: &Subject, work: &Work) -> Result<()> {
         if !subject.is_shadow() {
             self.publisher.retire(view, subject).await?;
         }
@@ -270,7 +261,7 @@ impl Driver {
         Ok(())
     }
 
-    fn note(&mut self, outcome: Result<(), StepError>, has_read: bool) {
+    fn note(&mut self, outcome: Result<()>, has_read: bool) {
         if has_read {
             count(&self.outlets.metrics.passes, "result", if outcome.is_ok() { "ok" } else { "trouble" });
         }

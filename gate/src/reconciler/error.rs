@@ -7,6 +7,11 @@ use mergegate_git::GitError;
 use crate::github::GitHubError;
 use crate::store::StoreError;
 
+pub(super) type Result<T, E = StepError> = std::result::Result<T, E>;
+
+/// Something that a plan needs, if it could be established.
+pub(super) type Fact<T> = Result<T, FactError>;
+
 /// A read or a write failed. No verdict comes of it: the step is tried again.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum StepError {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, OnceCell, Semaphore};
 use tokio::task::spawn_blocking;
 
-use super::error::FactError;
+use super::error::{Fact, FactError};
 use super::parts::Parts;
 use super::subject::{Branch, Claimant, RepoView};
 use crate::github::RepoRef;
@@ -44,18 +44,14 @@ pub(super) struct Fetches {
 
 impl Default for Fetches {
     fn default() -> Self {
-        Self {
-            under_way: Mutex::default(),
-            slots: Semaphore::new(FETCHES_AT_ONCE).into(),
-            readers: Semaphore::new(READS_AT_ONCE).into(),
-            batched: AsyncMutex::default(),
-            configs: Mutex::default(),
-        }
+        let (under_way, batched, configs) = Default::default();
+        let [slots, readers] = [FETCHES_AT_ONCE, READS_AT_ONCE].map(|most| Semaphore::new(most).into());
+        Self { under_way, slots, readers, batched, configs }
     }
 }
 
 /// All who want one commit at the same time share a fetch, and its result.
-type Fetch = AsyncMutex<Option<Result<(), FactError>>>;
+type Fetch = AsyncMutex<Option<Fact<()>>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -102,34 +98,30 @@ impl Fetcher {
     pub(super) async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Source) -> T + Send + 'static,
-    ) -> Result<T, FactError> {
+    ) -> Fact<T> {
         let (permit, source) =
             (Arc::clone(&self.shared.readers).acquire_owned().await, self.mirror.source().clone());
         // The thread goes on if this future is dropped, so the permit is the thread's.
         Ok(spawn_blocking(move || (work(&source), permit).0).await?)
     }
 
-    pub(super) async fn tip(&self, branch: &Branch) -> Result<CommitId, FactError> {
+    pub(super) async fn tip(&self, branch: &Branch) -> Fact<CommitId> {
         let commit = branch.tip.ok_or_else(|| FactError::NoBranch(branch.name.clone()))?;
         self.own(Wanted { commit, reference: format!("refs/heads/{}", branch.name) }, Kind::Tip).await
     }
 
-    pub(super) async fn head(&self, pull: &Claimant) -> Result<CommitId, FactError> {
+    pub(super) async fn head(&self, pull: &Claimant) -> Fact<CommitId> {
         self.own(pull.wanted(), Kind::Head).await
     }
 
     /// The branch whose policy judges changes to `target`.
-    pub(super) async fn trusted_for<'b>(
-        &self,
-        default: &'b Branch,
-        target: &'b Branch,
-    ) -> Result<&'b Branch, FactError> {
+    pub(super) async fn trusted_for<'b>(&self, default: &'b Branch, target: &'b Branch) -> Fact<&'b Branch> {
         let is_listed =
             self.config(default).await?.is_some_and(|config| config.policy.branches.matches(&target.name));
         Ok(if is_listed { target } else { default })
     }
 
-    pub(super) async fn config(&self, trusted: &Branch) -> Result<TrustedConfig, FactError> {
+    pub(super) async fn config(&self, trusted: &Branch) -> Fact<TrustedConfig> {
         let cell = trusted.tip.map(|tip| self.shared.config_cell(tip)).unwrap_or_default();
         // Before any fetch, so that an idle repository needs no mirror.
         if let Some(config) = cell.get() {
@@ -143,7 +135,7 @@ impl Fetcher {
         cell.get_or_try_init(read).await.cloned()
     }
 
-    async fn own(&self, wanted: Wanted, kind: Kind) -> Result<CommitId, FactError> {
+    async fn own(&self, wanted: Wanted, kind: Kind) -> Fact<CommitId> {
         let commit = wanted.commit;
         if !self.present.lock().contains(&commit) {
             self.fetch(&self.mirror, wanted, kind, self.remote()).await?;
@@ -152,7 +144,7 @@ impl Fetcher {
         Ok(commit)
     }
 
-    async fn remote(&self) -> Result<Remote, FactError> {
+    async fn remote(&self) -> Fact<Remote> {
         Ok(self.parts.github.git_remote(&self.repo, &self.clone_url).await?)
     }
 
@@ -162,8 +154,8 @@ impl Fetcher {
         into: &Mirror,
         wanted: Wanted,
         kind: Kind,
-        remote: impl Future<Output = Result<Remote, FactError>>,
-    ) -> Result<(), FactError> {
+        remote: impl Future<Output = Fact<Remote>>,
+    ) -> Fact<()> {
         let commit = wanted.commit;
         let mut result = self.shared.join(into, commit).lock_owned().await;
         if let Some(result) = &*result {
@@ -187,7 +179,7 @@ impl Fetcher {
     }
 
     /// Saves each of many missing heads a fetch of its own. Returns whether any may have come.
-    async fn fetch_in_batches(&self) -> Result<bool, FactError> {
+    async fn fetch_in_batches(&self) -> Fact<bool> {
         if self.heads.len() < SMALLEST_BATCH {
             return Ok(false);
         }
@@ -197,16 +189,14 @@ impl Fetcher {
             (self.heads.iter().filter(|head| !before.contains(&head.commit)), self.mirror.clone());
         let mut missing: Vec<Wanted> = new.cloned().collect();
         if missing.len() >= SMALLEST_BATCH {
-            missing = self
-                .read(move |_| missing.into_iter().filter(|head| !mirror.has(head.commit)).collect())
-                .await?;
+            let lacking = move |_: &_| missing.into_iter().filter(|head| !mirror.has(head.commit)).collect();
+            missing = self.read(lacking).await?;
         }
         for batch in missing.chunks(LARGEST_BATCH).filter(|batch| batch.len() >= SMALLEST_BATCH) {
             let (remote, mirror, batch) = (self.remote().await?, self.mirror.clone(), batch.to_vec());
             // A failure is no head's verdict.
-            if let Err(why) =
-                spawn_blocking(move || mirror.fetch_together(&remote, &batch, LONGEST_BATCH)).await?
-            {
+            let fetched = spawn_blocking(move || mirror.fetch_together(&remote, &batch, LONGEST_BATCH));
+            if let Err(why) = fetched.await? {
                 tracing::info!(repository = self.repo.full_name, %why, "fetching heads one by one");
             }
         }

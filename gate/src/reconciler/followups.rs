@@ -7,11 +7,11 @@ use mergegate_git::GitError;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::error::{FactError, StepError};
+use super::error::{Fact, Result};
 use super::fetcher::Fetcher;
 use super::merges::Merges;
 use super::modes::BranchModes;
-use super::notices::Notices;
+use super::notices::{Notices, chase_overdue_tasks};
 use super::outcomes::{Outcomes, Tip};
 use super::subject::RepoView;
 use super::submodules::Trust;
@@ -72,11 +72,7 @@ impl Follower {
         }
     }
 
-    async fn follow_default_branch(
-        &mut self,
-        view: &RepoView,
-        fetcher: &Arc<Fetcher>,
-    ) -> Result<(), StepError> {
+    async fn follow_default_branch(&mut self, view: &RepoView, fetcher: &Arc<Fetcher>) -> Result<()> {
         let (parts, branch) = (&*fetcher.parts, &view.default_branch);
         if view.stop.is_some() {
             return Ok(());
@@ -86,31 +82,26 @@ impl Follower {
         let shadow = config.as_ref().is_some_and(|config| config.policy.shadow);
         BranchModes::load(&parts.store, view.repo.id).await?.learn(None, shadow).await?;
 
-        let warms = config
-            .iter()
-            .flat_map(|config| &config.policy.oracles)
-            .any(|oracle| !oracle.command.cache.is_empty());
+        let mut oracles = config.iter().flat_map(|config| &config.policy.oracles);
+        let warms = oracles.any(|oracle| !oracle.command.cache.is_empty());
         let has_work = warms || !parts.store.maturing(view.repo.id).await?.is_empty();
         if has_work && let Ok(commit) = fetcher.tip(branch).await {
             let (branch, trust) = (branch.name.clone(), Trust::of(view, false));
             self.outcomes.follow(Tip { branch, commit, warms, trust, fetcher: Arc::clone(fetcher) });
         }
-        match config.filter(|_| !shadow && parts.clock.since(self.chased_at) >= parts.sweep_interval / 2) {
-            Some(config) => {
-                self.chased_at = parts.clock.now();
-                Notices::chase_overdue_tasks(parts, &view.repo, &config).await
-            }
-            None => Ok(()),
-        }
+        let is_time = !shadow && parts.clock.since(self.chased_at) >= parts.sweep_interval / 2;
+        let Some(config) = config.filter(|_| is_time) else { return Ok(()) };
+        self.chased_at = parts.clock.now();
+        chase_overdue_tasks(parts, &view.repo, &config).await
     }
 }
 
-async fn remove_private_submodules(fetcher: &Fetcher) -> Result<(), FactError> {
+async fn remove_private_submodules(fetcher: &Fetcher) -> Fact<()> {
     let mirror = fetcher.mirror.clone();
     Ok(fetcher.read(move |_| mirror.remove_private_submodules()).await?.map_err(GitError::Io)?)
 }
 
-async fn close_claims(fetcher: &Fetcher, latest: &watch::Receiver<Latest>) -> Result<(), StepError> {
+async fn close_claims(fetcher: &Fetcher, latest: &watch::Receiver<Latest>) -> Result<()> {
     let (parts, repo) = (&fetcher.parts, &fetcher.repo);
     // The newest read decides, since a pull request may have been opened or reopened meanwhile.
     let is_open = |number: u64| latest.borrow().0.pulls.iter().any(|pull| pull.number == number);

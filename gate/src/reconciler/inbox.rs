@@ -49,18 +49,18 @@ pub(crate) enum Cue {
     Spoke(u64),
 }
 
-impl Mail {
-    pub(super) fn add(&mut self, repo: RepoRef, cue: Cue) {
-        (self.repo, self.wants_read) = (Some(repo), true);
-        match cue {
-            Cue::Changed => {}
-            Cue::Announced(state) => self.announced.extend([state]),
-            Cue::Spoke(pull) => self.spoken_on.extend([pull]),
-        }
-    }
-}
-
 impl Inbox {
+    pub(super) fn look_at(&self, repo: RepoRef, cue: Cue) {
+        self.post(|mail| {
+            (mail.repo, mail.wants_read) = (Some(repo), true);
+            match cue {
+                Cue::Changed => {}
+                Cue::Announced(state) => mail.announced.extend([state]),
+                Cue::Spoke(pull) => mail.spoken_on.extend([pull]),
+            }
+        });
+    }
+
     pub(super) fn post(&self, write: impl FnOnce(&mut Mail)) {
         write(&mut self.mail.lock());
         self.wake();

@@ -1,11 +1,13 @@
 //! Fetches all that the plans of one check read, so that planning needs no network.
 
+use std::sync::Arc;
+
 use mergegate_core::CommitId;
 use mergegate_git::Source;
 use mergegate_oracles::Request;
 use mergegate_policy::Context;
 
-use super::error::FactError;
+use super::error::Fact;
 use super::fetcher::{Fetcher, TrustedConfig};
 use super::subject::{Claimant, Group, Member, RepoView, Subject};
 use super::submodules::{Trust, fetch_submodules};
@@ -27,52 +29,41 @@ pub(super) struct MemberInputs {
     pub(super) earlier: Vec<Request>,
 }
 
-pub(super) async fn fetch_inputs(
-    fetcher: &Fetcher,
-    view: &RepoView,
-    subject: &Subject,
-) -> Result<Inputs, FactError> {
-    let fetching = Fetching { fetcher, view, subject };
-    let mut inputs = Inputs { members: Vec::new(), queued: Vec::new() };
-    for member in &subject.members {
-        inputs.members.push(fetching.member(member).await?);
-    }
-    if let Some(group) = &subject.group {
-        inputs.queued = fetching.group(group).await?;
-    }
-    Ok(inputs)
+/// Where one check's inputs come from.
+pub(super) struct Sources {
+    pub(super) fetcher: Arc<Fetcher>,
+    pub(super) view: Arc<RepoView>,
+    pub(super) subject: Arc<Subject>,
 }
 
-struct Fetching<'a> {
-    fetcher: &'a Fetcher,
-    view: &'a RepoView,
-    subject: &'a Subject,
-}
+impl Sources {
+    pub(super) async fn fetch(&self) -> Fact<Inputs> {
+        let mut inputs = Inputs { members: Vec::new(), queued: Vec::new() };
+        for member in &self.subject.members {
+            inputs.members.push(self.member(member).await?);
+        }
+        if let Some(group) = &self.subject.group {
+            inputs.queued = self.group(group).await?;
+        }
+        Ok(inputs)
+    }
 
-impl Fetching<'_> {
-    async fn member(&self, member: &Member) -> Result<MemberInputs, FactError> {
+    async fn member(&self, member: &Member) -> Fact<MemberInputs> {
         let trusted = self.fetcher.trusted_for(&self.subject.default_branch, &member.own.target).await?;
         let config = self.fetcher.config(trusted).await?;
         let request = self.with_submodules(&member.own).await?;
-        let counts_claims = config
-            .as_ref()
-            .is_some_and(|config| config.policy.rules.iter().any(|rule| rule.max_open_tasks.is_some()));
+        let mut rules = config.iter().flat_map(|config| &config.policy.rules);
         let mut earlier = Vec::new();
-        if counts_claims {
+        if rules.any(|rule| rule.max_open_tasks.is_some()) {
             for pull in member.earlier.iter() {
                 earlier.push(self.request(pull).await?);
             }
         }
-        Ok(MemberInputs {
-            member: member.clone(),
-            config,
-            trusted_branch: trusted.name.clone(),
-            request,
-            earlier,
-        })
+        let (member, trusted_branch) = (member.clone(), trusted.name.clone());
+        Ok(MemberInputs { member, config, trusted_branch, request, earlier })
     }
 
-    async fn group(&self, group: &Group) -> Result<Vec<(CommitId, MemberInputs)>, FactError> {
+    async fn group(&self, group: &Group) -> Fact<Vec<(CommitId, MemberInputs)>> {
         let Request { head, target, .. } = self.with_submodules(&group.own).await?;
         let entries = group.queue.iter().map(|(entry, _)| *entry).collect();
         let mut queued = Vec::new();
@@ -84,21 +75,15 @@ impl Fetching<'_> {
         Ok(queued)
     }
 
-    async fn with_submodules(&self, pull: &Claimant) -> Result<Request, FactError> {
-        let request = self.request(pull).await?;
-        fetch_submodules(
-            self.fetcher,
-            request.head,
-            Some(request.target),
-            Trust::of(self.view, pull.from_fork),
-        )
-        .await?;
+    async fn with_submodules(&self, pull: &Claimant) -> Fact<Request> {
+        let (request, trust) = (self.request(pull).await?, Trust::of(&self.view, pull.from_fork));
+        fetch_submodules(&self.fetcher, request.head, Some(request.target), trust).await?;
         Ok(request)
     }
 
     /// The tips come first, since the head shares their history.
-    async fn request(&self, pull: &Claimant) -> Result<Request, FactError> {
-        let fetcher = self.fetcher;
+    async fn request(&self, pull: &Claimant) -> Fact<Request> {
+        let fetcher = &self.fetcher;
         let trusted = fetcher.trusted_for(&self.subject.default_branch, &pull.target).await?;
         let (trusted, target) = (fetcher.tip(trusted).await?, fetcher.tip(&pull.target).await?);
         Ok(Request {

@@ -3,7 +3,6 @@
 //! A check goes through fetch, plan, run and publish. The driver carries out each [`Action`], and tells
 //! the [`State`] what came of it.
 
-mod action;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -14,9 +13,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub(super) use self::action::{Action, Step};
+pub(super) use self::state::{Action, Event, State, Step};
 use self::state::{ERROR_RETRIES, Judgement, Preparation, Progress, Stage};
-pub(super) use self::state::{Event, State};
 use super::subject::{RepoView, Subject};
 use super::work::Work;
 use crate::github::CheckKey;
@@ -92,12 +90,8 @@ fn steps_for(state: &State, snapshot: &Snapshot, subject: &Subject) -> Vec<Step>
     }
     // A stop needs no fact from git, so it waits for nothing that is under way.
     if let Some(stop) = &subject.stop {
-        return Vec::from_iter(take_up(
-            &Work::stopped(subject.key.head, stop).into(),
-            judgement,
-            subject,
-            row,
-        ));
+        let work = Work::stopped(subject.key.head, stop).into();
+        return Vec::from_iter(take_up(&work, judgement, subject, row));
     }
 
     let next = match preparation.map(|preparation| (&preparation.progress, *preparation.subject == *subject))

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::error::StepError;
+use mergegate_policy::Account;
+
+use super::error::Result;
 use super::modes::BranchModes;
 use super::parts::Parts;
 use super::subject::{Branch, RepoView};
 use crate::check::{SHADOW_CHECK, check_name};
-use crate::github::{CheckKey, MergedPull, RepoRef};
+use crate::github::{CheckKey, MergedPull, RepoRef, Review};
 use crate::ledger::Merged;
 
 /// GitHub's list can show a merge later than a newer one, and its clock is not the gate's.
@@ -19,14 +21,13 @@ const OVERLAP: Duration = Duration::from_secs(10 * 60);
 pub(super) struct Merges(Option<(Branch, BTreeSet<u64>)>);
 
 impl Merges {
-    pub(super) async fn record(&mut self, parts: &Parts, view: &RepoView) -> Result<(), StepError> {
+    pub(super) async fn record(&mut self, parts: &Parts, view: &RepoView) -> Result<()> {
         let repo = &view.repo;
         let open: BTreeSet<u64> = view.pulls.iter().map(|pull| pull.number).collect();
-        if self
-            .0
-            .as_ref()
-            .is_none_or(|(branch, were_open)| *branch != view.default_branch || !were_open.is_subset(&open))
-        {
+        let may_have_merged = |(branch, were_open): &(Branch, BTreeSet<u64>)| {
+            *branch != view.default_branch || !were_open.is_subset(&open)
+        };
+        if self.0.as_ref().is_none_or(may_have_merged) {
             let (first_seen, read_to) = parts.store.merges_read(repo.id).await?;
             let merged =
                 parts.github.merged_pulls(repo, read_to.checked_sub(OVERLAP).unwrap_or_default()).await?;
@@ -44,13 +45,7 @@ impl Merges {
     }
 }
 
-async fn enter(
-    parts: &Parts,
-    repo: &RepoRef,
-    default_branch: &str,
-
-    merged: MergedPull,
-) -> Result<(), StepError> {
+async fn enter(parts: &Parts, repo: &RepoRef, default_branch: &str, merged: MergedPull) -> Result<()> {
     let MergedPull { pull, commit, merged_at, merged_by } = merged;
     let modes = BranchModes::load(&parts.store, repo.id).await?;
     let real = CheckKey { head: pull.head, name: check_name(&pull.target, default_branch) };
@@ -67,17 +62,12 @@ async fn enter(
         run = None;
     }
     let reviews = parts.github.reviews(repo, pull.number).await?;
+    let approves_head = |review: &Review| review.approves && review.commit == Some(pull.head);
+    let is_another_person = |who: &Account| !who.is_bot && !who.is(&pull.author);
     let merged = Merged {
         pull: pull.number,
-        reviewed: reviews.iter().any(|review| {
-            review.approves
-                && review.commit == Some(pull.head)
-                && !review.author.is_bot
-                && !review.author.is(&pull.author)
-        }),
-        shadow: run
-            .as_ref()
-            .map_or_else(|| modes.is_shadow(&pull.target), |run| run.about.check == SHADOW_CHECK),
+        reviewed: reviews.iter().any(|review| approves_head(review) && is_another_person(&review.author)),
+        shadow: run.as_ref().map_or(modes.is_shadow(&pull.target), |run| run.about.check == SHADOW_CHECK),
         verdict: run.as_ref().map(|run| run.record.verdict),
         run: run.map(|run| run.id),
         head: pull.head,

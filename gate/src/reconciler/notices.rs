@@ -7,7 +7,7 @@ use mergegate_core::Digest;
 use mergegate_core::markdown::{code, inline};
 use mergegate_policy::RepoConfig;
 
-use super::error::StepError;
+use super::error::Result;
 use super::parts::Parts;
 use super::subject::RepoView;
 use crate::board::read_board;
@@ -25,17 +25,12 @@ pub(super) struct Notices {
 }
 
 impl Notices {
-    pub(super) async fn answer_refused_commands(
-        &mut self,
-        parts: &Parts,
-        view: &RepoView,
-    ) -> Result<(), StepError> {
+    pub(super) async fn answer_refused_commands(&mut self, parts: &Parts, view: &RepoView) -> Result<()> {
         let (repo, now, mut outcome) = (&view.repo, parts.clock.now(), Ok(()));
         self.answered_at.retain(|at| now.duration_since(*at).as_hours() < 1);
         let enforced = view.subjects.values().filter(|subject| !subject.is_shadow());
-        for member in
-            enforced.flat_map(|subject| &subject.members).filter(|member| !member.hearing.signals.is_empty())
-        {
+        let members = enforced.flat_map(|subject| &subject.members);
+        for member in members.filter(|member| !member.hearing.signals.is_empty()) {
             let pull = member.own.number;
             let decisions = parts.store.decisions_on(repo.id, pull, member.own.head).await?;
             let mut refusals_of: BTreeMap<&str, usize> = BTreeMap::new();
@@ -46,48 +41,30 @@ impl Notices {
                 if is_allowed && !parts.store.has_notice(repo.id, refusal.source.clone()).await? {
                     self.answered_at.push(now);
                     let what = if refusal.via == Via::Review { "review" } else { "command" };
-                    let text = format!(
-                        "The {what} from {} was refused: {}.",
-                        code(&refusal.who),
-                        inline(&refusal.why)
-                    );
-                    outcome =
-                        outcome.and(post_once(parts, repo, Thread::Pull(pull), &refusal.source, &text).await);
+                    let (who, why) = (code(&refusal.who), inline(&refusal.why));
+                    let text = format!("The {what} from {who} was refused: {why}.");
+                    let posted = post_once(parts, repo, Thread::Pull(pull), &refusal.source, &text).await;
+                    outcome = outcome.and(posted);
                 }
             }
         }
         outcome
     }
+}
 
-    pub(super) async fn chase_overdue_tasks(
-        parts: &Parts,
-        repo: &RepoRef,
-        config: &RepoConfig,
-    ) -> Result<(), StepError> {
-        let mut outcome = Ok(());
-        for task in read_board(&parts.store, repo.id, config, parts.clock.now()).await? {
-            let (true, Some(issue), Some(due)) = (task.overdue, task.issue, task.due) else { continue };
-            let text = format!(
-                "The task {} was due on {due}, and is not verified yet: it is {}.",
-                code(&task.id),
-                task.state
-            );
-            outcome = outcome.and(
-                post_once(parts, repo, Thread::Issue(issue), &format!("due {} {due}", task.id), &text).await,
-            );
-        }
-        outcome
+pub(super) async fn chase_overdue_tasks(parts: &Parts, repo: &RepoRef, config: &RepoConfig) -> Result<()> {
+    let mut outcome = Ok(());
+    for task in read_board(&parts.store, repo.id, config, parts.clock.now()).await? {
+        let (true, Some(issue), Some(due)) = (task.overdue, task.issue, task.due) else { continue };
+        let (key, id, state) = (format!("due {} {due}", task.id), code(&task.id), task.state);
+        let text = format!("The task {id} was due on {due}, and is not verified yet: it is {state}.");
+        outcome = outcome.and(post_once(parts, repo, Thread::Issue(issue), &key, &text).await);
     }
+    outcome
 }
 
 /// A hidden mark in the comment tells, after a crash or a lost answer, that it is there already.
-async fn post_once(
-    parts: &Parts,
-    repo: &RepoRef,
-    thread: Thread,
-    key: &str,
-    text: &str,
-) -> Result<(), StepError> {
+async fn post_once(parts: &Parts, repo: &RepoRef, thread: Thread, key: &str, text: &str) -> Result<()> {
     if parts.store.has_notice(repo.id, key.to_owned()).await? {
         return Ok(());
     }

@@ -9,11 +9,11 @@ use mergegate_oracles::{PrepareError, Record, try_tip};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::error::Result;
 use super::fetcher::Fetcher;
-use super::parts::Parts;
 use super::submodules::{Trust, fetch_submodules};
 use crate::ledger::{Matured, Outcome};
-use crate::store::{Maturing, StoreError};
+use crate::store::Maturing;
 
 const MOST_ERRORS: u32 = 3;
 
@@ -36,14 +36,14 @@ impl Outcomes {
         if self.0.as_ref().is_some_and(|(tips, _)| tips.send(tip.clone()).is_ok()) {
             return;
         }
-        let (parts, repository_id) = (Arc::clone(&tip.fetcher.parts), tip.fetcher.repo.id);
-        let (mut follower, (sender, mut tips)) =
-            (Follower { parts, repository_id, searched: None }, watch::channel(tip));
+        let (sender, mut tips) = watch::channel(tip);
         let task = tokio::spawn(async move {
+            let mut searched = None;
             loop {
                 let tip = tips.borrow_and_update().clone();
-                if let Err(error) = follower.mature_all(tip).await {
-                    tracing::warn!(%error, "could not record the outcome of a merge");
+                match tip.mature_all(searched == Some(tip.commit)).await {
+                    Ok(()) => searched = Some(tip.commit),
+                    Err(error) => tracing::warn!(%error, "could not record the outcome of a merge"),
                 }
                 if tips.changed().await.is_err() {
                     return;
@@ -54,43 +54,28 @@ impl Outcomes {
     }
 }
 
-struct Follower {
-    parts: Arc<Parts>,
-    repository_id: u64,
-    /// The last tip that was searched for reverts.
-    searched: Option<CommitId>,
-}
-
-impl Follower {
-    async fn mature_all(&mut self, tip: Tip) -> Result<(), StoreError> {
-        for maturing in self.parts.store.maturing(self.repository_id).await? {
-            let is_due = maturing
-                .merged
-                .merged_at
-                .checked_add(self.parts.matures_after)
-                .is_ok_and(|due| due <= self.parts.clock.now());
-            let is_untested = maturing.broke_base.is_none() && maturing.errors < MOST_ERRORS;
-            if is_due || is_untested || self.searched != Some(tip.commit) {
-                self.mature(maturing, &tip, is_untested, is_due).await?;
-            }
+impl Tip {
+    /// `was_searched` says whether this tip has been searched for reverts before.
+    async fn mature_all(&self, was_searched: bool) -> Result<()> {
+        let Fetcher { parts, repo, .. } = &*self.fetcher;
+        for maturing in parts.store.maturing(repo.id).await? {
+            let due = maturing.merged.merged_at.checked_add(parts.matures_after);
+            self.mature(maturing, due.is_ok_and(|due| due <= parts.clock.now()), was_searched).await?;
         }
-        if tip.warms && self.searched != Some(tip.commit) {
+        if self.warms && !was_searched {
             // A tip that fails leaves the folders of the last one that passed.
-            let _ = self.run_oracles(&tip, tip.commit).await;
+            let _ = self.run_oracles(self.commit).await;
         }
-        self.searched = Some(tip.commit);
         Ok(())
     }
 
-    async fn mature(
-        &self,
-        mut maturing: Maturing,
-        tip: &Tip,
-        is_untested: bool,
-        is_due: bool,
-    ) -> Result<(), StoreError> {
-        let (merged, newest) = (maturing.merged.clone(), tip.commit);
-        let found = tip.fetcher.read(move |source| {
+    async fn mature(&self, mut maturing: Maturing, is_due: bool, was_searched: bool) -> Result<()> {
+        let is_untested = maturing.broke_base.is_none() && maturing.errors < MOST_ERRORS;
+        if was_searched && !is_due && !is_untested {
+            return Ok(());
+        }
+        let (merged, newest) = (maturing.merged.clone(), self.commit);
+        let found = self.fetcher.read(move |source| {
             let commit = merged.commit.filter(|commit| source.has_landed(*commit, newest))?;
             let landing = Landing::of(source, commit, merged.head).ok()?;
             Some((landing.is_reverted_at(newest).ok()?, landing))
@@ -98,11 +83,11 @@ impl Follower {
         // The tip may be older than the merge, or the branch may have been rewritten.
         let Ok(Some((is_reverted, landing))) = found.await else {
             // A tip that was read just before the merge must not end it.
-            let is_lost = is_due && self.searched == Some(tip.commit);
+            let is_lost = is_due && was_searched;
             return if is_lost { self.end(maturing, Some(Outcome::Untested)).await } else { Ok(()) };
         };
         if is_untested {
-            let broken = self.broken_oracles(tip, &landing).await;
+            let broken = self.broken_oracles(&landing).await;
             maturing.broke_base = broken.as_ref().map(|rules| !rules.is_empty());
             maturing.errors += u32::from(broken.is_none());
             let outcome = broken.filter(|rules| !rules.is_empty()).map(|rules| (Outcome::BrokeBase, rules));
@@ -118,21 +103,21 @@ impl Follower {
     }
 
     /// `None` if a submodule cannot be fetched.
-    async fn run_oracles(&self, tip: &Tip, commit: CommitId) -> Option<Result<Record, PrepareError>> {
-        fetch_submodules(&tip.fetcher, commit, None, tip.trust).await.ok()?;
-        Some(try_tip(tip.fetcher.mirror.source(), &tip.branch, commit, &*self.parts.executor).await)
+    async fn run_oracles(&self, commit: CommitId) -> Option<Result<Record, PrepareError>> {
+        fetch_submodules(&self.fetcher, commit, None, self.trust).await.ok()?;
+        Some(try_tip(self.fetcher.mirror.source(), &self.branch, commit, &*self.fetcher.parts.executor).await)
     }
 
     /// Those that fail after the merge and did not before it. `None` if that cannot be established.
-    async fn broken_oracles(&self, tip: &Tip, landing: &Landing) -> Option<Vec<RuleId>> {
+    async fn broken_oracles(&self, landing: &Landing) -> Option<Vec<RuleId>> {
         let failing = |record: &Record| -> Option<Vec<RuleId>> {
             let failed =
                 record.results.iter().filter(|result| result.status == Status::Fail && !result.flaky);
             (record.verdict != Status::Error).then(|| failed.map(|result| result.rule.clone()).collect())
         };
-        let mut broken = failing(&self.run_oracles(tip, landing.after).await?.ok()?)?;
+        let mut broken = failing(&self.run_oracles(landing.after).await?.ok()?)?;
         if !broken.is_empty() {
-            let before = match self.run_oracles(tip, landing.before).await? {
+            let before = match self.run_oracles(landing.before).await? {
                 Err(PrepareError::NoPolicy { .. } | PrepareError::InvalidPolicy { .. }) => Vec::new(),
                 before => failing(&before.ok()?)?,
             };
@@ -141,18 +126,15 @@ impl Follower {
         Some(broken)
     }
 
-    async fn note(
-        &self,
-        maturing: &Maturing,
-        outcome: Option<(Outcome, Vec<RuleId>)>,
-    ) -> Result<(), StoreError> {
+    async fn note(&self, maturing: &Maturing, outcome: Option<(Outcome, Vec<RuleId>)>) -> Result<()> {
         let (pull, commit) = (maturing.merged.pull, maturing.merged.commit);
         let matured = outcome.map(|(outcome, rules)| Matured { pull, commit, outcome, rules });
-        self.parts.store.mature(self.repository_id, maturing.clone(), matured, self.parts.clock.now()).await
+        let Fetcher { parts, repo, .. } = &*self.fetcher;
+        Ok(parts.store.mature(repo.id, maturing.clone(), matured, parts.clock.now()).await?)
     }
 
-    async fn end(&self, maturing: Maturing, outcome: Option<Outcome>) -> Result<(), StoreError> {
+    async fn end(&self, maturing: Maturing, outcome: Option<Outcome>) -> Result<()> {
         self.note(&maturing, outcome.map(|outcome| (outcome, Vec::new()))).await?;
-        self.parts.store.end_maturing(self.repository_id, maturing.merged.pull).await
+        Ok(self.fetcher.parts.store.end_maturing(self.fetcher.repo.id, maturing.merged.pull).await?)
     }
 }

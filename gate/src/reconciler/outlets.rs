@@ -14,7 +14,7 @@ const NOTIFICATIONS_KEPT: usize = 1024;
 
 pub(crate) struct Outlets {
     pub(crate) metrics: Metrics,
-    notifications: broadcast::Sender<Notification>,
+    pub(super) notifications: broadcast::Sender<Notification>,
     /// By repository.
     standings: Mutex<HashMap<u64, Arc<RepoStatus>>>,
     watches: Mutex<Vec<Weak<Watch>>>,
@@ -22,20 +22,12 @@ pub(crate) struct Outlets {
 
 impl Default for Outlets {
     fn default() -> Self {
-        Self {
-            metrics: Metrics::default(),
-            notifications: broadcast::Sender::new(NOTIFICATIONS_KEPT),
-            standings: Mutex::default(),
-            watches: Mutex::default(),
-        }
+        let (metrics, standings, watches) = Default::default();
+        Self { metrics, notifications: broadcast::Sender::new(NOTIFICATIONS_KEPT), standings, watches }
     }
 }
 
 impl Outlets {
-    pub(super) fn listen(&self) -> broadcast::Receiver<Notification> {
-        self.notifications.subscribe()
-    }
-
     pub(crate) fn tell(&self, notification: Notification) {
         if let Notification::Status(standing) = &notification {
             self.standings.lock().insert(standing.repo.id, Arc::clone(standing));

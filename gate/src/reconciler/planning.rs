@@ -7,22 +7,22 @@ use mergegate_git::Source;
 use mergegate_oracles::{
     PrepareError, Prepared, Queued, Request, Verdict, claims_of, prepare, prepare_group,
 };
-use mergegate_policy::{Context, HeldItem, POLICY_FILE};
+use mergegate_policy::{Context, POLICY_FILE};
 
-use super::error::FactError;
+use super::error::{Fact, FactError};
 use super::inputs::{Inputs, MemberInputs};
 use super::subject::{Group, Subject};
 use super::work::{GroupWork, Mode, Part, Work};
 use crate::hearing::may_approve;
 use crate::store::PullClaims;
 
-pub(super) fn plan(source: &Source, subject: &Subject, inputs: &Inputs) -> Result<Work, FactError> {
+pub(super) fn plan(source: &Source, subject: &Subject, inputs: &Inputs) -> Fact<Work> {
     let parts = inputs.members.iter().map(|member| plan_member(source, member)).collect::<Result<_, _>>()?;
     let group = subject.group.as_ref().map(|group| plan_group(source, group, &inputs.queued)).transpose()?;
     Ok(Work::planned(parts, group))
 }
 
-fn plan_member(source: &Source, inputs: &MemberInputs) -> Result<Part, FactError> {
+fn plan_member(source: &Source, inputs: &MemberInputs) -> Fact<Part> {
     let MemberInputs { member, config, trusted_branch, .. } = inputs;
     let (hearing, policy) = (&member.hearing, config.as_ref().map(|config| &config.policy));
     let ruling = hearing.rule(policy);
@@ -62,11 +62,7 @@ fn plan_member(source: &Source, inputs: &MemberInputs) -> Result<Part, FactError
     })
 }
 
-fn plan_group(
-    source: &Source,
-    group: &Group,
-    queue: &[(CommitId, MemberInputs)],
-) -> Result<GroupWork, FactError> {
+fn plan_group(source: &Source, group: &Group, queue: &[(CommitId, MemberInputs)]) -> Fact<GroupWork> {
     let members: Vec<Part> =
         queue.iter().map(|(_, member)| plan_member(source, member)).collect::<Result<_, _>>()?;
     let last = members.last().ok_or(FactError::EmptyGroup)?;
@@ -93,28 +89,19 @@ fn plan_group(
 
 fn blocked_by(error: PrepareError, request: &Request) -> Arc<Verdict> {
     let branch = &request.context.trusted_branch;
-    let hold = |trouble: String, details: &[String], remedy: Option<Box<HeldItem>>, advice: &str| {
-        let advice = if remedy.is_some() {
-            "an admin can approve this change, which brings a valid one"
-        } else {
-            advice
-        };
-        let cause = Cause::NoValidPolicy(format!("{trouble}; {advice}"));
-        Verdict::hold(request.head, RuleId::POLICY, &cause, details, remedy.as_deref())
+    let (trouble, details, remedy, advice) = match error {
+        PrepareError::NoPolicy { remedy, .. } => {
+            let advice = "write one with `mergegate init`, and open a pull request for it";
+            (format!("`{branch}` has no `{POLICY_FILE}`"), None, remedy, advice)
+        }
+        PrepareError::InvalidPolicy { problems, remedy } => {
+            let advice = "open a pull request that mends it";
+            (format!("the policy on `{branch}` is not valid"), Some(problems.to_string()), remedy, advice)
+        }
+        PrepareError::Git(error) => return Verdict::of_git_error(request.head, &error).into(),
     };
-    Arc::new(match error {
-        PrepareError::NoPolicy { remedy, .. } => hold(
-            format!("`{branch}` has no `{POLICY_FILE}`"),
-            &[],
-            remedy,
-            "write one with `mergegate init`, and open a pull request for it",
-        ),
-        PrepareError::InvalidPolicy { problems, remedy } => hold(
-            format!("the policy on `{branch}` is not valid"),
-            &[problems.to_string()],
-            remedy,
-            "open a pull request that mends it",
-        ),
-        PrepareError::Git(error) => Verdict::of_git_error(request.head, &error),
-    })
+    let by_an_admin = "an admin can approve this change, which brings a valid one";
+    let cause =
+        Cause::NoValidPolicy(format!("{trouble}; {}", if remedy.is_some() { by_an_admin } else { advice }));
+    Verdict::hold(request.head, RuleId::POLICY, &cause, details.as_slice(), remedy.as_deref()).into()
 }

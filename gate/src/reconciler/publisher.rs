@@ -9,7 +9,7 @@ use mergegate_oracles::{About, SavedRun, Watch, Watched, save_run};
 use tracing::Span;
 
 use super::check_runs::CheckRuns;
-use super::error::StepError;
+use super::error::{Result, StepError};
 use super::machine::{Snapshot, State};
 use super::outlets::Outlets;
 use super::parts::Parts;
@@ -44,25 +44,20 @@ struct OpenRun {
 
 impl Publisher {
     pub(super) fn new(parts: &Arc<Parts>, outlets: &Arc<Outlets>) -> Self {
-        Self {
-            parts: Arc::clone(parts),
-            outlets: Arc::clone(outlets),
-            open: BTreeMap::new(),
-            published: BTreeMap::new(),
-            unrecorded: BTreeMap::new(),
-        }
+        let (open, published, unrecorded) = Default::default();
+        Self { parts: Arc::clone(parts), outlets: Arc::clone(outlets), open, published, unrecorded }
     }
 
     fn checks<'a>(&'a self, repo: &'a RepoRef) -> CheckRuns<'a> {
         CheckRuns { parts: &self.parts, repo }
     }
 
-    pub(super) async fn rows(&self, view: &RepoView) -> Result<BTreeMap<CheckKey, CheckRow>, StepError> {
+    pub(super) async fn rows(&self, view: &RepoView) -> Result<BTreeMap<CheckKey, CheckRow>> {
         let rows = self.parts.store.checks(view.repo.id, view.subjects.keys().cloned().collect()).await?;
         Ok(rows.into_iter().map(|row| (row.key.clone(), self.corrected(view, row))).collect())
     }
 
-    pub(super) async fn row(&self, view: &RepoView, key: &CheckKey) -> Result<Option<CheckRow>, StepError> {
+    pub(super) async fn row(&self, view: &RepoView, key: &CheckKey) -> Result<Option<CheckRow>> {
         Ok(self.checks(&view.repo).row(key).await?.map(|row| self.corrected(view, row)))
     }
 
@@ -72,7 +67,7 @@ impl Publisher {
     }
 
     /// Makes sure that the subject's newest run is unfinished, and shown as under way.
-    pub(super) async fn open(&mut self, view: &RepoView, subject: &Subject) -> Result<Arc<Watch>, StepError> {
+    pub(super) async fn open(&mut self, view: &RepoView, subject: &Subject) -> Result<Arc<Watch>> {
         let (key, checks) = (&subject.key, CheckRuns { parts: &self.parts, repo: &view.repo });
         self.published.remove(key);
         let opened = checks.open(subject).await;
@@ -98,10 +93,8 @@ impl Publisher {
         let watch = Arc::new(Watch::new(Watched { id, head: key.head, url, about }));
         self.outlets.show(&watch);
         let (step, queued_at) = (watch.step("fetch"), self.parts.clock.now());
-        self.open.insert(
-            key.clone(),
-            OpenRun { watch: Arc::clone(&watch), step, queued_at, was_private: view.private },
-        );
+        let open = OpenRun { watch: Arc::clone(&watch), step, queued_at, was_private: view.private };
+        self.open.insert(key.clone(), open);
         Ok(watch)
     }
 
@@ -125,7 +118,7 @@ impl Publisher {
         subject: &Subject,
         basis: Digest,
         decided: &Decided,
-    ) -> Result<Arc<SavedRun>, StepError> {
+    ) -> Result<Arc<SavedRun>> {
         let (key, repo, open) = (&subject.key, &view.repo, self.open.get(&subject.key));
         // This verdict replaces what is held on the head, so one against an earlier target cannot stand again.
         let wanted = view.subjects.keys().filter(|other| other.head == key.head).map(|other| &*other.name);
@@ -136,11 +129,8 @@ impl Publisher {
             Some(open) => open.was_private,
             None => self.parts.mirror(repo).has_private_submodules(),
         });
-        let about = About {
-            request: decided.request.clone(),
-            private_submodules,
-            ..self.about(view, subject, decided.pull)
-        };
+        let request = decided.request.clone();
+        let about = About { request, private_submodules, ..self.about(view, subject, decided.pull) };
         let publishing = open.map(|open| open.watch.step("publish"));
         let completed = self.checks(repo).complete(subject, decided, basis, about).await;
         if let Some(span) = publishing.filter(|_| completed.is_err()) {
@@ -166,12 +156,12 @@ impl Publisher {
         Ok(run)
     }
 
-    pub(super) async fn cancel(&self, view: &RepoView, row: &CheckRow) -> Result<(), StepError> {
+    pub(super) async fn cancel(&self, view: &RepoView, row: &CheckRow) -> Result<()> {
         self.checks(&view.repo).cancel(row.clone(), CheckWrite::cancelled()).await
     }
 
     /// Ends a real check, now that the policy is in shadow mode.
-    pub(super) async fn retire(&self, view: &RepoView, subject: &Subject) -> Result<(), StepError> {
+    pub(super) async fn retire(&self, view: &RepoView, subject: &Subject) -> Result<()> {
         let checks = self.checks(&view.repo);
         checks.cancel(checks.open(subject).await?, CheckWrite::retired()).await
     }
@@ -202,7 +192,7 @@ impl Publisher {
     }
 
     /// Tells whoever listens which verdict stands on each open pull request.
-    pub(super) async fn tell_status(&mut self, snapshot: &Snapshot, state: &State) -> Result<(), StepError> {
+    pub(super) async fn tell_status(&mut self, snapshot: &Snapshot, state: &State) -> Result<()> {
         let (view, mut pulls) = (&snapshot.view, Vec::new());
         for (key, subject) in &view.subjects {
             let stands = state.is_published(key)
@@ -227,11 +217,8 @@ impl Publisher {
         }
         pulls.sort_by_key(|pull| pull.number);
         let source = self.parts.mirror(&view.repo).source().clone();
-        self.outlets.tell(Notification::Status(Arc::new(RepoStatus {
-            repo: view.repo.clone(),
-            source,
-            pulls,
-        })));
+        let status = RepoStatus { repo: view.repo.clone(), source, pulls };
+        self.outlets.tell(Notification::Status(status.into()));
         Ok(())
     }
 }

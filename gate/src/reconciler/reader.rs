@@ -8,7 +8,7 @@ use mergegate_core::CommitId;
 
 use super::bodies::Bodies;
 use super::conversation::Conversations;
-use super::error::StepError;
+use super::error::Result;
 use super::fetcher::{Fetcher, Fetches};
 use super::modes::{BranchModes, PlannedModes};
 use super::parts::Parts;
@@ -29,7 +29,7 @@ impl Reader {
         parts: &Arc<Parts>,
         mut repo: RepoRef,
         fetches: &Arc<Fetches>,
-    ) -> Result<RepoView, StepError> {
+    ) -> Result<RepoView> {
         let (github, store) = (&parts.github, &parts.store);
         let repository = github.repository(&repo).await?;
         repo.full_name = repository.full_name;
@@ -102,7 +102,7 @@ impl Reader {
         repo: &RepoRef,
         pulls: &[Pull],
         branch: impl Fn(&str) -> Branch,
-    ) -> Result<Vec<Member>, StepError> {
+    ) -> Result<Vec<Member>> {
         let mut by_author: BTreeMap<&str, Vec<&Pull>> = BTreeMap::new();
         pulls.iter().for_each(|pull| by_author.entry(&pull.author.login).or_default().push(pull));
         let claimant = |pull: &&Pull| Claimant {
@@ -135,9 +135,8 @@ impl Reader {
 /// An entry whose pull request is not open gets no check.
 fn groups_of(entries: &[MergeGroup], members: &[Member]) -> Vec<Group> {
     let member_of = |entry: &MergeGroup| {
-        members
-            .iter()
-            .find(|member| member.own.number == entry.pull && member.own.target.name == entry.target)
+        let mut of_target = members.iter().filter(|member| member.own.target.name == entry.target);
+        of_target.find(|member| member.own.number == entry.pull)
     };
     let group = |entry: &MergeGroup| {
         let (head, reference) = (entry.head, entry.reference.clone());

@@ -9,7 +9,7 @@ use mergegate_git::{GitError, Pin, Remote, Source, Wanted, declared_urls, missin
 use mergegate_oracles::base_of;
 use url::Url;
 
-use super::error::FactError;
+use super::error::{Fact, FactError};
 use super::fetcher::{Fetcher, Kind};
 use super::subject::RepoView;
 use crate::github::is_full_name;
@@ -41,7 +41,7 @@ pub(super) async fn fetch_submodules(
     head: CommitId,
     tip: Option<CommitId>,
     trust: Trust,
-) -> Result<(), FactError> {
+) -> Fact<()> {
     let (clock, name_of) = (&fetcher.parts.clock, |url: &str| full_name(&fetcher.clone_url, url));
     let (mut tried, deadline) = (BTreeSet::new(), clock.after(TIME_FOR_ALL));
     for _ in 0..MOST_ROUNDS {
@@ -70,12 +70,7 @@ pub(super) async fn fetch_submodules(
     Ok(())
 }
 
-async fn fetch_submodule(
-    fetcher: &Fetcher,
-    pin: Pin,
-    name: &str,
-    may_be_private: bool,
-) -> Result<(), FactError> {
+async fn fetch_submodule(fetcher: &Fetcher, pin: Pin, name: &str, may_be_private: bool) -> Fact<()> {
     let (github, store) = (&fetcher.parts.github, fetcher.mirror.submodule(&pin.url));
     let installed = github.repositories(fetcher.repo.installation).await?;
     let mut is_private = false;
@@ -91,21 +86,16 @@ async fn fetch_submodule(
             github.git_remote(&repo, &found.clone_url).await?
         }
         None => {
-            let Ok(url) = Url::parse(&fetcher.clone_url).and_then(|own| own.join(&format!("../{name}.git")))
-            else {
-                return Ok(());
-            };
+            let url = Url::parse(&fetcher.clone_url).and_then(|own| own.join(&format!("../{name}.git")));
+            let Ok(url) = url else { return Ok(()) };
             Remote { url: url.into(), user: String::new(), password: String::new() }
         }
     };
     let (is_anonymous, wanted) =
         (remote.password.is_empty(), Wanted { commit: pin.commit, reference: "HEAD".into() });
+    let is_refusal = |error: &GitError| matches!(error, GitError::Fetch { is_refusal: true, .. });
     match fetcher.fetch(&store, wanted, Kind::Submodule { is_private }, async { Ok(remote) }).await {
-        Err(FactError::Git(error))
-            if is_anonymous && matches!(*error, GitError::Fetch { is_refusal: true, .. }) =>
-        {
-            Ok(())
-        }
+        Err(FactError::Git(error)) if is_anonymous && is_refusal(&error) => Ok(()),
         fetched => fetched,
     }
 }
@@ -115,11 +105,8 @@ fn pins_around(source: &Source, head: CommitId, tip: Option<CommitId>) -> BTreeM
     let base = tip.and_then(|tip| base_of(source, head, tip).ok());
     let landed: BTreeSet<CommitId> = tip.into_iter().chain(base).collect();
     let commits = [(head, true)].into_iter().chain(landed.into_iter().map(|commit| (commit, false)));
-    commits
-        .flat_map(|(commit, is_head)| {
-            missing_pins(source, commit).unwrap_or_default().into_iter().map(move |pin| (pin, is_head))
-        })
-        .collect()
+    let pins = |commit| missing_pins(source, commit).unwrap_or_default().into_iter();
+    commits.flat_map(|(commit, is_head)| pins(commit).map(move |pin| (pin, is_head))).collect()
 }
 
 /// `None` unless `url` names a repository on the host of `clone_url`.
@@ -130,9 +117,8 @@ fn full_name(clone_url: &str, url: &str) -> Option<String> {
         Some((host, path)) if !url.contains("://") => Url::parse(&format!("ssh://{host}/{path}")),
         _ => Url::parse(url),
     };
-    let named = named
-        .ok()
-        .filter(|named| named.host_str().map(str::to_ascii_lowercase).as_deref() == own.host_str())?;
+    let named =
+        named.ok().filter(|it| it.host_str().map(str::to_ascii_lowercase).as_deref() == own.host_str())?;
     let is_another_server = named.scheme().starts_with("http") && named.port() != own.port();
     let name = named.path().trim_matches('/').trim_end_matches(".git");
     (is_full_name(name) && !is_another_server).then(|| name.to_owned())

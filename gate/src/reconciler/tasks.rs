@@ -6,17 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use mergegate_git::GitError;
 use mergegate_oracles::{Event as JobEvent, Executor, Memo, Watch, traceparent_of};
+use tokio::sync::oneshot;
 use tokio::sync::oneshot::error::TryRecvError;
-use tokio::sync::oneshot::{self};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::error::FactError;
-use super::fetcher::Fetcher;
+use super::error::{Fact, FactError};
 use super::inbox::Inbox;
-use super::inputs::{Inputs, fetch_inputs};
+use super::inputs::{Inputs, Sources};
 use super::machine::{Event, State};
 use super::planning::plan;
-use super::subject::{RepoView, Subject};
 use super::work::{Decided, Work};
 use crate::github::CheckKey;
 
@@ -40,24 +38,18 @@ impl Tasks {
         Self { inbox, executor, preparing: BTreeMap::new(), running: BTreeMap::new(), memos: BTreeMap::new() }
     }
 
-    pub(super) fn fetch(&mut self, fetcher: Arc<Fetcher>, view: Arc<RepoView>, subject: Arc<Subject>) {
-        let key = subject.key.clone();
-        let task = self.spawn(async move { Event::Fetched(fetch_inputs(&fetcher, &view, &subject).await) });
+    pub(super) fn fetch(&mut self, sources: Sources) {
+        let key = sources.subject.key.clone();
+        let task = self.spawn(async move { Event::Fetched(sources.fetch().await) });
         self.preparing.insert(key, task);
     }
 
-    pub(super) fn plan(
-        &mut self,
-        fetcher: Arc<Fetcher>,
-        view: &RepoView,
-        subject: Arc<Subject>,
-        inputs: Arc<Result<Inputs, FactError>>,
-    ) {
-        let (key, head, is_public, mirror) =
-            (subject.key.clone(), subject.key.head, !view.private, fetcher.mirror.clone());
+    pub(super) fn plan(&mut self, sources: Sources, inputs: Arc<Fact<Inputs>>) {
+        let Sources { fetcher, view, subject } = sources;
+        let (key, head, mirror) = (subject.key.clone(), subject.key.head, fetcher.mirror.clone());
         let task = self.spawn(async move {
             let planned = fetcher.read(move |source| {
-                if is_public {
+                if !view.private {
                     mirror.remove_private_submodules().map_err(GitError::Io)?;
                 }
                 let mut work = plan(source, &subject, (*inputs).as_ref().map_err(Clone::clone)?)?;
@@ -81,9 +73,8 @@ impl Tasks {
                     inbox.post(|mail| mail.started.extend([own_key.clone()]));
                 }
             };
-            Event::Decided(
-                work.run(&*memo, &observer).await.unwrap_or_else(|| Decided::lost(own_key.head)).into(),
-            )
+            let decided = work.run(&*memo, &observer).await;
+            Event::Decided(decided.unwrap_or_else(|| Decided::lost(own_key.head)).into())
         });
         self.running.insert(key.clone(), task);
     }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use mergegate_core::{Cause, CommitId, Digest, RuleId, Status};
-use mergegate_oracles::{Executor, Observer, Prepared, Request, Verdict, evaluate};
+use mergegate_oracles::{Executor, Observer, Prepared, Request, TaskRecord, Verdict, evaluate};
 use tokio_util::sync::CancellationToken;
 
-use super::error::FactError;
+use super::error::{FactError, Result};
 use crate::decision::{Decision, Via};
-use crate::store::{PullClaims, PullResult, Store, StoreError};
+use crate::store::{PullClaims, PullResult, Store};
 
 pub(super) struct Work {
     /// While this stays the same, a verdict stands.
@@ -83,12 +83,10 @@ impl Work {
     }
 
     pub(super) fn stopped(head: CommitId, stop: &Decision) -> Self {
-        let why = match stop.via {
-            Via::Restore => stop.why.clone(),
-            _ => format!(
-                "{} has stopped the gate: “{}”. Nothing passes until `mergegate resume`",
-                stop.who, stop.why
-            ),
+        let Decision { via, who, why, .. } = stop;
+        let why = match via {
+            Via::Restore => why.clone(),
+            _ => format!("{who} has stopped the gate: “{why}”. Nothing passes until `mergegate resume`"),
         };
         Self::blocked(Verdict::hold(head, RuleId::STOP, &Cause::Stopped(why), &[], None))
     }
@@ -98,11 +96,8 @@ impl Work {
     }
 
     fn blocked(verdict: Verdict) -> Self {
-        Self {
-            basis: Digest::of(verdict.record()),
-            blocked: Some(verdict.into()),
-            ..Self::planned(Vec::new(), None)
-        }
+        let basis = Digest::of(verdict.record());
+        Self { basis, blocked: Some(verdict.into()), ..Self::planned(Vec::new(), None) }
     }
 
     /// Of the parts that are about the check's own head.
@@ -116,20 +111,15 @@ impl Work {
     }
 
     /// Stores the decisions and claims that planning found. Returns whether there was a decision.
-    pub(super) async fn record(
-        &self,
-        store: &Store,
-        repository_id: u64,
-        now: Timestamp,
-    ) -> Result<bool, StoreError> {
+    pub(super) async fn record(&self, store: &Store, repository: u64, now: Timestamp) -> Result<bool> {
         let mut has_decisions = false;
         for part in self.parts.iter().chain(self.group.iter().flat_map(|group| &group.members)) {
             if !part.decisions.is_empty() {
-                store.add_decisions(Some(repository_id), part.decisions.clone(), now).await?;
+                store.add_decisions(Some(repository), part.decisions.clone(), now).await?;
                 has_decisions = true;
             }
             if let Some(claims) = &part.claims {
-                store.set_claims(repository_id, claims.clone()).await?;
+                store.set_claims(repository, claims.clone()).await?;
             }
         }
         Ok(has_decisions)
@@ -163,14 +153,9 @@ impl Part {
             Err(verdict) => Arc::clone(verdict),
         };
         let record = verdict.record();
-        let tasks =
-            record.tasks.iter().map(|task| (task.id.clone(), task.outcome, self.attempts.contains(&task.id)));
-        let result = PullResult {
-            pull: self.pull,
-            head: record.head,
-            held: record.held.clone(),
-            tasks: tasks.collect(),
-        };
+        let task = |task: &TaskRecord| (task.id.clone(), task.outcome, self.attempts.contains(&task.id));
+        let (held, tasks) = (record.held.clone(), record.tasks.iter().map(task).collect());
+        let result = PullResult { pull: self.pull, head: record.head, held, tasks };
         // An error may hide items, and an approval must not bind to a part of them.
         let results = if verdict.status() == Status::Error { Vec::new() } else { vec![result] };
         Decided { verdict, request: Some(self.request.clone()), pull: Some(self.pull), results }

@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use mergegate_core::{CommitId, Digest};
-use rusqlite::{Row, Transaction};
+use rusqlite::{Connection, Row};
 
 use super::connection::{Store, parsed, time};
 use super::error::Result;
@@ -57,7 +57,7 @@ fn read_row(row: &Row<'_>) -> Result<CheckRow> {
     })
 }
 
-fn find(db: &Transaction<'_>, repository: u64, key: &CheckKey) -> Result<Option<CheckRow>> {
+fn find(db: &Connection, repository: u64, key: &CheckKey) -> Result<Option<CheckRow>> {
     let sql = "SELECT * FROM checks WHERE repository_id = ? AND head = ? AND name = ?";
     db.prepare_cached(sql)?.query_and_then((repository, &*key.head, &key.name), read_row)?.next().transpose()
 }

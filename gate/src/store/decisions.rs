@@ -3,13 +3,14 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use mergegate_core::CommitId;
 use mergegate_oracles::HeldRecord;
-use rusqlite::{Row, Transaction};
+use rusqlite::{Connection, Row};
 use serde::Serialize;
 
 use super::connection::{Store, execute, json, time};
 use super::error::Result;
 use super::ledger;
 use crate::decision::{Decision, DecisionKind};
+use crate::ledger::Event;
 
 type HeldByPull = BTreeMap<u64, Vec<HeldRecord>>;
 
@@ -25,19 +26,20 @@ fn read_row(row: &Row<'_>) -> Result<Decision> {
 }
 
 /// Recording the same source twice changes nothing.
-pub(super) fn add(
-    db: &Transaction<'_>,
-    repository: Option<u64>,
-    new: &Decision,
-    now: Timestamp,
-) -> Result<()> {
+pub(super) fn add(db: &Connection, repository: Option<u64>, new: &Decision, now: Timestamp) -> Result<()> {
     let (kind, json) = (serde_json::to_value(new.kind)?, serde_json::to_string(new)?);
     let row = (repository, kind.as_str(), &new.source, new.pull, new.head.as_deref(), now.as_second(), json);
     execute(db, "INSERT OR IGNORE INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)?;
-    ledger::append_decision(db, repository, now, new)
+    enter(db, repository, new, now)
 }
 
-pub(super) fn stop_in_force(db: &Transaction<'_>, repository: Option<u64>) -> Result<Option<Decision>> {
+/// In the ledger.
+pub(super) fn enter(db: &Connection, repository: Option<u64>, new: &Decision, at: Timestamp) -> Result<()> {
+    let key = format!("decision {}", new.source);
+    Event::decision(new).map_or(Ok(()), |event| ledger::append(db, repository, &key, at, &event))
+}
+
+pub(super) fn stop_in_force(db: &Connection, repository: Option<u64>) -> Result<Option<Decision>> {
     let sql = "SELECT decision FROM decisions WHERE kind IN ('stop', 'resume') AND repository_id IS ?
                ORDER BY id DESC LIMIT 1";
     let latest = db.prepare_cached(sql)?.query_and_then([repository], read_row)?.next().transpose()?;

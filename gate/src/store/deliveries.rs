@@ -4,7 +4,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use mergegate_core::{CommitId, Digest};
 use mergegate_policy::Claim;
-use rusqlite::{OptionalExtension, Transaction};
+use rusqlite::{Connection, OptionalExtension};
 use tokio::sync::oneshot;
 
 use super::connection::{Store, execute, parsed, time};
@@ -14,7 +14,7 @@ use crate::github::Pull;
 
 const LONGEST_RUN_OF_BOT_EDITS: usize = 1000;
 
-fn add_news(db: &Transaction<'_>, repository: u64, news: News) -> Result<()> {
+fn add_news(db: &Connection, repository: u64, news: News) -> Result<()> {
     match news {
         News::Rerun { head } => {
             let sql = "INSERT INTO reruns VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1";
@@ -42,7 +42,7 @@ fn add_news(db: &Transaction<'_>, repository: u64, news: News) -> Result<()> {
 }
 
 /// The bodies and claims from which bots got to `body`, newest first.
-fn bot_edits(db: &Transaction<'_>, repository: u64, pull: u64, body: &str) -> Result<Vec<(String, String)>> {
+fn bot_edits(db: &Connection, repository: u64, pull: u64, body: &str) -> Result<Vec<(String, String)>> {
     let mut query = db.prepare_cached(
         "SELECT earlier_body, earlier_claims FROM body_edits
          WHERE repository_id = ? AND pull = ? AND body = ? AND earlier_body IS NOT NULL",
@@ -56,7 +56,7 @@ fn bot_edits(db: &Transaction<'_>, repository: u64, pull: u64, body: &str) -> Re
     Ok(edits)
 }
 
-fn add_all(db: &Transaction<'_>, deliveries: Vec<Delivery>) -> Result<()> {
+fn add_all(db: &Connection, deliveries: Vec<Delivery>) -> Result<()> {
     let mut insert = db.prepare_cached("INSERT OR IGNORE INTO deliveries VALUES (?, ?, ?, ?, ?)")?;
     for Delivery { id, event, action, repository_id, news, received_at } in deliveries {
         let is_new = insert.execute((id, event, action, repository_id, received_at.as_second()))? == 1;

@@ -1,10 +1,9 @@
 use jiff::Timestamp;
-use rusqlite::{Row, Transaction};
+use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use super::connection::{Store, execute, json, time};
 use super::error::Result;
-use crate::decision::Decision;
 use crate::ledger::{Entry, Event, Matured, Merged};
 
 /// A merge whose outcome is still open.
@@ -19,7 +18,7 @@ pub(crate) struct Maturing {
 
 /// A key that is there already adds nothing.
 pub(super) fn append(
-    db: &Transaction<'_>,
+    db: &Connection,
     repository: Option<u64>,
     key: &str,
     at: Timestamp,
@@ -33,21 +32,11 @@ pub(super) fn append(
     execute(db, sql, (at.as_second(), repository, key, serde_json::to_string(event)?))
 }
 
-pub(super) fn append_decision(
-    db: &Transaction<'_>,
-    repository: Option<u64>,
-    at: Timestamp,
-    decision: &Decision,
-) -> Result<()> {
-    let key = format!("decision {}", decision.source);
-    Event::decision(decision).map_or(Ok(()), |event| append(db, repository, &key, at, &event))
-}
-
 fn merge_key(repository: u64, pull: u64) -> String {
     format!("merge {repository} {pull}")
 }
 
-fn put_maturing(db: &Transaction<'_>, repository: u64, maturing: &Maturing) -> Result<()> {
+fn put_maturing(db: &Connection, repository: u64, maturing: &Maturing) -> Result<()> {
     let row = (repository, maturing.merged.pull, serde_json::to_string(maturing)?);
     execute(db, "INSERT OR REPLACE INTO maturing VALUES (?, ?, ?)", row)
 }

@@ -12,7 +12,7 @@ use rusqlite::{Connection, OpenFlags, Transaction};
 use super::connection::{IN_DOUBT, Store, time};
 use super::error::{Result, StoreError};
 use super::file::{self, FILE, OpenFiles, Origin, copy_database};
-use super::ledger::{append, append_decision};
+use super::ledger::append;
 use super::{decisions, runs};
 use crate::decision::{Decision, DecisionKind, Via};
 use crate::ledger::Event;
@@ -112,7 +112,7 @@ fn fill_ledger(db: &Transaction<'_>) -> Result<()> {
     while let Some(row) = rows.next()? {
         let (id, at, repository_id): (u64, _, _) = (row.get(1)?, time(row.get(2)?), row.get(3)?);
         match row.get::<_, Option<String>>(4)? {
-            Some(decision) => append_decision(db, repository_id, at, &serde_json::from_str(&decision)?)?,
+            Some(decision) => decisions::enter(db, repository_id, &serde_json::from_str(&decision)?, at)?,
             None => {
                 let run = db.query_row_and_then("SELECT * FROM runs WHERE id = ?", [id], runs::read_row)?;
                 append(db, repository_id, &format!("verdict {}", run.id), at, &Event::verdict(&run, None))?;

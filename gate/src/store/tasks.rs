@@ -8,6 +8,8 @@ use rusqlite::Row;
 use super::connection::{Store, execute, parsed, time};
 use super::error::Result;
 
+type CountByTask = BTreeMap<String, u32>;
+
 /// What a verdict means for one pull request later on.
 #[derive(Debug, Clone)]
 pub(crate) struct PullResult {
@@ -71,11 +73,7 @@ impl Store {
     }
 
     /// For each task, the distinct heads that failed it before `head` was first judged; with `None`, all.
-    pub(crate) async fn failed_heads(
-        &self,
-        repository: u64,
-        head: Option<CommitId>,
-    ) -> Result<BTreeMap<String, u32>> {
+    pub(crate) async fn failed_heads(&self, repository: u64, head: Option<CommitId>) -> Result<CountByTask> {
         let sql = "SELECT task, count(DISTINCT head) FROM task_results AS failure
                    WHERE repository_id = ?1 AND is_attempt AND outcome = 'false_success' AND NOT EXISTS (
                        SELECT 1 FROM task_results

@@ -23,10 +23,8 @@ impl Hint {
             ("pull_request", "opened" | "reopened" | "synchronize" | "edited") => {
                 announced(&payload["pull_request"]).map_or(Cue::Changed, Cue::Announced)
             }
-            ("pull_request", "closed" | "ready_for_review" | "converted_to_draft" | "stacked") => {
-                Cue::Changed
-            }
-            ("pull_request", "assigned" | "unassigned") => Cue::Changed,
+            ("pull_request", "closed" | "ready_for_review" | "converted_to_draft") => Cue::Changed,
+            ("pull_request", "stacked" | "assigned" | "unassigned") => Cue::Changed,
             ("pull_request_review", "submitted" | "dismissed") => Cue::Spoke(number("pull_request")?),
             ("issue_comment", _) if is_about_a_command(payload) => Cue::Spoke(number("issue")?),
             ("push", _) if payload["ref"].as_str()?.starts_with("refs/heads/") => Cue::Changed,
@@ -123,11 +121,8 @@ fn is_about_a_command(payload: &Value) -> bool {
 
 pub(super) fn repo(payload: &Value) -> Option<RepoRef> {
     let full_name = payload["repository"]["full_name"].as_str().filter(|name| is_full_name(name))?;
-    Some(RepoRef {
-        installation: id(&payload["installation"])?,
-        id: id(&payload["repository"])?,
-        full_name: full_name.to_owned(),
-    })
+    let (installation, id) = (id(&payload["installation"])?, id(&payload["repository"])?);
+    Some(RepoRef { installation, id, full_name: full_name.to_owned() })
 }
 
 /// SQLite's integers are signed.

@@ -109,12 +109,12 @@ fn topics(brief: &Brief, lines: &[Line], repository_id: u64) -> Markup {
         }
     };
     html! {
-        @for topic in Topic::ALL {
+        @for (topic, heading) in Topic::ALL {
             @let lines: Vec<&Line> = lines.iter().filter(|line| line.topic == topic).collect();
             @let (first, rest) = lines.split_at(lines.len().min(LINES_SHOWN));
             @if !lines.is_empty() {
                 section.card.results.asks[topic == Topic::NeedsPerson] {
-                    h2 { (topic.heading()) span.count { (lines.len()) } }
+                    h2 { (heading) span.count { (lines.len()) } }
                     (list(first))
                     @if !rest.is_empty() { details.rest { summary { (rest.len()) " more" } (list(rest)) } }
                 }

@@ -1,4 +1,5 @@
-//! How far each check of one repository has come. Only the methods here change it.
+//! How far each check of one repository has come, and the actions and events that move it on. Only the
+//! methods here change it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -7,12 +8,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use mergegate_core::Digest;
 
-use super::action::{Action, Step};
 use crate::github::CheckKey;
-use crate::reconciler::error::FactError;
+use crate::reconciler::error::Fact;
 use crate::reconciler::inputs::Inputs;
 use crate::reconciler::subject::Subject;
 use crate::reconciler::work::{Decided, Work};
+use crate::store::CheckRow;
 
 /// An `error` is published only when these retries have not cured it.
 pub(super) const ERROR_RETRIES: [Duration; 3] =
@@ -44,7 +45,7 @@ pub(super) struct Preparation {
 
 pub(super) enum Progress {
     Fetching,
-    Fetched(Arc<Result<Inputs, FactError>>),
+    Fetched(Arc<Fact<Inputs>>),
     Planning,
     Planned(Arc<Work>),
 }
@@ -70,9 +71,57 @@ pub(super) enum Stage {
     Published,
 }
 
+/// What the driver can be asked to do.
+pub(in crate::reconciler) enum Action {
+    Advance(Arc<Subject>, Step),
+    /// No open change has this check any more, so its tasks stop.
+    Forget(CheckKey),
+    /// The same for an unfinished check run, which is cancelled on GitHub.
+    Cancel(CheckRow),
+}
+
+pub(in crate::reconciler) enum Step {
+    /// Starts a task that fetches the subject's commits.
+    Fetch,
+    /// Starts a task that plans them.
+    Plan(Arc<Fact<Inputs>>),
+    /// Queues the check, and drops all that has run for it.
+    Restart,
+    /// Puts a queued check in the place of a conclusion that is in doubt.
+    Withdraw,
+    /// Queues the check, and starts a task that runs the work. So many quick retries are used up.
+    Run { work: Arc<Work>, retries: usize },
+    /// The facts have changed and the basis has not, so the run or its verdict still counts.
+    Keep(Arc<Work>),
+    /// The head needs the shadow check in the place of the real one, or the other way round.
+    ChangeMode(Arc<Work>),
+    /// Concludes the check with a verdict on this basis.
+    Publish(Digest, Arc<Decided>),
+}
+
+impl Action {
+    pub fn key(&self) -> &CheckKey {
+        match self {
+            Self::Advance(subject, _) => &subject.key,
+            Self::Forget(key) | Self::Cancel(CheckRow { key, .. }) => key,
+        }
+    }
+
+    /// To GitHub or to the store.
+    pub fn writes(&self) -> bool {
+        !matches!(self, Self::Forget(_) | Self::Advance(_, Step::Fetch | Step::Plan(_)))
+    }
+}
+
+impl Step {
+    pub(super) fn reopens(&self) -> bool {
+        matches!(self, Self::Restart | Self::Withdraw | Self::Run { .. } | Self::ChangeMode(_))
+    }
+}
+
 /// What a task has ended with.
 pub(in crate::reconciler) enum Event {
-    Fetched(Result<Inputs, FactError>),
+    Fetched(Fact<Inputs>),
     Planned(Arc<Work>),
     Decided(Arc<Decided>),
 }
@@ -165,12 +214,9 @@ impl State {
 
     /// When a fresh read would let work that ended in `error` start again.
     pub fn next_retry(&self) -> Option<Timestamp> {
-        let idle =
-            self.checks.iter().filter(|(key, check)| check.preparation.is_none() && !self.is_paused(key));
-        idle.filter_map(
-            |(key, _)| if let Stage::Retrying { at } = self.stage(key)? { Some(*at) } else { None },
-        )
-        .min()
+        let is_idle = |key: &&CheckKey| !self.is_preparing(key) && !self.is_paused(key);
+        let retry_at = |key| if let Stage::Retrying { at } = self.stage(key)? { Some(*at) } else { None };
+        self.keys().filter(is_idle).filter_map(retry_at).min()
     }
 
     pub fn is_preparing(&self, key: &CheckKey) -> bool {

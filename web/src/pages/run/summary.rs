@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 use mergegate_core::words::count;
 use mergegate_core::{CauseKind, Status};
+use mergegate_gate::verdict_label;
 use mergegate_oracles::{Record, ResultRecord, SavedRun, TaskOutcome};
 use mergegate_spans::{Kind, Origin, Span, StoreError, Trace};
 
@@ -29,12 +30,6 @@ pub fn banner(look: Look, word: &str, why: Markup) -> Markup {
 }
 
 pub fn verdict(SavedRun { record, about, .. }: &SavedRun) -> Markup {
-    let word = match record.verdict {
-        Status::Pass => "Passed",
-        Status::Hold => "Needs a person",
-        Status::Error => "Error, not the author's fault",
-        Status::Fail | Status::NotApplicable => "Failed",
-    };
     let deciding: Vec<&ResultRecord> = record.deciding().collect();
     let why = html! {
         @for (index, result) in deciding.iter().take(MOST_DECIDING).enumerate() {
@@ -47,7 +42,7 @@ pub fn verdict(SavedRun { record, about, .. }: &SavedRun) -> Markup {
         @if deciding.is_empty() { p { (tally(record)) ", and no rule stands in the way." } }
         @if about.check.starts_with("mergegate shadow") { p.muted { "In shadow mode, a verdict blocks nothing." } }
     };
-    banner(record.verdict.into(), word, why)
+    banner(record.verdict.into(), verdict_label(record.verdict), why)
 }
 
 fn checks(record: &Record) -> impl Iterator<Item = &ResultRecord> {
