@@ -64,10 +64,9 @@ impl Format {
     }
 
     pub fn accepted(self, rejected: usize, why: &str) -> Vec<u8> {
-        let partial_success = (rejected > 0).then(|| ExportTracePartialSuccess {
-            rejected_spans: rejected as i64,
-            error_message: why.into(),
-        });
+        let partial =
+            ExportTracePartialSuccess { rejected_spans: rejected as i64, error_message: why.into() };
+        let partial_success = (rejected > 0).then_some(partial);
         match self {
             Self::Protobuf => ExportTraceServiceResponse { partial_success }.encode_to_vec(),
             Self::Json if rejected == 0 => b"{}".into(),

@@ -39,6 +39,8 @@ struct Receiver {
     warning: Once,
 }
 
+type Result<T, E = Refusal> = std::result::Result<T, E>;
+
 #[derive(Debug)]
 struct Refusal(StatusCode, String);
 
@@ -69,12 +71,7 @@ impl Receiver {
         }
     }
 
-    async fn accept(
-        &self,
-        headers: &HeaderMap,
-        format: Option<Format>,
-        body: Body,
-    ) -> Result<Vec<u8>, Refusal> {
+    async fn accept(&self, headers: &HeaderMap, format: Option<Format>, body: Body) -> Result<Vec<u8>> {
         let repositories = self.senders.admit(headers).await?;
         if repositories.is_empty() && matches!(self.senders, Senders::WithTokens(..)) {
             self.warning.call_once(|| {
@@ -109,7 +106,7 @@ impl Receiver {
         stored.await.map_err(Refusal::unavailable)?
     }
 
-    async fn read(&self, mut body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit), Refusal> {
+    async fn read(&self, mut body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit)> {
         let reserve = |bytes: usize| {
             Arc::clone(&self.bytes).try_acquire_many_owned(bytes as u32).map_err(Refusal::overloaded)
         };
@@ -130,7 +127,7 @@ impl Receiver {
     }
 }
 
-fn inflate(body: &[u8]) -> Result<Vec<u8>, Refusal> {
+fn inflate(body: &[u8]) -> Result<Vec<u8>> {
     let mut inflated = Vec::new();
     let read = MultiGzDecoder::new(body).take(LARGEST_BODY as u64 + 1).read_to_end(&mut inflated);
     read.map_err(|error| Refusal::bad(format!("the body is not gzip: {error}")))?;
@@ -143,10 +140,8 @@ impl Refusal {
     }
 
     fn too_large() -> Self {
-        Self(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            "a request may have 32 MiB, after inflating; send smaller batches".into(),
-        )
+        let why = "a request may have 32 MiB, after inflating; send smaller batches";
+        Self(StatusCode::PAYLOAD_TOO_LARGE, why.into())
     }
 
     fn overloaded<E>(_: E) -> Self {

@@ -82,11 +82,8 @@ struct Redactor {
 impl Redactor {
     fn span(mut self, sent: &otlp::Span) -> Option<Span> {
         let is_root = matches!(sent.parent_span_id[..], [] | [0, 0, 0, 0, 0, 0, 0, 0]);
-        let start_ns = time(if sent.start_time_unix_nano == 0 {
-            sent.end_time_unix_nano
-        } else {
-            sent.start_time_unix_nano
-        });
+        let (start_ns, end_ns) = (time(sent.start_time_unix_nano), time(sent.end_time_unix_nano));
+        let start_ns = if start_ns == 0 { end_ns } else { start_ns };
         let status = sent.status.as_ref();
         let mut span = Span {
             trace_id: id(&sent.trace_id, 16)?,
@@ -95,7 +92,7 @@ impl Redactor {
             origin: self.origin,
             name: cut(&sent.name, LONGEST_NAME),
             start_ns,
-            end_ns: time(sent.end_time_unix_nano).max(start_ns),
+            end_ns: end_ns.max(start_ns),
             status_message: status.and_then(|status| self.free_text(&status.message)),
             tool_call_ids: call_ids(sent),
             attributes: self.attributes(&sent.attributes),
@@ -122,11 +119,8 @@ impl Redactor {
     fn event(&mut self, sent: &otlp::span::Event) -> Event {
         let is_known = EVENT_NAMES.contains(&sent.name.as_str());
         let name = if is_known { Some(sent.name.clone()) } else { self.free_text(&sent.name) };
-        Event {
-            name: name.unwrap_or_else(|| "event".into()),
-            time_ns: time(sent.time_unix_nano),
-            attributes: self.attributes(&sent.attributes),
-        }
+        let name = name.unwrap_or_else(|| "event".into());
+        Event { name, time_ns: time(sent.time_unix_nano), attributes: self.attributes(&sent.attributes) }
     }
 
     fn link(&mut self, sent: &otlp::span::Link) -> Option<Link> {
@@ -141,16 +135,12 @@ impl Redactor {
             let room = kept.len() < MOST_ITEMS;
             let unlisted_is_kept = room && (self.content == Content::Keep || self.is_own_metadata(key));
             let value = (shape.is_some() || unlisted_is_kept).then(|| plain(value.as_ref()));
-            match value {
-                Some(value) if shape.is_some_and(|shape| shape.fits(&value)) => {
-                    kept.insert(self.key(key), value)
-                }
-                Some(value) if unlisted_is_kept => kept.insert(self.key(key), capped(value)),
-                _ => {
-                    self.withheld += 1;
-                    continue;
-                }
-            };
+            let value = value.and_then(|value| match shape {
+                Some(shape) if shape.fits(&value) => Some(value),
+                _ => unlisted_is_kept.then(|| capped(value)),
+            });
+            self.withheld += usize::from(value.is_none());
+            kept.extend(value.map(|value| (self.key(key), value)));
         }
         kept
     }

@@ -1,10 +1,10 @@
 //! A span as it is stored and shown.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::Display;
 
 pub(crate) const REVISION: &str = "vcs.ref.head.revision";
 pub(crate) const RUN_ID: &str = "cicd.pipeline.run.id";
@@ -14,8 +14,9 @@ pub(crate) const CLAIMED_VERDICT: &str = "reported.mergegate.verdict";
 pub type Attributes = BTreeMap<String, Value>;
 
 /// The way that a span came in. Nothing in a request can set it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Origin {
     Gate,
     #[default]
@@ -23,8 +24,9 @@ pub enum Origin {
 }
 
 /// `Run` to `Advice` are only ever the gate's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Agent,
     Chat,
@@ -129,17 +131,5 @@ impl Span {
     /// A run or a round of advice that continues no trace, and so can be shown inside an agent's.
     pub(crate) fn can_be_grafted(&self) -> bool {
         matches!(self.kind, Kind::Run | Kind::Advice) && self.parent_span_id.is_none()
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

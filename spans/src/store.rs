@@ -12,13 +12,14 @@ mod write;
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use opentelemetry_proto::tonic::trace::v1::ResourceSpans;
+use parking_lot::Mutex;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
-use self::fault::Fault;
+use self::fault::{Fault, Result};
 pub use self::prune::Retention;
 pub use self::search::{Found, Query};
 use crate::redact::{Batch, redact};
@@ -96,8 +97,8 @@ impl Store {
         self.write(|db| prune::prune(db, self.retention, now_ns()))
     }
 
-    fn write<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, Fault>) -> Result<T, StoreError> {
-        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+    fn write<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T, StoreError> {
+        let mut writer = self.writer.lock();
         // The connection is kept only while it works and its file has not been deleted or replaced.
         let inode = || self.path.metadata().ok().map(|file| file.ino());
         let kept = writer.take().filter(|(_, opened)| inode() == Some(*opened));
@@ -112,7 +113,7 @@ impl Store {
 
     async fn read<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Transaction<'_>) -> Result<T, Fault> + Send + 'static,
+        work: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         let path = Arc::clone(&self.path);
         let done = tokio::task::spawn_blocking(move || work(&open(&path)?.transaction()?)).await;
@@ -124,7 +125,7 @@ impl Store {
     }
 }
 
-fn open(path: &Path) -> Result<Connection, Fault> {
+fn open(path: &Path) -> Result<Connection> {
     let mut db = Connection::open(path)?;
     db.busy_timeout(LOCK_PATIENCE)?;
     db.execute_batch(
@@ -143,12 +144,12 @@ fn open(path: &Path) -> Result<Connection, Fault> {
     Ok(db)
 }
 
-fn missing_migrations(db: &Connection) -> Result<&'static [&'static str], Fault> {
+fn missing_migrations(db: &Connection) -> Result<&'static [&'static str]> {
     let format: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
     MIGRATIONS.get(format as usize..).ok_or(Fault::TooNew(format))
 }
 
-fn migrate(db: &mut Connection) -> Result<(), Fault> {
+fn migrate(db: &mut Connection) -> Result<()> {
     db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")?;
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     transaction.execute_batch(&missing_migrations(&transaction)?.concat())?;

@@ -2,48 +2,44 @@
 //! for enums, and text that was cut in the middle of a surrogate pair.
 
 use std::fmt;
-use std::marker::PhantomData;
 
 use opentelemetry_proto::tonic::common::v1::any_value::Value as Any;
 use opentelemetry_proto::tonic::common::v1::{self as common, InstrumentationScope};
 use opentelemetry_proto::tonic::resource::v1 as resource;
 use opentelemetry_proto::tonic::trace::v1 as trace;
-use serde::de::{Error, SeqAccess, Visitor};
+use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
 pub(super) fn read(body: &[u8]) -> Result<Vec<trace::ResourceSpans>, serde_json::Error> {
     // serde would take a list for a struct.
     if !body.trim_ascii_start().starts_with(b"{") {
         return Err(Error::custom("expected an object"));
     }
-    Ok(serde_json::from_slice::<Request>(body)?.resource_spans.map(ResourceSpans::convert))
+    Ok(each(serde_json::from_slice::<Request>(body)?.resource_spans, ResourceSpans::convert))
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 struct Request {
     #[serde(alias = "resourceSpans")]
     resource_spans: List<ResourceSpans>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 struct ResourceSpans {
     resource: Option<Holder>,
     #[serde(alias = "scopeSpans")]
     scope_spans: List<ScopeSpans>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 struct ScopeSpans {
     scope: Option<Holder>,
     spans: List<Span>,
 }
 
 /// A resource, a scope or an event.
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 struct Holder {
     name: Option<Text>,
     #[serde(alias = "timeUnixNano")]
@@ -52,8 +48,7 @@ struct Holder {
 }
 
 /// A link has the ids and attributes of one.
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 struct Span {
     #[serde(alias = "traceId")]
     trace_id: Option<Text>,
@@ -103,26 +98,19 @@ struct Value {
 
 #[derive(Deserialize)]
 struct Values<T> {
-    #[serde(default = "List::default")]
     values: List<T>,
 }
 
 impl ResourceSpans {
     fn convert(self) -> trace::ResourceSpans {
-        trace::ResourceSpans {
-            resource: self.resource.map(|resource| resource::Resource {
-                attributes: resource.attributes.map(Pair::convert),
-                ..Default::default()
-            }),
-            scope_spans: self.scope_spans.map(|scoped| trace::ScopeSpans {
-                scope: scoped
-                    .scope
-                    .map(|scope| InstrumentationScope { name: text(scope.name), ..Default::default() }),
-                spans: scoped.spans.map(Span::convert),
-                ..Default::default()
-            }),
-            ..Default::default()
-        }
+        let resource = self.resource.map(|resource| each(resource.attributes, Pair::convert));
+        let resource = resource.map(|attributes| resource::Resource { attributes, ..Default::default() });
+        let scope_spans = each(self.scope_spans, |ScopeSpans { scope, spans }| {
+            let scope =
+                scope.map(|scope| InstrumentationScope { name: text(scope.name), ..Default::default() });
+            trace::ScopeSpans { scope, spans: each(spans, Span::convert), ..Default::default() }
+        });
+        trace::ResourceSpans { resource, scope_spans, ..Default::default() }
     }
 }
 
@@ -135,21 +123,21 @@ impl Span {
             name: text(self.name),
             start_time_unix_nano: time(self.start_time_unix_nano),
             end_time_unix_nano: time(self.end_time_unix_nano),
-            attributes: self.attributes.map(Pair::convert),
-            events: self.events.map(|event| trace::span::Event {
+            attributes: each(self.attributes, Pair::convert),
+            events: each(self.events, |event| trace::span::Event {
                 name: text(event.name),
                 time_unix_nano: time(event.time_unix_nano),
-                attributes: event.attributes.map(Pair::convert),
+                attributes: each(event.attributes, Pair::convert),
                 ..Default::default()
             }),
-            links: self.links.map(|link| trace::span::Link {
+            links: each(self.links, |link| trace::span::Link {
                 trace_id: id(link.trace_id),
                 span_id: id(link.span_id),
-                attributes: link.attributes.map(Pair::convert),
+                attributes: each(link.attributes, Pair::convert),
                 ..Default::default()
             }),
             status: self.status.map(|status| trace::Status {
-                code: status.code.and_then(|code| code.whole().try_into().ok()).unwrap_or_default(),
+                code: status.code.and_then(|code| code.whole.try_into().ok()).unwrap_or_default(),
                 message: text(status.message),
             }),
             ..Default::default()
@@ -165,12 +153,12 @@ impl Pair {
 
 impl Value {
     fn convert(self) -> common::AnyValue {
-        let list = |list: Values<Value>| common::ArrayValue { values: list.values.map(Self::convert) };
-        let map = |map: Values<Pair>| common::KeyValueList { values: map.values.map(Pair::convert) };
+        let list = |list: Values<Value>| common::ArrayValue { values: each(list.values, Self::convert) };
+        let map = |map: Values<Pair>| common::KeyValueList { values: each(map.values, Pair::convert) };
         let value = (self.string_value.map(|text| Any::StringValue(text.0)))
             .or(self.bool_value.map(Any::BoolValue))
-            .or_else(|| Some(Any::IntValue(self.int_value?.whole().try_into().ok()?)))
-            .or(self.double_value.map(|number| Any::DoubleValue(number.real())))
+            .or_else(|| Some(Any::IntValue(self.int_value?.whole.try_into().ok()?)))
+            .or(self.double_value.map(|number| Any::DoubleValue(number.real)))
             .or(self.array_value.map(list).map(Any::ArrayValue))
             .or(self.kvlist_value.map(map).map(Any::KvlistValue));
         common::AnyValue { value }
@@ -187,45 +175,14 @@ fn id(hex: Option<Text>) -> Vec<u8> {
 }
 
 fn time(time: Option<Scalar>) -> u64 {
-    time.and_then(|time| time.whole().try_into().ok()).unwrap_or_default()
+    time.and_then(|time| time.whole.try_into().ok()).unwrap_or_default()
 }
 
-/// It may be null, and its nulls are left out.
-struct List<T>(Vec<T>);
+/// It may be null, and so may its items. They are boxed, so that a null takes little memory.
+type List<T> = Option<Vec<Option<Box<T>>>>;
 
-impl<T> List<T> {
-    fn map<U>(self, convert: impl FnMut(T) -> U) -> Vec<U> {
-        self.0.into_iter().map(convert).collect()
-    }
-}
-
-impl<T> Default for List<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
-    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        struct Items<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
-            type Value = List<T>;
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a list")
-            }
-            fn visit_unit<E>(self) -> Result<List<T>, E> {
-                Ok(List::default())
-            }
-            fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<List<T>, A::Error> {
-                let mut list = Vec::new();
-                while let Some(item) = items.next_element::<Option<T>>()? {
-                    list.extend(item);
-                }
-                Ok(List(list))
-            }
-        }
-        json.deserialize_any(Items(PhantomData))
-    }
+fn each<T, U>(list: List<T>, convert: impl FnMut(T) -> U) -> Vec<U> {
+    list.into_iter().flatten().flatten().map(|item| *item).map(convert).collect()
 }
 
 struct Text(String);
@@ -247,53 +204,20 @@ impl<'de> Deserialize<'de> for Text {
 }
 
 /// A number, written as one, as a string, or as the name of a status code.
-#[derive(Clone, Copy)]
-enum Scalar {
-    Whole(i128),
-    Real(f64),
+#[derive(Deserialize)]
+#[serde(try_from = "Box<RawValue>")]
+struct Scalar {
+    whole: i128,
+    real: f64,
 }
 
-impl Scalar {
-    fn whole(self) -> i128 {
-        match self {
-            Self::Whole(number) => number,
-            Self::Real(number) => number as i128,
-        }
-    }
+impl TryFrom<Box<RawValue>> for Scalar {
+    type Error = &'static str;
 
-    fn real(self) -> f64 {
-        match self {
-            Self::Whole(number) => number as f64,
-            Self::Real(number) => number,
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Scalar {
-    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        struct Number;
-        impl Visitor<'_> for Number {
-            type Value = Scalar;
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a number")
-            }
-            fn visit_i64<E>(self, number: i64) -> Result<Scalar, E> {
-                Ok(Scalar::Whole(number.into()))
-            }
-            fn visit_u64<E>(self, number: u64) -> Result<Scalar, E> {
-                Ok(Scalar::Whole(number.into()))
-            }
-            fn visit_f64<E>(self, number: f64) -> Result<Scalar, E> {
-                Ok(Scalar::Real(number))
-            }
-            fn visit_str<E: Error>(self, text: &str) -> Result<Scalar, E> {
-                let code = trace::status::StatusCode::from_str_name(text).map(|code| code as i128);
-                let whole = code.or_else(|| text.parse().ok()).map(Scalar::Whole);
-                whole
-                    .or_else(|| text.parse().ok().map(Scalar::Real))
-                    .ok_or_else(|| E::custom("expected a number"))
-            }
-        }
-        json.deserialize_any(Number)
+    fn try_from(json: Box<RawValue>) -> Result<Self, Self::Error> {
+        let text = json.get().trim_matches('"');
+        let code = trace::status::StatusCode::from_str_name(text).map(|code| f64::from(code as i32));
+        let real = code.or_else(|| text.parse().ok()).ok_or("expected a number")?;
+        Ok(Self { whole: text.parse().unwrap_or(real as i128), real })
     }
 }

@@ -1,10 +1,11 @@
 //! A bounded queue in front of a thread, so that whoever ends a span never waits for its destination.
 
 use std::error::Error;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use opentelemetry_sdk::trace::SpanData;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 const CAPACITY: usize = 2048;
 const FULL_BATCH: usize = 512;
@@ -33,14 +34,28 @@ impl Outbox {
         self: &Arc<Self>,
         linger: Duration,
         warn: Warn,
-        deliver: impl FnMut(Vec<SpanData>) -> Result<(), E> + Send + 'static,
+        mut deliver: impl FnMut(Vec<SpanData>) -> Result<(), E> + Send + 'static,
     ) {
         let worker = Arc::clone(self);
-        let thread = std::thread::Builder::new().name("spans".into()).spawn(move || {
-            worker.work(linger, warn, deliver);
+        let work = move || {
+            let mut warned: Option<Instant> = None;
+            let mut next = Some((Vec::new(), false));
+            while let Some((batch, overflowed)) = next {
+                let failure = deliver(batch).err().map(|error| error.to_string());
+                let why =
+                    failure.as_deref().or(overflowed.then_some("they end faster than they can be delivered"));
+                if let Some(why) = why.filter(|_| warned.is_none_or(|at| at.elapsed() > QUIET_AFTER_WARNING))
+                {
+                    warn(&format!("spans are being dropped: {why}"));
+                    warned = Some(Instant::now());
+                }
+                // An exit does not wait for a second try at a destination that has just failed.
+                let gives_up = failure.is_some() && worker.queue.lock().closing;
+                next = if gives_up { None } else { worker.next_batch(linger) };
+            }
             worker.update(|queue| queue.ended = true);
-        });
-        if let Err(error) = thread {
+        };
+        if let Err(error) = std::thread::Builder::new().name("spans".into()).spawn(work) {
             warn(&format!("spans are being dropped: cannot start a thread: {error}"));
             self.update(|queue| queue.ended = true);
         }
@@ -62,47 +77,23 @@ impl Outbox {
         self.until(patience, |queue| queue.ended).ended
     }
 
-    fn work<E: Error>(
-        &self,
-        linger: Duration,
-        warn: Warn,
-        mut deliver: impl FnMut(Vec<SpanData>) -> Result<(), E>,
-    ) {
-        let mut warned: Option<Instant> = None;
-        let (mut batch, mut overflowed) = (Vec::new(), false);
-        loop {
-            let failure = deliver(batch).err().map(|error| error.to_string());
-            let why =
-                failure.as_deref().or(overflowed.then_some("they end faster than they can be delivered"));
-            if let Some(why) = why.filter(|_| warned.is_none_or(|at| at.elapsed() > QUIET_AFTER_WARNING)) {
-                warn(&format!("spans are being dropped: {why}"));
-                warned = Some(Instant::now());
-            }
-            // An exit does not wait for a second try at a destination that has just failed.
-            if failure.is_some() && self.lock().closing {
-                return;
-            }
-            drop(self.until(IDLE_CALL, |queue| queue.closing || !queue.spans.is_empty()));
-            let mut queue = self.until(linger, |queue| queue.closing || queue.spans.len() >= FULL_BATCH);
-            if queue.closing && queue.spans.is_empty() {
-                return;
-            }
-            (batch, overflowed) = (std::mem::take(&mut queue.spans), std::mem::take(&mut queue.overflowed));
-        }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    /// With whether spans were dropped before it. `None` once it is closed and empty.
+    fn next_batch(&self, linger: Duration) -> Option<(Vec<SpanData>, bool)> {
+        drop(self.until(IDLE_CALL, |queue| queue.closing || !queue.spans.is_empty()));
+        let mut queue = self.until(linger, |queue| queue.closing || queue.spans.len() >= FULL_BATCH);
+        let is_done = queue.closing && queue.spans.is_empty();
+        (!is_done).then(|| (std::mem::take(&mut queue.spans), std::mem::take(&mut queue.overflowed)))
     }
 
     fn update(&self, change: impl FnOnce(&mut Queue)) {
-        change(&mut self.lock());
+        change(&mut self.queue.lock());
         self.changed.notify_all();
     }
 
     fn until(&self, patience: Duration, ready: impl Fn(&Queue) -> bool) -> MutexGuard<'_, Queue> {
-        let waited = self.changed.wait_timeout_while(self.lock(), patience, |queue| !ready(queue));
-        waited.unwrap_or_else(PoisonError::into_inner).0
+        let mut queue = self.queue.lock();
+        self.changed.wait_while_for(&mut queue, |queue| !ready(queue), patience);
+        queue
     }
 }
 
@@ -134,7 +125,7 @@ mod tests {
             instrumentation_scope: Default::default(),
         };
         let ((release, stuck), (report, delivered)) = (channel::<()>(), channel());
-        let warn: Warn = |text| WARNINGS.lock().unwrap().push(text.into());
+        let warn: Warn = |text| WARNINGS.lock().push(text.into());
         let outbox = Arc::<Outbox>::default();
         outbox.start(Duration::ZERO, warn, move |batch| {
             let _ = stuck.recv();
@@ -145,9 +136,6 @@ mod tests {
         assert!(!outbox.wait(Duration::ZERO));
         drop(release);
         assert_eq!(delivered.iter().sum::<usize>(), CAPACITY);
-        assert_eq!(
-            *WARNINGS.lock().unwrap(),
-            ["spans are being dropped: they end faster than they can be delivered"]
-        );
+        assert_eq!(*WARNINGS.lock(), ["spans are being dropped: they end faster than they can be delivered"]);
     }
 }

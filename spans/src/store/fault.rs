@@ -2,6 +2,8 @@
 
 use rusqlite::ErrorCode;
 
+pub(super) type Result<T, E = Fault> = std::result::Result<T, E>;
+
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Fault {
     #[error("is locked by another process")]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rusqlite::{Connection, params};
 
-use super::fault::Fault;
+use super::fault::Result;
 
 /// The SQL condition for two traces. A local run has no repository id, and any trace may link to it.
 pub(super) fn may_link(agent: &str, run: &str) -> String {
@@ -19,12 +19,7 @@ pub(super) fn may_link(agent: &str, run: &str) -> String {
 
 /// Whether a token of these repositories may add to the trace. If so, the trace is left with the repositories
 /// that all its senders share, so that no later sender can widen its audience.
-pub(super) fn admit(
-    db: &Connection,
-    trace: i64,
-    has_senders: bool,
-    sender: &BTreeSet<u64>,
-) -> Result<bool, Fault> {
+pub(super) fn admit(db: &Connection, trace: i64, has_senders: bool, sender: &BTreeSet<u64>) -> Result<bool> {
     let mut marked = db.prepare_cached(
         "SELECT repository_id FROM marks WHERE trace = ? AND +kind = ? AND repository_id NOT NULL",
     )?;

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::{Connection, OptionalExtension, Row};
 
-use super::fault::Fault;
+use super::fault::{Fault, Result};
 use super::links::may_link;
 use super::write::{MOST_BYTES, MOST_SPANS};
 use crate::span::Usage;
@@ -44,16 +44,15 @@ struct Linked {
     bytes: usize,
 }
 
-pub(super) fn trace(db: &Connection, trace_id: &str) -> Result<Option<Trace>, Fault> {
+pub(super) fn trace(db: &Connection, trace_id: &str) -> Result<Option<Trace>> {
     let found = db.query_row("SELECT id FROM traces WHERE trace_id = ?", [trace_id], |row| row.get(0));
     let Some(trace) = found.optional()? else { return Ok(None) };
     let linked = linked(db, trace)?;
     let (mut spans, mut bytes, mut loaded) = (Vec::new(), 0, Vec::new());
     let mut bodies = db.prepare("SELECT body FROM spans WHERE trace = ? ORDER BY rowid")?;
     for next in &linked {
-        if loaded.is_empty()
-            || (spans.len() + next.spans <= 2 * MOST_SPANS && bytes + next.bytes <= 2 * MOST_BYTES)
-        {
+        let fits = spans.len() + next.spans <= 2 * MOST_SPANS && bytes + next.bytes <= 2 * MOST_BYTES;
+        if fits || loaded.is_empty() {
             let mut rows = bodies.query([next.trace])?;
             while let Some(row) = rows.next()? {
                 spans.push(serde_json::from_str(row.get_ref(0)?.as_str().map_err(|_| Fault::Damaged)?)?);
@@ -67,31 +66,29 @@ pub(super) fn trace(db: &Connection, trace_id: &str) -> Result<Option<Trace>, Fa
 }
 
 /// With the numbers of this one trace.
-pub(super) fn summary(db: &Connection, trace: i64) -> Result<Summary, Fault> {
+pub(super) fn summary(db: &Connection, trace: i64) -> Result<Summary> {
     let linked = linked(db, trace)?;
     let mut summary = sum_up(db, &[trace], &linked)?;
     if summary.reported_spans > 0 {
-        summary.verdict = latest_verdict(db, &list(linked.iter().map(|linked| linked.trace)))?;
+        summary.verdict = latest_verdict(db, &ids_of(&linked))?;
     }
     Ok(summary)
 }
 
-pub(super) fn trace_of_run(db: &Connection, run_id: &str) -> Result<Option<String>, Fault> {
+pub(super) fn trace_of_run(db: &Connection, run_id: &str) -> Result<Option<String>> {
     let sql = "SELECT trace_id FROM marks JOIN traces ON id = trace WHERE marks.kind = 'run' AND value = ?
                ORDER BY id DESC";
     Ok(db.query_row(sql, [run_id], |row| row.get(0)).optional()?)
 }
 
-fn linked(db: &Connection, trace: i64) -> Result<Vec<Linked>, Fault> {
+fn linked(db: &Connection, trace: i64) -> Result<Vec<Linked>> {
     let mut linked = db.prepare_cached(&LINKED)?;
-    let rows = linked.query_map([trace], |row| {
-        Ok(Linked { trace: row.get(0)?, spans: row.get(1)?, bytes: row.get(2)? })
-    })?;
-    Ok(rows.collect::<Result<_, _>>()?)
+    let read = |row: &Row| Ok(Linked { trace: row.get(0)?, spans: row.get(1)?, bytes: row.get(2)? });
+    linked.query_and_then([trace], read)?.collect()
 }
 
-fn sum_up(db: &Connection, traces: &[i64], linked: &[Linked]) -> Result<Summary, Fault> {
-    let traces = list(traces.iter().copied());
+fn sum_up(db: &Connection, traces: &[i64], linked: &[Linked]) -> Result<Summary> {
+    let traces = serde_json::to_string(traces)?;
     let mut first = db.prepare_cached(
         "SELECT trace_id, name, service FROM traces WHERE id IN (SELECT value FROM json_each(?))
          ORDER BY reported_spans = 0, start_ns LIMIT 1",
@@ -102,11 +99,8 @@ fn sum_up(db: &Connection, traces: &[i64], linked: &[Linked]) -> Result<Summary,
         "SELECT DISTINCT repository_id, value FROM marks
          WHERE trace IN (SELECT value FROM json_each(?)) AND +kind = 'repository' ORDER BY value",
     )?;
-    let repositories = repositories
-        .query_map([list(linked.iter().map(|linked| linked.trace))], |row| {
-            Ok(Repository { id: row.get(0)?, name: row.get(1)? })
-        })?
-        .collect::<Result<_, _>>()?;
+    let read = |row: &Row| Ok(Repository { id: row.get(0)?, name: row.get(1)? });
+    let repositories = repositories.query_map([ids_of(linked)], read)?.collect::<Result<_, _>>()?;
     let verdict = latest_verdict(db, &traces)?;
     let mut sums = db.prepare_cached(
         "SELECT min(start_ns), max(end_ns) - min(start_ns), sum(spans), sum(reported_spans), sum(errors),
@@ -136,7 +130,7 @@ fn sum_up(db: &Connection, traces: &[i64], linked: &[Linked]) -> Result<Summary,
     })?)
 }
 
-fn latest_verdict(db: &Connection, traces: &str) -> Result<Option<String>, Fault> {
+fn latest_verdict(db: &Connection, traces: &str) -> Result<Option<String>> {
     let mut latest = db.prepare_cached(
         "SELECT verdict FROM traces WHERE id IN (SELECT value FROM json_each(?)) ORDER BY verdict_ns DESC LIMIT 1",
     )?;
@@ -144,6 +138,6 @@ fn latest_verdict(db: &Connection, traces: &str) -> Result<Option<String>, Fault
 }
 
 /// For `json_each`.
-fn list(traces: impl Iterator<Item = i64>) -> String {
-    traces.collect::<serde_json::Value>().to_string()
+fn ids_of(linked: &[Linked]) -> String {
+    linked.iter().map(|linked| linked.trace).collect::<serde_json::Value>().to_string()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
-use super::fault::Fault;
+use super::fault::Result;
 use crate::redact::Content;
 
 /// Other processes get the lock in between, and a command that exits keeps its progress.
@@ -18,7 +18,7 @@ pub struct Retention {
 }
 
 /// Spares what arrived at `now_ns`, which a sender is about to be told is stored.
-pub(super) fn prune(db: &mut Connection, retention: Retention, now_ns: i64) -> Result<(), Fault> {
+pub(super) fn prune(db: &mut Connection, retention: Retention, now_ns: i64) -> Result<()> {
     while next_to_go(db, retention, now_ns)?.is_some() {
         let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for _ in 0..TRACES_PER_TRANSACTION {
@@ -30,7 +30,7 @@ pub(super) fn prune(db: &mut Connection, retention: Retention, now_ns: i64) -> R
     Ok(())
 }
 
-fn next_to_go(db: &Connection, retention: Retention, now_ns: i64) -> Result<Option<i64>, Fault> {
+fn next_to_go(db: &Connection, retention: Retention, now_ns: i64) -> Result<Option<i64>> {
     let pragma = |name: &str| db.pragma_query_value(None, name, |row| row.get::<_, u64>(0));
     let used = pragma("page_count")?.saturating_sub(pragma("freelist_count")?) * pragma("page_size")?;
     let age_ns = retention.age.as_nanos().try_into().unwrap_or(i64::MAX);

@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, params_from_iter};
 
-use super::fault::Fault;
+use super::fault::Result;
 use super::links::may_link;
 use super::load::summary;
 use crate::span::Origin;
@@ -65,7 +65,7 @@ impl Filter {
     }
 }
 
-pub(super) fn search(db: &Connection, query: &Query) -> Result<Found, Fault> {
+pub(super) fn search(db: &Connection, query: &Query) -> Result<Found> {
     let mut filter = Filter::default();
     for word in query.text.to_lowercase().split_whitespace().take(MOST_WORDS) {
         let condition = "instr(trace_id, $) = 1 OR EXISTS (SELECT 1 FROM marks WHERE trace = id
@@ -80,13 +80,11 @@ pub(super) fn search(db: &Connection, query: &Query) -> Result<Found, Fault> {
         (query.origin == Some(Origin::Gate), "spans > reported_spans"),
         (!query.deliveries, "kind != 'delivery'"),
     ];
-    filter
-        .conditions
-        .extend(flags.into_iter().filter(|(set, _)| *set).map(|(_, condition)| condition.into()));
+    let flags = flags.into_iter().filter_map(|(is_set, condition)| is_set.then_some(condition));
+    let conditions = filter.conditions.iter().map(String::as_str).chain(flags);
+    let conditions: String = conditions.map(|condition| format!(" AND ({condition})")).collect();
 
     let limit = if query.limit == 0 { DEFAULT_LIMIT } else { query.limit.min(LARGEST_LIMIT) };
-    let conditions: String =
-        filter.conditions.iter().map(|condition| format!(" AND ({condition})")).collect();
     let mut matching =
         db.prepare(&format!("SELECT id FROM traces WHERE true{conditions} ORDER BY id DESC"))?;
     let rows = matching.query_map(params_from_iter(&filter.values), |row| row.get(0))?;

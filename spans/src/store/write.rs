@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rusqlite::{Connection, TransactionBehavior, params};
 use sha2::{Digest, Sha256};
 
-use super::fault::Fault;
+use super::fault::Result;
 use super::links;
 use crate::redact::Batch;
 use crate::span::{Kind, Origin, Span};
@@ -33,7 +33,7 @@ const SUM_UP: &str = "
             ORDER BY NOT is_root, is_root AND reported, start_ns, end_ns DESC LIMIT 1))
     WHERE id = ?1";
 
-pub(super) fn insert(db: &mut Connection, batch: &mut Batch, now_ns: i64) -> Result<(), Fault> {
+pub(super) fn insert(db: &mut Connection, batch: &mut Batch, now_ns: i64) -> Result<()> {
     let mut spans = std::mem::take(&mut batch.spans);
     spans.sort_by(|a, b| a.trace_id.cmp(&b.trace_id));
     let mut traces: Vec<&[Span]> = spans.chunk_by(|a, b| a.trace_id == b.trace_id).collect();
@@ -49,9 +49,8 @@ pub(super) fn insert(db: &mut Connection, batch: &mut Batch, now_ns: i64) -> Res
             .query_row(params![spans.first().map(|span| &span.trace_id), now_ns], |row| row.try_into())?;
         let is_reported = spans.iter().any(|span| span.origin == Origin::Reported);
         if is_reported && !links::admit(&db, trace, count > 0, &batch.repositories)? {
-            spans
-                .iter()
-                .for_each(|_| batch.reject("the trace belongs to other repositories than the token does"));
+            let why = "the trace belongs to other repositories than the token does";
+            spans.iter().for_each(|_| batch.reject(why));
             continue;
         }
         let mut marks = BTreeSet::new();
@@ -75,7 +74,7 @@ pub(super) fn insert(db: &mut Connection, batch: &mut Batch, now_ns: i64) -> Res
 }
 
 /// Returns its size, if it is new.
-fn insert_span(db: &Connection, trace: i64, span: &Span) -> Result<Option<usize>, Fault> {
+fn insert_span(db: &Connection, trace: i64, span: &Span) -> Result<Option<usize>> {
     // A `check` that exports to the `ui` of its own data folder would show twice.
     const SAME: &str =
         "FROM spans WHERE trace = ? AND span_id = ? AND reported = ? AND start_ns = ? AND end_ns = ?";

@@ -75,15 +75,11 @@ impl Family {
         for (index, span) in reported() {
             let Some(revision) = span.revision() else { continue };
             let top = tops.get(&*span.trace_id).copied().unwrap_or(index);
+            let caller = self.parents[index].filter(|parent| spans[*parent].kind != Kind::Claim);
             let place = match span.kind {
                 _ if !span.attributes.contains_key(REVISION) => (Closeness::Resource, top),
                 Kind::Tool => (Closeness::Tool, index),
-                Kind::Claim => {
-                    match self.parents[index].filter(|parent| spans[*parent].kind != Kind::Claim) {
-                        Some(caller) => (Closeness::Tool, caller),
-                        None => (Closeness::Resource, top),
-                    }
-                }
+                Kind::Claim => caller.map_or((Closeness::Resource, top), |caller| (Closeness::Tool, caller)),
                 _ => (Closeness::Span, index),
             };
             let best = by_revision.entry(revision).or_insert(place);
