@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::header::{CACHE_CONTROL, CONTENT_LENGTH};
 use axum::http::uri::PathAndQuery;
 use axum::http::{HeaderName, HeaderValue};
-use axum::middleware::Next;
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, sleep, timeout};
@@ -35,20 +36,19 @@ const HEADERS: [(&str, &str); 5] = [
 
 /// Anonymous visitors are served one at a time, with a rest as long as the work after each. So however many
 /// they are, they leave the machine to verdicts, and stand in no signed-in person's way.
-pub struct Lane {
+struct Lane {
     site: Arc<Site>,
     anonymous: Arc<Semaphore>,
     signed_in: Arc<Semaphore>,
 }
 
-impl Lane {
-    pub fn new(site: &Arc<Site>) -> Self {
-        let (anonymous, signed_in) = (Semaphore::new(1).into(), Semaphore::new(SIGNED_IN_AT_ONCE).into());
-        Self { site: Arc::clone(site), anonymous, signed_in }
-    }
+/// Puts the routes in a lane of their own.
+pub fn framed(site: &Arc<Site>, routes: Router) -> Router {
+    let (anonymous, signed_in) = (Semaphore::new(1).into(), Semaphore::new(SIGNED_IN_AT_ONCE).into());
+    routes.layer(from_fn_with_state(Arc::new(Lane { site: Arc::clone(site), anonymous, signed_in }), serve))
 }
 
-pub async fn serve(State(lane): State<Arc<Lane>>, mut request: Request, next: Next) -> Response {
+async fn serve(State(lane): State<Arc<Lane>>, mut request: Request, next: Next) -> Response {
     let here = request.uri().path_and_query().map_or("", PathAndQuery::as_str);
     let visit = Visit::new(&lane.site, here, request.headers());
     request.extensions_mut().insert(visit.clone());

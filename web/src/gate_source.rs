@@ -1,39 +1,42 @@
 //! A running gate as the pages' source.
 
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use mergegate_advisory::{Round, Service, StoreError};
 use mergegate_gate::github::RepoRef;
-use mergegate_gate::{Brief, Gate, RunFilter, TaskStatus};
+use mergegate_gate::{Brief, Gate, GateError, RunFilter, TaskStatus};
 use mergegate_oracles::SavedRun;
+use parking_lot::Mutex;
 
-use crate::cache::Cache;
-use crate::page::Refusal;
-use crate::source::{Kept, Repo, Running, Source, from_github};
+use crate::page::Result;
+use crate::source::{Dated, Kept, Repo, Running, Source, from_github};
 
 pub struct GateSource {
     gate: Gate,
     advice: Service,
-    tasks: Cache<u64, Result<Arc<Vec<TaskStatus>>, Refusal>>,
-    briefs: Cache<(u64, u16), Result<Arc<Brief>, Refusal>>,
+    tasks: Cache<u64, Vec<TaskStatus>>,
+    briefs: Cache<(u64, u16), Brief>,
 }
 
 impl GateSource {
     pub fn new(gate: Gate, advice: Service) -> Self {
-        Self { gate, advice, tasks: Cache::new(), briefs: Cache::new() }
+        Self { gate, advice, tasks: Cache(Mutex::default()), briefs: Cache(Mutex::default()) }
     }
 }
 
 #[async_trait]
 impl Source for GateSource {
-    async fn repositories(&self) -> Result<Vec<Repo>, Refusal> {
+    async fn repositories(&self) -> Result<Vec<Repo>> {
         let known = self.gate.repositories().await?.into_iter();
         Ok(known.map(|known| Repo { at: known.repo, private: known.private }).collect())
     }
 
-    async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>, Refusal> {
+    async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>> {
         Ok(self.gate.runs(filter).await?)
     }
 
@@ -46,20 +49,16 @@ impl Source for GateSource {
     }
 
     async fn tasks(&self, repo: &RepoRef, max_age: Duration) -> Kept<Vec<TaskStatus>> {
-        self.tasks.get(repo.id, max_age, async { Ok(from_github(self.gate.tasks(repo)).await?.into()) }).await
+        self.tasks.get(repo.id, max_age, self.gate.tasks(repo)).await
     }
 
     async fn brief(&self, repo: &RepoRef, days: u16, max_age: Duration) -> Kept<Brief> {
-        let make = async { Ok(from_github(self.gate.brief(repo, days)).await?.into()) };
-        self.briefs.get((repo.id, days), max_age, make).await
+        self.briefs.get((repo.id, days), max_age, self.gate.brief(repo, days)).await
     }
 
     fn running(&self) -> Vec<Running> {
-        self.gate
-            .running()
-            .iter()
-            .map(|watch| Running { run: watch.run().clone(), jobs: watch.jobs() })
-            .collect()
+        let watches = self.gate.running().into_iter();
+        watches.map(|watch| Running { run: watch.run().clone(), jobs: watch.jobs() }).collect()
     }
 
     async fn advice(&self, repository_id: u64, head: &str) -> Result<Option<Round>, StoreError> {
@@ -68,5 +67,27 @@ impl Source for GateSource {
 
     fn gate(&self) -> Option<&Gate> {
         Some(&self.gate)
+    }
+}
+
+/// Remembers what costs calls to GitHub, failures too. Those who ask at once share one answer.
+/// Nothing is evicted, so visitors must not be able to make up keys.
+struct Cache<K, T>(Mutex<HashMap<K, Slot<T>>>);
+
+type Slot<T> = Arc<tokio::sync::Mutex<Option<Kept<T>>>>;
+
+impl<K: Eq + Hash, T> Cache<K, T> {
+    async fn get(
+        &self,
+        key: K,
+        max_age: Duration,
+        ask: impl Future<Output = Result<T, GateError>>,
+    ) -> Kept<T> {
+        let slot = Arc::clone(self.0.lock().entry(key).or_default());
+        let mut slot = slot.lock().await;
+        match slot.as_ref().filter(|kept| kept.at.duration_until(Timestamp::now()).unsigned_abs() < max_age) {
+            Some(kept) => kept.clone(),
+            None => slot.insert(Dated::now(from_github(ask).await.map(Arc::new).map_err(Into::into))).clone(),
+        }
     }
 }

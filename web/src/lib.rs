@@ -7,7 +7,6 @@ mod address;
 mod ansi;
 mod assets;
 mod auth;
-mod cache;
 mod frame;
 mod gate_source;
 mod layout;
@@ -21,7 +20,6 @@ mod source;
 mod visit;
 
 pub use auth::{GitHubApp, Right, web_url_of};
-pub use cache::Dated;
 pub use page::Refusal;
 pub use sites::{Options, SetupError, local_site, server_site};
-pub use source::{Kept, Repo, Source, matches_text};
+pub use source::{Dated, Kept, Repo, Source, matches_text};

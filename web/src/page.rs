@@ -13,6 +13,8 @@ use crate::parts::{empty, prose, sentence};
 
 pub const PRIVATE_OUTPUT: &str = "The details of this run are private";
 
+pub type Result<T, E = Refusal> = std::result::Result<T, E>;
+
 /// `frame::serve` puts the layout around it.
 #[derive(Clone, Default)]
 pub struct Page {

@@ -12,13 +12,12 @@ mod traces;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::middleware::{from_fn_with_state, map_response};
+use axum::middleware::map_response;
 use axum::routing::{get, post};
 
-use crate::assets;
-use crate::frame::{self, Lane};
 use crate::page::Refusal;
 use crate::visit::{Site, Visit};
+use crate::{assets, frame};
 
 pub fn router(site: Site) -> Router {
     let from_the_store = Router::new()
@@ -35,7 +34,7 @@ pub fn router(site: Site) -> Router {
 
     // Each group has a lane of its own, so that pages that wait for GitHub hold up no other.
     let site = Arc::new(site);
-    let framed = |routes: Router| routes.layer(from_fn_with_state(Arc::new(Lane::new(&site)), frame::serve));
+    let framed = |routes: Router| frame::framed(&site, routes);
     framed(from_the_store)
         .merge(framed(from_github).reset_fallback())
         .merge(framed(sign_in::routes()).reset_fallback())

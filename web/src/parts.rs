@@ -9,8 +9,9 @@ use mergegate_core::{Status, one_line, plain_text};
 use mergegate_oracles::{About, TaskOutcome};
 use url::form_urlencoded;
 
-/// Each has a shape of its own, so that no status is told by colour alone.
-#[derive(Clone, Copy)]
+/// Each has a shape of its own, so that no status is told by colour alone. Its name is its class.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Look {
     Pass,
     Fail,
@@ -33,17 +34,6 @@ impl From<Status> for Look {
 }
 
 impl Look {
-    pub fn class(self) -> &'static str {
-        match self {
-            Self::Pass => "pass",
-            Self::Fail => "fail",
-            Self::Hold => "hold",
-            Self::Error => "error",
-            Self::Idle => "idle",
-            Self::Running => "running",
-        }
-    }
-
     pub fn icon(self) -> Markup {
         let path = match self {
             Self::Pass => "M3 8.5l3.5 3.5L13 4.5",
@@ -57,7 +47,7 @@ impl Look {
     }
 
     pub fn badge(self, word: &str) -> Markup {
-        html! { span.badge.(self.class()) { (self.icon()) (word) } }
+        html! { span.badge.(self) { (self.icon()) (word) } }
     }
 }
 

@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use crate::auth::Right;
-use crate::page::Refusal;
+use crate::page::{Refusal, Result};
 use crate::parts::{ago, select};
 use crate::source::Repo;
 use crate::visit::Visit;
 
 /// The one that `?repo=` names, or else the first.
-pub fn chosen_or_first<'a>(repos: &'a [Repo], id: &str) -> Result<&'a Repo, Refusal> {
+pub fn chosen_or_first<'a>(repos: &'a [Repo], id: &str) -> Result<&'a Repo> {
     chosen(repos, id)?.or(repos.first()).ok_or_else(no_repository)
 }
 
@@ -26,7 +26,7 @@ pub fn select_repository(repos: &[Repo], chosen: Option<&Repo>, any: bool) -> Ma
 }
 
 /// The one that `?repo=` names, of those that the visitor may see.
-pub fn chosen<'a>(repos: &'a [Repo], id: &str) -> Result<Option<&'a Repo>, Refusal> {
+pub fn chosen<'a>(repos: &'a [Repo], id: &str) -> Result<Option<&'a Repo>> {
     match repos.iter().find(|repo| repo.at.id.to_string() == id) {
         None if !id.is_empty() => Err(no_repository()),
         found => Ok(found),

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use mergegate_advisory::{Round, StoreError};
 use mergegate_gate::github::RepoRef;
 use mergegate_gate::{Brief, Gate, GateError, RunFilter, TaskStatus};
 use mergegate_oracles::{About, JobProgress, SavedRun, TaskRecord, Watched};
 use tokio::time::timeout;
 
-use crate::cache::Dated;
-use crate::page::Refusal;
+use crate::page::Result;
 use crate::parts::author;
 
 const PATIENCE_WITH_GITHUB: Duration = Duration::from_secs(20);
@@ -43,12 +43,25 @@ impl Found {
     }
 }
 
-pub type Kept<T> = Dated<Result<Arc<T>, Refusal>>;
+/// An answer, and when it was had.
+#[derive(Clone)]
+pub struct Dated<T> {
+    pub value: T,
+    pub at: Timestamp,
+}
+
+impl<T> Dated<T> {
+    pub fn now(value: T) -> Self {
+        Self { value, at: Timestamp::now() }
+    }
+}
+
+pub type Kept<T> = Dated<Result<Arc<T>>>;
 
 #[async_trait]
 pub trait Source: Send + Sync {
-    async fn repositories(&self) -> Result<Vec<Repo>, Refusal>;
-    async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>, Refusal>;
+    async fn repositories(&self) -> Result<Vec<Repo>>;
+    async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>>;
     async fn log_names(&self, run: &str) -> Vec<String>;
     async fn log(&self, run: &str, name: &str) -> Option<String>;
     async fn tasks(&self, repo: &RepoRef, max_age: Duration) -> Kept<Vec<TaskStatus>>;

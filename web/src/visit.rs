@@ -10,11 +10,11 @@ use axum::response::Redirect;
 use futures::{StreamExt, stream};
 use mergegate_gate::{RunFilter, is_same_token};
 use mergegate_oracles::About;
-use mergegate_spans::{Store, Summary};
+use mergegate_spans::{Repository, Store, Summary};
 
 use crate::address::Address;
 use crate::auth::{Auth, Person, Right, SESSION_COOKIE, Session};
-use crate::page::Refusal;
+use crate::page::{Refusal, Result};
 use crate::source::{Found, Repo, Source};
 
 const QUESTIONS_AT_ONCE: usize = 8;
@@ -32,6 +32,7 @@ pub struct Visit {
     pub site: Arc<Site>,
     /// The path and query, relative to the site's root.
     pub here: String,
+    headers: HeaderMap,
     session: Option<Arc<Session>>,
     pub sees_all: bool,
 }
@@ -47,7 +48,12 @@ impl Visit {
         let session = site.auth.as_ref().zip(id).and_then(|(auth, id)| auth.sessions.find(&id));
         let sees_all = site.auth.as_ref().is_none_or(|auth| bearer.is_some_and(|it| auth.is_admin_token(it)))
             || session.as_ref().is_some_and(|session| session.person.is_none());
-        Self { site: Arc::clone(site), here: here.trim_start_matches('/').to_owned(), session, sees_all }
+        let (here, headers) = (here.trim_start_matches('/').to_owned(), headers.clone());
+        Self { site: Arc::clone(site), here, headers, session, sees_all }
+    }
+
+    pub fn cookie(&self, name: &str) -> Option<String> {
+        self.site.address.cookie(&self.headers, name)
     }
 
     pub fn is_local(&self) -> bool {
@@ -71,11 +77,9 @@ impl Visit {
         Some(&self.session.as_ref()?.form_token)
     }
 
-    pub fn check_form(&self, offered: &str) -> Result<(), Refusal> {
-        self.form_token()
-            .filter(|token| is_same_token(token, offered))
-            .map(drop)
-            .ok_or_else(Refusal::stale_form)
+    pub fn check_form(&self, offered: &str) -> Result<()> {
+        let is_own = self.form_token().is_some_and(|token| is_same_token(token, offered));
+        if is_own { Ok(()) } else { Err(Refusal::stale_form()) }
     }
 
     pub fn go_to(&self, page: &str) -> Redirect {
@@ -95,15 +99,12 @@ impl Visit {
     }
 
     /// `None` alike for one that is unknown and one that may not be read.
-    async fn repository(&self, id: u64) -> Result<Option<Repo>, Refusal> {
-        let Some(repo) = self.site.source.repositories().await?.into_iter().find(|repo| repo.at.id == id)
-        else {
-            return Ok(None);
-        };
-        Ok(self.has(Right::Read, &repo).await.then_some(repo))
+    async fn repository(&self, id: u64) -> Result<Option<Repo>> {
+        let known = self.site.source.repositories().await?.into_iter().filter(|repo| repo.at.id == id);
+        Ok(self.those_with(Right::Read, known.collect()).await.pop())
     }
 
-    pub async fn repositories(&self, needed: Right) -> Result<Vec<Repo>, Refusal> {
+    pub async fn repositories(&self, needed: Right) -> Result<Vec<Repo>> {
         Ok(self.those_with(needed, self.site.source.repositories().await?).await)
     }
 
@@ -122,7 +123,7 @@ impl Visit {
     }
 
     /// The run and its repository, for a visitor who may see all of it.
-    pub async fn run(&self, id: &str) -> Result<(Found, Option<Repo>), Refusal> {
+    pub async fn run(&self, id: &str) -> Result<(Found, Option<Repo>)> {
         let (found, repo) = self.listed_run(id).await?;
         match self.may_see_output(found.about(), repo.as_ref()).await {
             true => Ok((found, repo)),
@@ -131,7 +132,7 @@ impl Visit {
     }
 
     /// For one who may know of it. An unknown run and a hidden one get the same refusal.
-    pub async fn listed_run(&self, id: &str) -> Result<(Found, Option<Repo>), Refusal> {
+    pub async fn listed_run(&self, id: &str) -> Result<(Found, Option<Repo>)> {
         let source = &self.site.source;
         // In this order, since a run is stored before it stops being shown as running.
         let running = source.running().into_iter().find(|live| live.run.id == id);
@@ -157,12 +158,12 @@ impl Visit {
         self.site.auth.as_ref().map_or(Right::Read, |auth| auth.trace_access)
     }
 
-    pub async fn trace_scope(&self) -> Result<TraceScope, Refusal> {
+    pub async fn trace_scope(&self) -> Result<TraceScope> {
         Ok(TraceScope(if self.sees_all { None } else { Some(self.repositories(self.trace_access()).await?) }))
     }
 
     /// Asks GitHub only about the trace's own repositories.
-    pub async fn may_see_trace(&self, trace: &Summary) -> Result<bool, Refusal> {
+    pub async fn may_see_trace(&self, trace: &Summary) -> Result<bool> {
         if self.sees_all {
             return Ok(true);
         }
@@ -179,13 +180,9 @@ impl TraceScope {
 
     /// A trace shows work on each of its repositories, so one of several is not enough.
     pub fn covers(&self, trace: &Summary) -> bool {
-        self.0.as_ref().is_none_or(|repos| {
-            !trace.repositories.is_empty()
-                && trace
-                    .repositories
-                    .iter()
-                    .all(|named| repos.iter().any(|repo| named.id == Some(repo.at.id)))
-        })
+        let Some(repos) = &self.0 else { return true };
+        let is_open = |named: &Repository| repos.iter().any(|repo| named.id == Some(repo.at.id));
+        !trace.repositories.is_empty() && trace.repositories.iter().all(is_open)
     }
 }
 

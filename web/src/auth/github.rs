@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use mergegate_core::words::root_cause;
 use mergegate_gate::github::RepoRef;
+use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, ETAG, HeaderValue, IF_NONE_MATCH};
 use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder, StatusCode};
@@ -19,13 +19,12 @@ use crate::parts::link;
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_REDIRECTS: usize = 3;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Right {
-    #[display("no")]
+    #[strum(serialize = "no")]
     None,
-    #[display("read")]
     Read,
-    #[display("write")]
     Write,
 }
 
@@ -45,6 +44,8 @@ pub enum SignInError {
     #[error("GitHub could not be reached.")]
     Unreachable(#[from] reqwest::Error),
 }
+
+type Result<T, E = SignInError> = std::result::Result<T, E>;
 
 pub struct GitHubApp {
     pub api_url: String,
@@ -89,11 +90,8 @@ impl GitHubUsers {
     pub fn new(app: GitHubApp, callback: Option<String>) -> reqwest::Result<Self> {
         let same_origin = Policy::custom(|attempt| {
             let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
-            if stays && attempt.previous().len() <= MOST_REDIRECTS {
-                attempt.follow()
-            } else {
-                attempt.stop()
-            }
+            let may_follow = stays && attempt.previous().len() <= MOST_REDIRECTS;
+            if may_follow { attempt.follow() } else { attempt.stop() }
         });
         let client = Client::builder().timeout(TIMEOUT).redirect(same_origin).user_agent("mergegate");
         Ok(Self { client: client.build()?, app, callback })
@@ -114,7 +112,7 @@ impl GitHubUsers {
         format!("{}/login/oauth/{step}", web_url_of(&self.app.api_url))
     }
 
-    pub async fn sign_in(&self, code: &str, verifier: &str) -> Result<Person, SignInError> {
+    pub async fn sign_in(&self, code: &str, verifier: &str) -> Result<Person> {
         let mut form = vec![
             ("client_id", &*self.app.client_id),
             ("client_secret", &self.app.client_secret),
@@ -138,13 +136,12 @@ impl GitHubUsers {
 
     /// What cannot be established is no right.
     pub async fn right(&self, person: &Person, repo: &RepoRef, believed_for: Duration) -> Right {
-        let answers = || person.answers.lock().unwrap_or_else(PoisonError::into_inner);
-        let last = answers().get(&repo.id).cloned();
+        let last = person.answers.lock().get(&repo.id).cloned();
         if let Some(last) = last.as_ref().filter(|last| last.asked.elapsed() < believed_for) {
             return last.right;
         }
         match self.ask(person, repo, last).await {
-            Ok(answer) => answers().entry(repo.id).insert_entry(answer).get().right,
+            Ok(answer) => person.answers.lock().entry(repo.id).insert_entry(answer).get().right,
             Err(error) => {
                 let (login, why) = (&person.login, root_cause(&error));
                 tracing::warn!(login, repository = repo.full_name, why, "access is not established");
@@ -153,12 +150,7 @@ impl GitHubUsers {
         }
     }
 
-    async fn ask(
-        &self,
-        person: &Person,
-        repo: &RepoRef,
-        last: Option<Answer>,
-    ) -> Result<Answer, SignInError> {
+    async fn ask(&self, person: &Person, repo: &RepoRef, last: Option<Answer>) -> Result<Answer> {
         let (asked, mut request) =
             (Instant::now(), self.get(&format!("repos/{}", repo.full_name), &person.token));
         if let Some(etag) = last.as_ref().and_then(|last| last.etag.clone()) {
@@ -181,7 +173,7 @@ impl GitHubUsers {
     }
 }
 
-async fn json(request: RequestBuilder) -> Result<Value, SignInError> {
+async fn json(request: RequestBuilder) -> Result<Value> {
     let reply = request.send().await?;
     match reply.status() {
         status if status.is_client_error() || status.is_server_error() => Err(SignInError::Status(status)),

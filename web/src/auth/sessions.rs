@@ -1,10 +1,11 @@
 //! Who is signed in. They are kept in memory only, so no person's token reaches the disk.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use mergegate_core::Digest;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::github::Person;
@@ -37,14 +38,10 @@ impl Session {
 }
 
 impl Sessions {
-    fn lock(&self) -> MutexGuard<'_, HashMap<Digest, Arc<Session>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Returns its id.
     pub fn start(&self, person: Option<Person>) -> String {
         let (id, new) = (new_secret(), Session { person, form_token: new_secret(), started: Instant::now() });
-        let mut sessions = self.lock();
+        let mut sessions = self.0.lock();
         sessions.retain(|_, session| session.is_live());
         let is_own = |session: &Session| session.login() == new.login();
         let has_too_many = sessions.values().filter(|session| is_own(session)).count() >= MOST_OF_ONE_ACCOUNT;
@@ -59,11 +56,11 @@ impl Sessions {
     }
 
     pub fn find(&self, id: &str) -> Option<Arc<Session>> {
-        self.lock().get(&Digest::of(&id)).filter(|session| session.is_live()).cloned()
+        self.0.lock().get(&Digest::of(&id)).filter(|session| session.is_live()).cloned()
     }
 
     pub fn end(&self, id: &str) {
-        self.lock().remove(&Digest::of(&id));
+        self.0.lock().remove(&Digest::of(&id));
     }
 }
 
@@ -103,10 +100,10 @@ mod tests {
         assert!(sessions.find(&other).is_some() && sessions.find(&first).is_none());
 
         let filler = sessions.find(&start(&sessions, "filler").await).unwrap();
-        let room = MOST_SESSIONS - sessions.lock().len();
-        sessions.lock().extend((0..room).map(|key| (Digest::of(&key), Arc::clone(&filler))));
+        let room = MOST_SESSIONS - sessions.0.lock().len();
+        sessions.0.lock().extend((0..room).map(|key| (Digest::of(&key), Arc::clone(&filler))));
         start(&sessions, "last").await;
         assert!(sessions.find(&other).is_none());
-        assert_eq!(sessions.lock().len(), MOST_SESSIONS);
+        assert_eq!(sessions.0.lock().len(), MOST_SESSIONS);
     }
 }

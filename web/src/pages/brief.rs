@@ -7,7 +7,7 @@ use mergegate_gate::{Brief, Day, Line, Proposal, Topic};
 use serde::Deserialize;
 
 use crate::auth::Right;
-use crate::page::{PRIVATE_OUTPUT, Page, Refusal};
+use crate::page::{PRIVATE_OUTPUT, Page, Refusal, Result};
 use crate::parts::{Look, link, prose, runs_of_pull};
 use crate::repos::{chosen_or_first, heading, max_age, select_repository};
 use crate::visit::Visit;
@@ -50,13 +50,10 @@ pub struct Asked {
     days: String,
 }
 
-pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page, Refusal> {
+pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page> {
     let days = PERIODS.into_iter().find(|days| asked.days.is_empty() || days.to_string() == asked.days);
-    let days = days.ok_or_else(|| {
-        Refusal::bad_request(
-            "`days` must be 7, 30 or 90. For another period, run `mergegate brief --days N`.",
-        )
-    })?;
+    let why = "`days` must be 7, 30 or 90. For another period, run `mergegate brief --days N`.";
+    let days = days.ok_or_else(|| Refusal::bad_request(why))?;
     let repos = visit.repositories(Right::Read).await?;
     let repo = chosen_or_first(&repos, &asked.repo)?;
     let brief = visit.site.source.brief(&repo.at, days, max_age(&visit, repo).await).await;
@@ -171,7 +168,7 @@ fn trend(days: &[Day], groups: &[(&str, &[Series])]) -> Markup {
 fn chart(days: &[Day], (name, look, of): &Series, most: u32) -> Markup {
     let total: u64 = days.iter().map(|day| u64::from(of(day))).sum();
     html! {
-        figure.chart.(look.class()) {
+        figure.chart.(look) {
             figcaption { strong { (total) } span { (look.icon()) (name) } }
             svg viewBox={ "0 0 " (days.len() * 10) " " (CHART_HEIGHT) } preserveAspectRatio="none" role="img"
                 aria-label={ (name) ": " (total) " in " (days.len()) " days" } {

@@ -20,7 +20,7 @@ pub use self::held::approve;
 pub use self::results::reason;
 pub use self::summary::tally;
 use crate::log;
-use crate::page::{Page, Refusal};
+use crate::page::{Page, Result};
 use crate::parts::{Look, ago, author, commit, fact, runs_of_pull, status, title};
 use crate::source::{Found, Repo, Running};
 use crate::visit::Visit;
@@ -36,11 +36,7 @@ pub struct Asked {
     approved: Option<String>,
 }
 
-pub async fn page(
-    visit: Visit,
-    Path(id): Path<String>,
-    Query(asked): Query<Asked>,
-) -> Result<Response, Refusal> {
+pub async fn page(visit: Visit, Path(id): Path<String>, Query(asked): Query<Asked>) -> Result<Response> {
     let (found, repo) = visit.run(&id).await?;
     let history = History::of(&visit, found.about()).await?;
     let page = match &found {
@@ -174,15 +170,11 @@ struct History {
 }
 
 impl History {
-    async fn of(visit: &Visit, about: &About) -> Result<Self, Refusal> {
+    async fn of(visit: &Visit, about: &About) -> Result<Self> {
         let Some((id, pull)) = about.repository_id.zip(about.pull) else { return Ok(Self::default()) };
         let mut running = visit.site.source.running();
-        let filter = RunFilter {
-            repositories: Some(vec![id]),
-            pull: Some(pull),
-            limit: OTHER_RUNS_SHOWN,
-            ..RunFilter::default()
-        };
+        let (repositories, limit) = (Some(vec![id]), OTHER_RUNS_SHOWN);
+        let filter = RunFilter { repositories, pull: Some(pull), limit, ..RunFilter::default() };
         let finished = visit.site.source.runs(filter).await?;
         running.retain(|Running { run, .. }| {
             (run.about.repository_id, run.about.pull) == (Some(id), Some(pull))

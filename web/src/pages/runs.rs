@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::run::{progress, tally};
 use crate::auth::Right;
-use crate::page::{PRIVATE_OUTPUT, Page, Refusal};
+use crate::page::{PRIVATE_OUTPUT, Page, Refusal, Result};
 use crate::parts::{self, Look, ago, author, commit, empty, link, outcome, prose, select, status, title};
 use crate::repos::{chosen, select_repository};
 use crate::source::{Running, matches_text};
@@ -33,22 +33,19 @@ pub struct Asked {
 
 impl Asked {
     fn link(&self, before: &str) -> String {
-        link(
-            "runs",
-            &[("repo", &self.repo), ("verdict", &self.verdict), ("text", &self.text), ("before", before)],
-        )
+        let Self { repo, verdict, text, .. } = self;
+        link("runs", &[("repo", repo), ("verdict", verdict), ("text", text), ("before", before)])
     }
 
-    fn filter(&self, repositories: Option<Vec<u64>>) -> Result<RunFilter, Refusal> {
+    fn filter(&self, repositories: Option<Vec<u64>>) -> Result<RunFilter> {
         let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let unknown = || Refusal::bad_request("`verdict` must be `pass`, `fail`, `hold` or `error`.");
+        let verdict = given(&self.verdict).map(|word| parts::status_of(&word).ok_or_else(unknown));
         let pull = self.text.trim().strip_prefix('#').and_then(|number| number.parse().ok());
         Ok(RunFilter {
             repositories,
             pull,
-            verdict: given(&self.verdict)
-                .map(|word| parts::status_of(&word).ok_or_else(unknown))
-                .transpose()?,
+            verdict: verdict.transpose()?,
             text: given(&self.text).filter(|_| pull.is_none()),
             before: given(&self.before),
             limit: RUNS_ON_A_PAGE as u32 + 1,
@@ -58,17 +55,15 @@ impl Asked {
 }
 
 fn is_wanted(filter: &RunFilter, Running { run, .. }: &Running) -> bool {
+    let is_among = |ids: &Vec<u64>| run.about.repository_id.is_some_and(|id| ids.contains(&id));
     filter.verdict.is_none()
         && filter.before.is_none()
-        && filter
-            .repositories
-            .as_ref()
-            .is_none_or(|ids| run.about.repository_id.is_some_and(|id| ids.contains(&id)))
+        && filter.repositories.as_ref().is_none_or(is_among)
         && filter.pull.is_none_or(|pull| run.about.pull == Some(pull))
         && filter.text.as_ref().is_none_or(|text| matches_text(text, &run.about, &run.head, &[]))
 }
 
-pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page, Refusal> {
+pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page> {
     let (source, repos) = (&visit.site.source, visit.repositories(Right::Read).await?);
     let repo = chosen(&repos, &asked.repo)?;
     let ids = match repo {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::extract::Query;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Form, Router};
@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use crate::auth::{Auth, GitHubUsers, LONGEST_SESSION, Person, SESSION_COOKIE, SignInError, new_secret};
 use crate::layout::SECTIONS;
-use crate::page::{Page, Refusal};
+use crate::page::{Page, Refusal, Result};
 use crate::parts::{link, notice};
 use crate::visit::Visit;
 
@@ -45,16 +45,14 @@ pub fn callback_route() -> Router {
     Router::new().route("/sign-in/callback", get(from_github))
 }
 
-fn auth(visit: &Visit) -> Result<&Auth, Refusal> {
+fn auth(visit: &Visit) -> Result<&Auth> {
     let why = "Local pages are open to whoever has their address.";
     visit.site.auth.as_ref().ok_or_else(|| Refusal::not_found("There is no signing in here", why))
 }
 
-fn github(visit: &Visit) -> Result<&GitHubUsers, Refusal> {
-    auth(visit)?
-        .github
-        .as_ref()
-        .ok_or_else(|| Refusal::not_found("Signing in with GitHub is not set up", SET_UP))
+fn github(visit: &Visit) -> Result<&GitHubUsers> {
+    let not_set_up = || Refusal::not_found("Signing in with GitHub is not set up", SET_UP);
+    auth(visit)?.github.as_ref().ok_or_else(not_set_up)
 }
 
 const SET_UP: &str =
@@ -69,14 +67,13 @@ fn own_page(next: &str) -> &str {
     if is_plain && is_ours && !climbs { next } else { "runs" }
 }
 
-async fn page(visit: Visit, headers: HeaderMap, Query(asked): Query<Fields>) -> Result<Response, Refusal> {
-    form(&visit, &headers, &asked.next, None)
+async fn page(visit: Visit, Query(asked): Query<Fields>) -> Result<Response> {
+    form(&visit, &asked.next, None)
 }
 
-fn form(visit: &Visit, headers: &HeaderMap, next: &str, trouble: Option<&str>) -> Result<Response, Refusal> {
+fn form(visit: &Visit, next: &str, trouble: Option<&str>) -> Result<Response> {
     let (auth, address, next) = (auth(visit)?, &visit.site.address, own_page(next));
-    let form_token =
-        address.cookie(headers, FORM_COOKIE).filter(|token| is_secret(token)).unwrap_or_else(new_secret);
+    let form_token = visit.cookie(FORM_COOKIE).filter(|token| is_secret(token)).unwrap_or_else(new_secret);
     let body = html! {
         section.card.sign-in {
             h1 { "Sign in" }
@@ -109,34 +106,30 @@ fn is_secret(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-async fn with_token(visit: Visit, headers: HeaderMap, Form(sent): Form<Fields>) -> Result<Response, Refusal> {
-    let expected = visit.site.address.cookie(&headers, FORM_COOKIE).filter(|token| is_secret(token));
+async fn with_token(visit: Visit, Form(sent): Form<Fields>) -> Result<Response> {
+    let expected = visit.cookie(FORM_COOKIE).filter(|token| is_secret(token));
     if !expected.is_some_and(|expected| is_same_token(&expected, &sent.form_token)) {
         return Err(Refusal::stale_form());
     }
     match auth(&visit)?.is_admin_token(sent.token.trim()) {
-        true => start_session(&visit, &headers, None, &sent.next),
-        false => form(&visit, &headers, &sent.next, Some("That is not the admin token.")),
+        true => start_session(&visit, None, &sent.next),
+        false => form(&visit, &sent.next, Some("That is not the admin token.")),
     }
 }
 
-async fn to_github(visit: Visit, Query(asked): Query<Fields>) -> Result<Response, Refusal> {
+async fn to_github(visit: Visit, Query(asked): Query<Fields>) -> Result<Response> {
     let (state, verifier) = (new_secret(), new_secret());
     let attempt = format!("{state}.{verifier}.{}", BASE64_URL_SAFE_NO_PAD.encode(own_page(&asked.next)));
     let cookie = visit.site.address.set_cookie(ATTEMPT_COOKIE, &attempt, TIME_TO_SIGN_IN);
     Ok(([cookie], Redirect::to(&github(&visit)?.authorize_url(&state, &verifier))).into_response())
 }
 
-async fn from_github(
-    visit: Visit,
-    headers: HeaderMap,
-    Query(sent): Query<Fields>,
-) -> Result<Response, Refusal> {
+async fn from_github(visit: Visit, Query(sent): Query<Fields>) -> Result<Response> {
     let github = github(&visit)?;
-    let attempt = visit.site.address.cookie(&headers, ATTEMPT_COOKIE).unwrap_or_default();
+    let attempt = visit.cookie(ATTEMPT_COOKIE).unwrap_or_default();
     let (verifier, next) = match attempt.split('.').collect::<Vec<_>>()[..] {
         [state, verifier, next] if is_secret(state) && is_same_token(state, &sent.state) => (verifier, next),
-        _ => return form(&visit, &headers, "", Some("That sign-in took too long, or did not start here.")),
+        _ => return form(&visit, "", Some("That sign-in took too long, or did not start here.")),
     };
     let next = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(next).unwrap_or_default()).unwrap_or_default();
     let person = match sent.error.as_str() {
@@ -145,23 +138,18 @@ async fn from_github(
         _ => Err(SignInError::Callback),
     };
     match person {
-        Ok(person) => start_session(&visit, &headers, Some(person), &next),
-        Err(why) => form(&visit, &headers, &next, Some(&why.to_string())),
+        Ok(person) => start_session(&visit, Some(person), &next),
+        Err(why) => form(&visit, &next, Some(&why.to_string())),
     }
 }
 
-fn end_session(visit: &Visit, headers: &HeaderMap) -> Result<(), Refusal> {
-    auth(visit)?.sessions.end(&visit.site.address.cookie(headers, SESSION_COOKIE).unwrap_or_default());
+fn end_session(visit: &Visit) -> Result<()> {
+    auth(visit)?.sessions.end(&visit.cookie(SESSION_COOKIE).unwrap_or_default());
     Ok(())
 }
 
-fn start_session(
-    visit: &Visit,
-    headers: &HeaderMap,
-    person: Option<Person>,
-    next: &str,
-) -> Result<Response, Refusal> {
-    end_session(visit, headers)?;
+fn start_session(visit: &Visit, person: Option<Person>, next: &str) -> Result<Response> {
+    end_session(visit)?;
     let (id, address) = (auth(visit)?.sessions.start(person), &visit.site.address);
     let cookies = [
         address.set_cookie(SESSION_COOKIE, &id, LONGEST_SESSION),
@@ -170,12 +158,12 @@ fn start_session(
     Ok((AppendHeaders(cookies), visit.go_to(own_page(next))).into_response())
 }
 
-async fn sign_out(visit: Visit, headers: HeaderMap, Form(sent): Form<Fields>) -> Result<Response, Refusal> {
+async fn sign_out(visit: Visit, Form(sent): Form<Fields>) -> Result<Response> {
     if visit.form_token().is_none() {
         return Ok(visit.go_to("runs").into_response());
     }
     visit.check_form(&sent.form_token)?;
-    end_session(&visit, &headers)?;
+    end_session(&visit)?;
     Ok(([visit.site.address.set_cookie(SESSION_COOKIE, "", Duration::ZERO)], visit.go_to("runs"))
         .into_response())
 }

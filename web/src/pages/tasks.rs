@@ -8,7 +8,7 @@ use mergegate_gate::{TaskState, TaskStatus};
 use serde::Deserialize;
 
 use crate::auth::Right;
-use crate::page::{Page, Refusal};
+use crate::page::{Page, Result};
 use crate::parts::{Look, ago, commit, empty, link, prose, runs_of_pull};
 use crate::repos::{chosen_or_first, heading, max_age, select_repository};
 use crate::visit::Visit;
@@ -26,7 +26,7 @@ pub struct Asked {
     repo: String,
 }
 
-pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page, Refusal> {
+pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page> {
     let repos = visit.repositories(Right::Read).await?;
     let repo = chosen_or_first(&repos, &asked.repo)?;
     let tasks = visit.site.source.tasks(&repo.at, max_age(&visit, repo).await).await;

@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 
 use self::view::View;
 use crate::assets;
-use crate::page::{Page, Refusal};
+use crate::page::{Page, Refusal, Result};
 use crate::parts::{ago_ns, amount, commit, dollars, duration, notice, reported, verdict_of};
 use crate::visit::Visit;
 
@@ -103,12 +103,12 @@ fn legend() -> Markup {
     }
 }
 
-pub async fn page(visit: Visit, Path(id): Path<String>) -> Result<Page, Refusal> {
+pub async fn page(visit: Visit, Path(id): Path<String>) -> Result<Page> {
     let view = View::load(&visit, &id).await?;
     spawn_blocking(move || overview(&view)).await.map_err(Refusal::unavailable)
 }
 
-pub async fn span_page(visit: Visit, Path((id, key)): Path<(String, String)>) -> Result<Page, Refusal> {
+pub async fn span_page(visit: Visit, Path((id, key)): Path<(String, String)>) -> Result<Page> {
     let view = View::load(&visit, &id).await?;
     let row = view.trace.rows.iter().zip(&view.keys).find_map(|(row, known)| (*known == key).then_some(row));
     let row = row

@@ -5,10 +5,10 @@ use std::time::Duration;
 use axum::extract;
 use maud::{Markup, html};
 use mergegate_core::words::{count, short};
-use mergegate_spans::{Origin, Query, Store, StoreError, Summary};
+use mergegate_spans::{Origin, Query, Summary};
 use serde::Deserialize;
 
-use crate::page::{Page, Refusal};
+use crate::page::{Page, Refusal, Result};
 use crate::parts::{
     Look, ago_ns, amount, dollars, duration, empty, link, prose, reported, select, verdict_of,
 };
@@ -37,22 +37,15 @@ pub struct Asked {
 
 impl Asked {
     fn link(&self, skip: usize) -> String {
-        link(
-            "traces",
-            &[("repo", &self.repo), ("text", &self.text), ("show", &self.show), ("skip", &skip.to_string())],
-        )
+        let Self { repo, text, show, .. } = self;
+        link("traces", &[("repo", repo), ("text", text), ("show", show), ("skip", &skip.to_string())])
     }
 }
 
-async fn search(
-    spans: &Store,
-    mut query: Query,
-    scope: &TraceScope,
-    wanted: usize,
-) -> Result<Vec<Summary>, StoreError> {
+async fn search(visit: &Visit, mut query: Query, scope: &TraceScope, wanted: usize) -> Result<Vec<Summary>> {
     let (mut visible, mut searched) = (Vec::new(), 0);
     while visible.len() < wanted && searched < MOST_SEARCHED {
-        let found = spans.search(query.clone()).await?;
+        let found = visit.site.spans.search(query.clone()).await.map_err(Refusal::unavailable)?;
         searched += found.traces.len();
         visible.extend(found.traces.into_iter().filter(|trace| scope.covers(trace)));
         let Some(next) = found.next else { break };
@@ -61,13 +54,11 @@ async fn search(
     Ok(visible)
 }
 
-pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) -> Result<Page, Refusal> {
+pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) -> Result<Page> {
     let scope = visit.trace_scope().await?;
     if scope.is_empty() {
-        let why = format!(
-            "Seeing a repository's traces needs {} access to it, or the admin token.",
-            visit.trace_access()
-        );
+        let right = visit.trace_access();
+        let why = format!("Seeing a repository's traces needs {right} access to it, or the admin token.");
         return Ok(Page::new("Traces", empty("Traces are private", prose(&why))).offering_sign_in(true));
     }
     let repos = visit.repositories(visit.trace_access()).await?;
@@ -85,9 +76,7 @@ pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) ->
         ..Query::default()
     };
     let end = asked.skip.saturating_add(TRACES_ON_A_PAGE);
-    let found = search(&visit.site.spans, query, &scope, end.saturating_add(1))
-        .await
-        .map_err(Refusal::unavailable)?;
+    let found = search(&visit, query, &scope, end.saturating_add(1)).await?;
     let body = html! {
         div.heading {
             h1 { "Traces" }

@@ -10,7 +10,7 @@ use mergegate_oracles::SavedRun;
 use serde::Deserialize;
 
 use crate::auth::Right;
-use crate::page::Refusal;
+use crate::page::{Refusal, Result};
 use crate::parts::{Look, link, prose, sentence};
 use crate::source::{Found, Repo, from_github};
 use crate::visit::Visit;
@@ -95,11 +95,7 @@ async fn way_to_approve(visit: &Visit, run: &SavedRun, repo: Option<&Repo>, has_
     }
 }
 
-pub async fn approve(
-    visit: Visit,
-    Path(id): Path<String>,
-    Form(sent): Form<Approval>,
-) -> Result<Redirect, Refusal> {
+pub async fn approve(visit: Visit, Path(id): Path<String>, Form(sent): Form<Approval>) -> Result<Redirect> {
     visit.check_form(&sent.form_token)?;
     if sent.why.chars().count() > LONGEST_REASON {
         return Err(Refusal::bad_request(&format!("A reason may have {LONGEST_REASON} characters.")));

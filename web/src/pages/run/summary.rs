@@ -22,7 +22,7 @@ const TOOLS_NAMED: usize = 3;
 
 pub fn banner(look: Look, word: &str, why: Markup) -> Markup {
     html! {
-        section #verdict .verdict.(look.class()) aria-live="polite" {
+        section #verdict .verdict.(look) aria-live="polite" {
             span.seal { (look.icon()) }
             div { h2 { (word) } (why) }
         }

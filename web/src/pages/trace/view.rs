@@ -6,7 +6,7 @@ use maud::Markup;
 use mergegate_spans::{Kind, Span, Trace};
 
 use crate::auth::Right;
-use crate::page::Refusal;
+use crate::page::{Refusal, Result};
 use crate::parts::verdict_of;
 use crate::visit::Visit;
 
@@ -20,7 +20,7 @@ pub struct View {
 }
 
 impl View {
-    pub async fn load(visit: &Visit, id: &str) -> Result<Self, Refusal> {
+    pub async fn load(visit: &Visit, id: &str) -> Result<Self> {
         let why = "It has not arrived, it was cleaned up, or it is not yours to see.";
         let not_here = || Refusal::not_found("This trace is not here", why);
         if visit.is_anonymous() && visit.trace_access() > Right::Read {
