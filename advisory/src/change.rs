@@ -64,12 +64,8 @@ impl Subject {
             // A byte order mark stays, as a suggestion for the first line must keep it.
             let file = File::new(&path, &String::from_utf8_lossy(&text), &hunks);
             let is_generated = generated.matches(&path) || says_it_is_generated(&file.lines);
-            let unread = if skip.matches(&path) {
-                Some("listed in `skip`")
-            } else {
-                is_generated.then_some("generated")
-            };
-            Ok(File { unread, ..file })
+            let skipped = skip.matches(&path).then_some("listed in `skip`");
+            Ok(File { unread: skipped.or(is_generated.then_some("generated")), ..file })
         };
         let diffs = self.reader.diff(CONTEXT_LINES)?;
         let mut files = diffs.into_iter().map(read).collect::<Result<Vec<File>, ReadError>>()?;

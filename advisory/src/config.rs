@@ -102,13 +102,9 @@ fn read_kind(table: &mut Table<'_>) -> Option<JudgeKind> {
         }
         let model = table
             .require("model", "model = \"some-model\"` or `run = \"ruff check --output-format sarif\"")?;
-        let name = model.text()?;
-        let is_a_name = name.len() <= 200 && name.chars().all(|c| c.is_ascii_graphic());
-        return if is_a_name {
-            Some(JudgeKind::Model(name))
-        } else {
-            model.expected("a model's name, with no spaces")
-        };
+        let is_a_name = |name: &String| name.len() <= 200 && name.chars().all(|c| c.is_ascii_graphic());
+        let name = Some(model.text()?).filter(is_a_name);
+        return name.or_else(|| model.expected("a model's name, with no spaces")).map(JudgeKind::Model);
     };
     if let Some(model) = table.get("model") {
         model.report("a judge has `model` or `run`, not both");

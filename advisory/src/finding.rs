@@ -1,13 +1,14 @@
 //! What a round of judges comes to. It is plain data, with no way back into a verdict.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use mergegate_core::words::{count, some_of};
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Severity {
     Nit,
     Minor,
@@ -18,12 +19,6 @@ pub enum Severity {
 impl Severity {
     pub(crate) const NAMED: [(&str, Self); 4] =
         [("nit", Self::Nit), ("minor", Self::Minor), ("major", Self::Major), ("critical", Self::Critical)];
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 /// How a review shows a finding.

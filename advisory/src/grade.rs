@@ -55,12 +55,8 @@ impl Panel {
         let detail = advice.judges.iter().find_map(|judge| judge.detail.as_ref());
         let note = advice.notes.first().filter(|_| !advice.has_an_answer());
         let note = note.map(|note| detail.map_or(note.clone(), |detail| format!("{note} {detail}")));
-        Ok(Grade {
-            case: case.id.clone(),
-            score: score(case, &advice),
-            misquoted: advice.dropped.misquoted,
-            note,
-        })
+        let (score, misquoted) = (score(case, &advice), advice.dropped.misquoted);
+        Ok(Grade { case: case.id.clone(), score, misquoted, note })
     }
 }
 

@@ -35,8 +35,7 @@ pub use render::sarif;
 pub use service::Service;
 pub use settings::{Api, Endpoint, Mask, NoEndpoint, Settings};
 pub use snapshot::{Pull, Repository, Snapshot};
-pub use store::rounds::{Round, RoundState};
-pub use store::{Store, StoreError};
+pub use store::{Round, RoundState, Store, StoreError};
 pub use subject::{
     DiffLine, FileDiff, NoText, OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput,
     Tools,

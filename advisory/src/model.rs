@@ -28,8 +28,9 @@ const RETRIES: usize = 2;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const MAX_REPLY_BYTES: usize = 1 << 20;
 
+/// What all calls share.
+#[derive(Default)]
 pub(crate) struct Models {
-    settings: Settings,
     /// Built at the first call, since most gates never make one.
     http: OnceLock<reqwest::Result<Client>>,
     breaker: Breaker,
@@ -38,11 +39,11 @@ pub(crate) struct Models {
 /// A call that gave no answer, and whether another could.
 pub(crate) struct CallError {
     pub(crate) failure: Failure,
-    retry: Retry,
+    pub(crate) retry: Retry,
 }
 
 #[derive(PartialEq)]
-enum Retry {
+pub(crate) enum Retry {
     /// The server is in trouble, and perhaps said for how long.
     Later(Option<Duration>),
     /// Any other call would end the same way.
@@ -56,10 +57,6 @@ impl CallError {
     fn new(retry: Retry, failure: Failure) -> Self {
         Self { failure, retry }
     }
-
-    pub(crate) fn other_prompts_may_work(&self) -> bool {
-        self.retry == Retry::WithAnotherPrompt
-    }
 }
 
 /// What an attempt is known to have cost.
@@ -69,28 +66,27 @@ enum Cost {
     Reported(Usage),
 }
 
-impl Models {
-    pub(crate) fn new(settings: Settings) -> Self {
-        Self { settings, http: OnceLock::new(), breaker: Breaker::default() }
-    }
+/// One judge's calls in one review.
+pub(crate) struct Calls<'a> {
+    pub(crate) models: &'a Models,
+    pub(crate) settings: &'a Settings,
+    pub(crate) budget: &'a Budget<'a>,
+    pub(crate) model: &'a str,
+    /// What they have cost so far.
+    pub(crate) tokens: u64,
+}
 
-    /// Adds what it spends to `tokens`.
-    pub(crate) async fn ask(
-        &self,
-        model: &str,
-        prompt: &Prompt,
-        budget: &Budget<'_>,
-        tokens: &mut u64,
-    ) -> Result<Reply, CallError> {
+impl Calls<'_> {
+    pub(crate) async fn ask(&mut self, prompt: &Prompt) -> Result<Reply, CallError> {
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_factor(4.0);
         let mut pauses = backoff.with_jitter().with_max_times(RETRIES).build();
-        let mut result = self.attempt(model, prompt, budget, tokens).await;
+        let mut result = self.attempt(prompt).await;
         while let Err(CallError { retry: Retry::Later(asked), .. }) = &result
             && let Some(pause) = pauses.next().map(|pause| pause.max(asked.unwrap_or_default()))
             && pause <= LONGEST_PAUSE
         {
             tokio::time::sleep(pause).await;
-            match self.attempt(model, prompt, budget, tokens).await {
+            match self.attempt(prompt).await {
                 // The failure before it says more than a retry that was not allowed.
                 Err(CallError { retry: Retry::NotSent, .. }) => break,
                 retried => result = retried,
@@ -99,52 +95,45 @@ impl Models {
         result
     }
 
-    async fn attempt(
-        &self,
-        model: &str,
-        prompt: &Prompt,
-        budget: &Budget<'_>,
-        tokens: &mut u64,
-    ) -> Result<Reply, CallError> {
+    async fn attempt(&mut self, prompt: &Prompt) -> Result<Reply, CallError> {
+        let Self { models, settings, budget, model, .. } = *self;
         let not_sent = |failure| CallError::new(Retry::NotSent, failure);
-        let endpoint = self
-            .settings
-            .endpoint
-            .as_ref()
-            .map_err(|why| not_sent(Failure::new("settings", why.to_string())))?;
-        if !self.breaker.allows(model, Instant::now()) {
+        let endpoint = settings.endpoint.as_ref();
+        let endpoint = endpoint.map_err(|why| not_sent(Failure::new("settings", why.to_string())))?;
+        if !models.breaker.allows(model, Instant::now()) {
             let why = "calls to its model are paused after repeated failures";
             return Err(not_sent(Failure::new("circuit_open", why)));
         }
-        let body = wire::request(endpoint.api, model, prompt, self.settings.reply_tokens);
+        let body = wire::request(endpoint.api, model, prompt, settings.reply_tokens);
         // Code takes three to four bytes a token, so this is a generous guess.
         let input = body.len() as u64 / 2;
-        let reservation = budget.reserve(input + self.settings.reply_tokens).await.map_err(not_sent)?;
+        let reservation = budget.reserve(input + settings.reply_tokens).await.map_err(not_sent)?;
 
-        let span = telemetry::chat(wire::provider(endpoint.api), model, self.settings.reply_tokens);
+        let span = telemetry::chat(wire::provider(endpoint.api), model, settings.reply_tokens);
         let mut cost = Cost::Unknown;
         let exchange = self.exchange(endpoint, body, &mut cost).instrument(span.clone());
-        let result = tokio::time::timeout(self.settings.timeout, exchange).await.unwrap_or_else(|_| {
-            let why = format!("its model gave no full reply in {}", format_duration(self.settings.timeout));
+        let result = tokio::time::timeout(settings.timeout, exchange).await.unwrap_or_else(|_| {
+            let why = format!("its model gave no full reply in {}", format_duration(settings.timeout));
             Err(CallError::new(Retry::Later(None), Failure::new("timeout", why)))
         });
         describe(span, &cost, result.as_ref().err());
         let in_trouble = matches!(result, Err(CallError { retry: Retry::Later(_), .. }));
-        self.breaker.record(model, in_trouble, Instant::now());
+        models.breaker.record(model, in_trouble, Instant::now());
 
         let spent = match cost {
             Cost::Nothing => 0,
             Cost::Unknown => reservation.tokens,
             Cost::Reported(usage) => (usage.input + usage.output).min(4 * reservation.tokens),
         };
-        *tokens += spent;
+        self.tokens += spent;
         budget.settle(reservation, spent).await;
         result
     }
 
     async fn exchange(&self, endpoint: &Endpoint, body: String, cost: &mut Cost) -> Result<Reply, CallError> {
         // A redirect would take the key, and the code, to a place that the operator did not choose.
-        let http = self.http.get_or_init(|| Client::builder().redirect(redirect::Policy::none()).build());
+        let http =
+            self.models.http.get_or_init(|| Client::builder().redirect(redirect::Policy::none()).build());
         let http = http.as_ref().map_err(|error| {
             *cost = Cost::Nothing;
             let failure = Failure::new("settings", "the gate cannot set up TLS").with_detail(error);

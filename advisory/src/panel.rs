@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use futures::future::join_all;
 use mergegate_core::markdown::one_line;
 use mergegate_core::plain_text;
+use tokio::sync::Semaphore;
 use tokio::task::{block_in_place, spawn_blocking};
 use tracing::Instrument;
 
@@ -14,9 +15,8 @@ use crate::change::Change;
 use crate::config::{Config, Judge, JudgeKind};
 use crate::failure::Failure;
 use crate::finding::{Advice, Dropped, Finding, JudgeReport, Unread};
-use crate::model::Models;
-use crate::prompt::rubric::rubric;
-use crate::prompt::{Prompt, briefing, prompts};
+use crate::model::{Calls, Models, Retry};
+use crate::prompt::{Prompt, briefing, prompts, rubric};
 use crate::settings::Settings;
 use crate::store::Store;
 use crate::subject::{ReadError, Subject, ToolError};
@@ -29,7 +29,18 @@ const MAX_BAD_REPLIES: usize = 3;
 pub struct Panel {
     pub(crate) settings: Settings,
     pub(crate) store: Store,
+    /// Rounds wait here in the order that they came, whatever their repository.
+    pub(crate) turns: Semaphore,
     models: Models,
+}
+
+/// What the judges of one change share.
+struct Review<'a> {
+    panel: &'a Panel,
+    subject: &'a Subject,
+    change: Change,
+    prompts: Vec<Prompt>,
+    budget: Budget<'a>,
 }
 
 /// What one judge came to.
@@ -44,7 +55,7 @@ struct Outcome {
 
 impl Panel {
     pub fn new(settings: Settings, store: Store) -> Self {
-        Self { models: Models::new(settings.clone()), settings, store }
+        Self { turns: Semaphore::new(settings.rounds), models: Models::default(), settings, store }
     }
 
     /// A judge that fails leaves a note. `posted` holds the fingerprints of findings not to repeat.
@@ -65,9 +76,8 @@ impl Panel {
         });
         let (change, prompts) = read.await??;
         let budget = Budget::new(&self.store, &self.settings);
-        let ask = |judge: &'a Judge| {
-            self.ask(judge, subject, &change, &prompts, &budget).instrument(telemetry::judge(&judge.id))
-        };
+        let review = Review { panel: self, subject, change, prompts, budget };
+        let ask = |judge: &'a Judge| review.ask(judge).instrument(telemetry::judge(&judge.id));
 
         let mut advice = Advice::default();
         for outcome in join_all(config.judges.iter().map(ask).collect::<Vec<_>>()).await {
@@ -85,27 +95,23 @@ impl Panel {
         advice.unread.dedup();
         Ok(Advice { findings: block_in_place(|| arrange(advice.findings, config, posted)), ..advice })
     }
+}
 
-    async fn ask(
-        &self,
-        judge: &Judge,
-        subject: &Subject,
-        change: &Change,
-        prompts: &[Prompt],
-        budget: &Budget<'_>,
-    ) -> Outcome {
+impl Review<'_> {
+    async fn ask(&self, judge: &Judge) -> Outcome {
         let started = Instant::now();
-        let triage = Triage { judge: &judge.id, change, mask: &*self.settings.mask };
+        let mask = &*self.panel.settings.mask;
+        let triage = Triage { judge: &judge.id, change: &self.change, mask };
         let mut outcome = match &judge.kind {
-            JudgeKind::Model(model) => self.ask_model(model, prompts, &triage, budget).await,
-            JudgeKind::Tool { run, timeout } => self.run_tool(run, *timeout, subject, &triage).await,
+            JudgeKind::Model(model) => self.ask_model(model, &triage).await,
+            JudgeKind::Tool { run, timeout } => self.run_tool(run, *timeout, &triage).await,
         };
         let detail = outcome.failures.iter().find_map(|failure| failure.detail.as_ref());
         outcome.report = JudgeReport {
             id: judge.id.clone(),
             findings: outcome.findings.len(),
             duration_ms: started.elapsed().as_millis() as u64,
-            detail: detail.map(|detail| one_line(&(self.settings.mask)(&plain_text(detail)), 500)),
+            detail: detail.map(|detail| one_line(&mask(&plain_text(detail)), 500)),
             ..outcome.report
         };
         outcome.failures.iter().for_each(|failure| telemetry::failure(failure.kind));
@@ -115,34 +121,29 @@ impl Panel {
         outcome
     }
 
-    async fn ask_model(
-        &self,
-        model: &str,
-        prompts: &[Prompt],
-        triage: &Triage<'_>,
-        budget: &Budget<'_>,
-    ) -> Outcome {
+    async fn ask_model(&self, model: &str, triage: &Triage<'_>) -> Outcome {
+        let Panel { models, settings, .. } = self.panel;
+        let mut calls = Calls { models, settings, budget: &self.budget, model, tokens: 0 };
         let mut outcome = Outcome::default();
         let (mut found, mut confidences, mut missed) = (Vec::new(), Vec::new(), Vec::new());
-        let mut goes_on = true;
-        for prompt in prompts {
-            if goes_on {
-                match self.models.ask(model, prompt, budget, &mut outcome.report.tokens).await {
-                    Ok(reply) => {
-                        outcome.report.answered = true;
-                        found.extend(reply.findings);
-                        confidences.extend(reply.confidence);
-                        continue;
-                    }
-                    Err(error) => {
-                        goes_on =
-                            error.other_prompts_may_work() && outcome.failures.len() + 1 < MAX_BAD_REPLIES;
-                        outcome.failures.push(error.failure);
+        let mut unasked = self.prompts.iter();
+        for prompt in unasked.by_ref() {
+            match calls.ask(prompt).await {
+                Ok(reply) => {
+                    outcome.report.answered = true;
+                    found.extend(reply.findings);
+                    confidences.extend(reply.confidence);
+                }
+                Err(error) => {
+                    missed.extend(&prompt.paths);
+                    outcome.failures.push(error.failure);
+                    if error.retry != Retry::WithAnotherPrompt || outcome.failures.len() == MAX_BAD_REPLIES {
+                        break;
                     }
                 }
             }
-            missed.extend(&prompt.paths);
         }
+        missed.extend(unasked.flat_map(|prompt| &prompt.paths));
         let skipped =
             triage.change.files.iter().filter_map(|file| Some((&file.path, file.unread?.to_owned())));
         let missed = missed.into_iter().map(|path| (path, format!("no answer from `{}`", triage.judge)));
@@ -151,21 +152,15 @@ impl Panel {
         outcome.unread = unread.map(|(path, why)| Unread { path: path.clone(), why }).collect();
         outcome.findings = block_in_place(|| triage.model_findings(found, &mut outcome.dropped));
         outcome.report.confidence = confidences.into_iter().reduce(f64::min);
-        outcome.report.model = Some(model.to_owned());
+        (outcome.report.model, outcome.report.tokens) = (Some(model.to_owned()), calls.tokens);
         outcome
     }
 
-    async fn run_tool(
-        &self,
-        run: &str,
-        timeout: Duration,
-        subject: &Subject,
-        triage: &Triage<'_>,
-    ) -> Outcome {
+    async fn run_tool(&self, run: &str, timeout: Duration, triage: &Triage<'_>) -> Outcome {
         let report = async {
             let could_not_run =
                 |why: &str| Failure::new("tool_failed", "it could not be run").with_detail(why);
-            let output = subject.tools.run(run, timeout).await.map_err(|error| match error {
+            let output = self.subject.tools.run(run, timeout).await.map_err(|error| match error {
                 ToolError::NotRun(cause) => could_not_run(&cause),
                 ToolError::Stopped(why) => Failure::new("tool_failed", format!("it {why}")),
             })?;

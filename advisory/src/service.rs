@@ -4,21 +4,20 @@ mod round;
 mod scheduler;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, watch};
+use parking_lot::Mutex;
+use tokio::sync::watch;
 
-use self::round::Shared;
 use self::scheduler::Scheduler;
 use crate::panel::Panel;
 use crate::snapshot::Snapshot;
-use crate::store::StoreError;
-use crate::store::rounds::Round;
+use crate::store::{Round, StoreError};
 
 #[derive(Clone)]
 pub struct Service {
-    shared: Arc<Shared>,
+    panel: Arc<Panel>,
     /// By repository id.
     schedulers: Arc<Mutex<HashMap<u64, watch::Sender<Arc<Snapshot>>>>>,
 }
@@ -34,23 +33,22 @@ impl Service {
                 tokio::time::sleep(Duration::from_secs(24 * 60 * 60)).await;
             }
         });
-        let turns = Semaphore::new(panel.settings.rounds);
-        Self { shared: Arc::new(Shared { panel, turns }), schedulers: Arc::default() }
+        Self { panel: Arc::new(panel), schedulers: Arc::default() }
     }
 
     /// Returns at once.
     pub fn update(&self, snapshot: Snapshot) {
         let (id, snapshot) = (snapshot.repository.id, Arc::new(snapshot));
-        let mut schedulers = self.schedulers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut schedulers = self.schedulers.lock();
         if schedulers.get(&id).is_none_or(|scheduler| scheduler.send(Arc::clone(&snapshot)).is_err()) {
             let (sender, receiver) = watch::channel(snapshot);
-            tokio::spawn(Scheduler::new(Arc::clone(&self.shared), receiver).run());
+            tokio::spawn(Scheduler::new(Arc::clone(&self.panel), receiver).run());
             schedulers.insert(id, sender);
         }
     }
 
     /// The newest round on a head.
     pub async fn round(&self, repository_id: u64, head: &str) -> Result<Option<Round>, StoreError> {
-        self.shared.panel.store.round(repository_id, head).await
+        self.panel.store.round(repository_id, head).await
     }
 }

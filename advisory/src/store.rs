@@ -1,14 +1,17 @@
 //! Advice's own SQLite file. Each use opens it anew, so it can be mended or removed under a running gate.
 
-pub(crate) mod rounds;
-
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use mergegate_core::CommitId;
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior};
+use serde::{Deserialize, Serialize};
+use strum::Display;
 use tokio::sync::Mutex;
+
+use crate::finding::Advice;
 
 /// The file's format is the number of these that it has had. Never edit one that was released.
 const MIGRATIONS: &[&str] = &[include_str!("store/format_1.sql")];
@@ -19,6 +22,8 @@ pub struct Store {
     path: PathBuf,
     turn: Arc<Mutex<()>>,
 }
+
+type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -32,6 +37,43 @@ pub enum StoreError {
     Lost(#[from] tokio::task::JoinError),
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum RoundState {
+    Judging,
+    /// The advice is not on GitHub yet.
+    Judged,
+    Done,
+    /// Its head went first. It does not count as the round of a writer's pull request.
+    Superseded,
+}
+
+pub struct Round {
+    pub state: RoundState,
+    pub advice: Advice,
+}
+
+/// A round that is new, or taken up again after a restart or a failure.
+pub(crate) struct Begun {
+    pub(crate) id: u64,
+    pub(crate) attempts: u32,
+    pub(crate) advice: Option<Advice>,
+}
+
+/// The newest requests that a pull request's rounds were for. 0 stands for none.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Served {
+    /// `None` until a round is done.
+    pub(crate) done: Option<u64>,
+    /// Superseded rounds count too.
+    pub(crate) ended: u64,
+}
+
+fn advice_of(json: Option<String>) -> Result<Option<Advice>> {
+    Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
+}
+
 impl Store {
     /// Touches no file, and so cannot fail.
     pub fn at(path: PathBuf) -> Self {
@@ -40,8 +82,8 @@ impl Store {
 
     async fn transact<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Transaction<'_>) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
+        work: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (path, turn) = (self.path.clone(), Arc::clone(&self.turn).lock_owned().await);
         let done = tokio::task::spawn_blocking(move || {
             let _turn = turn;
@@ -57,7 +99,7 @@ impl Store {
     }
 
     /// Whether the day's `limit` had room for `tokens`.
-    pub(crate) async fn reserve(&self, day: String, tokens: u64, limit: u64) -> Result<bool, StoreError> {
+    pub(crate) async fn reserve(&self, day: String, tokens: u64, limit: u64) -> Result<bool> {
         self.transact(move |db| {
             db.execute("INSERT OR IGNORE INTO spending VALUES (?1, 0)", [&day])?;
             let add = "UPDATE spending SET tokens = tokens + ?2 WHERE day = ?1 AND tokens + ?2 <= ?3";
@@ -66,29 +108,90 @@ impl Store {
         .await
     }
 
-    pub(crate) async fn settle(&self, day: String, reserved: u64, spent: u64) -> Result<(), StoreError> {
+    pub(crate) async fn settle(&self, day: String, reserved: u64, spent: u64) -> Result<()> {
         let swap = "UPDATE spending SET tokens = max(0, tokens - ?2 + ?3) WHERE day = ?1";
         self.transact(move |db| Ok(db.execute(swap, (day, reserved, spent)).map(drop)?)).await
     }
 
-    pub(crate) async fn has_check(&self, repository: u64, head: CommitId) -> Result<bool, StoreError> {
+    pub(crate) async fn has_check(&self, repository: u64, head: CommitId) -> Result<bool> {
         let find = "SELECT count(*) > 0 FROM checks WHERE repository = ?1 AND head = ?2";
         self.transact(move |db| Ok(db.query_row(find, (repository, head.as_str()), |row| row.get(0))?)).await
     }
 
-    pub(crate) async fn note_check(&self, repository: u64, head: CommitId) -> Result<(), StoreError> {
+    pub(crate) async fn note_check(&self, repository: u64, head: CommitId) -> Result<()> {
         let add = "INSERT OR IGNORE INTO checks (repository, head) VALUES (?1, ?2)";
         self.transact(move |db| Ok(db.execute(add, (repository, head.as_str())).map(drop)?)).await
     }
 
-    pub(crate) async fn forget_old(&self) -> Result<(), StoreError> {
+    /// By pull request.
+    pub(crate) async fn served(&self, repository: u64) -> Result<HashMap<u64, Served>> {
+        self.transact(move |db| {
+            // A write that changes nothing, so that a file that cannot be written shows before any round starts.
+            db.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+            let mut served = db.prepare(
+                "SELECT pull, max(asked) FILTER (WHERE state = 'done'), max(asked) FROM rounds
+                WHERE repository = ?1 AND state IN ('done', 'superseded') GROUP BY pull",
+            )?;
+            let read = |row: &Row| Ok((row.get(0)?, Served { done: row.get(1)?, ended: row.get(2)? }));
+            served.query_and_then([repository], read)?.collect()
+        })
+        .await
+    }
+
+    pub(crate) async fn begin(
+        &self,
+        repository: u64,
+        pull: u64,
+        head: CommitId,
+        asked: u64,
+    ) -> Result<Begun> {
+        self.transact(move |db| {
+            const UNFINISHED: &str = "repository = ?1 AND pull = ?2 AND state IN ('judging', 'judged')";
+            let key = (repository, pull, head.as_str(), asked);
+            let supersede = format!(
+                "UPDATE rounds SET state = 'superseded' WHERE {UNFINISHED} AND (head, asked) != (?3, ?4)"
+            );
+            db.execute(&supersede, key)?;
+            let resume = format!(
+                "UPDATE rounds SET attempts = attempts + 1 WHERE {UNFINISHED} RETURNING id, attempts, advice"
+            );
+            let start = "INSERT INTO rounds (repository, pull, head, asked, state, attempts)
+                VALUES (?1, ?2, ?3, ?4, 'judging', 1) RETURNING id, attempts, advice";
+            let resumed = db.query_row(&resume, (repository, pull), |row| row.try_into()).optional()?;
+            let (id, attempts, advice) =
+                resumed.map_or_else(|| db.query_row(start, key, |row| row.try_into()), Ok)?;
+            Ok(Begun { id, attempts, advice: advice_of(advice)? })
+        })
+        .await
+    }
+
+    pub(crate) async fn advance(&self, round: u64, state: RoundState, advice: Option<&Advice>) -> Result<()> {
+        let values = (round, state.to_string(), advice.map(serde_json::to_string).transpose()?);
+        let set = "UPDATE rounds SET state = ?2, advice = coalesce(?3, advice) WHERE id = ?1";
+        self.transact(move |db| Ok(db.execute(set, values).map(drop)?)).await
+    }
+
+    /// The newest on that head.
+    pub(crate) async fn round(&self, repository: u64, head: &str) -> Result<Option<Round>> {
+        if !self.path.exists() {
+            return Ok(None);
+        }
+        let key = (repository, head.to_owned());
+        let newest = "SELECT state, advice FROM rounds WHERE repository = ?1 AND head = ?2 ORDER BY id DESC";
+        let row = self.transact(move |db| Ok(db.query_row(newest, key, |row| row.try_into()).optional()?));
+        let Some((state, advice)): Option<(String, _)> = row.await? else { return Ok(None) };
+        let advice = advice_of(advice)?.unwrap_or_default();
+        Ok(Some(Round { state: serde_json::from_value(state.into())?, advice }))
+    }
+
+    pub(crate) async fn forget_old(&self) -> Result<()> {
         let forget = |table| format!("DELETE FROM {table} WHERE at < unixepoch('now', '-180 days');");
         let all = ["rounds", "checks"].map(forget).concat();
         if self.path.exists() { self.transact(move |db| Ok(db.execute_batch(&all)?)).await } else { Ok(()) }
     }
 }
 
-fn migrate(db: &Transaction<'_>) -> Result<(), StoreError> {
+fn migrate(db: &Connection) -> Result<()> {
     let format: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
     for migration in MIGRATIONS.get(format as usize..).ok_or(StoreError::TooNew(format))? {
         db.execute_batch(migration)?;

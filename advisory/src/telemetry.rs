@@ -29,17 +29,22 @@ pub(crate) fn round(repository: &Repository, pull: &Pull) -> Span {
     root("advice", repository, Some(pull.number), Some(&pull.head))
 }
 
-pub(crate) fn judge(id: &str) -> Span {
+/// Below the current span.
+fn step(name: &str, judge: Option<&str>) -> Span {
     info_span!(
         target: "spans",
-        "judge",
-        otel.name = format!("advice from {id}").as_str(),
+        "step",
+        otel.name = name,
         otel.kind = "internal",
         otel.status_code = Empty,
         error.type = Empty,
         gate_eligible = false,
-        mergegate.judge = id,
+        mergegate.judge = judge,
     )
+}
+
+pub(crate) fn judge(id: &str) -> Span {
+    step(&format!("advice from {id}"), Some(id))
 }
 
 pub(crate) fn chat(provider: &str, model: &str, max_tokens: u64) -> Span {
@@ -69,15 +74,7 @@ pub(crate) fn mark_failed(span: &Span, kind: &str) {
 /// Marks the current span, and adds one of its own below it.
 pub(crate) fn failure(kind: &str) {
     mark_failed(&Span::current(), kind);
-    drop(info_span!(
-        target: "spans",
-        "advice failure",
-        otel.name = "advice failure",
-        otel.kind = "internal",
-        otel.status_code = "ERROR",
-        error.type = kind,
-        gate_eligible = false,
-    ));
+    mark_failed(&step("advice failure", None), kind);
 }
 
 /// One event for the judge's answer as a whole, labelled with its worst finding and valued by their number.

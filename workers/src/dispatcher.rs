@@ -104,7 +104,7 @@ impl Dispatcher {
             tokio::select! {
                 biased;
                 answer = answer => answer.map_err(|_| NotRun::Lost)?,
-                why = self.keep_offered(ticket.id(), asked_at) => Err(why),
+                why = self.keep_offered(&ticket.id, asked_at) => Err(why),
             }
         };
         tokio::select! {

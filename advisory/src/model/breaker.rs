@@ -1,8 +1,9 @@
 //! Stops calling a model that keeps failing, and tries it again after a rest.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 const FAILURES_TO_OPEN: u32 = 6;
 const REST: Duration = Duration::from_secs(60);
@@ -14,7 +15,7 @@ pub(super) struct Breaker(Mutex<HashMap<String, (u32, Instant)>>);
 impl Breaker {
     /// After the rest, one call is let through as a trial.
     pub(super) fn allows(&self, model: &str, now: Instant) -> bool {
-        let mut failing = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut failing = self.0.lock();
         let Some((FAILURES_TO_OPEN.., last)) = failing.get_mut(model) else { return true };
         let has_rested = now.duration_since(*last) >= REST;
         if has_rested {
@@ -24,7 +25,7 @@ impl Breaker {
     }
 
     pub(super) fn record(&self, model: &str, failed: bool, now: Instant) {
-        let mut failing = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut failing = self.0.lock();
         let before = failing.remove(model).map_or(0, |(failures, _)| failures);
         if failed {
             failing.insert(model.to_owned(), (before.saturating_add(1), now));

@@ -3,14 +3,12 @@
 use mergegate_core::markdown::{fit, one_line};
 use mergegate_core::words::count;
 
-use super::text::{code, prose};
-use super::{MAX_BYTES, brief};
+use super::text::{ASK_AGAIN, MAX_BYTES, brief, code, prose};
 use crate::finding::{Advice, JudgeReport, Severity};
 use crate::forge::{Annotation, CheckText};
 
 const ALWAYS: &str =
     "This check is advisory, and always neutral. Nothing that a judge says can change the required check.";
-const ASK_AGAIN: &str = "For another round, a writer can comment `/mergegate review`.";
 const MAX_ANNOTATIONS: usize = 200;
 
 fn plain(title: &str, more: &str) -> CheckText {
@@ -38,10 +36,8 @@ pub(crate) fn superseded() -> CheckText {
 }
 
 pub(crate) fn no_database() -> CheckText {
-    plain(
-        "No advice: the advice database is unavailable",
-        "No judge was asked. The gate's log has the cause.",
-    )
+    let more = "No judge was asked. The gate's log has the cause.";
+    plain("No advice: the advice database is unavailable", more)
 }
 
 pub(crate) fn of_advice(advice: &Advice) -> CheckText {

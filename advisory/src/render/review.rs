@@ -6,8 +6,7 @@ use mergegate_core::CommitId;
 use mergegate_core::markdown::fit;
 use mergegate_core::words::count;
 
-use super::text::{code, fenced, prose};
-use super::{MAX_BYTES, brief, label};
+use super::text::{ASK_AGAIN, MAX_BYTES, brief, code, fenced, label, prose};
 use crate::finding::{Advice, Finding, JudgeReport, Place};
 use crate::forge::{Comment, Review};
 
@@ -80,11 +79,8 @@ pub(crate) fn review(advice: &Advice, head: CommitId, asked: u64, threads: bool)
     );
     let remarks = advice.remarks().iter().map(|remark| prose(remark)).collect::<Vec<_>>().join(" ");
     let judges: Vec<String> = advice.judges.iter().filter(|judge| judge.answered).map(name).collect();
-    let closing = format!(
-        "<sub>From {}, on {}. For another round, a writer can comment `/mergegate review`.</sub>",
-        judges.join(", "),
-        head.short()
-    );
+    let (judges, at) = (judges.join(", "), head.short());
+    let closing = format!("<sub>From {judges}, on {at}. {ASK_AGAIN}</sub>");
     let parts = [opening].into_iter().chain(parts).chain(Some(remarks).filter(|remarks| !remarks.is_empty()));
     let cut = "The rest is on the `mergegate advisory` check.\n\n";
     let body = fit(parts, MAX_BYTES, "\n\n", cut) + &closing;

@@ -7,11 +7,8 @@ const IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(
 
 /// A SARIF 2.1.0 log with one run.
 pub fn sarif(advice: &Advice) -> Value {
-    let notifications: Vec<Value> = advice
-        .remarks()
-        .iter()
-        .map(|remark| json!({ "level": "note", "message": { "text": remark } }))
-        .collect();
+    let note = |remark| json!({ "level": "note", "message": { "text": remark } });
+    let notifications: Vec<Value> = advice.remarks().into_iter().map(note).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",

@@ -5,6 +5,11 @@ use std::sync::LazyLock;
 use mergegate_core::markdown::{inline_up_to, one_line};
 use regex::Regex;
 
+use crate::finding::Finding;
+
+/// GitHub's limit for a review and for a summary is 65535.
+pub(super) const MAX_BYTES: usize = 60_000;
+pub(super) const ASK_AGAIN: &str = "For another round, a writer can comment `/mergegate review`.";
 const LONGEST: usize = 2000;
 
 /// Words that GitHub or a bot would act on: mentions, issues, commits, addresses and commands.
@@ -57,6 +62,18 @@ pub(super) fn fenced(language: &str, code: &str) -> String {
     let fence = "`".repeat(longest_run.max(2) + 1);
     let lines: String = code.lines().flat_map(|line| [line, "\n"]).collect();
     format!("{fence}{language}\n{lines}{fence}")
+}
+
+pub(super) fn label(finding: &Finding) -> String {
+    let mut label = finding.severity.to_string();
+    label[..1].make_ascii_uppercase();
+    label
+}
+
+/// A finding as one item of a list.
+pub(super) fn brief(finding: &Finding) -> String {
+    let (place, title) = (code(&finding.location()), prose(&finding.title));
+    format!("- **{}**, {place}: {title} ({})", label(finding), prose(&finding.source()))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use mergegate_policy::Problems;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tracing::Instrument;
 
 use crate::finding::Advice;
@@ -14,25 +14,19 @@ use crate::panel::Panel;
 use crate::render::check;
 use crate::render::review::{Posted, review};
 use crate::snapshot::{Pull, Snapshot};
-use crate::store::rounds::{Begun, RoundState};
+use crate::store::{Begun, RoundState};
 use crate::telemetry;
 
 /// How often a round is taken up, after restarts and failures of GitHub, before it is given up.
 const MAX_ATTEMPTS: u32 = 5;
 const MAX_PROBLEMS_SHOWN: usize = 10;
 
-pub(super) struct Shared {
-    pub(super) panel: Panel,
-    /// Rounds wait here in the order that they came, whatever their repository.
-    pub(super) turns: Semaphore,
-}
-
 pub(super) struct RoundTask {
-    shared: Arc<Shared>,
-    latest: watch::Receiver<Arc<Snapshot>>,
-    snapshot: Arc<Snapshot>,
-    pull: Pull,
-    check: Box<dyn Check>,
+    pub(super) panel: Arc<Panel>,
+    pub(super) latest: watch::Receiver<Arc<Snapshot>>,
+    pub(super) snapshot: Arc<Snapshot>,
+    pub(super) pull: Pull,
+    pub(super) check: Box<dyn Check>,
 }
 
 enum Interrupted {
@@ -42,19 +36,9 @@ enum Interrupted {
 }
 
 impl RoundTask {
-    pub(super) fn new(
-        shared: Arc<Shared>,
-        latest: watch::Receiver<Arc<Snapshot>>,
-        pull: Pull,
-        check: Box<dyn Check>,
-    ) -> Self {
-        let snapshot = Arc::clone(&latest.borrow());
-        Self { shared, latest, snapshot, pull, check }
-    }
-
     pub(super) async fn run(mut self) {
-        let shared = Arc::clone(&self.shared);
-        let Ok(_turn) = self.unless_superseded(shared.turns.acquire()).await else {
+        let panel = Arc::clone(&self.panel);
+        let Ok(_turn) = self.unless_superseded(panel.turns.acquire()).await else {
             return self.show(&check::superseded(), &[]).await;
         };
         // Requests and a verdict that came during the wait are served by this round.
@@ -82,14 +66,14 @@ impl RoundTask {
 
     async fn run_round(self) {
         let Pull { number, head, asked, .. } = self.pull.clone();
-        let begun =
-            match self.shared.panel.store.begin(self.snapshot.repository.id, number, head, asked).await {
-                Ok(begun) => begun,
-                Err(error) => {
-                    self.report("database", &error);
-                    return self.show(&check::no_database(), &[]).await;
-                }
-            };
+        let repository = self.snapshot.repository.id;
+        let begun = match self.panel.store.begin(repository, number, head, asked).await {
+            Ok(begun) => begun,
+            Err(error) => {
+                self.report("database", &error);
+                return self.show(&check::no_database(), &[]).await;
+            }
+        };
         let id = begun.id;
         match self.advise_and_post(begun).await {
             Ok(()) => self.advance(id, RoundState::Done, None).await,
@@ -137,7 +121,7 @@ impl RoundTask {
         let Some(subject) = &self.pull.subject else { return Advice::default() };
         let advice = async {
             match subject.read_config().await? {
-                Some(Ok(config)) => self.shared.panel.advise(subject, &config, &posted.fingerprints).await,
+                Some(Ok(config)) => self.panel.advise(subject, &config, &posted.fingerprints).await,
                 Some(Err(problems)) => Ok(invalid_config(&problems)),
                 None => Ok(Advice::default()),
             }
@@ -188,17 +172,14 @@ impl RoundTask {
 
     /// A failure here stops nothing: the review itself shows that the round took place.
     async fn advance(&self, round: u64, state: RoundState, advice: Option<&Advice>) {
-        if let Err(error) = self.shared.panel.store.advance(round, state, advice).await {
+        if let Err(error) = self.panel.store.advance(round, state, advice).await {
             self.report("database", &error);
         }
     }
 
     fn report(&self, kind: &'static str, error: &(dyn std::fmt::Display + Sync)) {
-        tracing::warn!(
-            repository = self.snapshot.repository.name,
-            pull = self.pull.number,
-            "advice: {error}"
-        );
+        let (repository, pull) = (&self.snapshot.repository.name, self.pull.number);
+        tracing::warn!(repository, pull, "advice: {error}");
         telemetry::failure(kind);
     }
 }

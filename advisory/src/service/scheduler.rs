@@ -7,8 +7,9 @@ use mergegate_core::CommitId;
 use tokio::sync::watch;
 use tokio::task::{Id, JoinSet};
 
-use super::round::{RoundTask, Shared};
+use super::round::RoundTask;
 use crate::forge::{Check, CheckText};
+use crate::panel::Panel;
 use crate::render::check;
 use crate::snapshot::{Pull, Snapshot};
 use crate::store::StoreError;
@@ -16,7 +17,7 @@ use crate::subject::Subject;
 use crate::telemetry;
 
 pub(super) struct Scheduler {
-    shared: Arc<Shared>,
+    panel: Arc<Panel>,
     snapshot: watch::Receiver<Arc<Snapshot>>,
     rounds: JoinSet<()>,
     /// The pull request of each round that runs or waits.
@@ -37,9 +38,9 @@ struct Checked {
 }
 
 impl Scheduler {
-    pub(super) fn new(shared: Arc<Shared>, snapshot: watch::Receiver<Arc<Snapshot>>) -> Self {
+    pub(super) fn new(panel: Arc<Panel>, snapshot: watch::Receiver<Arc<Snapshot>>) -> Self {
         let (rounds, busy, tried, checked, has_judges) = Default::default();
-        Self { shared, snapshot, rounds, busy, tried, checked, has_judges }
+        Self { panel, snapshot, rounds, busy, tried, checked, has_judges }
     }
 
     pub(super) async fn run(mut self) {
@@ -75,7 +76,7 @@ impl Scheduler {
         if pulls.is_empty() {
             return;
         }
-        let served = match self.shared.panel.store.served(snapshot.repository.id).await {
+        let served = match self.panel.store.served(snapshot.repository.id).await {
             Ok(served) => served,
             Err(error) => return self.do_without_database(snapshot, &pulls, &error).await,
         };
@@ -90,7 +91,7 @@ impl Scheduler {
             let is_checked =
                 self.ensure_check(snapshot, pull, &if is_due { check::awaited() } else { otherwise }).await;
             if is_due && is_checked {
-                let settings = &self.shared.panel.settings;
+                let settings = &self.panel.settings;
                 let is_full = self.busy.len() >= settings.rounds + settings.queue;
                 let is_busy = self.busy.values().any(|busy| *busy == pull.number);
                 if is_full || is_busy || !snapshot.forge.has_spare_quota() {
@@ -109,7 +110,9 @@ impl Scheduler {
             unused => unused,
         };
         if let Some(check) = check {
-            let round = RoundTask::new(Arc::clone(&self.shared), self.snapshot.clone(), pull.clone(), check);
+            let (panel, latest) = (Arc::clone(&self.panel), self.snapshot.clone());
+            let snapshot = Arc::clone(&latest.borrow());
+            let round = RoundTask { panel, latest, snapshot, pull: pull.clone(), check };
             self.busy.insert(self.rounds.spawn(round.run()).id(), pull.number);
         }
     }
@@ -130,7 +133,7 @@ impl Scheduler {
         if self.checked.contains_key(&pull.head) {
             return true;
         }
-        let (store, repository) = (&self.shared.panel.store, snapshot.repository.id);
+        let (store, repository) = (&self.panel.store, snapshot.repository.id);
         let mut unused = None;
         if !store.has_check(repository, pull.head).await.unwrap_or(false) {
             unused = create_check(snapshot, pull, text).await;

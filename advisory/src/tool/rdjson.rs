@@ -1,6 +1,6 @@
 //! reviewdog's formats: a document with `diagnostics`, or one diagnostic by itself.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::diagnostic::{Column, Diagnostic, Edit};
 use super::report::{Report, items, number, or_absent};
@@ -13,11 +13,7 @@ pub(super) fn read(document: &Value, report: &mut Report) -> bool {
         Some(Value::Null) => &[],
         None if document.get("location").is_some() => std::slice::from_ref(document),
         // Protobuf's JSON leaves out an empty list.
-        None if document.get("source").is_some()
-            || document.as_object().is_some_and(|keys| keys.is_empty()) =>
-        {
-            &[]
-        }
+        None if document.get("source").is_some() || *document == json!({}) => &[],
         _ => return false,
     };
     let usual = severity(&document["severity"]).unwrap_or(Severity::Minor);

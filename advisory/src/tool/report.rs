@@ -38,13 +38,9 @@ impl Report {
         let mut gaps = Vec::new();
         let is_changed = |error: &&ScanError| change.file(&error.path).is_some();
         if let Some(first) = self.errors.iter().find(is_changed).or(self.errors.first()) {
-            let paths: BTreeSet<&str> =
-                self.errors.iter().filter(is_changed).map(|error| &*error.path).collect();
-            let place = if paths.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", some_of(&Vec::from_iter(paths)))
-            };
+            let paths: BTreeSet<_> = self.errors.iter().filter(is_changed).map(|error| &error.path).collect();
+            let paths = Vec::from_iter(paths);
+            let place = if paths.is_empty() { String::new() } else { format!(" ({})", some_of(&paths)) };
             let why =
                 format!("{} kept it from reading all of the code{place}", count(self.errors.len(), "error"));
             gaps.push(Failure::new("tool_failed", why).with_detail(&first.message));

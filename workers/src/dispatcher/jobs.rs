@@ -50,18 +50,12 @@ pub(super) struct Entry {
 /// Dropping it withdraws the job. Its worker learns that from its next call.
 pub(super) struct Ticket<'a> {
     jobs: &'a Jobs,
-    ticket: String,
-}
-
-impl Ticket<'_> {
-    pub(super) fn id(&self) -> &str {
-        &self.ticket
-    }
+    pub(super) id: String,
 }
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        lock(&self.jobs.state).by_ticket.remove(&self.ticket);
+        lock(&self.jobs.state).by_ticket.remove(&self.id);
     }
 }
 
@@ -81,7 +75,7 @@ impl Jobs {
         let entry =
             Entry { assignment, repository, log, turn, holder: None, touched_at, deliveries: 0, answer };
         lock(&self.state).by_ticket.insert(ticket.clone(), entry);
-        (Ticket { jobs: self, ticket }, answered)
+        (Ticket { jobs: self, id: ticket }, answered)
     }
 
     /// A little shorter than the timeout, so that it has lapsed when JetStream delivers the ticket again.
@@ -91,11 +85,8 @@ impl Jobs {
 
     /// `None` while a live worker has the job.
     pub(super) fn free_since(&self, ticket: &str) -> Option<Instant> {
-        lock(&self.state)
-            .by_ticket
-            .get(ticket)
-            .filter(|entry| !self.is_held(entry))
-            .map(|entry| entry.touched_at)
+        let state = lock(&self.state);
+        state.by_ticket.get(ticket).filter(|entry| !self.is_held(entry)).map(|entry| entry.touched_at)
     }
 
     pub(super) fn running(&self) -> usize {
