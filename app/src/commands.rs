@@ -8,6 +8,7 @@ mod doctor;
 mod init;
 mod judge;
 mod ledger;
+mod lock;
 mod manual;
 mod mcp;
 mod replay;
@@ -15,6 +16,7 @@ mod review;
 mod schema;
 mod seal;
 mod setup;
+mod shell;
 mod task;
 mod ui;
 mod validate;
@@ -51,6 +53,10 @@ enum Command {
     Init(init::Args),
     /// Check the files in the working tree's .mergegate/
     Validate(validate::Args),
+    /// Write the very packages of the policy's tools to .mergegate/tools.lock
+    Lock(lock::Args),
+    /// Open a shell in an oracle's sandbox, with its tools and services
+    Shell(shell::Args),
     /// Write, list and prove tasks
     #[command(subcommand)]
     Task(task::Command),
@@ -115,6 +121,8 @@ pub async fn run() -> Result<ExitCode, Failure> {
         Command::Check(args) => return check::run(args).await,
         Command::Init(args) => init::run(&args)?,
         Command::Validate(args) => validate::run(&args)?,
+        Command::Lock(args) => lock::run(args).await?,
+        Command::Shell(args) => return shell::run(args).await,
         Command::Task(command) => return task::run(command).await,
         Command::Mcp(args) => mcp::run(args).await?,
         Command::Review(args) => review::run(args).await?,

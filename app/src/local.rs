@@ -4,6 +4,7 @@ mod brief;
 mod repo;
 mod run;
 mod tasks;
+pub mod working_files;
 
 pub use brief::brief;
 pub use repo::{Local, LocalArgs};

@@ -119,7 +119,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<(), Failure
 
     let executor = args.settings.checked_executor(&data_dir, &hidden, secrets)?;
     let (toolbox, slots) = (executor.toolbox(TOOL_JUDGES_AT_ONCE), executor.slots());
-    let local: Arc<dyn Executor> = Arc::new(executor);
+    let local = Arc::new(executor);
     let dispatcher = match link {
         Some(link) => Some(args.workers.dispatcher(link, local.clone(), &data_dir).await?),
         None => None,
@@ -128,7 +128,7 @@ pub async fn run(args: Args, config_file: Option<PathBuf>) -> Result<(), Failure
 
     let reconciler = Reconciler::new(Parts {
         github: github.clone(),
-        executor: dispatcher.clone().map_or(local, |dispatcher| dispatcher),
+        executor: dispatcher.clone().map_or::<Arc<dyn Executor>, _>(local, |dispatcher| dispatcher),
         clock: Arc::new(SystemClock),
         store: store.clone(),
         data_dir: data_dir.clone(),

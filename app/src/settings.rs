@@ -7,6 +7,7 @@ mod nats;
 mod parse;
 mod proxy;
 mod run;
+mod tools;
 
 pub use judges::JudgeSettings;
 pub use nats::{Nats, connect};

@@ -47,6 +47,10 @@ pub enum Cause {
     LowScore(f64),
     /// The sandbox ended it, and says at which limit.
     OverLimit(String),
+    /// A tool, a service or a build that it needs could not be had, and the text says why.
+    Unready(String),
+    #[display("it wrote no file that `outputs` lists")]
+    NoOutputs,
     /// The sandbox or git says what went wrong, through no fault of the change.
     CouldNotRun(String),
     #[display("not run: it needs `{_0}`, which did not pass")]
@@ -116,6 +120,8 @@ pub enum Cause {
     OverLimitOnBase(String),
     #[display("its command passes, but `setup` fails on the base")]
     NoSetupOnBase,
+    #[display("its command passes, but cannot start on the base: {_0}")]
+    UnreadyOnBase(String),
     #[display("its command passes, but its tests may be in a new Rust file, which the base cannot run")]
     TestsInNewFile,
     #[display(

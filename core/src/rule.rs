@@ -29,6 +29,11 @@ impl RuleId {
         Self(Cow::Borrowed(name))
     }
 
+    /// Of an environment other than the default one.
+    pub fn setup_of(environment: &str) -> Self {
+        Self(format!("setup@{environment}").into())
+    }
+
     pub fn oracle(id: &str) -> Self {
         Self(format!("oracle.{id}").into())
     }
@@ -57,6 +62,10 @@ impl RuleId {
     /// Whether it is about an oracle, or about that oracle's run with the base's tests.
     pub fn is_of_oracle(&self) -> bool {
         self.starts_with("oracle.")
+    }
+
+    pub fn is_of_setup(&self) -> bool {
+        *self == Self::SETUP || self.starts_with("setup@")
     }
 
     pub fn is_of_task(&self) -> bool {

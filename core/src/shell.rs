@@ -3,8 +3,25 @@
 mod parser;
 mod script;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::parser::parse;
 pub use self::script::{Pipeline, Place, Script, SimpleCommand, Word};
+
+/// The program that runs a command's text.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shell {
+    #[default]
+    Sh,
+    /// With `pipefail`, as in GitHub Actions.
+    Bash,
+}
+
+/// `text` as one word, in which the shell expands nothing.
+pub fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
 
 #[cfg(test)]
 mod tests {

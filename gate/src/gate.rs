@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use mergegate_git::{Mirror, Source, declared_urls, read_file};
-use mergegate_oracles::{About, Replayed, SavedRun, Watch, log_names, read_log};
+use mergegate_oracles::{About, Replayed, SavedRun, Watch, log_names, read_artifacts, read_log};
 use mergegate_policy::{Account, POLICY_FILE};
 use tokio::task::spawn_blocking;
 
@@ -84,6 +84,11 @@ impl Gate {
     pub async fn log(&self, run: &str, name: &str) -> Option<String> {
         let (runs_dir, run, name) = (self.parts().runs_dir(), run.to_owned(), name.to_owned());
         spawn_blocking(move || read_log(&runs_dir, &run, &name)).await.ok()?
+    }
+
+    pub async fn artifacts(&self, run: &str, name: &str) -> Option<Vec<u8>> {
+        let (runs_dir, run, name) = (self.parts().runs_dir(), run.to_owned(), name.to_owned());
+        tokio::task::spawn_blocking(move || read_artifacts(&runs_dir, &run, &name)).await.ok()?
     }
 
     /// Where the run has no record of it, any submodule counts, and so does a commit that cannot be read.

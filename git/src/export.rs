@@ -16,7 +16,13 @@ use crate::program::{Git, TIMEOUT};
 const COMMITS_OF_HISTORY: usize = 100;
 
 /// Fills the empty folder `root` with a `.git`. It has no branch, tag or remote: those could move.
-pub fn export_git(repo: &Repository, commit: CommitId, root: &Path) -> Result<(), GitError> {
+/// `base` is in it too, however far back it lies.
+pub fn export_git(
+    repo: &Repository,
+    commit: CommitId,
+    base: Option<CommitId>,
+    root: &Path,
+) -> Result<(), GitError> {
     let head = oid(commit);
     let (mut commits, mut known) = (vec![repo.find_commit(head)?], HashSet::from([head]));
     let mut shallow = String::new();
@@ -44,11 +50,14 @@ pub fn export_git(repo: &Repository, commit: CommitId, root: &Path) -> Result<()
         }
     }
     drop(last_tree);
+    let base = base.map(oid).filter(|base| !known.contains(base));
+    base.map(|base| Listing::of_commit(repo, base)).transpose()?;
+    shallow.extend(base.map(|base| format!("{base}\n")));
     let exported = Repository::init_opts(root, RepositoryInitOptions::new().external_template(false))?;
     if !shallow.is_empty() {
         fs::write(exported.path().join("shallow"), shallow)?;
     }
-    pack(repo, head, exported.path())?;
+    pack(repo, [head].into_iter().chain(base), exported.path())?;
     fs::write(exported.path().join("HEAD"), format!("{head}\n"))?;
     // A new handle, which has not seen the alternate.
     let exported = Repository::open(root)?;
@@ -57,14 +66,15 @@ pub fn export_git(repo: &Repository, commit: CommitId, root: &Path) -> Result<()
     Ok(index.write()?)
 }
 
-/// Copies all that `head` leads to, as far as the `shallow` file in `git_dir`. libgit2 would hold each blob whole.
-fn pack(repo: &Repository, head: Oid, git_dir: &Path) -> Result<(), GitError> {
+/// Copies all that `tips` lead to, as far as the `shallow` file in `git_dir`. libgit2 would hold each blob whole.
+fn pack(repo: &Repository, tips: impl Iterator<Item = Oid>, git_dir: &Path) -> Result<(), GitError> {
     let alternates = git_dir.join("objects/info/alternates");
     fs::write(&alternates, repo.path().join("objects").as_os_str().as_encoded_bytes())?;
     let git = Git::on(git_dir)?.in_little_memory().set("pack.threads", "1").set("pack.useBitmaps", "false");
     let name = git_dir.join("objects/pack/pack");
     let arguments = ["pack-objects", "--quiet", "--revs", &name.to_string_lossy()];
-    if let Err(error) = git.pipe(&arguments, format!("{head}\n").as_bytes(), &mut io::sink(), TIMEOUT) {
+    let tips: String = tips.map(|tip| format!("{tip}\n")).collect();
+    if let Err(error) = git.pipe(&arguments, tips.as_bytes(), &mut io::sink(), TIMEOUT) {
         damage::suspect(repo.path(), &error.to_string());
         let why =
             format!("cannot copy the history for `git = true`: {}", without_folders(&error.to_string()));

@@ -10,15 +10,15 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mergegate_core::{Cause, CommitId, RuleId, Status};
-use mergegate_policy::{Decisions, Finding, JobId, Plan, Step};
+use mergegate_core::{Cause, CommitId, Status};
+use mergegate_policy::{Decisions, Finding, HeldItem, JobId, Plan, Step};
 
 use self::draft::Draft;
 use self::facts::Facts;
 pub(crate) use self::facts::is_met;
 use crate::evidence::Evidence;
 use crate::record::{HeldRecord, Record, ResultRecord, TaskOutcome};
-use crate::verdict::Verdict;
+use crate::verdict::{Files, Verdict};
 
 pub(crate) fn decide(plan: &Plan, evidence: &BTreeMap<JobId, Evidence>) -> Verdict {
     let facts = Facts { plan, evidence };
@@ -38,7 +38,7 @@ pub(crate) fn decide(plan: &Plan, evidence: &BTreeMap<JobId, Evidence>) -> Verdi
             record.notes.push(note.clone());
         }
     }
-    Verdict::of(record, evidence.iter().map(|(id, evidence)| (id.log_name(), evidence.log.clone())).collect())
+    Verdict::of(record, Files::of(evidence))
 }
 
 fn draft(facts: &Facts<'_>, step: &Step) -> Option<Draft> {
@@ -48,8 +48,9 @@ fn draft(facts: &Facts<'_>, step: &Step) -> Option<Draft> {
             result.reason.push_str(remark);
             Draft { result, items: items.clone(), breaches: *breaches, task: None }
         }
-        Step::Setup { item, .. } => {
-            let result = facts.result("setup", RuleId::SETUP, &JobId::Setup);
+        Step::Setup { environment, item, .. } => {
+            let job = JobId::Setup(environment.clone());
+            let result = facts.result(&job.rule(), job.rule(), &job);
             Draft {
                 items: item.iter().filter(|_| result.status == Status::Hold).cloned().collect(),
                 ..result.into()
@@ -66,9 +67,14 @@ fn apply_approvals(drafts: &mut [Draft], decisions: &Decisions, head: CommitId) 
     let keys: BTreeSet<&str> =
         drafts.iter().flat_map(|draft| &draft.items).map(|item| item.key.as_str()).collect();
     let decisions = decisions.still_valid(head, &keys);
-    let mut held = Vec::new();
+    let mut held: Vec<HeldRecord> = Vec::new();
     for Draft { result, items, .. } in drafts.iter_mut().filter(|draft| draft.result.status == Status::Hold) {
-        held.extend(items.iter().map(|item| HeldRecord::new(item, &result.rule, &decisions)));
+        // Each environment of a fork waits for the same approval.
+        let is_new =
+            |item: &&HeldItem| !result.rule.is_of_setup() || held.iter().all(|it| it.key != item.key);
+        held.extend(Vec::from_iter(
+            items.iter().filter(is_new).map(|item| HeldRecord::new(item, &result.rule, &decisions)),
+        ));
         if !items.is_empty() && items.iter().all(|item| decisions.accepts(item)) {
             let people: BTreeSet<&str> = items.iter().flat_map(|item| decisions.approvers_of(item)).collect();
             let cause = match decisions.as_approved {

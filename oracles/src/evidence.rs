@@ -10,6 +10,8 @@ use mergegate_reports::{Outcome, Sign, Test, Tests};
 use mergegate_sandbox::{Ending, Log};
 use serde::{Deserialize, Serialize};
 
+use crate::archive::Archive;
+
 /// What happened when a job ran. Only this crate's executor can make one.
 #[derive(Debug, Clone)]
 pub struct Evidence {
@@ -17,6 +19,11 @@ pub struct Evidence {
     /// With `retries` or `repeat`, the fields describe the last run.
     pub(crate) ending: Ending,
     pub(crate) log: Log,
+    /// With the id of each service.
+    pub(crate) service_logs: Vec<(String, Log)>,
+    pub(crate) artifacts: Option<Archive>,
+    /// It has `outputs`, and wrote none.
+    pub(crate) lacks_outputs: bool,
     pub(crate) notes: Vec<String>,
     /// `None` without a `report`.
     pub(crate) tests: Option<Result<Tests, BadReport>>,
@@ -44,6 +51,9 @@ impl Evidence {
             job: Box::new(job.clone()),
             ending,
             log: Log::default(),
+            service_logs: Vec::new(),
+            artifacts: None,
+            lacks_outputs: false,
             notes: Vec::new(),
             tests: None,
             leftovers: Vec::new(),

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
+use mergegate_core::Solution;
 use mergegate_git::Source;
 use mergegate_policy::Job;
 use mergegate_sandbox::LiveLog;
@@ -26,6 +27,8 @@ pub struct Assignment {
     /// As in a [`Request`](crate::Request).
     pub fresh: bool,
     pub cold: bool,
+    /// The gate's packages for tools that no lock file has. Without them, the executor solves those itself.
+    pub solutions: Vec<Solution>,
     pub log: LiveLog,
     pub(crate) asked_at: Instant,
     started: Arc<Notify>,
@@ -39,6 +42,7 @@ impl Assignment {
             cancel,
             fresh: false,
             cold: false,
+            solutions: Vec::new(),
             asked_at: Instant::now(),
             started: Arc::default(),
             log: LiveLog::default(),

@@ -3,6 +3,7 @@
 //! This crate alone can construct [`Evidence`] and a passing [`Verdict`]. It knows nothing of GitHub or
 //! of models. `check` and `serve` both call [`prepare`] and then [`evaluate`].
 
+mod archive;
 mod assemble;
 mod bundle;
 mod decide;
@@ -24,20 +25,23 @@ mod tidy;
 mod trial;
 mod verdict;
 mod watch;
+mod written;
 
 pub use bundle::{Bundle, BundleError, MAX_BUNDLE_BYTES, SALT_FILE};
 pub use evidence::Evidence;
 pub use evidence::signed::{EvidenceKey, Forged};
 pub use executor::{Assignment, Executor};
+pub use local::shell::NoShell;
 pub use local::toolbox::{ToolError, ToolOutput, Toolbox};
+pub use local::tools::ToolsError;
 pub use local::{Load, LocalExecutor, Precedent, Slot, Slots};
 pub use memo::Memo;
 pub use prepare::group::{Queued, prepare_group};
-pub use prepare::{PrepareError, Prepared, config_at, prepare};
+pub use prepare::{PrepareError, Prepared, config_at, prepare, prepare_every_job};
 pub use record::{FailedTest, HeldRecord, Record, ResultRecord, TaskOutcome, TaskRecord};
 pub use replay::{Replayed, RuleChange};
 pub use request::{Request, base_of, claims_of, traceparent_of};
-pub use run_folder::{About, SavedRun, log_names, read_log, read_run, save_run, saved_runs};
+pub use run_folder::{About, SavedRun, log_names, read_artifacts, read_log, read_run, save_run, saved_runs};
 pub use schedule::{Event, Observer, evaluate};
 pub use tidy::tidy;
 pub use trial::{try_policy, try_tasks, try_tip};

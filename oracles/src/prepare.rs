@@ -11,9 +11,12 @@ use std::collections::BTreeMap;
 use mergegate_core::words::some_of;
 use mergegate_core::{CommitId, Digest, EntryKind, RepoPath, Revision};
 use mergegate_git::{GitError, Listing, Source, is_ancestor, merge_bases};
-use mergegate_policy::{Change, HeldItem, POLICY_FILE, Plan, Problem, Problems, RepoConfig, TreeSpec, plan};
+use mergegate_policy::{
+    Change, HeldItem, Job, LOCK_FILE, POLICY_FILE, Plan, Problem, Problems, RepoConfig, TreeSpec, Versions,
+    plan, plan_every_job,
+};
 
-use self::config::{ConfigError, config_digest, read_config, read_policy};
+use self::config::{ConfigError, config_digest, read_config, read_lock, read_policy, read_version_files};
 use self::paths::Sides;
 use crate::assemble::assemble;
 use crate::request::{Request, claims_of};
@@ -67,6 +70,12 @@ pub fn prepare(source: &Source, request: &Request) -> Result<Prepared, PrepareEr
             source.note_failure(error);
         }
     })
+}
+
+/// The jobs of every oracle, whatever has changed, and of the claimed tasks. They can give no verdict.
+pub fn prepare_every_job(source: &Source, request: &Request) -> Result<Vec<Job>, PrepareError> {
+    let plan = prepare_with(source, request, None, plan_every_job)?.plan;
+    Ok(plan.jobs.into_iter().map(|planned| planned.job).collect())
 }
 
 /// `draft` takes the place of the trusted policy.
@@ -140,6 +149,17 @@ pub(crate) fn prepare_with(
             ConfigError::Invalid(problems) => PrepareError::InvalidPolicy { problems, remedy },
         }
     })?;
+    let edits_lock = change.paths.iter().any(|changed| changed.path == LOCK_FILE);
+    let own_lock = edits_lock.then(|| read_lock(&repo, &sides.head)).transpose()?.flatten();
+    change.policy_problems = change.policy_problems.or(own_lock.clone().and_then(Result::err));
+    let [on_head, on_base, on_trusted] = [&sides.head, &sides.bases[0], &sides.trusted]
+        .map(|side| read_version_files(&repo, side, &config.policy));
+    change.versions = Versions {
+        head: on_head?,
+        base: on_base?,
+        trusted: on_trusted?,
+        own_lock: own_lock.and_then(Result::ok),
+    };
     let protected = &config.policy.protected;
     for changed in change.paths.iter_mut().filter(|changed| changed.names().any(|name| protected.reads(name)))
     {

@@ -60,6 +60,9 @@ pub struct ResultRecord {
     /// The name of the log's file in the run's folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,
+    /// The name of the archive in the run's folder that has its `artifacts`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub artifacts: Option<String>,
 }
 
 impl ResultRecord {
@@ -77,6 +80,7 @@ impl ResultRecord {
             layer: None,
             output: None,
             log: None,
+            artifacts: None,
         }
     }
 

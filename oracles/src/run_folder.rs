@@ -9,6 +9,7 @@ use mergegate_policy::is_id;
 use mergegate_sandbox::folders::{create_private_dir, folders_by_age, remove};
 use serde::{Deserialize, Serialize};
 
+use crate::archive;
 use crate::record::Record;
 use crate::request::Request;
 use crate::verdict::Verdict;
@@ -57,11 +58,17 @@ pub fn save_run(
 ) -> io::Result<PathBuf> {
     let folder = runs_dir.join(id);
     create_private_dir(&folder)?;
-    for (name, log) in verdict.logs() {
+    for (name, log) in &verdict.files().logs {
         fs::write(folder.join(name), &log.plain)?;
         log.coloured
             .iter()
             .try_for_each(|coloured| fs::write(folder.join(format!("{name}.ansi")), coloured))?;
+    }
+    for (name, archive) in &verdict.files().archives {
+        // They decide nothing, so the record is saved without them.
+        if let Err(error) = archive.bytes().and_then(|bytes| fs::write(folder.join(name), bytes)) {
+            tracing::warn!(name, %error, "could not keep artifacts");
+        }
     }
     fs::write(folder.join("about.json"), serde_json::to_vec(about)?)?;
     fs::write(folder.join("record.json"), serde_json::to_vec_pretty(verdict.record())?)?;
@@ -112,4 +119,10 @@ pub fn read_log(runs_dir: &Path, id: &str, name: &str) -> Option<String> {
     fs::read_to_string(folder.join(format!("{name}.ansi")))
         .or_else(|_| fs::read_to_string(folder.join(name)))
         .ok()
+}
+
+/// A `.tar.gz`. `id` and `name` may be anyone's text.
+pub fn read_artifacts(runs_dir: &Path, id: &str, name: &str) -> Option<Vec<u8>> {
+    let is_archive = is_id(id) && name.ends_with(archive::EXTENSION) && !name.contains('/');
+    is_archive.then(|| fs::read(runs_dir.join(id).join(name)))?.ok()
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use mergegate_sandbox::ETC_COPIES;
 use mergegate_sandbox::store::Kind;
+use mergegate_sandbox::{ETC_COPIES, PREFIXES};
 
 const TWO_WEEKS: Duration = Duration::from_hours(14 * 24);
 const TWO_HOURS: Duration = Duration::from_hours(2);
@@ -27,4 +27,11 @@ pub(crate) const CACHES: Kind = Kind { folder: "caches", kept_for: |_| TWO_WEEKS
 /// A `.git` for one commit.
 pub(crate) const GITS: Kind = Kind { folder: "gits", kept_for: |_| TWO_HOURS, is_small: true, ..TREES };
 
-pub(crate) const ALL: [Kind; 5] = [LAYERS, TREES, CACHES, GITS, ETC_COPIES];
+/// What a build left for the jobs that need it. It serves on the day of its run alone.
+pub(crate) const OUTPUTS: Kind = Kind { folder: "outputs", kept_for: |_| Duration::from_hours(24), ..TREES };
+/// The packages for a list of tools. Losing one could change a job's tools, so none is ever cleaned up.
+pub(crate) const SOLUTIONS: Kind =
+    Kind { folder: "solutions", kept_for: |_| Duration::MAX, is_small: true, outlives_a_power_cut: true };
+
+/// Those that can be made again.
+pub(crate) const ALL: [Kind; 7] = [LAYERS, TREES, CACHES, GITS, OUTPUTS, ETC_COPIES, PREFIXES];

@@ -45,8 +45,9 @@ pub fn tidy(data_dir: &Path, limit: ByteSize, is_idle: impl Fn(u64) -> bool) -> 
         path.file_stem().and_then(|id| id.to_str()?.parse().ok()).is_some_and(&is_idle)
     };
     let mirrors = folders_by_age(&data_dir.join("mirrors")).into_iter().filter(is_idle_mirror);
-    let others =
-        ["runs", "local-runs", "passes"].into_iter().flat_map(|name| folders_by_age(&data_dir.join(name)));
+    let others = ["runs", "local-runs", "passes", "artifacts"]
+        .into_iter()
+        .flat_map(|name| folders_by_age(&data_dir.join(name)));
     removable.extend(mirrors.chain(others).map(|(path, idle)| (idle, Removable::Folder(path))));
     removable.sort_by_key(|(idle, _)| *idle);
 

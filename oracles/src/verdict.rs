@@ -3,9 +3,11 @@ use std::fmt::Display;
 
 use mergegate_core::{Cause, CommitId, RuleId, Status};
 use mergegate_git::GitError;
-use mergegate_policy::{Decisions, HeldItem};
+use mergegate_policy::{Decisions, HeldItem, JobId};
 use mergegate_sandbox::Log;
 
+use crate::archive::{self, Archive};
+use crate::evidence::Evidence;
 use crate::record::{HeldRecord, Record, ResultRecord};
 
 const SCHEMA: u32 = 1;
@@ -17,8 +19,32 @@ const SCHEMA: u32 = 1;
 #[must_use]
 pub struct Verdict {
     record: Record,
-    /// By file name.
-    logs: BTreeMap<String, Log>,
+    files: Files,
+}
+
+/// What goes into the run's folder, by file name.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Files {
+    pub(crate) logs: BTreeMap<String, Log>,
+    pub(crate) archives: BTreeMap<String, Archive>,
+}
+
+impl Files {
+    pub(crate) fn of(evidence: &BTreeMap<JobId, Evidence>) -> Self {
+        let mut files = Self::default();
+        for (job, evidence) in evidence {
+            files.logs.insert(job.log_name(), evidence.log.clone());
+            for (service, log) in &evidence.service_logs {
+                files.logs.insert(format!("{}+{service}.log", job.file_stem()), log.clone());
+            }
+            files.archives.extend(evidence.artifacts.clone().map(|archive| (artifacts_name(job), archive)));
+        }
+        files
+    }
+}
+
+pub(crate) fn artifacts_name(job: &JobId) -> String {
+    job.file_stem() + archive::EXTENSION
 }
 
 impl Verdict {
@@ -44,7 +70,7 @@ impl Verdict {
         for result in &mut record.results {
             result.reason = format!("on the head of pull request {pull}: {}", result.reason);
         }
-        Self::of(record, self.logs.clone())
+        Self::of(record, self.files.clone())
     }
 
     /// `head` cannot be judged until a person acts, perhaps by accepting `item`.
@@ -60,19 +86,19 @@ impl Verdict {
         record
             .results
             .push(ResultRecord::new(&rule, rule.clone(), Status::Hold, cause).with_details(details));
-        Self::of(record, BTreeMap::new())
+        Self::of(record, Files::default())
     }
 
     fn blocked(head: CommitId, rule: RuleId, status: Status, cause: &Cause) -> Self {
         let results = vec![ResultRecord::new(&rule, rule.clone(), status, cause)];
-        Self::of(Record { results, ..Record::empty(head) }, BTreeMap::new())
+        Self::of(Record { results, ..Record::empty(head) }, Files::default())
     }
 
     /// The verdict is the worst of the record's results.
-    pub(crate) fn of(mut record: Record, logs: BTreeMap<String, Log>) -> Self {
+    pub(crate) fn of(mut record: Record, files: Files) -> Self {
         let worst = record.results.iter().map(|result| result.status).max();
         record.verdict = worst.map_or(Status::Error, |worst| worst.max(Status::Pass));
-        Self { record, logs }
+        Self { record, files }
     }
 
     pub fn status(&self) -> Status {
@@ -83,8 +109,8 @@ impl Verdict {
         &self.record
     }
 
-    pub(crate) fn logs(&self) -> &BTreeMap<String, Log> {
-        &self.logs
+    pub(crate) fn files(&self) -> &Files {
+        &self.files
     }
 }
 
@@ -111,7 +137,6 @@ mod tests {
     use static_assertions::assert_not_impl_any;
 
     use super::*;
-    use crate::Evidence;
 
     assert_not_impl_any!(Verdict: Serialize, DeserializeOwned, Default, Clone, From<Record>, From<Status>);
     assert_not_impl_any!(Evidence: Serialize, DeserializeOwned, Default);
@@ -129,6 +154,6 @@ mod tests {
         );
         let pass = Verdict::blocked(CommitId::NONE, RuleId::oracle("unit"), Status::Pass, &Cause::Passed);
         assert_eq!(pass.blocking_group(CommitId::NONE, 1).status(), Status::Error);
-        assert_eq!(Verdict::of(Record::empty(CommitId::NONE), BTreeMap::new()).status(), Status::Error);
+        assert_eq!(Verdict::of(Record::empty(CommitId::NONE), Files::default()).status(), Status::Error);
     }
 }

@@ -11,6 +11,7 @@ use crate::links::Links;
 use crate::patterns::Patterns;
 use crate::people::Account;
 use crate::problem::Problems;
+use crate::tools::{Lock, VersionFiles};
 
 #[derive(Debug, Clone)]
 pub struct Change {
@@ -38,7 +39,18 @@ pub struct Change {
     pub earlier_claims: Vec<Claim>,
     /// Why the policy would be unusable once this change has merged.
     pub policy_problems: Option<Problems>,
+    pub versions: Versions,
     pub context: Context,
+}
+
+/// What each side says of its tools' versions.
+#[derive(Debug, Clone, Default)]
+pub struct Versions {
+    pub head: VersionFiles,
+    pub base: VersionFiles,
+    pub trusted: VersionFiles,
+    /// The head's lock file, if the change edits it and it is valid.
+    pub own_lock: Option<Lock>,
 }
 
 /// What git cannot tell about a change.
@@ -168,6 +180,7 @@ impl Change {
             claims: BTreeSet::new(),
             earlier_claims: Vec::new(),
             policy_problems: None,
+            versions: Versions::default(),
             context,
         }
     }

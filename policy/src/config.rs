@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::claims::Claim;
 use crate::policy::Policy;
+use crate::problem::Problems;
 use crate::task::{BrokenTask, TASKS_DIR, Task};
+use crate::tools::Lock;
 
 /// What a change is judged by: the policy and the tasks.
 #[derive(Debug, Clone)]
@@ -12,6 +14,8 @@ pub struct RepoConfig {
     pub policy: Policy,
     /// A broken task keeps its problems, so that it fails only the changes that claim it.
     pub tasks: BTreeMap<String, Result<Task, BrokenTask>>,
+    /// A broken one fails only the jobs that have tools.
+    pub lock: Option<Result<Lock, Problems>>,
 }
 
 impl RepoConfig {

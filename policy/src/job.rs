@@ -4,21 +4,37 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
+use mergegate_core::shell::{self, Script, Shell};
 use mergegate_core::{CommitId, Digest, Hosts, RepoPath, Revision, RuleId, in_config_dir};
 use mergegate_reports::Runner;
 use serde::{Deserialize, Serialize};
 
+use crate::environment::DEFAULT_ENVIRONMENT;
 use crate::patterns::Patterns;
+use crate::service::Service;
+use crate::tools::{ToolsProblem, Toolset};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
     pub id: JobId,
     pub tree: TreeSpec,
+    /// Its environment's own come first.
+    pub tools: Result<Vec<Toolset>, ToolsProblem>,
     pub layer: Option<LayerSpec>,
-    /// `None` for a job that only builds its layer.
+    /// The runs on the same tree whose outputs it gets, each after those that it needs.
+    pub builds: Vec<Build>,
+    /// `None` for a job that only makes its environment ready.
     pub command: Option<Command>,
     /// Given where the command has `cache` folders.
     pub warmth: Option<Warmth>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Build {
+    /// With no `builds` of its own.
+    pub job: Job,
+    /// The places of the earlier builds whose outputs this one gets.
+    pub given: Vec<usize>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +54,19 @@ pub enum Fills {
 }
 
 impl Job {
+    /// To solve one prefix, and again to install it.
+    pub const INSTALL_TIMEOUT: Duration = Duration::from_secs(20 * 60);
+
+    /// With nothing to install and nothing to run.
+    pub fn new(id: JobId, tree: TreeSpec) -> Self {
+        Self { id, tree, tools: Ok(Vec::new()), layer: None, builds: Vec::new(), command: None, warmth: None }
+    }
+
+    /// Itself and its builds.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> + Clone {
+        [self].into_iter().chain(self.builds.iter().map(|build| &build.job))
+    }
+
     /// Binds evidence to this very job.
     pub fn digest(&self) -> Digest {
         Digest::of(self)
@@ -45,33 +74,38 @@ impl Job {
 
     /// Every commit that it reads.
     pub fn commits(&self) -> BTreeSet<CommitId> {
-        let trees =
-            self.layer.iter().flat_map(|layer| &layer.sources).map(|source| &source.tree).chain([&self.tree]);
+        let sources = self.parts().flat_map(|job| &job.layer).flat_map(|layer| &layer.sources);
+        let trees = sources.map(|source| &source.tree).chain([&self.tree]);
+        let compared = self.parts().filter_map(|job| Some(job.command.as_ref()?.diff.as_ref()?.base));
         let overlays = trees.clone().flat_map(|tree| &tree.overlays);
         let bases = overlays.clone().filter_map(|overlay| match &overlay.paths {
             Selection::EditsSince { base, .. } => Some(*base),
             _ => None,
         });
         let revisions = trees.map(|tree| tree.revision).chain(overlays.map(|overlay| overlay.revision));
-        revisions.flat_map(Revision::commits).chain(bases).collect()
+        revisions.flat_map(Revision::commits).chain(bases).chain(compared).collect()
     }
 
     /// The longest that the job's own limits let it run.
     pub fn longest_run(&self) -> Duration {
-        let setup = self.layer.iter().flat_map(|layer| layer.sources.iter().map(|_| layer.timeout));
-        setup
-            .chain(self.command.iter().map(|command| command.timeout * (command.repeat + command.retries)))
-            .sum()
+        let of_part = |job: &Self| {
+            let installs = job.tools.iter().flatten().map(|_| Self::INSTALL_TIMEOUT * 2);
+            let setup = job.layer.iter().flat_map(|layer| layer.sources.iter().map(|_| layer.timeout));
+            let runs = job.command.iter().map(|command| command.timeout * (command.repeat + command.retries));
+            installs.chain(setup).chain(runs).sum::<Duration>()
+        };
+        self.parts().map(of_part).sum()
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum JobId {
-    Setup,
-    SetupOnBase,
+    /// These three name an environment.
+    Setup(String),
+    SetupOnBase(String),
     /// `setup` on the base once more, after it has failed on the head: a kept layer says nothing of today.
-    SetupControl,
+    SetupControl(String),
     Oracle(String),
     /// The oracle on the base.
     Baseline(String),
@@ -89,7 +123,10 @@ impl JobId {
     /// The rule whose result it counts towards.
     pub fn rule(&self) -> RuleId {
         match self {
-            Self::Setup | Self::SetupOnBase | Self::SetupControl => RuleId::SETUP,
+            Self::Setup(name) | Self::SetupOnBase(name) | Self::SetupControl(name) => match name.as_str() {
+                DEFAULT_ENVIRONMENT => RuleId::SETUP,
+                name => RuleId::setup_of(name),
+            },
             Self::Oracle(id) => RuleId::oracle(id),
             Self::Baseline(id)
             | Self::BaseTests(id)
@@ -101,10 +138,15 @@ impl JobId {
 
     /// In the run's folder.
     pub fn log_name(&self) -> String {
+        self.file_stem() + ".log"
+    }
+
+    /// Starts the names of its files in the run's folder.
+    pub fn file_stem(&self) -> String {
         let (kind, id) = match self {
-            Self::Setup => return "setup.log".into(),
-            Self::SetupOnBase => return "base-setup.log".into(),
-            Self::SetupControl => return "base-setup-anew.log".into(),
+            Self::Setup(_) => return self.rule().to_string(),
+            Self::SetupOnBase(_) => return format!("base-{}", self.rule()),
+            Self::SetupControl(_) => return format!("base-{}-anew", self.rule()),
             Self::Oracle(id) => ("oracle", id),
             Self::Baseline(id) => ("base-oracle", id),
             Self::BaseTests(id) => ("base-tests", id),
@@ -113,16 +155,16 @@ impl JobId {
             Self::Task(id) => ("task", id),
             Self::TaskOnBase(id) => ("base-task", id),
         };
-        format!("{kind}-{id}.log")
+        format!("{kind}-{id}")
     }
 }
 
 impl fmt::Display for JobId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Setup => write!(f, "setup"),
-            Self::SetupOnBase => write!(f, "setup on the base"),
-            Self::SetupControl => write!(f, "setup on the base, anew"),
+            Self::Setup(_) => write!(f, "{}", self.rule()),
+            Self::SetupOnBase(_) => write!(f, "{} on the base", self.rule()),
+            Self::SetupControl(_) => write!(f, "{} on the base, anew", self.rule()),
             Self::Oracle(id) => write!(f, "{id}"),
             Self::Baseline(id) => write!(f, "{id} on the base"),
             Self::BaseTests(id) => write!(f, "{id} with the base's tests"),
@@ -136,8 +178,10 @@ impl fmt::Display for JobId {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
-    /// Run by `sh -e` in the tree's root.
     pub run: String,
+    /// Where it starts. `None` is the tree's root.
+    pub dir: Option<String>,
+    pub shell: Shell,
     pub env: BTreeMap<String, String>,
     pub timeout: Duration,
     pub report: Option<Report>,
@@ -155,6 +199,20 @@ pub struct Command {
     pub git: bool,
     /// Build folders that start warm.
     pub cache: Vec<String>,
+    pub services: Vec<Service>,
+    /// What the oracles that need it get.
+    pub outputs: Option<Patterns>,
+    /// What is kept for people.
+    pub artifacts: Option<Patterns>,
+    pub diff: Option<Diff>,
+}
+
+/// What a command is told of the change.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Diff {
+    pub base: CommitId,
+    /// `None` means every file of the tree.
+    pub paths: Option<Vec<RepoPath>>,
 }
 
 impl Command {
@@ -172,7 +230,18 @@ impl Command {
             sealed: None,
             git: false,
             cache: Vec::new(),
+            dir: None,
+            shell: Shell::Sh,
+            services: Vec::new(),
+            outputs: None,
+            artifacts: None,
+            diff: None,
         }
+    }
+
+    /// What its text runs, with paths that may be relative to `dir`.
+    pub(crate) fn script(&self) -> Option<Script> {
+        shell::parse(&format!("{}{}", if self.dir.is_some() { "cd .\n" } else { "" }, self.run))
     }
 
     /// Whether `path` is where this command writes a report.
@@ -238,6 +307,9 @@ impl Selection {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LayerSpec {
     pub run: String,
+    pub env: BTreeMap<String, String>,
+    pub dir: Option<String>,
+    pub shell: Shell,
     /// `None` allows every public host.
     pub hosts: Option<Hosts>,
     pub timeout: Duration,

@@ -7,8 +7,10 @@ mod change;
 mod claims;
 mod config;
 mod decisions;
+mod environment;
 mod job;
 mod links;
+mod oracle;
 mod patterns;
 mod people;
 mod plan;
@@ -18,27 +20,36 @@ mod protected;
 pub mod reader;
 mod rule;
 mod scripts;
+mod service;
+mod surroundings;
 mod task;
+mod tools;
 mod workflow;
 
 pub use answer_key::{Answer, AnswerKey, Item, KeyError, Score};
-pub use change::{Change, ChangedPath, Contents, Context, InnerTests};
+pub use change::{Change, ChangedPath, Contents, Context, InnerTests, Versions};
 pub use claims::{Claim, find_claims};
 pub use config::{RepoConfig, task_id_of};
 pub use decisions::{Approval, Decisions, HeldItem, Waiver};
+pub use environment::{DEFAULT_ENVIRONMENT, Environment, Setup};
 pub use job::{
-    Command, Fills, Job, JobId, LayerSource, LayerSpec, Overlay, Report, Selection, TreeSpec, Warmth,
+    Build, Command, Diff, Fills, Job, JobId, LayerSource, LayerSpec, Overlay, Report, Selection, TreeSpec,
+    Warmth,
 };
 pub use links::Links;
+pub use oracle::{Oracle, Tier};
 pub use patterns::{PatternError, Patterns};
 pub use people::{Account, Logins};
 pub use plan::{
-    BaseTests, Finding, Need, Plan, PlannedJob, Step, TaskStep, Until, plan, plan_group, plan_oracles,
-    plan_setup, plan_trial,
+    BaseTests, Finding, Need, Plan, PlannedJob, Step, TaskStep, Until, plan, plan_every_job, plan_group,
+    plan_oracles, plan_setup, plan_trial,
 };
-pub use policy::{Oracle, POLICY_FILE, Policy, Setup, Tier};
+pub use policy::{POLICY_FILE, Policy};
 pub use problem::{Problem, Problems};
 pub use protected::Protected;
 pub use reader::{MAX_FILE_BYTES, is_id};
 pub use rule::Rule;
+pub use service::{Program, Server, ServerKind, Service};
+pub use surroundings::Surroundings;
 pub use task::{BrokenTask, TASKS_DIR, Task};
+pub use tools::{LOCK_FILE, Lock, Tool, ToolsProblem, Toolset, VersionError, VersionFiles};

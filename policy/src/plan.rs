@@ -1,12 +1,14 @@
 //! Turns a repository's config and the facts of a change into jobs to run, and steps that read their evidence.
 
 mod guards;
+mod jobs;
 mod layers;
 mod oracles;
 mod rules;
 mod select;
 mod step;
 mod tasks;
+mod tools;
 
 use std::collections::BTreeSet;
 
@@ -16,8 +18,8 @@ pub use self::step::{BaseTests, Finding, Step, TaskStep};
 use crate::change::{Change, ChangedPath, InnerTests};
 use crate::config::RepoConfig;
 use crate::decisions::Decisions;
-use crate::job::{Command, Fills, Job, JobId, Overlay, Selection, TreeSpec, Warmth};
-use crate::patterns::Patterns;
+use crate::environment::DEFAULT_ENVIRONMENT;
+use crate::job::{Job, JobId, Overlay, Selection, TreeSpec};
 use crate::policy::Policy;
 
 #[derive(Debug, Clone)]
@@ -68,6 +70,12 @@ impl Plan {
         self.jobs.iter().find(|planned| planned.job.id == *id)
     }
 
+    /// The jobs that make the environments of `id` ready.
+    pub fn setups_of(&self, id: &JobId) -> impl Iterator<Item = &JobId> {
+        let needs = self.job(id).into_iter().flat_map(|planned| &planned.needs).map(|need| &need.job);
+        needs.filter(|job| matches!(job, JobId::Setup(_) | JobId::SetupOnBase(_)))
+    }
+
     /// The ids of the tasks that the change claims.
     pub fn claimed(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter_map(|step| if let Step::Task(task) = step { Some(task.id()) } else { None })
@@ -76,7 +84,7 @@ impl Plan {
 
 pub fn plan(config: &RepoConfig, change: &Change) -> Plan {
     let mut planner = Planner::new(config, change);
-    planner.add_oracles();
+    planner.add_oracles(planner.applicable_oracles());
     planner.add_tasks();
     planner.add_rules();
     planner.add_guards();
@@ -103,14 +111,22 @@ pub fn plan_trial(config: &RepoConfig, change: &Change) -> Plan {
 /// The oracles alone, to see whether a branch's tip is sound. Such a plan can gate nothing.
 pub fn plan_oracles(config: &RepoConfig, change: &Change) -> Plan {
     let mut planner = Planner::new(config, change);
-    planner.add_oracles();
+    planner.add_oracles(planner.applicable_oracles());
+    planner.plan
+}
+
+/// Every oracle, whatever has changed, and the claimed tasks, to look into one of them. Such a plan can gate nothing.
+pub fn plan_every_job(config: &RepoConfig, change: &Change) -> Plan {
+    let mut planner = Planner::new(config, change);
+    planner.add_oracles(config.policy.oracles.iter().map(|oracle| oracle.id.as_str()).collect());
+    planner.add_tasks();
     planner.plan
 }
 
 /// Only `setup`, for a command that needs the head's dependencies. Such a plan can gate nothing.
 pub fn plan_setup(config: &RepoConfig, change: &Change) -> Plan {
     let mut planner = Planner::new(config, change);
-    planner.add_setup(Side::Head);
+    planner.add_setup(DEFAULT_ENVIRONMENT, Side::Head);
     planner.plan
 }
 
@@ -148,8 +164,8 @@ struct Planner<'a> {
     policy: &'a Policy,
     change: &'a Change,
     decisions: &'a Decisions,
-    /// Those of `setup`, with what their links lead to.
-    inputs: Option<Patterns>,
+    /// Those that the plan runs.
+    oracles: BTreeSet<&'a str>,
     plan: Plan,
 }
 
@@ -164,34 +180,8 @@ impl<'a> Planner<'a> {
             decisions: change.context.decisions.clone(),
             notes: Vec::new(),
         };
-        let inputs =
-            config.policy.setup.as_ref().and_then(|setup| Some(change.links.widen(setup.inputs.as_ref()?)));
-        Self { config, policy: &config.policy, change, decisions: &change.context.decisions, inputs, plan }
-    }
-
-    fn add_job(&mut self, id: JobId, side: Side, tree: TreeSpec, command: Command, mut needs: Vec<Need>) {
-        let layer = self.add_setup(side).map(|(setup, layer)| {
-            needs.insert(0, Need::passed(setup));
-            layer
-        });
-        let warmth = (!command.cache.is_empty()).then(|| Warmth {
-            branch: self.change.context.trusted_branch.clone(),
-            fills: self.fills(&id, &tree),
-        });
-        self.plan
-            .jobs
-            .push(PlannedJob { job: Job { id, tree, layer, command: Some(command), warmth }, needs });
-    }
-
-    fn fills(&self, id: &JobId, tree: &TreeSpec) -> Fills {
-        match id {
-            _ if tree.overlays.iter().any(|overlay| overlay.revision != self.change.trusted.into()) => {
-                Fills::Never
-            }
-            JobId::Oracle(_) if tree.revision == self.change.trusted.into() => Fills::IfOutdated,
-            JobId::Baseline(_) if self.change.base_is_trusted => Fills::IfEmpty,
-            _ => Fills::Never,
-        }
+        let (policy, decisions) = (&config.policy, &change.context.decisions);
+        Self { config, policy, change, decisions, oracles: BTreeSet::new(), plan }
     }
 
     fn add_finding(&mut self, finding: Finding) {

@@ -1,10 +1,12 @@
 //! Reads typed values from TOML and collects every problem, where serde would stop at the first.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::civil::Date;
-use mergegate_core::shell;
+use mergegate_core::CONFIG_DIR;
+use mergegate_core::shell::{self, Shell};
 use mergegate_core::words::nearest;
 use mergegate_reports::Runner;
 use toml::Spanned;
@@ -19,6 +21,7 @@ pub const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_PROBLEMS: usize = 100;
 /// In one file. Each changed path is tried against all of them.
 const MAX_PATTERNS: usize = 2000;
+const MAX_NAMES: usize = 200;
 const MAX_PATTERN_BYTES: usize = 1000;
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -90,7 +93,10 @@ impl Source<'_> {
     fn report(&self, offset: usize, message: String) {
         let mut problems = self.problems.borrow_mut();
         if problems.len() < MAX_PROBLEMS {
-            problems.push(Problem::at(self.file, self.text, offset, message));
+            // Each cell of a matrix reads its section's values.
+            let problem = Problem::at(self.file, self.text, offset, message);
+            let is_new = !problems.contains(&problem);
+            problems.extend(is_new.then_some(problem));
         }
     }
 }
@@ -218,6 +224,79 @@ impl<'a> Value<'a> {
     pub fn id(self) -> Option<String> {
         let id = self.string()?;
         if is_id(&id) { Some(id) } else { self.expected(ID_FORM) }
+    }
+
+    /// One of `names`. `what` completes "no …", as in "oracle has the id".
+    pub(crate) fn one_of<'n>(
+        self,
+        what: &str,
+        names: impl Iterator<Item = &'n str> + Clone,
+    ) -> Option<String> {
+        let name = self.text()?;
+        if names.clone().any(|known| known == name) {
+            return Some(name);
+        }
+        let name: String = name.chars().take(80).collect();
+        let hint = nearest(&name, names).map(|meant| format!("; did you mean `{meant}`?"));
+        self.reject(format!("`{}`: no {what} `{name}`{}", self.key, hint.unwrap_or_default()))
+    }
+
+    /// A plain path from the repository's root. `what` and `example` are for the message.
+    pub(crate) fn path(self, what: &str, example: &str) -> Option<String> {
+        let text = self.text()?;
+        let path = text.strip_prefix("./").unwrap_or(&text).trim_end_matches('/');
+        let is_name = |name: &str| {
+            !matches!(name, "" | "." | ".." | "~" | ".git" | CONFIG_DIR)
+                && !name.contains(['*', '?', '[', '\\'])
+        };
+        match path.split('/').all(is_name) {
+            true => Some(path.to_owned()),
+            false => self
+                .expected(&format!("{what} inside the repository, with no pattern, such as \"{example}\"")),
+        }
+    }
+
+    /// Where a command starts. `None` also for the root.
+    pub(crate) fn dir(self) -> Option<String> {
+        if matches!(self.as_str(), Some("." | "./")) { None } else { self.path("a folder", "web") }
+    }
+
+    pub(crate) fn shell(self) -> Option<Shell> {
+        self.choice(&[("sh", Shell::Sh), ("bash", Shell::Bash)])
+    }
+
+    pub(crate) fn variables(self) -> BTreeMap<String, String> {
+        let read_variable = |variable: Self| {
+            let name = variable.key();
+            let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            if !is_name {
+                return variable
+                    .reject(format!("`env`: expected a name of letters, digits and `_`, found {name:?}"));
+            }
+            Some((name.to_owned(), variable.string()?))
+        };
+        self.entries("{ NAME = \"value\" }").into_iter().filter_map(read_variable).collect()
+    }
+
+    pub(crate) fn is_table(self) -> bool {
+        self.value.get_ref().is_table()
+    }
+
+    pub(crate) fn is_empty_list(self) -> bool {
+        self.value.get_ref().as_array().is_some_and(|items| items.is_empty())
+    }
+
+    /// The names in a list, each once, in their order.
+    pub(crate) fn distinct(self, example: &str, read: impl Fn(Self) -> Option<String>) -> Vec<String> {
+        let (items, mut names) = (self.items(example), Vec::new());
+        if items.len() > MAX_NAMES {
+            return self.expected(&format!("up to {MAX_NAMES} names")).unwrap_or_default();
+        }
+        for name in items.into_iter().filter_map(read) {
+            names.extend(Some(name).filter(|name| !names.contains(name)));
+        }
+        names
     }
 
     pub fn boolean(self) -> Option<bool> {

@@ -39,7 +39,7 @@ fn runs(script: &Script, command: &SimpleCommand, path: &str) -> bool {
 }
 
 fn names(script: &Script, word: &str, path: &str) -> bool {
-    let word = word.trim_start_matches("./").trim_start_matches("$PWD/");
+    let word = word.trim_start_matches("./").trim_start_matches("$PWD/").trim_start_matches("../");
     let may_be_below = || script.commands.iter().any(|command| command.program() == "cd");
     path.strip_suffix(word).is_some_and(|above| above.is_empty() || (above.ends_with('/') && may_be_below()))
 }
@@ -88,6 +88,7 @@ mod tests {
             ("sh -e ci/check.sh", "ci/check.sh", true),
             ("env A=1 timeout 5 ./check", "check", true),
             ("cd web && uv run python3.12 -m tools.check", "web/tools/check.py", true),
+            ("cd web && sh ../ci/check.sh", "ci/check.sh", true),
             ("make -C lib test", "lib/Makefile", true),
             ("vitest --config=unit.mjs", "unit.mjs", true),
             ("sh check.sh", "other/check.sh", false),

@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use jiff::civil::Date;
 use mergegate_core::Digest;
+use mergegate_core::shell::Shell;
 use serde::Serialize;
 
+use crate::environment::DEFAULT_ENVIRONMENT;
 use crate::job::{Command, Report};
+use crate::oracle::{DEFAULT_TIMEOUT, read_needs, refuse_ambiguous_outputs};
 use crate::patterns::Patterns;
-use crate::policy::DEFAULT_TIMEOUT;
+use crate::policy::Policy;
 use crate::problem::{Problem, Problems};
 use crate::reader::{ID_FORM, Table, Value, decode, is_id, read_document};
 
@@ -37,24 +40,41 @@ pub struct Task {
     pub attempts: u32,
     /// The digest of a bundle that only the gate holds, as `sha256:…`.
     pub sealed: Option<String>,
+    pub environment: String,
+    pub services: Vec<String>,
+    pub dir: Option<String>,
+    pub shell: Shell,
+    /// The ids of the oracles that must pass first, and whose outputs it gets.
+    pub needs: Vec<String>,
 }
 
 impl Task {
-    pub(crate) fn command(&self) -> Option<Command> {
-        let command = Command::new(self.verification_cmd.as_ref()?, self.timeout);
-        Some(Command { report: self.report.clone(), sealed: self.sealed.clone(), ..command })
+    pub(crate) fn command(&self, policy: &Policy) -> Option<Command> {
+        let command = Command {
+            report: self.report.clone(),
+            sealed: self.sealed.clone(),
+            dir: self.dir.clone(),
+            shell: self.shell,
+            ..Command::new(self.verification_cmd.as_ref()?, self.timeout)
+        };
+        Some(policy.surroundings.equip(command, &self.environment, &self.services))
     }
 
     pub fn file(id: &str) -> String {
         format!("{TASKS_DIR}/{id}.toml")
     }
 
+    /// By itself, with no look at whether the environment, services and oracles that it names exist.
     pub fn parse(id: &str, bytes: &[u8]) -> Result<Self, BrokenTask> {
+        Self::parse_under(None, id, bytes)
+    }
+
+    pub fn parse_under(policy: Option<&Policy>, id: &str, bytes: &[u8]) -> Result<Self, BrokenTask> {
         let file = Self::file(id);
         let mut issue = None;
         let task = read_document(&file, &decode(&file, bytes)?, |table| {
             issue = table.get("issue").and_then(|value| value.integer(1, u32::MAX.into()));
-            read_task(table, id, issue)
+            read_task(table, id, issue, policy)
         });
         let misnamed =
             || Problem::of_file(&file, format!("the file's name is the task's id: expected {ID_FORM}"));
@@ -78,7 +98,7 @@ impl From<Problem> for BrokenTask {
     }
 }
 
-fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>) -> Option<Task> {
+fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>, policy: Option<&Policy>) -> Option<Task> {
     let mut about_the_command = |key| {
         let value = table.get(key)?;
         if table.has("verification_cmd") {
@@ -89,6 +109,23 @@ fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>) -> Option<Task
     };
     let report = about_the_command("report").and_then(Value::test_report);
     let sealed = about_the_command("sealed").and_then(read_digest);
+    let [environment, services, dir, shell, needs] =
+        ["environment", "services", "dir", "shell", "needs"].map(about_the_command);
+    let environment = environment
+        .and_then(|value| {
+            policy.map_or_else(|| value.id(), |policy| policy.surroundings.read_environment(value))
+        })
+        .unwrap_or(DEFAULT_ENVIRONMENT.into());
+    let services = services.map(|value| match policy {
+        Some(policy) => policy.surroundings.read_services(value),
+        None => value.distinct("[\"db\"]", Value::id),
+    });
+    let needs = needs.map(|value| {
+        let Some(policy) = policy else { return value.distinct("[\"build\"]", Value::text) };
+        let needs = read_needs(value, &environment, &policy.oracles);
+        refuse_ambiguous_outputs(value, &needs, &policy.oracles);
+        needs
+    });
     let title = table.require("title", "title = \"Slugs keep accented letters\"").and_then(Value::text);
     Some(Task {
         id: id.to_owned(),
@@ -102,6 +139,11 @@ fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>) -> Option<Task
         due: table.get("due").and_then(Value::date),
         attempts: table.get("attempts").and_then(|value| value.count(1, 10_000)).unwrap_or(DEFAULT_ATTEMPTS),
         sealed,
+        environment,
+        services: services.unwrap_or_default(),
+        dir: dir.and_then(Value::dir),
+        shell: shell.and_then(Value::shell).unwrap_or_default(),
+        needs: needs.unwrap_or_default(),
         title: title?,
     })
 }

@@ -42,7 +42,7 @@ fn config() -> RepoConfig {
         task("slug", "title = 'Slugs'\nverification_cmd = 'verify'\nissue = 12"),
         task("broken", "issue = 13"),
     ];
-    RepoConfig { policy: Policy::parse(POLICY.as_bytes()).unwrap(), tasks: tasks.into() }
+    RepoConfig { lock: None, policy: Policy::parse(POLICY.as_bytes()).unwrap(), tasks: tasks.into() }
 }
 
 fn change(paths: &[&str]) -> Change {
@@ -81,7 +81,8 @@ fn findings(change: &Change) -> Vec<(RuleId, Status)> {
 
 /// The commit of each source of the head's layer, whether it sees only inputs, and whether it is shared.
 fn layer_sources(change: &Change) -> Vec<(CommitId, bool, bool)> {
-    let layer = plan(&config(), change).job(&JobId::Setup).unwrap().job.layer.clone().unwrap();
+    let layer =
+        plan(&config(), change).job(&JobId::Setup("default".into())).unwrap().job.layer.clone().unwrap();
     layer
         .sources
         .into_iter()
@@ -183,7 +184,7 @@ fn a_job_survives_serialization() {
 #[test]
 fn results_are_grouped_by_layer() {
     let text = "version = 1\noracle = [{ id = 'e2e', run = 'x', layer = 'system' }, { id = 'unit', run = 'x' }, { id = 'lint', run = 'x', layer = 'syntax' }]";
-    let config = RepoConfig { policy: Policy::parse(text.as_bytes()).unwrap(), tasks: [].into() };
+    let config = RepoConfig { lock: None, policy: Policy::parse(text.as_bytes()).unwrap(), tasks: [].into() };
     let jobs: Vec<String> =
         plan(&config, &change(&[])).jobs.iter().map(|planned| planned.job.id.to_string()).collect();
     assert_eq!(jobs, ["lint", "unit", "e2e"]);

@@ -19,8 +19,8 @@ use crate::loopback::Helper;
 use crate::probe::ProbeCache;
 use crate::programs::Listed;
 use crate::recent::Recent;
-use crate::shell;
 use crate::toolchains::{SYSTEM_FOLDERS, Toolchains, find_on_path};
+use crate::{services, shell};
 
 pub(crate) const TREE: &str = "/sandbox/tree";
 pub(crate) const HOME: &str = "/sandbox/home";
@@ -103,7 +103,8 @@ impl Bubblewrap {
         process.env_clear().process_group(0);
         process.args(["--args", &OPTIONS_FD.to_string(), "--json-status-fd", &STATUS_FD.to_string()]);
         process.arg("--").args(helper.iter().flat_map(|helper| &helper.arguments));
-        process.args(shell::command_line(&view.limits.prelude(), launch.run));
+        let prelude = view.limits.prelude() + &services::start(&launch.services);
+        process.args(shell::command_line(&prelude, launch.run, launch.shell, launch.dir));
         let mut mappings = vec![
             FdMapping { parent_fd: options.into(), child_fd: OPTIONS_FD },
             FdMapping { parent_fd: status_writer.into(), child_fd: STATUS_FD },
@@ -162,6 +163,17 @@ impl Bubblewrap {
         launch.git.map_or(Ok(()), |git| {
             options.mount("--ro-bind", git.join(".git"), Path::new(TREE).join(".git"))
         })?;
+        launch
+            .prefixes
+            .iter()
+            .try_for_each(|prefix| options.mount("--ro-bind", prefix.files(), &prefix.at))?;
+        for mount in &launch.mounts {
+            options.mount(if mount.is_writable { "--bind" } else { "--ro-bind" }, &mount.from, &mount.at)?;
+        }
+        if !launch.services.is_empty() {
+            fs::create_dir(launch.workspace.services())?;
+            options.mount("--bind", launch.workspace.services(), services::FOLDER)?;
+        }
         options.mount("--bind", launch.workspace.tmp(), "/tmp")?;
         options.mount("--symlink", "/tmp", "/var/tmp")
     }

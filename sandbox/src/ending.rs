@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 pub enum Ending {
     Exited(i32),
     Stopped(Limit),
+    /// It never started, for want of something that the tree or the policy has to give. That is a failure.
+    Unready(String),
     /// It could not be run, through no fault of the command. Another try may do better.
     NotRun(String),
 }

@@ -1,21 +1,27 @@
 //! What to run, and what came of it.
 
 use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use mergegate_core::Hosts;
+use mergegate_core::shell::Shell;
 use tokio_util::sync::CancellationToken;
 
 use crate::ending::Ending;
 use crate::folders::copy_beneath;
 use crate::log::{LiveLog, Log};
+use crate::prefix::Prefix;
+use crate::services::{Served, Service};
 use crate::workspace::Workspace;
 
 pub struct Launch<'a> {
-    /// For `sh -e`, in the tree's root.
     pub run: &'a str,
+    pub shell: Shell,
+    /// The folder of the tree in which it starts.
+    pub dir: Option<&'a str>,
     pub timeout: Duration,
     pub env: BTreeMap<String, String>,
     pub workspace: &'a Workspace,
@@ -27,18 +33,33 @@ pub struct Launch<'a> {
     pub is_stale: &'a (dyn Fn(&Path) -> bool + Sync),
     /// A folder whose `.git` the tree gets.
     pub git: Option<&'a Path>,
+    pub prefixes: &'a [Prefix],
+    /// Without the sandbox, a command finds these only where they come from.
+    pub mounts: Vec<Mount>,
+    /// They need the sandbox.
+    pub services: Vec<Service>,
     /// Whether it gets the proxy.
     pub network: bool,
     /// Narrows the public hosts that `network` gives.
     pub hosts: Option<&'a Hosts>,
+    /// The URL of a further registry of the operator's, with any credential. Only the proxy gets it.
+    pub registry: Option<&'a str>,
     /// For output that is read as a report or an answer: the most bytes that are kept whole.
     pub keeps_output: Option<u64>,
     /// Takes standard output, which then stays out of the log.
     pub stdout: Option<&'a fs::File>,
+    /// A person's input, output and errors, in place of the log.
+    pub stdio: Option<&'a [OwnedFd; 3]>,
     pub log: LiveLog,
     pub cancel: &'a CancellationToken,
     /// The sandbox shows the host as it was then, or later.
     pub asked_at: Instant,
+}
+
+pub struct Mount {
+    pub from: PathBuf,
+    pub at: PathBuf,
+    pub is_writable: bool,
 }
 
 impl<'a> Launch<'a> {
@@ -51,6 +72,8 @@ impl<'a> Launch<'a> {
     ) -> Self {
         Self {
             run,
+            shell: Shell::Sh,
+            dir: None,
             timeout,
             env: BTreeMap::new(),
             workspace,
@@ -58,10 +81,15 @@ impl<'a> Launch<'a> {
             beneath: &[],
             is_stale: &|_| false,
             git: None,
+            prefixes: &[],
+            mounts: Vec::new(),
+            services: Vec::new(),
             network: false,
+            registry: None,
             hosts: None,
             keeps_output: None,
             stdout: None,
+            stdio: None,
             log: LiveLog::default(),
             cancel,
             asked_at: Instant::now(),
@@ -93,11 +121,12 @@ pub struct Ran {
     /// `None` unless it was asked for, and is within that limit.
     pub output: Option<String>,
     pub notes: Vec<String>,
+    pub services: Vec<Served>,
 }
 
 impl Ran {
     pub fn silent(ending: Ending) -> Self {
-        Self { ending, log: Log::default(), output: None, notes: Vec::new() }
+        Self { ending, log: Log::default(), output: None, notes: Vec::new(), services: Vec::new() }
     }
 
     pub fn cancelled() -> Self {

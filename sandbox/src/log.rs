@@ -1,7 +1,7 @@
 //! A command's output: bounded in memory, and safe to show.
 
-use std::fmt;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::{fmt, io};
 
 use mergegate_core::plain_text;
 use mergegate_core::text::decode;
@@ -53,14 +53,13 @@ impl LiveLog {
         self.delay.send_replace(why);
     }
 
-    /// Ends once the job has said what it waits for.
-    pub async fn delay(&self) -> String {
-        self.delay
-            .subscribe()
-            .wait_for(|why| !why.is_empty())
-            .await
-            .map(|why| why.clone())
-            .unwrap_or_default()
+    /// Hears what the job waits for, each time that it says so.
+    pub fn delays(&self) -> watch::Receiver<String> {
+        let mut delays = self.delay.subscribe();
+        if !delays.borrow().is_empty() {
+            delays.mark_changed();
+        }
+        delays
     }
 
     /// Shows what another machine's log had so far.
@@ -74,12 +73,38 @@ impl LiveLog {
         written.map(|(log, secrets)| log.finish(&secrets)).unwrap_or_default()
     }
 
+    /// The last whole line with something in it, masked and plain. It reads only the end of the log.
+    pub fn last_line(&self) -> String {
+        const ENOUGH: usize = 4096;
+        let Some((tail, secrets)) = self.lock().as_ref().map(|(log, secrets)| {
+            let part = if log.end.is_empty() { &log.start } else { &log.end };
+            (part[part.len().saturating_sub(ENOUGH)..].to_vec(), secrets.clone())
+        }) else {
+            return String::new();
+        };
+        // The first and the last line may be cut, and so hold a part of a secret.
+        let text = Log::of(&tail, &secrets).plain;
+        let whole = text.split_once('\n').and_then(|(_, rest)| rest.rsplit_once('\n')).unwrap_or_default().0;
+        whole.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default().to_owned()
+    }
+
     /// Masked, and with colour codes. An unfinished line is left out: it may end in a part of a secret.
     pub fn so_far(&self) -> String {
         let Log { plain, coloured } = self.finish();
         let mut text = coloured.unwrap_or(plain);
         text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
         text
+    }
+}
+
+impl io::Write for &LiveLog {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.push(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

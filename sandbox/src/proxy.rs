@@ -22,6 +22,8 @@ pub trait Proxy: Send + Sync {
 pub struct ProxySite<'a> {
     /// The policy's. `None` allows every public host.
     pub hosts: Option<&'a Hosts>,
+    /// A further registry of the operator's, with any credential.
+    pub registry: Option<&'a str>,
     pub address: SocketAddr,
     /// Whether others can connect to `address` too, as they can without a sandbox.
     pub is_shared: bool,

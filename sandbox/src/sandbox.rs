@@ -18,12 +18,13 @@ use crate::folders::{Scratch, copy_beneath};
 use crate::launch::{Launch, Ran};
 use crate::limits::Limits;
 use crate::loopback::{self, Channel};
+use crate::prefix::Prefix;
 use crate::proxy::{self, Proxy, ProxySettings, ProxySite};
 use crate::recent::Recent;
 use crate::secrets::Secrets;
 use crate::toolchains::Toolchains;
 use crate::workspace::Workspace;
-use crate::{shell, supervise};
+use crate::{services, shell, supervise};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -194,6 +195,7 @@ impl Sandbox {
             (!self.isolates()).then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
         let (settings, mut session) = proxy.open(&ProxySite {
             hosts: launch.hosts,
+            registry: launch.registry,
             address: on_the_host.as_ref().map_or(Ok(loopback::PROXY_ADDRESS), TcpListener::local_addr)?,
             is_shared: !self.isolates(),
             certificates_at: if self.isolates() {
@@ -266,7 +268,13 @@ impl Sandbox {
                 log.plain.lines().last().unwrap_or("it gave no reason")
             ))
         });
-        Ok(Ran { ending, log, output: output.as_deref().map(plain_text), notes: Vec::new() })
+        let services = services::read(
+            &launch.services,
+            &launch.workspace.services(),
+            self.limits.log.as_u64(),
+            &self.secrets,
+        );
+        Ok(Ran { ending, log, output: output.as_deref().map(plain_text), notes: Vec::new(), services })
     }
 
     fn unconfined_command(
@@ -275,9 +283,9 @@ impl Sandbox {
         proxy: Option<&ProxySettings>,
     ) -> io::Result<process::Command> {
         launch.git.map_or(Ok(()), |git| copy_beneath(git, &launch.workspace.tree(), |_| false))?;
-        let [program, arguments @ ..] = shell::command_line("", launch.run);
-        let mut process = process::Command::new(program);
-        process.args(arguments).current_dir(launch.workspace.tree()).process_group(0);
+        let words = shell::command_line("", launch.run, launch.shell, launch.dir);
+        let mut process = process::Command::new(&words[0]);
+        process.args(&words[1..]).current_dir(launch.workspace.tree()).process_group(0);
         process.env_clear().envs(self.environment(launch, proxy, &launch.workspace.home()));
         Ok(process)
     }
@@ -303,7 +311,11 @@ impl Sandbox {
         env.extend(
             proxy.iter().flat_map(|proxy| &proxy.env).map(|(name, value)| (name.into(), value.into())),
         );
-        env.extend(launch.env.iter().map(|(name, value)| (name.into(), value.into())));
+        let activated = launch.prefixes.iter().flat_map(Prefix::variables);
+        env.extend(activated.chain(&launch.env).map(|(name, value)| (name.into(), value.into())));
+        for prefix in launch.prefixes {
+            env.entry("PATH".into()).and_modify(|path| *path = prefix.extend_path(path, home));
+        }
         env
     }
 }

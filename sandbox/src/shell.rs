@@ -4,7 +4,7 @@
 //! `pipefail`, where it has one, also fails a stage whose reader has had enough, and so makes `! a | grep -q b`
 //! pass. So each pipeline that is no condition is rewritten, to note how its earlier stages end.
 
-use mergegate_core::shell::{self, Place};
+use mergegate_core::shell::{self, Place, Shell, quote};
 
 /// A stage's exit code is noted in a file. A `cat` after it tells whether its reader had gone when it wrote,
 /// since many programs then end with an ordinary error in place of the signal.
@@ -19,9 +19,31 @@ const FUNCTIONS: &str = concat!(
     r#"command -p rm -f "$_mg.$_mg_stage" "$_mg.$_mg_stage.closed"; done; "$_mg_how" "$_mg_code"; }; "#,
 );
 
-/// The program and its arguments. `prelude` shares the first line, so that messages give the command's own line numbers.
-pub(crate) fn command_line(prelude: &str, run: &str) -> [String; 3] {
-    ["/bin/sh".into(), "-ec".into(), format!("{prelude}{}", with_failing_stages(run))]
+/// The program and its arguments, for a command that starts in `dir` once `prelude` has run.
+pub(crate) fn command_line(prelude: &str, run: &str, shell: Shell, dir: Option<&str>) -> Vec<String> {
+    let first = ["/bin/sh".into(), "-c".into(), format!("{prelude}{}exec \"$@\"", enter(dir)), "sh".into()];
+    first.into_iter().chain(script_line(run, shell)).collect()
+}
+
+pub(crate) fn script_line(run: &str, shell: Shell) -> Vec<String> {
+    match shell {
+        Shell::Sh => vec!["/bin/sh".into(), "-ec".into(), with_failing_stages(run)],
+        Shell::Bash => {
+            ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", run].map(String::from).into()
+        }
+    }
+}
+
+/// Shell commands that go to a folder of the tree, or exit.
+pub(crate) fn enter(dir: Option<&str>) -> String {
+    let go = |dir: &str| {
+        let complaint = quote(&format!("mergegate: `dir` is `{dir}`, and this tree has no such folder"));
+        format!(
+            "cd {} 2>/dev/null || {{ printf '%s\\n' {complaint} >&2; exit 1; }}; ",
+            quote(&format!("./{dir}"))
+        )
+    };
+    dir.map(go).unwrap_or_default()
 }
 
 fn with_failing_stages(run: &str) -> String {

@@ -48,6 +48,9 @@ pub(crate) fn run(
         None => writer.try_clone()?.into(),
     };
     process.stdin(Stdio::null()).stdout(stdout).stderr(writer);
+    if let Some([input, output, errors]) = launch.stdio {
+        process.stdin(input.try_clone()?).stdout(output.try_clone()?).stderr(errors.try_clone()?);
+    }
     // A server has confirmed at its start that it can make one. Any other command still has the watch on usage.
     let cgroup = status.as_ref().and_then(|_| limits.cgroup().ok()?).map(Arc::new);
     let (member_of, oom_kills_before) = (cgroup.clone(), oom_kills());

@@ -35,6 +35,10 @@ impl Workspace {
         self.root().join("certificates.pem")
     }
 
+    pub(crate) fn services(&self) -> PathBuf {
+        self.root().join("services")
+    }
+
     pub(crate) fn tmp(&self) -> PathBuf {
         self.root().join("tmp")
     }

@@ -48,6 +48,10 @@ impl Source for GateSource {
         self.gate.log(run, name).await
     }
 
+    async fn artifacts(&self, run: &str, name: &str) -> Option<Vec<u8>> {
+        self.gate.artifacts(run, name).await
+    }
+
     async fn tasks(&self, repo: &RepoRef, max_age: Duration) -> Kept<Vec<TaskStatus>> {
         self.tasks.get(repo.id, max_age, self.gate.tasks(repo)).await
     }

@@ -1,5 +1,6 @@
 //! Every page, and its address.
 
+mod artifacts;
 mod brief;
 mod logs;
 mod run;
@@ -26,6 +27,7 @@ pub fn router(site: Site) -> Router {
         .route("/runs/{id}", get(run::page))
         .route("/runs/{id}/approve", post(run::approve))
         .route("/runs/{id}/logs/{name}", get(logs::page))
+        .route("/runs/{id}/artifacts/{name}", get(artifacts::download))
         .route("/traces", get(traces::page))
         .route("/traces/{id}", get(trace::page))
         .route("/traces/{id}/spans/{key}", get(trace::span_page))

@@ -64,6 +64,7 @@ pub trait Source: Send + Sync {
     async fn runs(&self, filter: RunFilter) -> Result<Vec<SavedRun>>;
     async fn log_names(&self, run: &str) -> Vec<String>;
     async fn log(&self, run: &str, name: &str) -> Option<String>;
+    async fn artifacts(&self, run: &str, name: &str) -> Option<Vec<u8>>;
     async fn tasks(&self, repo: &RepoRef, max_age: Duration) -> Kept<Vec<TaskStatus>>;
     async fn brief(&self, repo: &RepoRef, days: u16, max_age: Duration) -> Kept<Brief>;
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use humantime::format_duration;
 use mergegate_git::Remote;
-use mergegate_oracles::{Assignment, Evidence, Executor, Load, Precedent, Slots};
+use mergegate_oracles::{Assignment, Evidence, Executor, Load, LocalExecutor, Precedent, Slots};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -44,14 +44,14 @@ pub struct Dispatcher {
     queue: Queue,
     jobs: Jobs,
     turns: Slots,
-    local: Arc<dyn Executor>,
+    local: Arc<LocalExecutor>,
     data_dir: PathBuf,
     timeouts: Timeouts,
 }
 
 impl Dispatcher {
-    /// `local` runs what must not leave this machine. No other job ends well unless [`Self::answer`] runs.
-    pub fn new(link: Link, local: Arc<dyn Executor>, data_dir: &Path, timeouts: Timeouts) -> Self {
+    /// `local` solves tools, and runs what must not leave this machine. No other job ends well unless [`Self::answer`] runs.
+    pub fn new(link: Link, local: Arc<LocalExecutor>, data_dir: &Path, timeouts: Timeouts) -> Self {
         Self {
             queue: Queue::new(link.clone(), timeouts.timeout),
             jobs: Jobs::new(timeouts.timeout),
@@ -71,6 +71,10 @@ impl Dispatcher {
 
     /// A worker may reuse its own pass only while the gate knows of no failure on the same inputs.
     async fn run_or_reuse(&self, mut assignment: Assignment) -> Result<Option<Evidence>, NotRun> {
+        match self.local.solutions(&assignment).await {
+            Ok(solutions) => assignment.solutions = solutions,
+            Err(evidence) => return Ok(Some(*evidence)),
+        }
         let (data_dir, asked) = (self.data_dir.clone(), assignment.clone());
         let (allows_reuse, precedent) = spawn_blocking(move || {
             Precedent::of(&data_dir, &asked).map(|precedent| (precedent.allows_reuse(), Arc::new(precedent)))

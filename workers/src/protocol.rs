@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use mergegate_core::Solution;
 use mergegate_policy::Job;
 use serde::{Deserialize, Serialize};
 
@@ -67,4 +68,5 @@ pub struct Order {
     pub repository: u64,
     pub fresh: bool,
     pub cold: bool,
+    pub solutions: Vec<Solution>,
 }

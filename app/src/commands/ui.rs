@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use mergegate_core::one_line;
 use mergegate_gate::github::RepoRef;
 use mergegate_gate::{Brief, RunFilter, TaskStatus};
-use mergegate_oracles::{SavedRun, log_names, read_log, read_run};
+use mergegate_oracles::{SavedRun, log_names, read_artifacts, read_log, read_run};
 use mergegate_spans::{Senders, receiver_route};
 use mergegate_web::{Dated, Kept, Refusal, Repo, Source, local_site, matches_text};
 use tokio::net::TcpListener;
@@ -99,6 +99,10 @@ impl Source for LocalSource {
 
     async fn log(&self, run: &str, name: &str) -> Option<String> {
         read_log(&self.runs_dir, run, name)
+    }
+
+    async fn artifacts(&self, run: &str, name: &str) -> Option<Vec<u8>> {
+        read_artifacts(&self.runs_dir, run, name)
     }
 
     async fn tasks(&self, _: &RepoRef, _: Duration) -> Kept<Vec<TaskStatus>> {

@@ -1,15 +1,15 @@
 //! `mergegate validate`: every problem in the working tree's `.mergegate/`, at once.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use mergegate_advisory::{CONFIG_FILE, Config};
 use mergegate_core::words::count;
 use mergegate_git::LocalRepo;
-use mergegate_policy::{MAX_FILE_BYTES, POLICY_FILE, Policy, Problem, Problems, TASKS_DIR, Task, task_id_of};
+use mergegate_policy::{LOCK_FILE, POLICY_FILE, Policy, Problem, Problems, TASKS_DIR, Task, task_id_of};
 
 use crate::exit::Failure;
+use crate::local::working_files::{self, read};
 use crate::terminal::show;
 
 #[derive(clap::Args)]
@@ -33,14 +33,15 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     }
     let policy = read(&root, POLICY_FILE).and_then(|bytes| Policy::parse(&bytes));
     let tasks: Vec<Result<Task, Problems>> =
-        task_files(&root).iter().filter_map(|file| read_task(&root, file)).collect();
+        task_files(&root).iter().filter_map(|file| read_task(&root, policy.as_ref().ok(), file)).collect();
     let has_advice = fs::symlink_metadata(root.join(CONFIG_FILE)).is_ok();
     let advice =
         has_advice.then(|| read(&root, CONFIG_FILE).and_then(|bytes| Config::parse(&bytes))).transpose();
 
     let broken_tasks = tasks.iter().filter_map(|task| task.as_ref().err());
     let problems = policy.as_ref().err().into_iter().chain(broken_tasks).chain(advice.as_ref().err());
-    let problems = Problems(problems.flat_map(|problems| problems.0.clone()).collect());
+    let of_tools = policy.iter().flat_map(|policy| problems_of_tools(&root, policy));
+    let problems = Problems(problems.flat_map(|problems| problems.0.clone()).chain(of_tools).collect());
     match policy {
         Ok(policy) if problems.0.is_empty() => {
             let (oracles, tasks) = (count(policy.oracles.len(), "oracle"), count(tasks.len(), "task"));
@@ -57,6 +58,21 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     }
 }
 
+fn problems_of_tools(root: &Path, policy: &Policy) -> Vec<Problem> {
+    let (lock, mut problems) = match working_files::lock(root).transpose() {
+        Ok(lock) => (lock, Vec::new()),
+        Err(problems) => (None, problems.0),
+    };
+    problems.extend(working_files::toolsets(root, policy).into_iter().filter_map(|toolset| {
+        match toolset {
+            Ok(toolset) => (lock.as_ref()?.solutions(&toolset).is_empty())
+                .then(|| Problem::of_file(LOCK_FILE, toolset.not_locked().to_string())),
+            Err(why) => Some(Problem::of_file(POLICY_FILE, why.to_string())),
+        }
+    }));
+    problems
+}
+
 fn task_files(root: &Path) -> Vec<String> {
     let entries = fs::read_dir(root.join(TASKS_DIR)).into_iter().flatten().flatten();
     let mut files: Vec<String> =
@@ -65,17 +81,10 @@ fn task_files(root: &Path) -> Vec<String> {
     files
 }
 
-fn read_task(root: &Path, file: &str) -> Option<Result<Task, Problems>> {
+fn read_task(root: &Path, policy: Option<&Policy>, file: &str) -> Option<Result<Task, Problems>> {
     let id = task_id_of(file)?;
-    Some(read(root, file).and_then(|bytes| Task::parse(id, &bytes).map_err(|broken| broken.problems)))
-}
-
-fn read(root: &Path, file: &str) -> Result<Vec<u8>, Problems> {
-    let path = root.join(file);
-    if !fs::symlink_metadata(&path).is_ok_and(|metadata| metadata.is_file()) {
-        return Err(Problem::of_file(file, "expected a regular file, not a link or a folder").into());
-    }
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-    read.map(|_| bytes).map_err(|error| Problem::of_file(file, error.to_string()).into())
+    Some(
+        read(root, file)
+            .and_then(|bytes| Task::parse_under(policy, id, &bytes).map_err(|broken| broken.problems)),
+    )
 }

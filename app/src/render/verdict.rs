@@ -13,6 +13,8 @@ pub fn render(record: &Record, logs: Option<&Path>) -> String {
 pub fn results(record: &Record, logs: Option<&Path>) -> String {
     let mut sections = vec![table(&record.results)];
     sections.extend(record.results.iter().filter_map(|result| output(result, logs)));
+    let archives = record.results.iter().filter_map(|result| Some(logs?.join(result.artifacts.as_ref()?)));
+    sections.extend(archives.map(|path| format!("Artifacts: {}", path.display())));
     if !record.notes.is_empty() {
         let notes: Vec<String> =
             record.notes.iter().map(|note| format!("{} {}", style("note:").cyan(), one_line(note))).collect();

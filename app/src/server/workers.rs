@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use mergegate_gate::Gate;
 use mergegate_gate::github::GitHub;
 use mergegate_git::Remote;
-use mergegate_oracles::{Executor, Load, Slots};
+use mergegate_oracles::{Load, LocalExecutor, Slots};
 use mergegate_workers::{Dispatcher, LinkSettings, ReadAccess, Timeouts};
 
 use crate::exit::Failure;
@@ -40,7 +40,7 @@ impl Settings {
     pub async fn dispatcher(
         &self,
         link: LinkSettings,
-        local: Arc<dyn Executor>,
+        local: Arc<LocalExecutor>,
         data_dir: &Path,
     ) -> Result<Arc<Dispatcher>, Failure> {
         let timeouts = Timeouts { timeout: self.worker_timeout, wait: self.worker_wait };

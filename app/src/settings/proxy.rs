@@ -43,8 +43,10 @@ impl mergegate_sandbox::Proxy for SetupProxy {
     }
 
     fn open(&self, site: &ProxySite<'_>) -> io::Result<(ProxySettings, Box<dyn ProxySession>)> {
-        let ProxySite { hosts, address, is_shared, certificates_at, path } = *site;
-        let session = self.proxy().open(&Site { hosts, address, is_shared, certificates_at, path })?;
+        let ProxySite { hosts, registry, address, is_shared, certificates_at, path } = *site;
+        let mut proxy = self.proxy();
+        proxy.registries.extend(registry.map(String::from));
+        let session = proxy.open(&Site { hosts, address, is_shared, certificates_at, path })?;
         let files = || session.home_files.iter();
         let settings = ProxySettings {
             env: session.env.clone(),

@@ -12,6 +12,7 @@ use mergegate_sandbox::{Limits, Sandbox, Secrets};
 
 use super::parse::{duration, size};
 use super::proxy::SetupProxy;
+use super::tools::ToolSettings;
 use crate::exit::Failure;
 
 #[derive(Clone, clap::Args)]
@@ -43,6 +44,8 @@ pub struct RunSettings {
     overlays: bool,
     #[command(flatten)]
     proxy: SetupProxy,
+    #[command(flatten)]
+    tools: ToolSettings,
 }
 
 impl RunSettings {
@@ -91,7 +94,8 @@ impl RunSettings {
 
     pub fn executor(&self, sandbox: Sandbox, data_dir: &Path) -> LocalExecutor {
         let sandbox = if self.overlays { sandbox } else { sandbox.without_overlays() };
-        LocalExecutor::new(sandbox.with_proxy(self.proxy.clone()), data_dir, self.jobs())
+        let installer = Box::new(self.tools.installer());
+        LocalExecutor::new(sandbox.with_proxy(self.proxy.clone()), Some(installer), data_dir, self.jobs())
     }
 }
 

@@ -22,12 +22,16 @@ pub struct Proposal {
 pub(super) fn for_policy(text: &str, flaky: &BTreeSet<&str>, entries: &[Entry]) -> Vec<Proposal> {
     let Ok(policy) = Policy::parse(text.as_bytes()) else { return Vec::new() };
     let mut proposals = Vec::new();
-    for (index, oracle) in policy.oracles.iter().enumerate() {
+    for oracle in &policy.oracles {
         let rule = format!("oracle.{}", oracle.id);
         if flaky.contains(rule.as_str()) && oracle.command.retries == 0 {
             let why = "Until it is mended, one retry keeps it out of the way of honest work. A pass on the retry still shows as flaky.";
             proposals.extend(propose(text, rule, why, |document| {
-                document.get_mut("oracle")?.get_mut(index)?.as_table_like_mut()?.insert("retries", value(1));
+                document
+                    .get_mut("oracle")?
+                    .get_mut(oracle.section)?
+                    .as_table_like_mut()?
+                    .insert("retries", value(1));
                 Some(())
             }));
         }

@@ -1,8 +1,8 @@
 //! The text of a completed check: what failed, under which rule, and how to see it again.
 
+use mergegate_core::Status;
 use mergegate_core::markdown::{block, code, fit, inline, one_line};
 use mergegate_core::words::{count, some_of};
-use mergegate_core::{RuleId, Status};
 use mergegate_oracles::{Record, Request, ResultRecord};
 
 /// GitHub counts bytes, and refuses the whole write past 65,535.
@@ -22,7 +22,7 @@ pub fn verdict_label(verdict: Status) -> &'static str {
 }
 
 pub(super) fn title(record: &Record) -> String {
-    let has_passed = |result: &&ResultRecord| result.status == Status::Pass && result.rule != RuleId::SETUP;
+    let has_passed = |result: &&ResultRecord| result.status == Status::Pass && !result.rule.is_of_setup();
     let (label, passed) = (verdict_label(record.verdict), record.results.iter().filter(has_passed).count());
     let detail = match record.deciding().collect::<Vec<_>>().as_slice() {
         [] if passed == 0 => "nothing in this change needs a check".to_owned(),

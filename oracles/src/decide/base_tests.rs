@@ -160,7 +160,7 @@ impl<'a> Comparison<'a> {
         if self.facts.plan.job(&job).is_none() {
             return Ok(None);
         }
-        let shown = if self.facts.evidence(&job).is_some() { &job } else { &JobId::SetupOnBase };
+        let shown = self.facts.setup_of(&job).filter(|_| self.facts.evidence(&job).is_none()).unwrap_or(&job);
         let unknown =
             || self.hold(Cause::BaseTestsUnknown(self.facts.status(&job).1.into()), &[], Some(shown));
         self.baseline_tests().map(Some).ok_or_else(unknown)

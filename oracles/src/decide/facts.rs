@@ -47,17 +47,22 @@ impl Facts<'_> {
             let passed = evidence.readable_tests().map(|tests| tests.with(Outcome::Passed).count());
             return (Status::Pass, passed.map_or(Cause::Passed, Cause::TestsPassed));
         };
-        match (job, self.setup_blame()) {
+        let JobId::Setup(environment) = job else {
+            return (if evidence.ran() { Status::Fail } else { Status::Error }, cause);
+        };
+        match self.setup_blame(environment) {
             _ if !evidence.ran() => (Status::Error, cause),
-            (JobId::Setup, Status::Hold) => (Status::Hold, Cause::ForkNeedsApproval),
-            (JobId::Setup, Status::Error) => (Status::Error, Cause::SetupInputsUntouched(cause.into())),
+            Status::Hold if matches!(cause, Cause::Unready(_)) => (Status::Error, cause),
+            Status::Hold => (Status::Hold, Cause::ForkNeedsApproval),
+            Status::Error if matches!(cause, Cause::Unready(_)) => (Status::Error, cause),
+            Status::Error => (Status::Error, Cause::SetupInputsUntouched(cause.into())),
             // The change is at fault only if `setup` works on the base, now.
-            (JobId::Setup, _) => match self.status(&JobId::SetupControl) {
+            _ => match self.status(&JobId::SetupControl(environment.clone())) {
                 (Status::Pass, _) => (Status::Fail, cause),
+                (Status::Fail, _) if matches!(cause, Cause::Unready(_)) => (Status::Error, cause),
                 (Status::Fail, _) => (Status::Error, Cause::SetupFailsOnBase(cause.into())),
                 (_, base) => (Status::Error, Cause::SetupUntriedOnBase(cause.into(), base.into())),
             },
-            _ => (Status::Fail, cause),
         }
     }
 
@@ -70,10 +75,19 @@ impl Facts<'_> {
         }
     }
 
-    fn setup_blame(&self) -> Status {
-        let blame =
-            |step: &Step| if let Step::Setup { on_failure, .. } = step { Some(*on_failure) } else { None };
+    fn setup_blame(&self, name: &str) -> Status {
+        let blame = |step: &Step| match step {
+            Step::Setup { environment, on_failure, .. } if environment == name => Some(*on_failure),
+            _ => None,
+        };
         self.plan.steps.iter().find_map(blame).unwrap_or(Status::Error)
+    }
+
+    /// Of the jobs that make the environments of `job` ready, the first that did not pass, or else the first.
+    pub(super) fn setup_of(&self, job: &JobId) -> Option<&JobId> {
+        let failed =
+            self.plan.setups_of(job).find(|setup| !self.evidence(setup).is_some_and(Evidence::passed));
+        failed.or(self.plan.setups_of(job).next())
     }
 
     /// Adds the job's time, and shows its log and failed tests in place of any other's.

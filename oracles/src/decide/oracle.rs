@@ -10,6 +10,7 @@ use mergegate_reports::{Tests, unnumbered};
 use super::facts::Facts;
 use crate::evidence::Evidence;
 use crate::record::ResultRecord;
+use crate::verdict::artifacts_name;
 
 pub(super) fn judge(facts: &Facts<'_>, id: &str, layer: Tier, applies: bool) -> ResultRecord {
     let (rule, job) = (RuleId::oracle(id), JobId::Oracle(id.to_owned()));
@@ -26,6 +27,7 @@ pub(super) fn judge(facts: &Facts<'_>, id: &str, layer: Tier, applies: bool) -> 
         }
         None => add_remarks(&mut result, evidence),
     }
+    result.artifacts = evidence.artifacts.as_ref().map(|_| artifacts_name(&job));
     if let Some(waiver) = facts.plan.decisions.waiver_of(id).filter(|_| result.status == Status::Fail) {
         let (who, why, failure) = (waiver.who.clone(), waiver.why.clone(), result.reason.clone());
         result.overrule(Status::Pass, &Cause::Waived { who, why, failure });

@@ -55,7 +55,8 @@ pub(super) fn judge(facts: &Facts<'_>, step: &TaskStep) -> Draft {
         && facts.status(&on_head).0 == Status::Pass
         && cause != Cause::RunsNoTest
     {
-        result = facts.with_evidence(facts.with_evidence(result, &JobId::SetupOnBase), &on_base);
+        let jobs = facts.setup_of(&on_base).into_iter().chain([&on_base]);
+        result = jobs.fold(result, |result, job| facts.with_evidence(result, job));
     }
     Draft {
         items: item.into_iter().collect(),
@@ -97,6 +98,10 @@ fn compare_with_base(facts: &Facts<'_>, on_base: &JobId, has_new_test_modules: b
     };
     match &evidence.ending {
         Ending::Stopped(limit) => Verification::FalseSuccess(Cause::OverLimitOnBase(limit.to_string())),
+        // A build that fails there counts as not compiling. Anything else left the command untried.
+        Ending::Unready(why) if !evidence.shows(Sign::FailedToCompile) => {
+            Verification::Unproven(Cause::UnreadyOnBase(why.clone()))
+        }
         _ if has_new_test_modules && (evidence.passed() || found_no_test(evidence)) => {
             Verification::Unproven(Cause::TestsInNewFile)
         }

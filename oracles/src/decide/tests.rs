@@ -29,6 +29,7 @@ fn commit(digit: &str) -> CommitId {
 fn plan_of(paths: &[&str], decisions: Decisions) -> Plan {
     let task = Task::parse("slug", b"title = 'Slugs'\nverification_cmd = 'verify'");
     let config = RepoConfig {
+        lock: None,
         policy: Policy::parse(POLICY.as_bytes()).unwrap(),
         tasks: [("slug".to_owned(), task)].into(),
     };
@@ -123,7 +124,7 @@ fn each_fate_has_its_verdict() {
         (vec![], (Pass, VerifiedOutcome)),
         (vec![(oracle("lint"), NeverReports)], (Error, VerifiedOutcome)),
         (vec![(oracle("lint"), NeverReports), (oracle("unit"), Fails)], (Fail, VerifiedOutcome)),
-        (vec![(JobId::Setup, Fails)], (Error, Unverified)),
+        (vec![(JobId::Setup("default".into()), Fails)], (Error, Unverified)),
         (vec![(on_base(), Passes)], (Fail, FalseSuccess)),
         (vec![(on_base(), TimesOut)], (Fail, FalseSuccess)),
         (vec![(on_base(), CannotRun)], (Error, Unverified)),
@@ -194,7 +195,7 @@ proptest! {
             let with_error = [&[(broken.clone(), error)], &fates[..]].concat();
             let after = record_of(&plan, &with_error).verdict;
             // The base's setup is the one job whose result a pass may not have needed.
-            let was_unneeded = broken == JobId::SetupOnBase && before == Status::Pass;
+            let was_unneeded = broken == JobId::SetupOnBase("default".into()) && before == Status::Pass;
             prop_assert!(after != Status::Pass || was_unneeded, "{broken} was {error:?}");
         }
     }

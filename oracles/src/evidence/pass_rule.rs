@@ -16,6 +16,7 @@ impl Evidence {
         let code = match &self.ending {
             Ending::Exited(code) => *code,
             Ending::Stopped(limit) => return Some(Cause::OverLimit(limit.to_string())),
+            Ending::Unready(why) => return Some(Cause::Unready(why.clone())),
             Ending::NotRun(why) => return Some(Cause::CouldNotRun(why.clone())),
         };
         let failed: Vec<String> =
@@ -34,6 +35,7 @@ impl Evidence {
             (_, Some((_, None))) => Cause::NoAnswer,
             (_, Some((threshold, Some(score)))) if score.score < threshold => Cause::LowScore(threshold),
             _ if !self.leftovers.is_empty() => Cause::NotClean(self.leftovers.clone()),
+            _ if self.lacks_outputs => Cause::NoOutputs,
             _ => return None,
         })
     }

@@ -54,6 +54,9 @@ impl Evidence {
             job: _,
             ending,
             log,
+            service_logs,
+            artifacts,
+            lacks_outputs,
             notes,
             tests,
             leftovers,
@@ -65,8 +68,23 @@ impl Evidence {
             flaky,
             reused,
         } = self;
-        let fields =
-            (ending, log, notes, tests, leftovers, grade, signs, plugins, runs, duration, flaky, reused);
+        let fields = (
+            ending,
+            log,
+            service_logs,
+            artifacts,
+            lacks_outputs,
+            notes,
+            tests,
+            leftovers,
+            grade,
+            signs,
+            plugins,
+            runs,
+            duration,
+            flaky,
+            reused,
+        );
         key.sign(subject, &serde_json::to_vec(&fields).unwrap_or_default())
     }
 
@@ -76,13 +94,31 @@ impl Evidence {
         job: &Job,
         signed: &[u8],
     ) -> Result<Self, Forged> {
-        let (ending, log, notes, tests, leftovers, grade, signs, plugins, runs, duration, flaky, reused) =
-            serde_json::from_slice(key.verify(subject, signed)?).map_err(|_| Forged)?;
+        let (
+            ending,
+            log,
+            service_logs,
+            artifacts,
+            lacks_outputs,
+            notes,
+            tests,
+            leftovers,
+            grade,
+            signs,
+            plugins,
+            runs,
+            duration,
+            flaky,
+            reused,
+        ) = serde_json::from_slice(key.verify(subject, signed)?).map_err(|_| Forged)?;
         let job = Box::new(job.clone());
         Ok(Self {
             job,
             ending,
             log,
+            service_logs,
+            artifacts,
+            lacks_outputs,
             notes,
             tests,
             leftovers,
@@ -107,15 +143,9 @@ mod tests {
 
     #[test]
     fn wall_2_signed_evidence_answers_only_its_own_job_and_ticket() {
-        let job = |digit: &str| Job {
-            id: JobId::Setup,
-            tree: TreeSpec {
-                revision: digit.repeat(40).parse::<CommitId>().unwrap().into(),
-                overlays: Vec::new(),
-            },
-            layer: None,
-            command: None,
-            warmth: None,
+        let job = |digit: &str| {
+            let revision = digit.repeat(40).parse::<CommitId>().unwrap().into();
+            Job::new(JobId::Setup("default".into()), TreeSpec { revision, overlays: Vec::new() })
         };
         let (key, other_key) = (EvidenceKey::new(b"one"), EvidenceKey::new(b"other"));
         let signed = Evidence::new(&job("a"), Ending::Exited(1)).to_signed(&key, "first");

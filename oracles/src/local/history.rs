@@ -11,6 +11,7 @@ use mergegate_policy::{Command, Job};
 use mergegate_sandbox::folders::{create_private_dir, folders_by_age, remove};
 use serde::Serialize;
 
+use crate::archive::Archive;
 use crate::evidence::Evidence;
 use crate::evidence::signed::EvidenceKey;
 
@@ -18,6 +19,8 @@ const DAY_SECONDS: u64 = 24 * 60 * 60;
 const KEY_BYTES: u64 = 32;
 const MARKS: Notes = Notes { name: "history", kept_for: Duration::from_secs(14 * DAY_SECONDS) };
 const PASSES: Notes = Notes { name: "passes", kept_for: Duration::from_secs(DAY_SECONDS) };
+/// Until they are copied to the folders of the runs that their evidence serves.
+const ARTIFACTS: Notes = Notes { name: "artifacts", kept_for: Duration::from_secs(2 * DAY_SECONDS) };
 
 const PASS: &str = "pass";
 const FAIL: &str = "fail";
@@ -46,6 +49,8 @@ pub(super) struct Inputs<'a> {
     /// With the digest of any sealed bundle.
     pub(super) command: &'a Command,
     pub(super) layer: Option<&'a str>,
+    /// The packages of its tools and services, and the content of the outputs that it is given.
+    pub(super) given: Digest,
     /// Where the command has a `.git`.
     pub(super) commit: Option<CommitId>,
     /// The branch whose `cache` folders it starts from.
@@ -123,6 +128,19 @@ impl History {
         self.has_any(key, &[COLD_FAIL])
     }
 
+    /// Moves its archive out of memory.
+    pub(super) fn store_artifacts(&self, mut evidence: Evidence) -> Evidence {
+        if let Some(Archive::InMemory(bytes)) = &evidence.artifacts {
+            let (day, name) = (today(), uuid::Uuid::new_v4().to_string());
+            let path = self.data_dir.join(ARTIFACTS.name).join(day.to_string()).join(&name);
+            self.write(ARTIFACTS, day, &name, bytes);
+            if fs::metadata(&path).is_ok_and(|file| file.len() == bytes.len() as u64) {
+                evidence.artifacts = Some(Archive::OnDisk(path));
+            }
+        }
+        evidence
+    }
+
     /// Under the day on which its run began.
     pub(super) fn keep_pass(&self, key: &str, evidence: &Evidence) {
         if let Some(signing) = self.signing() {
@@ -170,7 +188,7 @@ fn day_of(ago: Duration) -> u64 {
 }
 
 pub(crate) fn forget_old_results(data_dir: &Path) {
-    for notes in [MARKS, PASSES] {
+    for notes in [MARKS, PASSES, ARTIFACTS] {
         let days = folders_by_age(&data_dir.join(notes.name)).into_iter();
         days.filter(|(_, age)| *age >= notes.kept_for).for_each(|(day, _)| remove(&day));
     }

@@ -15,6 +15,7 @@ use mergegate_sandbox::store::{Kept, Store, Waited};
 use mergegate_sandbox::{Ending, Limit, Ran, Workspace, folders};
 
 use super::JobRun;
+use super::tools::Tools;
 use crate::assemble::assemble;
 use crate::stores;
 
@@ -52,6 +53,7 @@ impl Layer {
 
 struct Candidate<'a> {
     source: &'a LayerSource,
+    tools: &'a Tools,
     files: Listing,
     name: String,
 }
@@ -86,9 +88,13 @@ impl JobRun<'_> {
     }
 
     /// The first of the spec's layers that exists.
-    pub(super) fn built_layer(&self, spec: &LayerSpec) -> Result<Option<(Layer, Ran)>, GitError> {
+    pub(super) fn built_layer(
+        &self,
+        spec: &LayerSpec,
+        tools: &Tools,
+    ) -> Result<Option<(Layer, Ran)>, GitError> {
         for source in &spec.sources {
-            if let Some(layer) = self.open_layer(&self.candidate(spec, source)?) {
+            if let Some(layer) = self.open_layer(&self.candidate(spec, tools, source)?) {
                 return Ok(Some((layer, with_note(spec, source, already_built()))));
             }
         }
@@ -96,13 +102,13 @@ impl JobRun<'_> {
     }
 
     /// The first of the spec's layers that exists or builds, and the last run of `setup`.
-    pub(super) fn layer(&self, spec: &LayerSpec) -> Result<(Option<Layer>, Ran), GitError> {
-        if let Some((layer, ran)) = self.built_layer(spec)? {
+    pub(super) fn layer(&self, spec: &LayerSpec, tools: &Tools) -> Result<(Option<Layer>, Ran), GitError> {
+        if let Some((layer, ran)) = self.built_layer(spec, tools)? {
             return Ok((Some(layer), ran));
         }
         let mut last = Ran::silent(Ending::Stopped(Limit::Network));
         for source in &spec.sources {
-            let candidate = self.candidate(spec, source)?;
+            let candidate = self.candidate(spec, tools, source)?;
             match self.build_once(spec, &candidate)? {
                 (Some(layer), ran) => return Ok((Some(layer), with_note(spec, source, ran))),
                 (None, ran) => last = ran,
@@ -114,7 +120,12 @@ impl JobRun<'_> {
         Ok((None, last))
     }
 
-    fn candidate<'a>(&self, spec: &LayerSpec, source: &'a LayerSource) -> Result<Candidate<'a>, GitError> {
+    fn candidate<'a>(
+        &self,
+        spec: &LayerSpec,
+        tools: &'a Tools,
+        source: &'a LayerSource,
+    ) -> Result<Candidate<'a>, GitError> {
         let files = assemble(&self.repo, &source.tree)?;
         // One that is not shared is for these very files, whichever commit has them.
         let built_from = match source.shared {
@@ -127,12 +138,14 @@ impl JobRun<'_> {
             ),
             false => Digest::of(&(files.digest()?, &source.inputs)),
         };
-        let toolchains = self.machine.sandbox.toolchain_fingerprint();
+        let toolchains = (self.machine.sandbox.toolchain_fingerprint(), tools.main().1);
+        let command = (&spec.run, &spec.env, &spec.dir, spec.shell);
         // With `hosts` in it, no key is that of a layer from before the proxy, which may hold a registry's token.
         let key =
-            Digest::of(&(&self.assignment.source.identity, &spec.run, &spec.hosts, built_from, toolchains));
+            Digest::of(&(&self.assignment.source.identity, command, &spec.hosts, built_from, toolchains));
         Ok(Candidate {
             source,
+            tools,
             files,
             name: format!("{}-{key}", if source.shared { "shared" } else { "private" }),
         })
@@ -157,7 +170,7 @@ impl JobRun<'_> {
             return Ok((Some(layer), already_built()));
         }
         let workspace = self.check_out(&candidate.files, |path| sees(candidate.source, path))?;
-        let mut ran = self.run_setup(spec, &workspace)?;
+        let mut ran = self.run_setup(spec, candidate.tools, &workspace)?;
         if let Waited::GaveUp(why) = &turn {
             ran.notes
                 .push(format!("Another run of the same `setup` {why}, so this one did not wait for it."));

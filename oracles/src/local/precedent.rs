@@ -7,7 +7,7 @@ use std::path::Path;
 
 use mergegate_core::Digest;
 use mergegate_git::GitError;
-use mergegate_policy::Job;
+use mergegate_policy::{Build, Job};
 use mergegate_sandbox::LiveLog;
 
 use super::history::{History, Inputs};
@@ -31,6 +31,11 @@ impl Precedent {
                 tree: &assemble(&source.open()?, &job.tree)?.digest()?,
                 command,
                 layer: job.layer.as_ref().map(|layer| layer.run.as_str()),
+                given: Digest::of(&(
+                    &job.tools,
+                    &assignment.solutions,
+                    job.builds.iter().map(recipe).collect::<Vec<_>>(),
+                )),
                 commit: command.git.then_some(job.tree.revision.head),
                 warmed_by: job.warmth.as_ref().map(|warmth| warmth.branch.as_str()),
                 toolchain: "any machine's",
@@ -64,6 +69,11 @@ impl Precedent {
             }
         }
         log.replace(evidence.log.coloured.as_ref().unwrap_or(&evidence.log.plain));
-        Some(evidence)
+        Some(self.history.store_artifacts(evidence))
     }
+}
+
+/// All of a build but the commits that it names: equal trees give equal outputs.
+fn recipe(Build { job, given }: &Build) -> Digest {
+    Digest::of(&(&job.tools, job.layer.as_ref().map(|layer| &layer.run), &job.command, given))
 }

@@ -3,7 +3,7 @@
 mod junit_files;
 mod plugins;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use mergegate_core::{Digest, plain_text};
@@ -21,9 +21,13 @@ use crate::evidence::{BadReport, Evidence};
 const HINTS: &str = ".mergegate";
 
 impl JobRun<'_> {
+    pub(super) fn home_as_seen(&self, workspace: &Workspace) -> PathBuf {
+        Path::new(&self.machine.sandbox.tree_as_seen(workspace)).with_file_name("home")
+    }
+
     /// The command as the sandbox gets it.
     pub(super) fn with_hints(&self, command: &Command, workspace: &Workspace) -> io::Result<Command> {
-        let home = Path::new(&self.machine.sandbox.tree_as_seen(workspace)).with_file_name("home");
+        let home = self.home_as_seen(workspace);
         let (mut hinted, folder) = (command.clone(), &home.join(HINTS).display().to_string());
         let Command { run, env, quarantine, .. } = &mut hinted;
         let mut invocation = Invocation { run, env, quarantine, folder, files: Vec::new() };
@@ -40,16 +44,20 @@ impl JobRun<'_> {
         Ok(hinted)
     }
 
+    /// `installed` is the folder to which `setup` wrote.
     pub(super) fn read_results(
         &self,
         evidence: &mut Evidence,
-        code: i32,
         output: Option<&str>,
         workspace: &Workspace,
+        installed: &Path,
         files: &Listing,
         key: Option<&AnswerKey>,
     ) {
-        let Some(command) = &self.assignment.job.command else { return };
+        let (Some(command), Ending::Exited(code)) = (&self.assignment.job.command, evidence.ending.clone())
+        else {
+            return;
+        };
         let tests = command.report.as_ref().map(|report| match report {
             Report::Output { runner, .. } => {
                 let Output { tests, log } = runner.read_output(output.ok_or(ReportError::OutputTooLarge)?);
@@ -62,10 +70,7 @@ impl JobRun<'_> {
             }
             Report::Junit(pattern) => {
                 folders::open_up(&workspace.tree());
-                let layer =
-                    self.assignment.job.layer.as_ref().and_then(|spec| self.built_layer(spec).ok()?);
-                evidence.plugins =
-                    plugins::installed_in(layer.as_ref().map_or(workspace.root(), |(layer, _)| layer.path()));
+                evidence.plugins = plugins::installed_in(installed);
                 junit_files::read(&workspace.tree(), pattern)
             }
         });
@@ -102,6 +107,10 @@ impl JobRun<'_> {
 pub(super) fn withhold(mut evidence: Evidence) -> Evidence {
     evidence.log = "The output of a sealed check is not kept.\n".into();
     evidence.plugins.clear();
+    evidence.service_logs.clear();
+    if let Ending::Unready(why) = &mut evidence.ending {
+        *why = "the sealed check could not get what it needs".into();
+    }
     evidence.tests = evidence.tests.take().map(|tests| {
         let mut tests = tests
             .map_err(|_| BadReport("the sealed check left no readable report".into()))?

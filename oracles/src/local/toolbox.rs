@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use mergegate_core::text::decode;
 use mergegate_git::{GitError, Source};
-use mergegate_policy::{Command, Job, JobId, Overlay, Selection, TreeSpec, plan_setup};
+use mergegate_policy::{Command, DEFAULT_ENVIRONMENT, Job, JobId, Overlay, Selection, TreeSpec, plan_setup};
 use mergegate_sandbox::folders::without_data_dir;
 use mergegate_sandbox::{Ending, Launch, Limit};
 use tokio::sync::Semaphore;
@@ -98,26 +98,22 @@ fn tool_job(source: &Source, request: &Request) -> Result<Job, GitError> {
     };
     let overlays = vec![Overlay { revision: request.trusted.into(), paths: Selection::ConfigDir }];
     let tree = TreeSpec { revision: request.head.into(), overlays };
-    Ok(Job {
-        id: JobId::Setup,
-        tree,
-        layer: planned.and_then(|planned| planned.job.layer),
-        command: None,
-        warmth: None,
-    })
+    let bare = Job::new(JobId::Setup(DEFAULT_ENVIRONMENT.into()), tree.clone());
+    Ok(planned.map_or(bare, |planned| Job { tree, ..planned.job }))
 }
 
 impl JobRun<'_> {
     fn run_tool(&self, command: &Command) -> Result<ToolOutput, ToolError> {
         let (job, sandbox) = (&self.assignment.job, &self.machine.sandbox);
         // A tool may need none of the dependencies, so it runs also where `setup` fails.
+        let tools = self.tools(true).ok().flatten().unwrap_or_default();
         let layer = match &job.layer {
-            Some(spec) if sandbox.isolates() => self.layer(spec)?.0,
+            Some(spec) if sandbox.isolates() => self.layer(spec, &tools)?.0,
             _ => None,
         };
         let workspace = self.check_out(&self.files_after_setup(&job.tree, layer.as_ref())?, |_| true)?;
         if let Some(spec) = job.layer.as_ref().filter(|_| !sandbox.isolates()) {
-            self.run_setup(spec, &workspace)?;
+            self.run_setup(spec, &tools, &workspace)?;
         }
         let mut stdout = File::create_new(workspace.root().join("stdout"))?;
         let (launch, started) =
@@ -125,7 +121,14 @@ impl JobRun<'_> {
         let ran = self.launch(Launch {
             layer: layer.as_ref().map(|layer| layer.path()),
             stdout: Some(&stdout),
-            env: command.env.clone(),
+            env: job
+                .layer
+                .iter()
+                .map(|spec| &spec.env)
+                .chain([&command.env])
+                .flat_map(Clone::clone)
+                .collect(),
+            prefixes: &tools.prefixes,
             ..launch
         });
         let passed = ran.as_ref().is_ok_and(|ran| ran.ending == Ending::Exited(0));
@@ -134,7 +137,7 @@ impl JobRun<'_> {
         let exit_code = match ran.ending {
             Ending::Exited(code) => code,
             Ending::Stopped(limit) => return Err(ToolError::Stopped(limit)),
-            Ending::NotRun(why) => return Err(io::Error::other(why).into()),
+            Ending::NotRun(why) | Ending::Unready(why) => return Err(io::Error::other(why).into()),
         };
         if stdout.metadata()?.len() > MAX_OUTPUT_BYTES {
             return Err(ToolError::TooMuchOutput);

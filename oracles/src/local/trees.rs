@@ -25,11 +25,13 @@ pub(super) struct Laid {
     pub(super) workspace: Workspace,
     pub(super) beneath: Vec<PathBuf>,
     pub(super) kept: Option<Kept>,
+    /// Whether `cache` folders are among them.
+    pub(super) is_warm: bool,
 }
 
 impl From<Workspace> for Laid {
     fn from(workspace: Workspace) -> Self {
-        Self { workspace, beneath: Vec::new(), kept: None }
+        Self { workspace, beneath: Vec::new(), kept: None, is_warm: false }
     }
 }
 
@@ -64,7 +66,7 @@ impl JobRun<'_> {
             };
             self.checkout(files, written_at).write_only(&workspace.tree(), &differences)?;
             if hide_removed(&workspace.tree(), files, &differences, layer).is_some() {
-                return Ok(Laid { workspace, beneath: vec![tree], kept: Some(kept) });
+                return Ok(Laid { workspace, beneath: vec![tree], kept: Some(kept), is_warm: false });
             }
         }
         Ok(self.check_out(files, |_| true)?.into())

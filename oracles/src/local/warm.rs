@@ -23,8 +23,7 @@ use mergegate_sandbox::store::{BOOT, Kept};
 use self::habits::Habits;
 use self::start::Start;
 use super::JobRun;
-use super::attempt::without_reports;
-use super::layers::Layer;
+use super::attempt::{Provided, without_reports};
 use super::trees::Laid;
 use crate::stores;
 
@@ -36,9 +35,11 @@ pub(super) struct Cache {
 }
 
 impl JobRun<'_> {
-    fn cache_family(&self, command: &Command, layer: Option<&Layer>) -> Option<String> {
+    fn cache_family(&self, command: &Command, provided: Provided<'_>) -> Option<String> {
         let warmth = self.assignment.job.warmth.as_ref().filter(|_| self.machine.sandbox.isolates())?;
-        let built_with = (&command.run, &command.env, &command.cache, layer.map(|layer| &layer.build));
+        let Command { run, dir, shell, env, cache, .. } = command;
+        let built_with =
+            (run, dir, shell, env, cache, provided.layer.map(|layer| &layer.build), provided.digest());
         let machine = (self.machine.sandbox.toolchain_fingerprint(), &*BOOT);
         Some(
             Digest::of(&(&self.assignment.source.identity, &warmth.branch, built_with, machine))[..32]
@@ -54,12 +55,12 @@ impl JobRun<'_> {
         names
     }
 
-    pub(super) fn cache(&self, command: &Command, layer: Option<&Layer>) -> Option<Cache> {
-        let name = self.caches_of(&self.cache_family(command, layer)?).into_iter().next()?;
+    pub(super) fn cache(&self, command: &Command, provided: Provided<'_>) -> Option<Cache> {
+        let name = self.caches_of(&self.cache_family(command, provided)?).into_iter().next()?;
         let kept = stores::CACHES.within(&self.machine.data_dir).open(&name)?;
         let (spec, digest, habits): (TreeSpec, String, Habits) =
             serde_json::from_slice(&fs::read(kept.path().join("tree.json")).ok()?).ok()?;
-        let files = without_reports(self.files_after_setup(&spec, layer).ok()?, command);
+        let files = without_reports(self.files_after_setup(&spec, provided.layer).ok()?, command);
         // After the clock has been set back, a changed file would look older than what was built.
         let is_in_the_past =
             fs::metadata(kept.path().join("tree.json")).ok()?.modified().ok()? < SystemTime::now();
@@ -106,7 +107,7 @@ impl JobRun<'_> {
             }
             Start::Incremental | Start::Touched => (self.check_out(files, |_| true)?, vec![built]),
         };
-        Ok(Some(Laid { workspace, beneath, kept: Some(cache.kept) }))
+        Ok(Some(Laid { workspace, beneath, kept: Some(cache.kept), is_warm: true }))
     }
 
     /// Keeps the folders of a cold run that passed, whose tree was written at `written_at`.
@@ -115,10 +116,10 @@ impl JobRun<'_> {
         workspace: &Workspace,
         command: &Command,
         files: &Listing,
-        layer: Option<&Layer>,
+        provided: Provided<'_>,
         written_at: SystemTime,
     ) -> Result<(), GitError> {
-        let Some(family) = self.cache_family(command, layer) else { return Ok(()) };
+        let Some(family) = self.cache_family(command, provided) else { return Ok(()) };
         let scratch = Scratch::new(&self.machine.data_dir)?;
         let (folder, tree) = (scratch.path().join("cache"), workspace.tree());
         let built = folder.join("built");

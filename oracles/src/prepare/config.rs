@@ -3,7 +3,8 @@
 use mergegate_core::{CONFIG_DIR, Digest};
 use mergegate_git::{Entry, GitError, Listing, Repository};
 use mergegate_policy::{
-    MAX_FILE_BYTES, POLICY_FILE, Policy, Problem, Problems, RepoConfig, Task, task_id_of,
+    LOCK_FILE, Lock, MAX_FILE_BYTES, POLICY_FILE, Policy, Problem, Problems, RepoConfig, Task, VersionFiles,
+    task_id_of,
 };
 
 /// Absent and invalid are facts about the repository. Unreadable is a [`GitError`].
@@ -29,16 +30,42 @@ pub(super) fn read_config(
         Ok(policy) => policy,
         Err(error) => return Ok(Err(error)),
     };
-    let mut config = RepoConfig { policy, tasks: Default::default() };
+    let mut config = RepoConfig { policy, tasks: Default::default(), lock: read_lock(repo, listing)? };
     for (path, entry) in listing.only(CONFIG_DIR).named() {
         if let Some(id) = task_id_of(&path) {
             let task = read_file(repo, listing, &path, entry)?
                 .map_err(Into::into)
-                .and_then(|bytes| Task::parse(id, &bytes));
+                .and_then(|bytes| Task::parse_under(Some(&config.policy), id, &bytes));
             config.tasks.insert(id.to_owned(), task);
         }
     }
     Ok(Ok(config))
+}
+
+pub(super) fn read_lock(
+    repo: &Repository,
+    listing: &Listing,
+) -> Result<Option<Result<Lock, Problems>>, GitError> {
+    let Some(entry) = listing.get(LOCK_FILE.as_bytes()) else { return Ok(None) };
+    Ok(Some(
+        read_file(repo, listing, LOCK_FILE, entry)?
+            .map_err(Problems::from)
+            .and_then(|bytes| Lock::parse(&bytes)),
+    ))
+}
+
+pub(super) fn read_version_files(
+    repo: &Repository,
+    listing: &Listing,
+    policy: &Policy,
+) -> Result<VersionFiles, GitError> {
+    let mut files = VersionFiles::new();
+    for path in policy.surroundings.version_files() {
+        if let Some(entry) = listing.get(path.as_bytes()) {
+            files.extend(read_file(repo, listing, path, entry)?.ok().map(|bytes| (path.into(), bytes)));
+        }
+    }
+    Ok(files)
 }
 
 fn read_file(

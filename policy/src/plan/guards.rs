@@ -11,6 +11,7 @@ use super::{Finding, Planner, Step};
 use crate::change::ChangedPath;
 use crate::decisions::HeldItem;
 use crate::job::JobId;
+use crate::oracle::Oracle;
 use crate::patterns::Patterns;
 use crate::protected::value_of;
 use crate::task::TASKS_DIR;
@@ -94,8 +95,18 @@ impl Planner<'_> {
 
     /// Whether a run on the base will show which plugins `setup` really adds, whatever their names.
     fn compares_plugins(&self) -> bool {
-        let is_compared = |step: &Step| matches!(step, Step::BaseTests(step) if self.plan.job(&JobId::Baseline(step.oracle.clone())).is_some());
-        self.policy.setup.is_none() || self.plan.steps.iter().any(is_compared)
+        let is_compared = |oracle: &Oracle| {
+            self.plan.job(&JobId::Baseline(oracle.id.clone())).is_some()
+                && self
+                    .plan
+                    .steps
+                    .iter()
+                    .any(|step| matches!(step, Step::BaseTests(step) if step.oracle == oracle.id))
+        };
+        let mut installing = self.policy.surroundings.environments.values().filter(|it| it.setup.is_some());
+        installing.all(|it| {
+            self.policy.oracles.iter().any(|oracle| oracle.environment == it.name && is_compared(oracle))
+        })
     }
 
     fn is_unseen(&self, changed: &ChangedPath) -> bool {

@@ -1,54 +1,65 @@
-//! Which commit `setup` runs on, and who may share its layer.
+//! Which commit an environment's `setup` runs on, and who may share its layer.
 
 use mergegate_core::{Cause, CommitId, RuleId, Status};
 
 use super::{Finding, Need, PlannedJob, Planner, Side, Step, Until};
 use crate::change::diffs;
 use crate::decisions::HeldItem;
+use crate::environment::Environment;
 use crate::job::{Job, JobId, LayerSource, LayerSpec, TreeSpec};
 use crate::patterns::Patterns;
 
 impl Planner<'_> {
-    /// Plans `setup` for one side, once. Returns the job to wait for and the layer that it builds.
-    pub(super) fn add_setup(&mut self, side: Side) -> Option<(JobId, LayerSpec)> {
-        let setup = self.policy.setup.as_ref()?;
-        let id = if side == Side::Head { JobId::Setup } else { JobId::SetupOnBase };
-        let layer = LayerSpec {
-            run: setup.run.clone(),
-            hosts: setup.hosts.clone(),
-            timeout: setup.timeout,
-            sources: self.sources(side),
-        };
-        if self.plan.job(&id).is_none() {
-            // The two often share a layer, and the base's is of no use unless the head's builds.
-            let needs =
-                self.plan.job(&JobId::Setup).map(|_| Need::passed(JobId::Setup)).into_iter().collect();
-            let job = Job {
-                id: id.clone(),
-                tree: self.tree_of(side),
-                layer: Some(layer.clone()),
-                command: None,
-                warmth: None,
-            };
-            self.plan.jobs.push(PlannedJob { job, needs });
-            if side == Side::Head {
-                self.add_setup_steps(&layer);
-            }
+    /// Plans an environment for one side, once. Returns the job that makes it ready, unless there is nothing to do.
+    pub(super) fn add_setup(&mut self, name: &str, side: Side) -> Option<Job> {
+        let environment = self.policy.surroundings.environments.get(name);
+        let environment = environment.filter(|it| it.setup.is_some() || !it.tools.is_empty())?;
+        let on_head = JobId::Setup(name.to_owned());
+        let id = if side == Side::Head { on_head.clone() } else { JobId::SetupOnBase(name.to_owned()) };
+        if let Some(planned) = self.plan.job(&id) {
+            return Some(planned.job.clone());
         }
-        Some((id, layer))
+        let job = self.setup_job(id, environment, side);
+        // The two often share a layer, and the base's is of no use unless the head's builds.
+        let needs = Vec::from_iter(self.plan.job(&on_head).map(|_| Need::passed(on_head)));
+        self.plan.jobs.push(PlannedJob { job: job.clone(), needs });
+        if side == Side::Head {
+            self.add_setup_steps(environment);
+        }
+        Some(job)
     }
 
-    fn sources(&self, side: Side) -> Vec<LayerSource> {
-        let trusted = self.inputs.as_ref().and_then(|inputs| self.trusted_twin(inputs, side));
+    fn setup_job(&self, id: JobId, environment: &Environment, side: Side) -> Job {
+        let layer = environment.setup.as_ref().map(|setup| LayerSpec {
+            run: setup.run.clone(),
+            env: environment.env.clone(),
+            dir: setup.dir.clone(),
+            shell: setup.shell,
+            hosts: setup.hosts.clone(),
+            timeout: setup.timeout,
+            sources: self.sources(self.inputs_of(environment), side),
+        });
+        Job { layer, tools: self.tools_of(environment, side), ..Job::new(id, self.tree_of(side)) }
+    }
+
+    /// The files that decide what it installs, with what their links lead to. `None` means the whole tree.
+    pub(super) fn inputs_of(&self, environment: &Environment) -> Option<Patterns> {
+        let listed =
+            environment.setup.as_ref().map_or(Some(Patterns::default()), |setup| setup.inputs.clone())?;
+        Some(self.change.links.widen(&listed.with_paths(environment.version_files())))
+    }
+
+    fn sources(&self, inputs: Option<Patterns>, side: Side) -> Vec<LayerSource> {
+        let trusted = inputs.as_ref().and_then(|inputs| self.trusted_twin(inputs, side));
         let own = |inputs| LayerSource { tree: self.tree_of(side), inputs, shared: false };
         let mut sources = Vec::new();
         if let Some(commit) = trusted {
             let tree = TreeSpec { revision: commit.into(), overlays: Vec::new() };
-            sources.push(LayerSource { tree, inputs: self.inputs.clone(), shared: true });
+            sources.push(LayerSource { tree, inputs: inputs.clone(), shared: true });
         }
         if side == Side::Base || self.head_may_use_network() {
-            if trusted.is_none() && self.inputs.is_some() {
-                sources.push(own(self.inputs.clone()));
+            if trusted.is_none() && inputs.is_some() {
+                sources.push(own(inputs));
             }
             sources.push(own(None));
         }
@@ -85,33 +96,43 @@ impl Planner<'_> {
     }
 
     /// Tells a change that breaks `setup` from an outage, in which the base fails too.
-    fn add_control(&mut self, layer: &LayerSpec) {
-        // A layer is kept by its command, so with this comment no earlier one stands in for the run.
-        let run = format!("{}\n# to compare with {}", layer.run, self.change.head);
-        let tree = self.tree_of(Side::Base);
-        let sources = vec![LayerSource { tree: tree.clone(), inputs: None, shared: false }];
-        let layer = Some(LayerSpec { run, sources, ..layer.clone() });
-        let job = Job { id: JobId::SetupControl, tree, layer, command: None, warmth: None };
-        self.plan
-            .jobs
-            .push(PlannedJob { job, needs: vec![Need { job: JobId::Setup, until: Until::Failed }] });
+    fn add_control(&mut self, environment: &Environment) {
+        let name = || environment.name.clone();
+        let mut job = self.setup_job(JobId::SetupControl(name()), environment, Side::Base);
+        if let Some(layer) = &mut job.layer {
+            // A layer is kept by its command, so with this comment no earlier one stands in for the run.
+            layer.run = format!("{}\n# to compare with {}", layer.run, self.change.head);
+            layer.sources = vec![LayerSource { tree: job.tree.clone(), inputs: None, shared: false }];
+        }
+        let needs = vec![Need { job: JobId::Setup(name()), until: Until::Failed }];
+        self.plan.jobs.push(PlannedJob { job, needs });
     }
 
-    fn add_setup_steps(&mut self, layer: &LayerSpec) {
-        if !self.head_may_use_network() {
-            return self
-                .plan
-                .steps
-                .insert(0, Step::Setup { on_failure: Status::Hold, item: self.fork_item() });
+    fn add_setup_steps(&mut self, environment: &Environment) {
+        let fork_item = self.fork_item().filter(|_| environment.setup.is_some());
+        let inputs = self.inputs_of(environment);
+        let is_untouched = inputs.map_or(self.change.paths.is_empty(), |inputs| !self.changes(&inputs));
+        let (on_failure, item) = match fork_item {
+            Some(item) if !self.head_may_use_network() => (Status::Hold, Some(item)),
+            Some(item) => {
+                let accepted = Step::Finding(Finding::hold("fork", RuleId::FORK, item));
+                if !self.plan.steps.contains(&accepted) {
+                    self.plan.steps.insert(0, accepted);
+                }
+                (if is_untouched { Status::Error } else { Status::Fail }, None)
+            }
+            None => (if is_untouched { Status::Error } else { Status::Fail }, None),
+        };
+        if on_failure == Status::Fail {
+            self.add_control(environment);
         }
-        let is_untouched =
-            self.inputs.as_ref().map_or(self.change.paths.is_empty(), |inputs| !self.changes(inputs));
-        if !is_untouched {
-            self.add_control(layer);
-        }
-        let step =
-            Step::Setup { on_failure: if is_untouched { Status::Error } else { Status::Fail }, item: None };
-        let accepted = self.fork_item().map(|item| Step::Finding(Finding::hold("fork", RuleId::FORK, item)));
-        self.plan.steps.splice(..0, accepted.into_iter().chain([step]));
+        let is_about_setup = |step: &&Step| match step {
+            Step::Finding(finding) => finding.rule == RuleId::FORK,
+            step => matches!(step, Step::Setup { .. }),
+        };
+        let after_others = self.plan.steps.iter().take_while(is_about_setup).count();
+        self.plan
+            .steps
+            .insert(after_others, Step::Setup { environment: environment.name.clone(), on_failure, item });
     }
 }

@@ -1,29 +1,30 @@
 //! The jobs of each oracle: on the head, and those that show whether the base's tests still hold.
 
-use mergegate_core::{in_config_dir, shell};
+use std::collections::BTreeSet;
 
-use super::{BaseTests, Need, Planner, Side, Step, Tests, Until, select};
+use mergegate_core::in_config_dir;
+
+use super::{BaseTests, Need, Planner, Side, Step, Tests, Until};
 use crate::change::{ChangedPath, InnerTests, diffs, paths_of};
-use crate::job::{Command, JobId};
-use crate::policy::Oracle;
+use crate::job::JobId;
+use crate::oracle::Oracle;
 use crate::scripts::is_steered_by;
 
 impl<'a> Planner<'a> {
-    pub(super) fn add_oracles(&mut self) {
-        let applicable = select::applicable_oracles(self.policy, self.change, self.inputs.as_ref());
+    pub(super) fn add_oracles(&mut self, applicable: BTreeSet<&'a str>) {
+        self.oracles = applicable;
         let mut oracles: Vec<&Oracle> = self.policy.oracles.iter().collect();
         oracles.sort_by_key(|oracle| oracle.layer);
         for oracle in oracles {
-            let applies = applicable.contains(oracle.id.as_str());
+            let applies = self.oracles.contains(oracle.id.as_str());
             self.plan.steps.push(Step::Oracle { id: oracle.id.clone(), layer: oracle.layer, applies });
             if applies {
-                let needs = oracle.needs.iter().map(|id| self.need_of(id)).collect();
                 self.add_job(
                     JobId::Oracle(oracle.id.clone()),
                     Side::Head,
                     self.tree_of(Side::Head),
-                    oracle.command.clone(),
-                    needs,
+                    self.work_of(oracle),
+                    self.needs_of(&oracle.needs),
                 );
                 self.add_base_tests(oracle);
                 self.add_baseline_for_quarantine(oracle);
@@ -31,24 +32,25 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn need_of(&self, oracle: &str) -> Need {
-        let until = if self.decisions.waiver_of(oracle).is_some() { Until::Ended } else { Until::Passed };
-        Need { job: JobId::Oracle(oracle.to_owned()), until }
-    }
-
     /// An entry of `quarantine` excuses only what it matches on the base.
-    fn add_baseline_for_quarantine(&mut self, oracle: &Oracle) {
+    fn add_baseline_for_quarantine(&mut self, oracle: &'a Oracle) {
         let baseline = JobId::Baseline(oracle.id.clone());
         if !oracle.command.quarantine.is_empty()
             && !self.change.paths.is_empty()
             && self.plan.job(&baseline).is_none()
         {
             let needs = vec![Need { job: JobId::Oracle(oracle.id.clone()), until: Until::Excused }];
-            self.add_job(baseline, Side::Base, self.tree_of(Side::Base), for_comparison(oracle), needs);
+            self.add_job(
+                baseline,
+                Side::Base,
+                self.tree_of(Side::Base),
+                self.work_for_comparison(oracle),
+                needs,
+            );
         }
     }
 
-    fn add_base_tests(&mut self, oracle: &Oracle) {
+    fn add_base_tests(&mut self, oracle: &'a Oracle) {
         if !oracle.base_tests || self.decisions.as_approved || self.change.paths.is_empty() {
             return;
         }
@@ -73,11 +75,17 @@ impl<'a> Planner<'a> {
         let after_head = || vec![Need::passed(JobId::Oracle(id()))];
         let add_run = |planner: &mut Self, job, tests, more: &[&ChangedPath], needs| {
             let tree = planner.tree_with_other_tests(Side::Head, tests, more);
-            planner.add_job(job, Side::Head, tree, for_comparison(oracle), needs);
+            planner.add_job(job, Side::Head, tree, planner.work_for_comparison(oracle), needs);
         };
         if has_report {
             let tree = self.tree_of(Side::Base);
-            self.add_job(JobId::Baseline(id()), Side::Base, tree, for_comparison(oracle), after_head());
+            self.add_job(
+                JobId::Baseline(id()),
+                Side::Base,
+                tree,
+                self.work_for_comparison(oracle),
+                after_head(),
+            );
         }
         if !changed_tests.is_empty() {
             add_run(self, JobId::BaseTests(id()), Tests::FilesAndInner, &stand_ins, after_head());
@@ -107,7 +115,7 @@ impl<'a> Planner<'a> {
 
     /// The base's scripts that the oracle runs, and its files that the target may have made tests since.
     fn files_that_count_as_tests(&self, oracle: &Oracle) -> Vec<&'a ChangedPath> {
-        let script = shell::parse(&oracle.command.run).unwrap_or_default();
+        let script = oracle.command.script().unwrap_or_default();
         let lands_in_tests = self.change.moved().any(|moved| self.policy.tests.matches(&moved.path));
         let counts = |changed: &&ChangedPath| {
             changed.before.is_some()
@@ -118,8 +126,4 @@ impl<'a> Planner<'a> {
         };
         self.change.paths.iter().filter(counts).collect()
     }
-}
-
-fn for_comparison(oracle: &Oracle) -> Command {
-    Command { repeat: 1, clean: false, ..oracle.command.clone() }
 }

@@ -4,7 +4,7 @@ use mergegate_core::{Cause, Digest, RepoPath, RuleId, Status};
 use serde::Serialize;
 
 use crate::decisions::HeldItem;
-use crate::policy::Tier;
+use crate::oracle::Tier;
 use crate::task::Task;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -13,6 +13,7 @@ pub enum Step {
     Finding(Finding),
     /// `on_failure` says whose fault a failed setup is. With `Hold`, accepting `item` lets it try further.
     Setup {
+        environment: String,
         on_failure: Status,
         item: Option<HeldItem>,
     },

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use mergegate_core::words::{nearest, owned, some_of};
-use mergegate_core::{Cause, RepoPath, RuleId, Status, in_config_dir, shell};
+use mergegate_core::{Cause, RepoPath, RuleId, Status, in_config_dir};
 
+use super::jobs::Work;
 use super::{Finding, Need, Planner, Side, Step, TaskStep, Tests};
 use crate::change::{ChangedPath, InnerTests, diffs, paths_of};
 use crate::claims::Claim;
@@ -17,7 +18,7 @@ use crate::task::Task;
 /// `Task:` lines that name something, and tasks that closed issues claim.
 const MAX_CLAIMS: usize = 100;
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     pub(super) fn add_tasks(&mut self) {
         let claimed: BTreeSet<&str> = self.config.all_claimed_ids(&self.change.claims).into_iter().collect();
         let prose = self.change.claims.iter().filter(|claim| matches!(claim, Claim::Prose(_)));
@@ -64,9 +65,9 @@ impl Planner<'_> {
         }
     }
 
-    fn add_verification(&mut self, task: &Task) -> TaskStep {
+    fn add_verification(&mut self, task: &'a Task) -> TaskStep {
         let id = &task.id;
-        let Some(command) = task.command() else { return self.runnable(task) };
+        let Some(command) = task.command(self.policy) else { return self.runnable(task) };
         if task.sealed.is_some() && !self.change.context.has_bundles {
             return unverified(id, Status::Hold, Cause::SealedElsewhere, Vec::new());
         }
@@ -80,16 +81,17 @@ impl Planner<'_> {
             }
         }
         let on_head = JobId::Task(id.clone());
-        self.add_job(on_head.clone(), Side::Head, self.tree_of(Side::Head), command.clone(), Vec::new());
+        let work = Work { command, environment: &task.environment, needs: &task.needs };
+        self.add_job(
+            on_head.clone(),
+            Side::Head,
+            self.tree_of(Side::Head),
+            work.clone(),
+            self.needs_of(&task.needs),
+        );
         if task.fails_on_base {
             let tree = self.tree_with_other_tests(Side::Base, Tests::FilesAndInner, &[]);
-            self.add_job(
-                JobId::TaskOnBase(id.clone()),
-                Side::Base,
-                tree,
-                command,
-                vec![Need::passed(on_head)],
-            );
+            self.add_job(JobId::TaskOnBase(id.clone()), Side::Base, tree, work, vec![Need::passed(on_head)]);
         }
         self.runnable(task)
     }
@@ -112,7 +114,7 @@ impl Planner<'_> {
     /// The base's run gets the head's tests, and both get the trusted `.mergegate/` and a sealed bundle. Any
     /// other script is the change's own word, and fails on the base by being absent or older.
     fn own_script(&self, task: &Task) -> Option<RepoPath> {
-        let script = shell::parse(task.verification_cmd.as_ref()?)?;
+        let script = task.command(self.policy)?.script()?;
         let is_own = |changed: &&ChangedPath| {
             changed.kind.is_some()
                 && !in_config_dir(&changed.path)

@@ -21,7 +21,7 @@ pub fn real_executor(data_dir: &Path) -> Memo {
         log: ByteSize::kib(64),
     };
     let sandbox = Sandbox::start(data_dir, &[], limits, Secrets::default()).unwrap();
-    Memo::new(Arc::new(LocalExecutor::new(sandbox, data_dir, 1024)))
+    Memo::new(Arc::new(LocalExecutor::new(sandbox, None, data_dir, 1024)))
 }
 
 pub struct Jobs(pub Arc<Sim>);

@@ -107,7 +107,7 @@ fn someone_without_the_key_can_read_nothing_run_nothing_and_end_nothing() {
 fn executor(data_dir: &Path) -> LocalExecutor {
     let size = ByteSize::gib(1);
     let limits = Limits { time: Duration::from_secs(60), memory: size, processes: 99, disk: size, log: size };
-    LocalExecutor::new(Sandbox::none(limits, Secrets::default()), data_dir, 1)
+    LocalExecutor::new(Sandbox::none(limits, Secrets::default()), None, data_dir, 1)
 }
 
 async fn run_here(job: &Job, farm: &Farm) -> Evidence {

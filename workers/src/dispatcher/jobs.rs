@@ -108,13 +108,14 @@ impl Jobs {
             entry.deliveries += 1;
         }
         (entry.holder, entry.turn, entry.touched_at) = (Some(lease.id.clone()), None, Instant::now());
-        let Assignment { job, fresh, cold, .. } = &entry.assignment;
+        let Assignment { job, fresh, cold, solutions, .. } = &entry.assignment;
         entry.assignment.report_start();
         Reply::Order(Box::new(Order {
             job: job.clone(),
             repository: entry.repository,
             fresh: *fresh,
             cold: *cold,
+            solutions: solutions.clone(),
         }))
     }
 

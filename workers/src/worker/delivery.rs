@@ -95,7 +95,7 @@ impl Delivery {
     /// Returns what JetStream is to be told.
     async fn claim_and_run(&self) -> Option<AckKind> {
         // Another worker may be able to reach the gate.
-        let Order { job, repository, fresh, cold } =
+        let Order { job, repository, fresh, cold, solutions } =
             match timeout(self.gate_timeout, self.tell(Step::Claim)).await {
                 Ok(Reply::Order(order)) => *order,
                 Ok(Reply::Over) => return Some(AckKind::Ack),
@@ -106,7 +106,7 @@ impl Delivery {
         tracing::info!(repository, job = %id, commit = job.tree.revision.head.as_str(), "took a job");
         let _stop_when_left = cancel.clone().drop_guard();
         let mut assignment = Assignment::new(job, mirror.source(), cancel);
-        (assignment.fresh, assignment.cold) = (fresh, cold);
+        (assignment.fresh, assignment.cold, assignment.solutions) = (fresh, cold, solutions);
         let last_reply = tokio::select! {
             reply = self.run_and_answer(&assignment, &mirror) => reply,
             reply = self.keep_claim() => reply,

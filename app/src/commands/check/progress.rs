@@ -5,11 +5,15 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use mergegate_core::one_line;
 use mergegate_oracles::Event;
 use mergegate_policy::JobId;
+use mergegate_sandbox::LiveLog;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::terminal::tell;
+
+const LAST_LINE_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Progress {
     lines: MultiProgress,
@@ -29,21 +33,34 @@ impl Progress {
         let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
         match event {
             Event::Started(job, log) => {
-                let line = styled(ProgressBar::new_spinner(), "{spinner:.cyan} {msg} {elapsed:.dim}");
-                let line = self.lines.insert_before(&self.total, line.with_message(job.to_string()));
+                let line = styled(
+                    ProgressBar::new_spinner(),
+                    "{spinner:.cyan} {prefix} {elapsed:.dim} {wide_msg:.dim}",
+                );
+                let line = self.lines.insert_before(&self.total, line.with_prefix(job.to_string()));
                 line.enable_steady_tick(Duration::from_millis(100));
                 self.total.tick();
-                let (lines, log) = (self.lines.clone(), log.clone());
-                let explaining = tokio::spawn(async move {
-                    let why = log.delay().await;
-                    lines.suspend(|| tell(why));
-                });
+                let explaining = tokio::spawn(explain(self.lines.clone(), line.clone(), log.clone()));
                 running.insert(job.clone(), (line, AbortOnDropHandle::new(explaining)));
             }
             Event::Finished(job) => {
                 running.remove(job);
                 self.total.inc(1);
             }
+        }
+    }
+}
+
+/// Says what the job waits for, and on a terminal shows the last line of its output.
+async fn explain(lines: MultiProgress, line: ProgressBar, log: LiveLog) {
+    let mut delays = log.delays();
+    loop {
+        tokio::select! {
+            Ok(()) = delays.changed() => lines.suspend(|| tell(&*delays.borrow_and_update())),
+            () = tokio::time::sleep(LAST_LINE_EVERY), if !lines.is_hidden() => {
+                line.set_message(one_line(&log.last_line()));
+            }
+            else => return,
         }
     }
 }

@@ -1,11 +1,12 @@
 //! A run's results by layer, its rules, and what explains each that blocks.
 
 use maud::{Markup, html};
-use mergegate_core::{RuleId, one_line, plain_text};
+use mergegate_core::{one_line, plain_text};
 use mergegate_oracles::{FailedTest, ResultRecord, SavedRun};
 use mergegate_policy::Tier;
 
 use crate::log;
+use crate::pages::artifacts;
 use crate::parts::{prose, status};
 use crate::visit::Visit;
 
@@ -19,7 +20,7 @@ pub fn is_check(result: &ResultRecord) -> bool {
 
 fn group(result: &ResultRecord) -> Option<&'static str> {
     Some(match result.layer {
-        _ if result.rule == RuleId::SETUP => "Setup",
+        _ if result.rule.is_of_setup() => "Setup",
         _ if !is_check(result) => return None,
         Some(Tier::Syntax) => "Syntax",
         Some(Tier::Runtime) => "Runtime",
@@ -49,7 +50,7 @@ pub async fn sections(visit: &Visit, run: &SavedRun, log_names: &[String]) -> Ma
             (log, logs_shown) = (visit.site.source.log(&run.id, name).await, logs_shown + 1);
         }
         let link = log_name.map(|name| log::url(&run.id, name));
-        rows.push((group(result), row(result, link, log.as_deref().or(result.output.as_deref()))));
+        rows.push((group(result), row(&run.id, result, link, log.as_deref().or(result.output.as_deref()))));
     }
     let rows_of = |wanted| rows.iter().filter(move |(group, _)| *group == wanted).map(|(_, row)| row);
     html! {
@@ -71,7 +72,7 @@ pub async fn sections(visit: &Visit, run: &SavedRun, log_names: &[String]) -> Ma
     }
 }
 
-fn row(result: &ResultRecord, log_url: Option<String>, output: Option<&str>) -> Markup {
+fn row(run: &str, result: &ResultRecord, log_url: Option<String>, output: Option<&str>) -> Markup {
     html! {
         li {
             div.result {
@@ -83,6 +84,9 @@ fn row(result: &ResultRecord, log_url: Option<String>, output: Option<&str>) -> 
                 }
                 span.time { (result.time_taken()) }
                 span { @if let Some(url) = log_url { a href=(url) aria-label={ "Log of " (result.rule) } { "Log" } } }
+            }
+            @if let Some(name) = &result.artifacts {
+                p.artifacts { a href=(artifacts::url(run, name)) download { "Download the artifacts of " (result.id) } }
             }
             @if !result.failures.is_empty() {
                 ul.failures aria-label="Failing tests" { @for test in &result.failures { (failure(test)) } }

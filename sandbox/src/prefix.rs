@@ -1,0 +1,122 @@
+//! A folder of installed tools, which runs share and see read-only. The caller brings what installs them.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{env, fs, io};
+
+use mergegate_core::{Package, Solution};
+use tokio_util::sync::CancellationToken;
+
+use crate::log::{LiveLog, Log};
+use crate::sandbox::Sandbox;
+use crate::store::{Kept, Kind};
+
+pub const PREFIXES: Kind = Kind {
+    folder: "tools",
+    kept_for: |_| Duration::from_hours(30 * 24),
+    is_small: false,
+    outlives_a_power_cut: true,
+};
+const FILES: &str = "prefix";
+const ACTIVATION: &str = "activation.json";
+
+pub trait Installer: Send + Sync {
+    /// Tells one source of packages from another. It holds no secret.
+    fn channel(&self) -> String;
+
+    fn solve(&self, specs: &[String], site: &InstallSite<'_>) -> Result<Solution, InstallError>;
+
+    /// Fills the empty folder `into`, which later runs will see at `at`. The command `then` runs last, with the
+    /// prefix as `$PREFIX`. Returns the variables that the packages' activation sets.
+    fn install(
+        &self,
+        packages: &[Package],
+        into: &Path,
+        at: &Path,
+        then: &str,
+        site: &InstallSite<'_>,
+    ) -> Result<BTreeMap<String, String>, InstallError>;
+}
+
+/// Where an installer runs its commands.
+pub struct InstallSite<'a> {
+    pub sandbox: &'a Sandbox,
+    pub data_dir: &'a Path,
+    pub timeout: Duration,
+    pub log: &'a LiveLog,
+    pub cancel: &'a CancellationToken,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{why}")]
+pub struct InstallError {
+    pub why: String,
+    /// The channel has no such packages, so another try would do no better.
+    pub is_unsolvable: bool,
+    pub log: Log,
+}
+
+impl From<io::Error> for InstallError {
+    fn from(error: io::Error) -> Self {
+        Self { why: error.to_string(), is_unsolvable: false, log: Log::default() }
+    }
+}
+
+pub struct Prefix {
+    pub kept: Kept,
+    pub built_at: SystemTime,
+    /// Where a run sees it.
+    pub at: PathBuf,
+    /// Only the run's own tools are activated, and first on `PATH`. A server's programs come last.
+    is_main: bool,
+    activation: BTreeMap<String, String>,
+}
+
+impl Prefix {
+    /// Where a run sees the prefix `folder`, which is kept at `kept`. Packages have that path built in.
+    pub fn seen_at(sandbox: &Sandbox, folder: &str, kept: &Path) -> PathBuf {
+        if sandbox.isolates() { Path::new("/sandbox").join(folder) } else { kept.join(FILES) }
+    }
+
+    /// Makes the folder `new` ready to be kept. `install` fills the prefix, and returns its activation.
+    pub fn build(
+        new: &Path,
+        install: impl FnOnce(&Path) -> Result<BTreeMap<String, String>, InstallError>,
+    ) -> Result<(), InstallError> {
+        fs::create_dir_all(new.join(FILES))?;
+        let activation = serde_json::to_vec(&install(&new.join(FILES))?).map_err(io::Error::from)?;
+        Ok(fs::write(new.join(ACTIVATION), activation)?)
+    }
+
+    /// One that lacks a part is discarded.
+    pub fn of(kept: Kept, at: PathBuf, is_main: bool) -> io::Result<Self> {
+        let file = kept.path().join(ACTIVATION);
+        let read = || -> io::Result<_> {
+            fs::metadata(kept.path().join(FILES))?;
+            Ok((fs::metadata(&file)?.modified()?, serde_json::from_slice(&fs::read(&file)?)?))
+        };
+        let (built_at, activation) = read().inspect_err(|_| kept.discard())?;
+        Ok(Self { kept, built_at, at, is_main, activation })
+    }
+
+    pub(crate) fn files(&self) -> PathBuf {
+        self.kept.path().join(FILES)
+    }
+
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.activation.iter().filter(|(name, _)| self.is_main && *name != "PATH")
+    }
+
+    pub(crate) fn extend_path(&self, path: &OsString, home: &Path) -> OsString {
+        let own = self.activation.get("PATH").into_iter().flat_map(env::split_paths);
+        let own = own.filter(|folder| folder.starts_with(&self.at));
+        let folders: Vec<PathBuf> = match self.is_main {
+            // Since the prefix is read-only, pip and others install programs there.
+            true => own.chain([home.join(".local/bin")]).chain(env::split_paths(path)).collect(),
+            false => env::split_paths(path).chain(own).collect(),
+        };
+        env::join_paths(folders).unwrap_or_else(|_| path.clone())
+    }
+}

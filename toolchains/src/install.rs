@@ -1,0 +1,84 @@
+//! Installs exact packages into a prefix, and notes what activating it does.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use mergegate_core::Package;
+use mergegate_core::shell::quote;
+use mergegate_core::text::decode;
+use mergegate_sandbox::{Ending, InstallError, InstallSite, Mount, Workspace, folders};
+
+use crate::{CREATE, Micromamba};
+
+/// Activation scripts take tens of milliseconds, so they run once, here, and a job gets the variables.
+const ACTIVATE: &str = r#"env -i PATH=/usr/bin:/bin HOME="$HOME" bash -c \
+'eval "$("$0" shell activate --shell bash --root-prefix "$HOME/mamba" --prefix "$1")" >&2; env -0' "$MICROMAMBA" "$PREFIX""#;
+/// Those of the shell itself.
+const OWN_VARIABLES: [&str; 6] = ["_", "HOME", "OLDPWD", "PS1", "PWD", "SHLVL"];
+
+pub(crate) fn run(
+    micromamba: &Micromamba,
+    packages: &[Package],
+    into: &Path,
+    at: &Path,
+    then: &str,
+    site: &InstallSite<'_>,
+) -> Result<BTreeMap<String, String>, InstallError> {
+    let workspace = Workspace::new(site.data_dir)?;
+    // Within the workspace, where the limit on disk counts it.
+    let own = workspace.root().join("prefix");
+    let is_isolated = site.sandbox.isolates();
+    let built_at = if is_isolated { at } else { &own }.display().to_string();
+    let relocation = match is_isolated {
+        true => fs::create_dir_all(own.join("conda-meta")).map(|()| String::new())?,
+        false => format!("--relocate-prefix {}", quote(&at.to_string_lossy())),
+    };
+    let list: String =
+        packages.iter().map(|package| format!("{}#{}\n", package.file, package.sha256)).collect();
+    fs::write(workspace.tree().join("files"), list)?;
+    let verb = if is_isolated { CREATE.replace(" create ", " install ") } else { CREATE.into() };
+    let script = format!(
+        r#"export PREFIX={}
+{{ echo @EXPLICIT; while read -r file; do echo "$CHANNEL/$file"; done <files; }} >explicit.txt
+{verb} --prefix "$PREFIX" --always-copy --file explicit.txt {relocation} >&2
+{{ {then}
+}} >&2
+{ACTIVATE}"#,
+        quote(&built_at)
+    );
+    let mounts = vec![Mount { from: own.clone(), at: at.into(), is_writable: true }];
+    let said = micromamba.run(&script, &workspace, mounts, site)?;
+    if said.ending != Ending::Exited(0) {
+        let cause = cause_in(&said.log.plain, packages);
+        return Err(said.failure(cause));
+    }
+    folders::open_up(&own);
+    fs::rename(own, into)?;
+    let variable = |entry: &str| {
+        let (name, value) = entry.split_once('=').filter(|(name, _)| is_for_jobs(name))?;
+        Some((name.to_owned(), value.replace(&built_at, &at.to_string_lossy())))
+    };
+    Ok(decode(&said.stdout).split('\0').filter_map(variable).collect())
+}
+
+/// With `CONDA_PREFIX`, Poetry, uv and maturin would take the read-only prefix for the project's own environment.
+fn is_for_jobs(name: &str) -> bool {
+    !OWN_VARIABLES.contains(&name) && (name == "CONDA_BUILD_SYSROOT" || !name.contains("CONDA_"))
+}
+
+fn cause_in(log: &str, packages: &[Package]) -> Option<String> {
+    let is_forged = |package: &&Package| log.contains(&format!("Expected: {}", package.sha256));
+    if let Some(package) = packages.iter().find(is_forged) {
+        return Some(format!("`{}` does not have the SHA-256 that was locked for it", package.file));
+    }
+    let complaint = log.lines().find(|line| line.starts_with("error ") || line.starts_with("critical "))?;
+    Some(
+        complaint
+            .split_once("libmamba ")
+            .map_or(complaint, |(_, message)| message)
+            .chars()
+            .take(400)
+            .collect(),
+    )
+}
