@@ -4,6 +4,7 @@ mod advice;
 mod defaults;
 mod e2e;
 mod emulator;
+mod environments;
 mod faults;
 mod ops;
 mod pages;

@@ -113,10 +113,19 @@ fn the_policy_schema_agrees_with_its_parser() {
     let valid = json!({
         "version": 1,
         "setup": { "run": "true" },
+        "environment": { "built": { "tools": ["uv", { "name": "nodejs", "from": ".nvmrc" }] } },
+        "service": [{ "id": "built", "use": "redis" }],
         "oracle": [{ "id": "unit", "run": "true", "report": "junit.xml" }, { "id": "built", "run": "true" }],
         "rule": [{ "id": "rule", "require_task": true }],
     });
     format.agrees_on_every_key(&valid);
+    let kinds = [json!({ "use": "postgres" }), json!({ "use": "redis" }), json!({ "run": "true", "ready": "true" })];
+    for (index, mut service) in kinds.into_iter().enumerate() {
+        let mut valid = valid.clone();
+        service["id"] = json!("db");
+        valid["service"][0] = service;
+        format.agrees_at(&valid, "/service/0", &format.schema["properties"]["service"]["items"]["oneOf"][index]);
+    }
     for login in ["@person", "@bots", "helper[bot]", "acme/team"] {
         let (mut people, mut accounts) = (valid.clone(), valid.clone());
         (people["approvers"], accounts["rule"][0]["authors"]) = (json!([login]), json!([login]));

@@ -1,5 +1,6 @@
 //! Workers, with the real binary on both sides of a real `nats-server`.
 
+mod environments;
 mod faults;
 mod forgery;
 mod reuse;
