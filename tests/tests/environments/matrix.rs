@@ -55,7 +55,7 @@ fn a_waiver_names_one_cell_and_one_approval_serves_every_environment_of_a_fork()
     scene.repo.comment(number, "maintainer", &format!("/mergegate waive unit@web {head} known"));
     scene.shows(&head, "mergegate", "success");
 
-    let (number, head) = scene.open(NewPull::new("locks").from_fork("stranger"), &[("a.lock", "c"), ("web/b.lock", "d")]);
+    let (number, head) = scene.open(NewPull::new("locks").author("stranger").fork(), &[("a.lock", "c"), ("web/b.lock", "d")]);
     scene.concludes(&head, 1, "action_required");
     scene.repo.comment(number, "maintainer", &format!("/mergegate approve {head}"));
     scene.shows(&head, "mergegate", "success");
