@@ -1,8 +1,8 @@
 //! Installs exact packages into a prefix, and notes what activating it does.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
+use std::{env, fs};
 
 use mergegate_core::Package;
 use mergegate_core::shell::quote;
@@ -12,8 +12,8 @@ use mergegate_sandbox::{Ending, InstallError, InstallSite, Mount, Workspace, fol
 use crate::{CREATE, Micromamba};
 
 /// Activation scripts take tens of milliseconds, so they run once, here, and a job gets the variables.
-const ACTIVATE: &str = r#"env -i PATH=/usr/bin:/bin HOME="$HOME" bash -c \
-'eval "$("$0" shell activate --shell bash --root-prefix "$HOME/mamba" --prefix "$1")" >&2; env -0' "$MICROMAMBA" "$PREFIX""#;
+const ACTIVATE: &str = r#"env -i PATH=/usr/bin:/bin HOME="$HOME" MAMBA_ROOT_PREFIX="$HOME/mamba" bash -c \
+'script=$("$0" shell activate --shell bash "$1") || exit; eval "$script" >&2; env -0' "$MICROMAMBA" "$PREFIX""#;
 /// Those of the shell itself.
 const OWN_VARIABLES: [&str; 6] = ["_", "HOME", "OLDPWD", "PS1", "PWD", "SHLVL"];
 
@@ -53,18 +53,27 @@ pub(crate) fn run(
         let cause = cause_in(&said.log.plain, packages);
         return Err(said.failure(cause));
     }
-    folders::open_up(&own);
-    fs::rename(own, into)?;
     let variable = |entry: &str| {
         let (name, value) = entry.split_once('=').filter(|(name, _)| is_for_jobs(name))?;
         Some((name.to_owned(), value.replace(&built_at, &at.to_string_lossy())))
     };
-    Ok(decode(&said.stdout).split('\0').filter_map(variable).collect())
+    let variables: BTreeMap<String, String> = decode(&said.stdout).split('\0').filter_map(variable).collect();
+    // Otherwise a job would take the host's programs for its tools.
+    if !variables
+        .get("PATH")
+        .is_some_and(|path| env::split_paths(path).any(|folder| folder == at.join("bin")))
+    {
+        return Err(said.failure(Some("activating the packages did not put them on PATH".into())));
+    }
+    folders::open_up(&own);
+    fs::rename(own, into)?;
+    Ok(variables)
 }
 
 /// With `CONDA_PREFIX`, Poetry, uv and maturin would take the read-only prefix for the project's own environment.
 fn is_for_jobs(name: &str) -> bool {
-    !OWN_VARIABLES.contains(&name) && (name == "CONDA_BUILD_SYSROOT" || !name.contains("CONDA_"))
+    !OWN_VARIABLES.contains(&name)
+        && (name == "CONDA_BUILD_SYSROOT" || !(name.contains("CONDA_") || name.starts_with("MAMBA_")))
 }
 
 fn cause_in(log: &str, packages: &[Package]) -> Option<String> {

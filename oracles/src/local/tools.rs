@@ -152,7 +152,8 @@ impl JobRun<'_> {
     /// Without `may_work`, `None` unless all of them are ready.
     pub(super) fn tools(&self, may_work: bool) -> IfKept<Tools> {
         let job = &self.assignment.job;
-        let toolsets = job.tools.as_ref().map_err(|problem| Ran::silent(lacking(job, problem.to_string())))?;
+        let toolsets =
+            job.tools.as_ref().map_err(|problem| Ran::silent(lacking(job, problem.to_string())))?;
         let mut tools = Tools::default();
         for toolset in toolsets {
             let failed = |error| ToolsError::of(toolset, error).into_run(job);

@@ -30,9 +30,11 @@ pub struct Channel {
 
 impl Channel {
     pub fn with(packages: &[(&str, &str)]) -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let (state, url) = (Arc::new(Mutex::new(State::default())), format!("http://{}", listener.local_addr().unwrap()));
+        let (state, url) =
+            (Arc::new(Mutex::new(State::default())), format!("http://{}", listener.local_addr().unwrap()));
         let served = Arc::clone(&state);
         let answer = async move |uri: Uri, headers: HeaderMap| {
             let mut state = served.lock().unwrap();
@@ -64,12 +66,12 @@ impl Channel {
             "name": name, "version": version, "build": "0", "build_number": 0, "depends": [], "subdir": "noarch",
             "noarch": "generic",
         });
-        let entry = |(path, text): &(&str, &str)| {
-            json!({ "_path": path, "path_type": "hardlink", "size_in_bytes": text.len(), "sha256": Digest::of_bytes(text.as_bytes()) })
-        };
-        let paths = json!({ "paths_version": 1, "paths": files.iter().map(entry).collect::<Vec<_>>() }).to_string();
+        let entry = |(path, text): &(&str, &str)| json!({ "_path": path, "path_type": "hardlink", "size_in_bytes": text.len(), "sha256": Digest::of_bytes(text.as_bytes()) });
+        let paths =
+            json!({ "paths_version": 1, "paths": files.iter().map(entry).collect::<Vec<_>>() }).to_string();
         let index = record.to_string();
-        for (path, text) in files.iter().chain(&[("info/index.json", &*index), ("info/paths.json", &*paths)]) {
+        for (path, text) in files.iter().chain(&[("info/index.json", &*index), ("info/paths.json", &*paths)])
+        {
             let file = folder.path().join(path);
             fs::create_dir_all(file.parent().unwrap()).unwrap();
             fs::write(&file, text).unwrap();
@@ -77,7 +79,8 @@ impl Channel {
         }
         let pack = "tar -cjf .package *";
         Outcome::of(Command::new("sh").args(["-c", pack]).current_dir(folder.path())).exits(0);
-        let (archive, file) = (fs::read(folder.path().join(".package")).unwrap(), format!("{name}-{version}-0.tar.bz2"));
+        let (archive, file) =
+            (fs::read(folder.path().join(".package")).unwrap(), format!("{name}-{version}-0.tar.bz2"));
         (record["sha256"], record["size"]) = (json!(Digest::of_bytes(&archive)), json!(archive.len()));
         let mut state = self.state.lock().unwrap();
         state.files.insert(format!("/noarch/{file}"), archive);

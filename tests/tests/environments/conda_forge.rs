@@ -62,20 +62,34 @@ fn tests_run_on_two_pythons_against_a_fresh_postgresql() {
 fn another_redis_forces_a_run_and_one_that_is_late_is_an_error() {
     let policy = |more: &str| {
         let run = "test \"$(redis-cli -p 7000 incr runs)\" = 1; redis-cli -p 7000 info server";
-        format!("[[service]]\nid = 'cache'\nuse = 'redis'\nport = 7000\n{more}\n{}", oracle("unit", run, "services = ['cache']\nrepeat = 2"))
+        format!(
+            "[[service]]\nid = 'cache'\nuse = 'redis'\nport = 7000\n{more}\n{}",
+            oracle("unit", run, "services = ['cache']\nrepeat = 2")
+        )
     };
     let project = Project::new(&policy("version = '7'"), &[]);
     assert!(!was_reused(project.check(&[]), "oracle.unit"));
     assert_has(&project.log("oracle-unit.log"), "redis_version:7.");
     assert!(was_reused(project.check(&[]), "oracle.unit"));
 
-    let land = |more: &str| project.land(&[(".mergegate/policy.toml", &format!("version = 1\n{}", policy(more)))]);
+    let land =
+        |more: &str| project.land(&[(".mergegate/policy.toml", &format!("version = 1\n{}", policy(more)))]);
     land("version = '8'");
     assert!(!was_reused(project.check(&[]), "oracle.unit"));
     assert_has(&project.log("oracle-unit.log"), "redis_version:8.");
 
     land("version = '8'\ntimeout = '1us'");
-    assert_result(&project.check(&[]).is("error"), "oracle.unit", "error", "the service `cache` was not ready after 1us");
+    assert_result(
+        &project.check(&[]).is("error"),
+        "oracle.unit",
+        "error",
+        "the service `cache` was not ready after 1us",
+    );
     land("version = '99'");
-    assert_result(&project.check(&[]).is("error"), "oracle.unit", "error", "`service.cache.use`: redis-server =99 does not exist");
+    assert_result(
+        &project.check(&[]).is("error"),
+        "oracle.unit",
+        "error",
+        "`service.cache.use`: redis-server =99 does not exist",
+    );
 }

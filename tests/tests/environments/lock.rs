@@ -9,7 +9,8 @@ const LOCK: &str = ".mergegate/tools.lock";
 
 /// With a lock file for version 1.0 on `main`.
 fn locked(channel: &Channel) -> Project {
-    let policy = format!("[setup]\ntools = [{{ name = 'one', from = 'version' }}]\n{}", oracle("unit", "one", ""));
+    let policy =
+        format!("[setup]\ntools = [{{ name = 'one', from = 'version' }}]\n{}", oracle("unit", "one", ""));
     let project = channel.project(&policy, &[("version", "1")]);
     project.git(&["checkout", "main"]);
     project.run(&["lock"]).exits(0).says("setup.tools: one 1.0 (1 package for linux-");
@@ -42,7 +43,8 @@ fn a_change_of_version_must_bring_its_lock_and_an_older_branch_is_not_stuck() {
     let channel = Channel::with(&[("one", "1.0"), ("one", "2.0")]);
     let project = locked(&channel);
     project.commit("Move on", &[("version", "2")]);
-    let outdated = "`setup.tools` is `one=2`, which `.mergegate/tools.lock` does not match; run `mergegate lock`";
+    let outdated =
+        "`setup.tools` is `one=2`, which `.mergegate/tools.lock` does not match; run `mergegate lock`";
     assert_result(&project.check(&[]).is("fail"), "setup", "fail", outdated);
     project.run(&["validate"]).exits(2).says(outdated);
 
@@ -65,7 +67,11 @@ fn a_lock_that_is_wrong_is_named() {
     let lock = project.read(LOCK);
     let hash = &lock.split_once("sha256 = \"").unwrap().1[..64];
     for (old, new, cause) in [
-        (hash, &*"0".repeat(64), "`setup.tools`: `noarch/one-1.0-0.tar.bz2` does not have the SHA-256 that was locked"),
+        (
+            hash,
+            &*"0".repeat(64),
+            "`setup.tools`: `noarch/one-1.0-0.tar.bz2` does not have the SHA-256 that was locked",
+        ),
         ("1.0", "3.0", "which `.mergegate/tools.lock` does not match"),
         ("noarch/", "../other/", "`file`: expected a path such as"),
         ("platform = \"linux-", "platform = \"osx-", "and this machine is linux-"),

@@ -35,7 +35,8 @@ fn each_cell_has_its_own_layer_variables_and_result() {
 
 #[test]
 fn an_environments_inputs_call_for_its_oracles_and_its_failure_is_blamed_on_the_change() {
-    let oracles = oracle("py", "true", "paths = ['/a.lock']") + &oracle("js", "true", "paths = ['/src/']\nenvironments = ['web']");
+    let oracles = oracle("py", "true", "paths = ['/a.lock']")
+        + &oracle("js", "true", "paths = ['/src/']\nenvironments = ['web']");
     let project = Project::new(&format!("unchecked = ['/web/']\n{ENVIRONMENTS}{oracles}"), &LOCKS);
     project.git(&["mv", "web/b.lock", "web/other"]);
     let outcome = project.check(&[]).is("fail");
@@ -45,17 +46,19 @@ fn an_environments_inputs_call_for_its_oracles_and_its_failure_is_blamed_on_the_
 
 #[test]
 fn a_waiver_names_one_cell_and_one_approval_serves_every_environment_of_a_fork() {
-    let policy = format!("waivers = ['maintainer']\n{ENVIRONMENTS}{}", oracle("unit", "test ! -e broken", BOTH));
+    let policy =
+        format!("waivers = ['maintainer']\n{ENVIRONMENTS}{}", oracle("unit", "test ! -e broken", BOTH));
     let scene = Scene::new(&policy, &LOCKS);
     scene.repo.set_role("maintainer", "admin");
     let (number, head) = scene.open(NewPull::new("broken"), &[("broken", "")]);
-    scene.concludes(&head, 1, "fail: unit@default: exit code 1");
+    scene.concludes(&head, 1, "fail: unit@default, unit@web");
     scene.repo.comment(number, "maintainer", &format!("/mergegate waive unit@default {head} known"));
     scene.shows(&head, "mergegate", "fail: unit@web: exit code 1");
     scene.repo.comment(number, "maintainer", &format!("/mergegate waive unit@web {head} known"));
     scene.shows(&head, "mergegate", "success");
 
-    let (number, head) = scene.open(NewPull::new("locks").author("stranger").fork(), &[("a.lock", "c"), ("web/b.lock", "d")]);
+    let (number, head) =
+        scene.open(NewPull::new("locks").author("stranger").fork(), &[("a.lock", "c"), ("web/b.lock", "d")]);
     scene.concludes(&head, 1, "action_required");
     scene.repo.comment(number, "maintainer", &format!("/mergegate approve {head}"));
     scene.shows(&head, "mergegate", "success");
@@ -70,22 +73,31 @@ fn a_task_names_its_environment() {
     assert_eq!(project.check(&[]).is("pass").task_outcome(), "verified_outcome");
 
     project.replace(".mergegate/tasks/page.toml", "environment = 'web'", "environment = 'wep'");
-    project.run(&["validate"]).exits(2).says("`environment`: no environment has the name `wep`; did you mean `web`?");
+    project
+        .run(&["validate"])
+        .exits(2)
+        .says("`environment`: no environment has the name `wep`; did you mean `web`?");
 }
 
 #[test]
 fn mistakes_in_environments_are_named() {
     let build = oracle("build", "true", &format!("{BOTH}\noutputs = ['dist/']"));
     for (policy, problem) in [
-        (oracle("unit", "true", "environments = ['wep']"), "no environment has the name `wep`; did you mean `web`?"),
+        (
+            oracle("unit", "true", "environments = ['wep']"),
+            "no environment has the name `wep`; did you mean `web`?",
+        ),
         (oracle("unit", "true", "environments = []"), "`environments` names none"),
         (oracle("unit", "true", "dir = '../other'"), "`dir`: expected a folder inside the repository"),
         (format!("[environment.default]\nrun = 'true'\n{build}"), "is written as [setup]"),
         (format!("[environment.c]\ntools = ['uv']\ninputs = []\n{build}"), "`inputs` is about `run`"),
         (format!("[environment.c]\ntools = ['uv', 'uv=1']\n{build}"), "`tools` names uv twice"),
         (
-            format!("[environment.c]\nenv = {{}}\n{build}{}", oracle("unit", "true", "environments = ['c']\nneeds = ['build']")),
-            "would give the same `outputs` twice, from `build@default` and `build@web`",
+            format!(
+                "[environment.c]\nenv = {{}}\n{build}{}",
+                oracle("unit", "true", "environments = ['c']\nneeds = ['build']")
+            ),
+            "would give the same `outputs` twice, from `build@default`, `build@web`",
         ),
     ] {
         Project::new(&format!("{ENVIRONMENTS}{policy}"), &[]).run(&["validate"]).exits(2).says(problem);

@@ -15,7 +15,8 @@ fn build(run: &str) -> String {
 fn every_tree_gets_its_own_build() {
     let policy = build(COPY) + &oracle("unit", "sh tests/run", NEEDS);
     let task = "title = 'Two'\nverification_cmd = 'grep two dist/value'\nneeds = ['build']";
-    let files = [("src/value", "one"), ("tests/run", "grep one dist/value"), (".mergegate/tasks/two.toml", task)];
+    let files =
+        [("src/value", "one"), ("tests/run", "grep one dist/value"), (".mergegate/tasks/two.toml", task)];
     let project = Project::new(&policy, &files);
     project.check(&[]).is("pass");
     project.check(&["--no-sandbox"]).is("pass");
@@ -35,7 +36,8 @@ fn every_tree_gets_its_own_build() {
 
 #[test]
 fn a_build_that_fails_with_the_bases_tests_holds() {
-    let policy = build("mkdir dist; grep -f tests/uses src/names >dist/linked") + &oracle("unit", "test -s dist/linked", NEEDS);
+    let policy = build("mkdir dist; grep -f tests/uses src/names >dist/linked")
+        + &oracle("unit", "test -s dist/linked", NEEDS);
     let project = Project::new(&policy, &[("src/names", "old\n"), ("tests/uses", "old\n")]);
     project.commit("Rename", &[("src/names", "new\n"), ("tests/uses", "new\n")]);
     let cause = "`build`, whose outputs it needs, did not pass on its tree: exit code 1";
@@ -46,7 +48,8 @@ fn a_build_that_fails_with_the_bases_tests_holds() {
 fn other_outputs_force_a_run_and_equal_ones_do_not() {
     let forget = |project: &Project| std::fs::remove_dir_all(project.data_dir().join("outputs")).unwrap();
     for (run, is_reused) in [(COPY, true), ("mkdir dist; date +%N >dist/value", false)] {
-        let project = Project::new(&(build(run) + &oracle("unit", "cat dist/value", NEEDS)), &[("src/value", "one")]);
+        let project =
+            Project::new(&(build(run) + &oracle("unit", "cat dist/value", NEEDS)), &[("src/value", "one")]);
         assert!(!was_reused(project.check(&[]), "oracle.unit"));
         assert!(was_reused(project.check(&[]), "oracle.unit"));
         forget(&project);
@@ -67,8 +70,17 @@ ln -s {0} dist/folder; ln -s {0}/key dist/link; printf '#!/bin/sh' >dist/program
         secret.display()
     );
     let look = "grep tracked dist/tracked; test -f dist/file; test -L dist/link; dist/program; cat dist/link dist/folder/key || true";
-    let policy = build(&run) + &oracle("unit", look, NEEDS) + &oracle("report", "true", &format!("{NEEDS}\nreport = '/dist/junit.xml'"));
-    project.commit("Start", &[(".mergegate/policy.toml", &format!("version = 1\n{policy}")), ("dist/tracked", "tracked"), ("dist/file", "")]);
+    let policy = build(&run)
+        + &oracle("unit", look, NEEDS)
+        + &oracle("report", "true", &format!("{NEEDS}\nreport = '/dist/junit.xml'"));
+    project.commit(
+        "Start",
+        &[
+            (".mergegate/policy.toml", &format!("version = 1\n{policy}")),
+            ("dist/tracked", "tracked"),
+            ("dist/file", ""),
+        ],
+    );
     for overlays in ["true", "false"] {
         let outcome = project.check(&["--fresh", "--overlays", overlays]).is("fail");
         assert_result(&outcome, "oracle.unit", "pass", "passed");
@@ -80,8 +92,16 @@ ln -s {0} dist/folder; ln -s {0}/key dist/link; printf '#!/bin/sh' >dist/program
 #[test]
 fn outputs_pass_through_a_chain_and_call_for_those_who_get_them() {
     let policy = oracle("build", COPY, "outputs = ['/dist/']\npaths = ['/src/']")
-        + &oracle("pack", "mkdir out; cat dist/value >out/packed", "outputs = ['/out/']\nneeds = ['build']\npaths = ['/pack/']\nclean = true")
-        + &oracle("unit", "grep one dist/value out/packed", "needs = ['pack']\npaths = ['/other/']\nclean = true");
+        + &oracle(
+            "pack",
+            "mkdir out; cat dist/value >out/packed",
+            "outputs = ['/out/']\nneeds = ['build']\npaths = ['/pack/']\nclean = true",
+        )
+        + &oracle(
+            "unit",
+            "grep one dist/value out/packed",
+            "needs = ['pack']\npaths = ['/other/']\nclean = true",
+        );
     let project = Project::new(&policy, &[("src/value", "one")]);
     project.check(&[]).is("pass");
     project.check(&["--fresh", "--overlays", "false"]).is("pass");
@@ -91,8 +111,11 @@ fn outputs_pass_through_a_chain_and_call_for_those_who_get_them() {
 
 #[test]
 fn a_warm_build_gives_what_it_did_not_have_to_write() {
-    let policy = oracle("build", "mkdir -p dist; [ -e dist/lib ] && echo warm || cp src/lib.c dist/lib", "outputs = ['/dist/']\ncache = ['dist']")
-        + &oracle("unit", "grep one dist/lib", NEEDS);
+    let policy = oracle(
+        "build",
+        "mkdir -p dist; [ -e dist/lib ] && echo warm || cp src/lib.c dist/lib",
+        "outputs = ['/dist/']\ncache = ['dist']",
+    ) + &oracle("unit", "grep one dist/lib", NEEDS);
     let project = Project::new(&policy, &[("src/lib.c", "one")]);
     project.check(&[]).is("pass");
     project.check(&["--fresh"]).is("pass");
@@ -101,18 +124,29 @@ fn a_warm_build_gives_what_it_did_not_have_to_write() {
 
 #[test]
 fn missing_and_clashing_outputs_are_named() {
-    let outcome = Project::new(&(build("mkdir dits; touch dits/a") + &oracle("unit", "true", NEEDS)), &[]).check(&[]).is("fail");
+    let outcome = Project::new(&(build("mkdir dits; touch dits/a") + &oracle("unit", "true", NEEDS)), &[])
+        .check(&[])
+        .is("fail");
     assert_result(&outcome, "oracle.build", "fail", "it wrote no file that `outputs` lists");
 
     let other = oracle("other", "mkdir dist; echo b >dist/a", "outputs = ['/dist/a']");
-    let policy = build("mkdir dist; echo a >dist/a") + &other + &oracle("unit", "true", "needs = ['build', 'other']");
-    assert_result(&Project::new(&policy, &[]).check(&[]).is("fail"), "oracle.unit", "fail", "both `build` and `other` wrote `dist/a`");
+    let policy =
+        build("mkdir dist; echo a >dist/a") + &other + &oracle("unit", "true", "needs = ['build', 'other']");
+    assert_result(
+        &Project::new(&policy, &[]).check(&[]).is("fail"),
+        "oracle.unit",
+        "fail",
+        "both `build` and `other` wrote `dist/a`",
+    );
 }
 
 #[test]
 fn a_waived_build_gives_nothing() {
     let policy = build(&format!("{COPY}; test ! -e broken")) + &oracle("unit", "test -e dist/value", NEEDS);
-    let scene = mergegate_tests::harness::Scene::new(&format!("waivers = ['maintainer']\n{policy}"), &[("src/value", "")]);
+    let scene = mergegate_tests::harness::Scene::new(
+        &format!("waivers = ['maintainer']\n{policy}"),
+        &[("src/value", "")],
+    );
     scene.repo.set_role("maintainer", "admin");
     let (number, head) = scene.open(mergegate_tests::emulator::NewPull::new("change"), &[("broken", "")]);
     scene.concludes(&head, 1, "fail: build: exit code 1");

@@ -5,18 +5,28 @@ use mergegate_tests::harness::{Project, assert_has};
 use super::{assert_result, oracle, was_reused};
 
 fn web(run: &str, more: &str) -> String {
-    let service = "[[service]]\nid = 'web'\nready = 'curl -fs localhost:8000/state'\nenv = { URL = 'localhost:8000' }";
-    format!("{service}\nrun = '''{run}'''\n{more}\n{}", oracle("unit", "curl -fs $URL/state | grep fine; wait", "services = ['web']"))
+    let service =
+        "[[service]]\nid = 'web'\nready = 'curl -fs localhost:8000/state'\nenv = { URL = 'localhost:8000' }";
+    format!(
+        "{service}\nrun = '''{run}'''\n{more}\n{}",
+        oracle("unit", "curl -fs $URL/state | grep fine; wait", "services = ['web']")
+    )
 }
 
 #[test]
 fn a_service_starts_for_each_run_and_has_its_own_log() {
-    let project = Project::new(&web("python3 -u -m http.server 8000", "dir = 'site'"), &[("site/state", "fine\n")]);
+    let project =
+        Project::new(&web("python3 -u -m http.server 8000", "dir = 'site'"), &[("site/state", "fine\n")]);
     assert!(!was_reused(project.check(&[]), "oracle.unit"));
     assert_eq!(project.log("oracle-unit.log"), "fine\n");
     assert_has(&project.log("oracle-unit+web.log"), "GET /state");
     assert!(was_reused(project.check(&[]), "oracle.unit"));
-    assert_result(&project.check(&["--no-sandbox"]).is("error"), "oracle.unit", "error", "`services` need the sandbox");
+    assert_result(
+        &project.check(&["--no-sandbox"]).is("error"),
+        "oracle.unit",
+        "error",
+        "`services` need the sandbox",
+    );
 
     project.commit("Break it", &[("site/state", "broken\n")]);
     assert_result(&project.check(&[]).is("fail"), "oracle.unit", "fail", "exit code 1");
@@ -24,7 +34,9 @@ fn a_service_starts_for_each_run_and_has_its_own_log() {
 
 #[test]
 fn a_service_may_leave_a_daemon_behind() {
-    Project::new(&web("(sleep 0.3; exec python3 -m http.server 8000) &", ""), &[("state", "fine\n")]).check(&[]).is("pass");
+    Project::new(&web("(sleep 0.3; exec python3 -m http.server 8000) &", ""), &[("state", "fine\n")])
+        .check(&[])
+        .is("pass");
 }
 
 #[test]
@@ -42,7 +54,10 @@ fn a_service_that_does_not_get_ready_fails_by_name() {
 #[test]
 fn a_job_cannot_make_the_gate_read_through_a_services_log() {
     let run = "cd /sandbox/services; rm 0.log; ln -s /etc/passwd 0.log";
-    let policy = format!("[[service]]\nid = 'idle'\nrun = 'echo >/tmp/up'\nready = 'test -e /tmp/up'\n{}", oracle("unit", run, "services = ['idle']"));
+    let policy = format!(
+        "[[service]]\nid = 'idle'\nrun = 'echo >/tmp/up'\nready = 'test -e /tmp/up'\n{}",
+        oracle("unit", run, "services = ['idle']")
+    );
     let project = Project::new(&policy, &[]);
     project.check(&[]).is("pass");
     assert_eq!(project.log("oracle-unit+idle.log"), "");
@@ -50,11 +65,19 @@ fn a_job_cannot_make_the_gate_read_through_a_services_log() {
 
 #[test]
 fn a_service_that_only_the_change_can_start_proves_no_task() {
-    let policy = format!("[[service]]\nid = 'app'\nrun = 'test -e app && touch /tmp/up'\nready = 'test -e /tmp/up'\n{}", oracle("unit", "true", ""));
+    let policy = format!(
+        "[[service]]\nid = 'app'\nrun = 'test -e app && touch /tmp/up'\nready = 'test -e /tmp/up'\n{}",
+        oracle("unit", "true", "")
+    );
     let task = "title = 'App'\nverification_cmd = 'true'\nservices = ['app']";
     let project = Project::new(&policy, &[(".mergegate/tasks/app.toml", task)]);
     project.commit("Add it\n\nTask: app", &[("app", "")]);
-    assert_result(&project.check(&[]).is("hold"), "task.app", "hold", "cannot start on the base: the service `app`");
+    assert_result(
+        &project.check(&[]).is("hold"),
+        "task.app",
+        "hold",
+        "cannot start on the base: the service `app`",
+    );
 }
 
 #[test]
@@ -69,7 +92,8 @@ fn mistakes_in_services_are_named() {
         (db("db", "version = 'latest'"), "'db'", "`version`: expected a version"),
         ("[[service]]\nid = 'app'\nrun = 'serve'\n".into(), "", "`ready` is missing"),
     ] {
-        let project = Project::new(&(services + &oracle("unit", "true", &format!("services = [{named}]"))), &[]);
+        let project =
+            Project::new(&(services + &oracle("unit", "true", &format!("services = [{named}]"))), &[]);
         project.run(&["validate"]).exits(2).says(problem);
     }
 }

@@ -22,10 +22,15 @@ fn the_shell_has_all_that_the_oracle_has_and_leaves_nothing() {
 [[service]]\nid = 'db'\nrun = 'echo service >/tmp/up'\nready = 'test -s /tmp/up'\nenv = { DB = 'variable' }\n"
         .to_owned()
         + &oracle("build", "echo output >built", "outputs = ['/built']")
-        + &oracle("unit", "test -e passes", "needs = ['build']\nservices = ['db']\ndir = 'web'\npaths = ['/never']");
+        + &oracle(
+            "unit",
+            "test -e passes",
+            "needs = ['build']\nservices = ['db']\ndir = 'web'\npaths = ['/never']",
+        );
     let project = channel.project(&policy, &[("web/page", "")]);
     project.write(&[("web/page", "uncommitted\n")]);
-    let input = "one; cat ../installed /tmp/up ../built page; echo $DB \"$MERGEGATE_RUN\"; touch passes; exit 7";
+    let input =
+        "one; cat ../installed /tmp/up ../built page; echo $DB \"$MERGEGATE_RUN\"; touch passes; exit 7";
     let outcome = typed(&project, "unit", input).exits(7).says("    test -e passes");
     assert_eq!(outcome.stdout, "one 1.0\nlayer\nservice\noutput\nuncommitted\nvariable test -e passes\n");
 
@@ -45,7 +50,8 @@ fn on_a_terminal_it_has_one_of_its_own_with_job_control() {
     let inner = File::from(ioctl_tiocgptpeer(&outer, flags).unwrap());
     let modes = || tcgetattr(&inner).unwrap().local_modes;
     let (before, side) = (modes(), || inner.try_clone().unwrap());
-    let mut shell = project.command(&["shell", "unit"]).stdin(side()).stdout(side()).stderr(side()).spawn().unwrap();
+    let mut shell =
+        project.command(&["shell", "unit"]).stdin(side()).stdout(side()).stderr(side()).spawn().unwrap();
 
     let (mut keys, mut screen) = (outer.try_clone().unwrap(), String::new());
     let mut type_after = |awaited: &str, text: &str| {

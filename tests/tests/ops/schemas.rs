@@ -119,12 +119,17 @@ fn the_policy_schema_agrees_with_its_parser() {
         "rule": [{ "id": "rule", "require_task": true }],
     });
     format.agrees_on_every_key(&valid);
-    let kinds = [json!({ "use": "postgres" }), json!({ "use": "redis" }), json!({ "run": "true", "ready": "true" })];
+    let kinds =
+        [json!({ "use": "postgres" }), json!({ "use": "redis" }), json!({ "run": "true", "ready": "true" })];
     for (index, mut service) in kinds.into_iter().enumerate() {
         let mut valid = valid.clone();
         service["id"] = json!("db");
         valid["service"][0] = service;
-        format.agrees_at(&valid, "/service/0", &format.schema["properties"]["service"]["items"]["oneOf"][index]);
+        format.agrees_at(
+            &valid,
+            "/service/0",
+            &format.schema["properties"]["service"]["items"]["oneOf"][index],
+        );
     }
     for login in ["@person", "@bots", "helper[bot]", "acme/team"] {
         let (mut people, mut accounts) = (valid.clone(), valid.clone());

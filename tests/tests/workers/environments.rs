@@ -15,7 +15,7 @@ fn a_worker_runs_two_pythons_against_postgresql() {
     let _worker = farm.worker();
     farm.concludes_once(&farm.open("fine", &[]), "success");
     let (_, head) = farm.scene.open(NewPull::new("broken"), &[WRONG_TOTAL]);
-    farm.concludes_once(&head, "fail: unit@old: 1 test failed");
+    farm.concludes_once(&head, "fail: unit@old, unit@new");
     assert!(!farm.scene.gate.data_dir().join("tools").exists());
 }
 
