@@ -34,6 +34,8 @@ pub struct TaskStatus {
     /// The open or merged pull requests that name it.
     pub pulls: Vec<u64>,
     pub verification_cmd: Option<String>,
+    /// Where that command starts, if not in the root.
+    pub dir: Option<String>,
     pub fails_on_base: bool,
     pub sealed: bool,
     pub scope: Option<Vec<String>>,
@@ -60,6 +62,7 @@ impl TaskStatus {
             verified_commit: None,
             pulls: Vec::new(),
             verification_cmd: valid.and_then(|task| task.verification_cmd.clone()),
+            dir: valid.and_then(|task| task.dir.clone()),
             fails_on_base: valid.is_none_or(|task| task.fails_on_base),
             sealed: valid.is_some_and(|task| task.sealed.is_some()),
             scope: valid.and_then(|task| task.scope.clone()).map(Vec::from),

@@ -13,7 +13,7 @@ pub(crate) enum Refusal {
         "not a public address, nor a registry of the operator, who can add one to `MERGEGATE_SETUP_REGISTRIES`"
     )]
     NotPublic,
-    #[error("not in the policy's `setup.hosts`")]
+    #[error("not in the policy's `hosts`")]
     NotInPolicy,
     #[error("not in the operator's `MERGEGATE_SETUP_HOSTS`")]
     NotAllowedByOperator,
@@ -76,6 +76,6 @@ mod tests {
         }
         let [note] = &report.notes()[..] else { panic!("one reason gives one note") };
         assert_eq!(note.matches(".example").count(), MOST_NAMED);
-        assert!(note.ends_with(" and more: not in the policy's `setup.hosts`."));
+        assert!(note.ends_with(" and more: not in the policy's `hosts`."));
     }
 }

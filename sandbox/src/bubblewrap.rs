@@ -20,6 +20,7 @@ use crate::probe::ProbeCache;
 use crate::programs::Listed;
 use crate::recent::Recent;
 use crate::toolchains::{SYSTEM_FOLDERS, Toolchains, find_on_path};
+use crate::workspace::Workspace;
 use crate::{services, shell};
 
 pub(crate) const TREE: &str = "/sandbox/tree";
@@ -206,7 +207,7 @@ impl Bubblewrap {
         let list = || Ok::<_, io::Error>(view.toolchains.list());
         let toolchains = self.toolchains.since(view.launch.asked_at, list)?;
         let rebuilt = Self::withhold(options, view, &toolchains)?;
-        self.hide(options, &visible)?;
+        self.hide(options, &visible, view.launch.workspace)?;
         rebuilt.iter().try_for_each(|folder| options.add([Path::new("--remount-ro"), folder]))
     }
 
@@ -240,7 +241,7 @@ impl Bubblewrap {
                     options.add([Path::new("--tmpfs"), path])?;
                     rebuilt.push(path);
                 } else if path.exists() {
-                    options.mount("--ro-bind", "/dev/null", path)?;
+                    options.mount("--ro-bind", view.launch.workspace.empty_file()?, path)?;
                 }
             }
         }
@@ -256,7 +257,7 @@ impl Bubblewrap {
         Ok(rebuilt)
     }
 
-    fn hide(&self, options: &mut Options, visible: &[&Path]) -> io::Result<()> {
+    fn hide(&self, options: &mut Options, visible: &[&Path], workspace: &Workspace) -> io::Result<()> {
         let is_outermost = |path: &&PathBuf| {
             !self.hidden.iter().any(|other| {
                 other != *path
@@ -272,7 +273,7 @@ impl Bubblewrap {
                 if hidden.is_dir() {
                     options.add([Path::new("--tmpfs"), &path, Path::new("--remount-ro"), &path])?;
                 } else if hidden.exists() {
-                    options.mount("--ro-bind", "/dev/null", path)?;
+                    options.mount("--ro-bind", workspace.empty_file()?, path)?;
                 }
             }
         }

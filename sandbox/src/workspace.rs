@@ -35,6 +35,12 @@ impl Workspace {
         self.root().join("certificates.pem")
     }
 
+    /// To lay over a file that is hidden. `/dev/null` cannot be opened there, and Yarn stops at such an `npmrc`.
+    pub(crate) fn empty_file(&self) -> io::Result<PathBuf> {
+        let path = self.root().join("empty");
+        fs::write(&path, "").map(|()| path)
+    }
+
     pub(crate) fn services(&self) -> PathBuf {
         self.root().join("services")
     }

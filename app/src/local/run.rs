@@ -40,7 +40,7 @@ pub struct Question {
     /// Run everything, also what has passed on the same inputs before
     #[arg(long)]
     pub fresh: bool,
-    /// As --fresh, and take no kept tree, layer or `cache` folder: `setup` runs again
+    /// As --fresh, and take no kept tree, layer, tools or `cache` folder: they are installed again
     #[arg(long)]
     pub cold: bool,
 }

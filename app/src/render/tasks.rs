@@ -37,6 +37,7 @@ pub fn details(task: &TaskStatus) -> String {
         ("verified", verified.map(|(at, commit)| format!("{at} on {}", commit.short()))),
         ("named by", (!pulls.is_empty()).then(|| pulls.join(", "))),
         ("command", task.verification_cmd.as_deref().map(|run| run.trim().replace('\n', "\n          "))),
+        ("dir", task.dir.clone()),
         ("sealed", task.sealed.then(|| "only the gate can run its check".into())),
         ("scope", task.scope.as_ref().map(|scope| scope.join(", "))),
         ("kind", task.kind.clone()),

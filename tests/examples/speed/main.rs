@@ -1,5 +1,6 @@
 //! The benchmarks of docs/performance.md. `scripts/bench` installs their peers and runs this.
 
+mod environments;
 mod local;
 mod measure;
 mod scale;
@@ -9,6 +10,7 @@ const PARTS: &[(&str, fn())] = &[
     ("check", local::trivial_oracles),
     ("large", local::large_repository),
     ("warm", local::warm_crate),
+    ("environments", environments::ready),
     ("webhooks", service::webhooks),
     ("latency", service::latency),
     ("workers", service::workers),

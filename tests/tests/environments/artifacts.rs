@@ -1,4 +1,4 @@
-//! Files that are kept for people. `pages::runs` downloads them.
+//! Files that are kept for people. `pages::access` downloads them.
 
 use std::process::Command;
 

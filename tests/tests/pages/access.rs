@@ -178,3 +178,20 @@ fn an_operator_can_open_traces_to_readers_but_never_one_of_no_repository() {
     assert_eq!([reader.status(&loose), Visitor::admin(&scene).status(&loose)], [404, 200]);
     assert_lacks(&reader.page("traces"), "loose");
 }
+
+#[test]
+fn artifacts_are_a_download_for_those_who_may_read_the_logs() {
+    let policy = "[[oracle]]\nid = 'unit'\nrun = 'cp state shot.html; false'\nartifacts = ['/shot.html']";
+    let scene = scene_with_sign_in(Project::new(policy, &[]), &[]);
+    let (run, _) = judged(&scene, NewPull::new("a"), &[("state", SECRET)], "fail: unit: exit code 1");
+    let (mut admin, path) = (Visitor::admin(&scene), format!("{run}/artifacts/oracle-unit.tar.gz"));
+    admin.waits_for(&run, &format!("href=\"{path}\""));
+    let reply = admin.get(&path);
+    assert_eq!(reply.headers()["content-disposition"], "attachment");
+    assert_has(&std::io::read_to_string(flate2::read::GzDecoder::new(reply)).unwrap(), SECRET);
+
+    assert_eq!(Visitor::signed_in(&scene, "outsider").status(&path), 404);
+    for name in ["record.json", "..%2F..%2Fgate.sqlite", "other.tar.gz"] {
+        assert_eq!(admin.status(&format!("{run}/artifacts/{name}")), 404, "{name}");
+    }
+}

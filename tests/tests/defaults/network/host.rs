@@ -66,7 +66,7 @@ fn only_programs_and_what_they_need_are_shown_of_the_folders_on_path() {
     needed.iter().for_each(|name| project.write(&[(&format!("../tools/{name}"), "needed")]));
     let (needed, secrets) = (needed.join(" "), secrets.join(" "));
     let program = format!(
-        "#!/bin/sh -e\ncd {top:?}; cat {needed}; for file in {secrets}; do if grep -sH secret $file; then exit 1; fi; done
+        "#!/bin/sh -e\ncd {top:?}; cat {needed} prefix/etc/npmrc; for file in {secrets}; do if grep -sH secret $file; then exit 1; fi; done
          ! touch \"$0.new\""
     );
     let crowd = (0..120).map(|number| format!("crowded/crowded-{number}"));

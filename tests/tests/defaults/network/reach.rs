@@ -114,7 +114,7 @@ fn a_host_must_be_allowed_by_the_policy_and_by_the_operator() {
     }
     project.set_env("NO_PROXY", INNER_NAME);
     project.set_env("MERGEGATE_SETUP_HOSTS", "both.invalid, operator.invalid, localhost");
-    let outcome = project.check(&[]).is("pass").says("`operator.invalid`: not in the policy's `setup.hosts`");
+    let outcome = project.check(&[]).is("pass").says("`operator.invalid`: not in the policy's `hosts`");
     outcome
         .says("`policy.invalid`: not in the operator's `MERGEGATE_SETUP_HOSTS`")
         .says("not a public address");
