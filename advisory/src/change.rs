@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use mergegate_core::text::decode;
+use mergegate_core::text::diff::{FileDiff, Hunk, NoText};
 use mergegate_policy::{Patterns, Problem, Problems};
 
 use crate::config::{CONFIG_FILE, Config};
 use crate::generated::{generated_paths, says_it_is_generated};
-use crate::subject::{DiffLine, FileDiff, NoText, ReadError, Subject};
+use crate::subject::{ReadError, Subject};
 
 /// As GitHub shows a diff. It takes comments on these lines alone.
 const CONTEXT_LINES: u32 = 3;
@@ -35,22 +36,22 @@ pub(crate) struct File {
 impl Subject {
     /// The trusted tip's `advisory.toml`, if it has one.
     pub async fn read_config(&self) -> Result<Option<Result<Config, Problems>>, ReadError> {
-        let reader = Arc::clone(&self.reader);
-        let read = tokio::task::spawn_blocking(move || reader.trusted_file(CONFIG_FILE));
+        let (reader, trusted) = (Arc::clone(&self.reader), self.trusted);
+        let read = tokio::task::spawn_blocking(move || reader.file(trusted, CONFIG_FILE));
         let unreadable = |_| Problem::of_file(CONFIG_FILE, "expected a regular file of at most 1 MiB");
         let file = read.await??;
         Ok(file.map(|bytes| Config::parse(&bytes.map_err(unreadable)?)))
     }
 
     pub(crate) fn trusted_file(&self, path: &str) -> Option<Vec<u8>> {
-        self.reader.trusted_file(path).ok()??.ok()
+        self.reader.file(self.trusted, path).ok()??.ok()
     }
 
     pub(crate) fn change(&self, skip: &Patterns) -> Result<Change, ReadError> {
         let attributes = self.trusted_file(".gitattributes").unwrap_or_default();
         let generated = generated_paths(&decode(&attributes));
         let read = |FileDiff { path, hunks }: FileDiff| {
-            let unread = |why| Ok(File { path: path.clone(), unread: Some(why), ..File::default() });
+            let unread = |why| Ok(File { path: path.to_string(), unread: Some(why), ..File::default() });
             let hunks = match hunks {
                 Ok(hunks) => hunks,
                 Err(NoText::Removed) => return unread("removed"),
@@ -58,7 +59,7 @@ impl Subject {
                 Err(NoText::NotAFile) => return unread("a link or a submodule"),
                 Err(NoText::TooLarge) => return unread("too large"),
             };
-            let Some(Ok(text)) = self.reader.head_file(&path)? else {
+            let Some(Ok(text)) = self.reader.file(self.head, &path)? else {
                 return unread("an unusable name");
             };
             // A byte order mark stays, as a suggestion for the first line must keep it.
@@ -81,7 +82,7 @@ impl Change {
 }
 
 impl File {
-    pub(crate) fn new(path: &str, text: &str, hunks: &[Vec<DiffLine>]) -> Self {
+    pub(crate) fn new(path: &str, text: &str, hunks: &[Hunk]) -> Self {
         let lines = text.lines().map(str::to_owned).collect();
         let mut file = Self { path: path.to_owned(), lines, ..Self::default() };
         for hunk in hunks {
@@ -112,6 +113,7 @@ impl File {
 
     #[cfg(test)]
     pub(crate) fn between(path: &str, before: &str, after: &str) -> Self {
+        use mergegate_core::text::diff::DiffLine;
         let patch = git2::Patch::from_buffers(before.as_bytes(), None, after.as_bytes(), None, None).unwrap();
         let hunk = |hunk| {
             let lines =

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use mergegate_core::CommitId;
+pub use mergegate_core::markdown::remarks::{Annotation, CheckText, Comment, Review};
 
 /// One repository.
 #[async_trait]
@@ -22,7 +23,7 @@ pub trait Forge: Send + Sync {
 #[async_trait]
 pub trait Check: Send + Sync {
     /// The text lands even if the annotations are refused. Those are added to any that the run has.
-    async fn update(&self, text: &CheckText, annotations: &[Annotation]) -> Result<(), ForgeError>;
+    async fn update(&self, text: &CheckText) -> Result<(), ForgeError>;
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -33,42 +34,4 @@ pub enum ForgeError {
     /// GitHub may or may not have acted.
     #[error("{0}")]
     Other(String),
-}
-
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Review {
-    pub head: CommitId,
-    pub body: String,
-    pub comments: Vec<Comment>,
-}
-
-/// On lines of the head.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Comment {
-    pub path: String,
-    pub line: u32,
-    pub end_line: u32,
-    pub body: String,
-}
-
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct CheckText {
-    pub title: String,
-    pub summary: String,
-}
-
-/// Plain text, on lines of the head.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Annotation {
-    pub path: String,
-    pub line: u32,
-    pub end_line: u32,
-    /// Otherwise it is a notice. It is never a failure.
-    pub is_warning: bool,
-    pub title: String,
-    pub message: String,
 }

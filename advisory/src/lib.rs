@@ -36,10 +36,7 @@ pub use service::Service;
 pub use settings::{Api, Endpoint, Mask, NoEndpoint, Settings};
 pub use snapshot::{Pull, Repository, Snapshot};
 pub use store::{Round, RoundState, Store, StoreError};
-pub use subject::{
-    DiffLine, FileDiff, NoText, OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput,
-    Tools,
-};
+pub use subject::{OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput, Tools};
 
 #[cfg(test)]
 mod walls {

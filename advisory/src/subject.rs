@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use mergegate_core::CommitId;
+use mergegate_core::text::diff::{FileDiff, NoText};
 use mergegate_policy::Task;
 
 #[derive(Clone)]
 pub struct Subject {
     /// The commit that judges, rubrics and tasks come from.
     pub trusted: CommitId,
+    pub head: CommitId,
     pub reader: Arc<dyn Reader>,
     pub tools: Arc<dyn Tools>,
 }
@@ -21,37 +23,13 @@ pub type ReadError = Box<dyn std::error::Error + Send + Sync>;
 /// Reads one change. Its calls block.
 pub trait Reader: Send + Sync {
     /// `None` if the commit has nothing at `path`.
-    fn trusted_file(&self, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError>;
-    fn head_file(&self, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError>;
+    fn file(&self, commit: CommitId, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError>;
     /// From the base to the head, with `context` unchanged lines around each hunk.
     fn diff(&self, context: u32) -> Result<Vec<FileDiff>, ReadError>;
     /// The claimed tasks, as the trusted tip has them.
     fn tasks(&self) -> Result<Vec<Task>, ReadError>;
     /// Empty if the head has not been checked.
     fn results(&self) -> Results;
-}
-
-/// Why a file has no lines to read.
-#[derive(Debug, Clone, Copy)]
-pub enum NoText {
-    Removed,
-    Binary,
-    /// A link or a submodule.
-    NotAFile,
-    TooLarge,
-}
-
-pub struct FileDiff {
-    pub path: String,
-    pub hunks: Result<Vec<Vec<DiffLine>>, NoText>,
-}
-
-/// An added line has no `old` number, and a removed one no `new` number.
-pub struct DiffLine {
-    pub old: Option<u32>,
-    pub new: Option<u32>,
-    /// Without its line end.
-    pub text: String,
 }
 
 /// What the check found, in words.

@@ -5,12 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use mergegate_advisory::{
-    DiffLine, FileDiff, NoText, OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput,
-    Tools,
-};
+use mergegate_advisory::{OracleResult, ReadError, Reader, Results, Subject, ToolError, ToolOutput, Tools};
 use mergegate_core::CommitId;
-use mergegate_git::{self as git, GitError, Source, diff_commits, read_file};
+use mergegate_core::text::diff::{FileDiff, NoText};
+use mergegate_git::{GitError, Source, diff_commits, read_file};
 use mergegate_oracles::{Record, Request, Toolbox, base_of, claims_of, config_at};
 use mergegate_policy::{Command, Task};
 
@@ -28,12 +26,8 @@ pub struct GitChange {
 
 impl GitChange {
     pub fn into_subject(self) -> Subject {
-        let change = Arc::new(self);
-        Subject { trusted: change.request.trusted, reader: change.clone(), tools: change }
-    }
-
-    fn file(&self, commit: CommitId, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError> {
-        Ok(read_file(&self.source, commit, path)?.map(|file| file.map_err(no_text)))
+        let (trusted, head, change) = (self.request.trusted, self.request.head, Arc::new(self));
+        Subject { trusted, head, reader: change.clone(), tools: change }
     }
 }
 
@@ -42,35 +36,14 @@ pub fn failure(error: ReadError) -> Failure {
     error.downcast::<GitError>().map_or_else(Failure::error, |error| (*error).into())
 }
 
-fn no_text(why: git::Unread) -> NoText {
-    match why {
-        git::Unread::Binary => NoText::Binary,
-        git::Unread::NotAFile => NoText::NotAFile,
-        git::Unread::TooLarge => NoText::TooLarge,
-    }
-}
-
 impl Reader for GitChange {
-    fn trusted_file(&self, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError> {
-        self.file(self.request.trusted, path)
-    }
-
-    fn head_file(&self, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError> {
-        self.file(self.request.head, path)
+    fn file(&self, commit: CommitId, path: &str) -> Result<Option<Result<Vec<u8>, NoText>>, ReadError> {
+        Ok(read_file(&self.source, commit, path)?)
     }
 
     fn diff(&self, context: u32) -> Result<Vec<FileDiff>, ReadError> {
-        let line = |git::DiffLine { old, new, text }| DiffLine { old, new, text };
-        let lines = |hunk: git::Hunk| hunk.into_iter().map(line).collect();
-        let file = |diff: git::FileDiff| FileDiff {
-            path: diff.path.to_string(),
-            hunks: match diff.removed {
-                true => Err(NoText::Removed),
-                false => diff.hunks.map(|hunks| hunks.into_iter().map(lines).collect()).map_err(no_text),
-            },
-        };
         let base = base_of(&self.source, self.request.head, self.request.target)?;
-        Ok(diff_commits(&self.source, base, self.request.head, context)?.into_iter().map(file).collect())
+        Ok(diff_commits(&self.source, base, self.request.head, context)?)
     }
 
     fn tasks(&self) -> Result<Vec<Task>, ReadError> {

@@ -1,5 +1,7 @@
 //! Puts text that others wrote into Markdown, where it stays text.
 
+pub mod remarks;
+
 use crate::plain_text;
 
 const LONGEST_LINE: usize = 500;
@@ -26,12 +28,17 @@ pub fn inline_up_to(text: &str, limit: usize) -> String {
         if index % 2 == 0 || part.contains("\\|") {
             markdown.push_str(&escape(part));
         } else {
-            // Two spans that touch would read as one longer delimiter.
-            let gap = if markdown.ends_with('`') { " " } else { "" };
-            markdown.push_str(&format!("{gap}`{}`", part.replace('|', "\\|")));
+            push_code(&mut markdown, &part.replace('|', "\\|"));
         }
     }
     markdown
+}
+
+/// Adds `code`, which must have no backtick, as a span.
+pub fn push_code(markdown: &mut String, code: &str) {
+    // Two spans that touch would read as one longer delimiter.
+    let gap = if markdown.ends_with('`') { " " } else { "" };
+    markdown.extend([gap, "`", code, "`"]);
 }
 
 pub fn code(text: &str) -> String {

@@ -1,5 +1,7 @@
 //! Turns bytes into text, and makes what others wrote safe to show.
 
+pub mod diff;
+
 use std::borrow::Cow;
 
 use encoding_rs::UTF_8;

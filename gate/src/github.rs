@@ -9,7 +9,7 @@ mod rest;
 mod transport;
 mod types;
 
-pub use self::advisory::{AdvisoryClient, AdvisoryOutput, AdvisoryRun, Annotation, InlineComment};
+pub use self::advisory::{AdvisoryClient, AdvisoryRun};
 pub use self::client::AppClient;
 pub use self::error::GitHubError;
 pub use self::inspection::Inspection;

@@ -1,9 +1,10 @@
-//! A change as lines, for people and judges to read. No verdict rests on this.
+//! Reads a change as lines, and single files. No verdict rests on this.
 
 use std::path::Path;
 
 use git2::{DiffFile, DiffFindOptions, DiffOptions, ErrorCode, FileMode, Patch, Repository};
 use mergegate_core::text::decode;
+use mergegate_core::text::diff::{DiffLine, FileDiff, Hunk, NoText};
 use mergegate_core::{CommitId, RepoPath};
 
 use crate::error::GitError;
@@ -17,35 +18,6 @@ const MAX_TOTAL_BYTES: usize = 64 << 20;
 const BYTES_A_LINE: usize = 64;
 /// Finding renames reads and compares every added file with every removed one.
 const MOST_FILES_FOR_RENAMES: usize = 400;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct FileDiff {
-    /// For a removed file, the path that it had.
-    pub path: RepoPath,
-    pub renamed_from: Option<RepoPath>,
-    pub removed: bool,
-    pub hunks: Result<Vec<Hunk>, Unread>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unread {
-    Binary,
-    /// A link or a submodule.
-    NotAFile,
-    /// The file is over 1 MiB, or the files before it add up to 64 MiB in memory.
-    TooLarge,
-}
-
-pub type Hunk = Vec<DiffLine>;
-
-/// An added line has no `old` number, and a removed one no `new` number.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct DiffLine {
-    pub old: Option<u32>,
-    pub new: Option<u32>,
-    /// Without its line end.
-    pub text: String,
-}
 
 /// Each hunk has `context` unchanged lines around it. GitHub shows 3.
 pub fn diff_commits(
@@ -74,13 +46,12 @@ pub fn diff_commits(
     let mut files = Vec::new();
     for delta in diff.deltas() {
         let (old, new) = (delta.old_file(), delta.new_file());
-        let name = |file: &DiffFile<'_>| RepoPath::from_git(file.path_bytes().unwrap_or_default());
         let hunks = match (content(&repo, &old, &mut budget)?, content(&repo, &new, &mut budget)?) {
+            _ if !new.exists() => Err(NoText::Removed),
             (Ok(before), Ok(after)) => Ok(diff_texts(&before, &after, context)?),
             (Err(why), _) | (_, Err(why)) => Err(why),
         };
-        let renamed_from = Some(name(&old)).filter(|old| *old != name(&new));
-        files.push(FileDiff { path: name(&new), renamed_from, removed: !new.exists(), hunks });
+        files.push(FileDiff { path: RepoPath::from_git(new.path_bytes().unwrap_or_default()), hunks });
     }
     Ok(files)
 }
@@ -89,26 +60,26 @@ fn content(
     repo: &Repository,
     file: &DiffFile<'_>,
     budget: &mut usize,
-) -> Result<Result<Vec<u8>, Unread>, GitError> {
+) -> Result<Result<Vec<u8>, NoText>, GitError> {
     if !file.exists() {
         return Ok(Ok(Vec::new()));
     } else if matches!(file.mode(), FileMode::Link | FileMode::Commit) {
-        return Ok(Err(Unread::NotAFile));
+        return Ok(Err(NoText::NotAFile));
     }
     let missing = |error| GitError::reading(repo, file.path_bytes().unwrap_or_default(), error);
     let (size, _) = repo.odb()?.read_header(file.id()).map_err(missing)?;
     if size > MAX_FILE_BYTES.min(*budget) {
-        return Ok(Err(Unread::TooLarge));
+        return Ok(Err(NoText::TooLarge));
     }
     let blob = repo.find_blob(file.id())?;
     if blob.is_binary() {
         *budget -= size;
-        return Ok(Err(Unread::Binary));
+        return Ok(Err(NoText::Binary));
     }
     let cost = size + BYTES_A_LINE * blob.content().iter().filter(|byte| **byte == b'\n').count();
     let fits = cost <= *budget;
     *budget -= if fits { cost } else { size };
-    Ok(if fits { Ok(blob.content().to_vec()) } else { Err(Unread::TooLarge) })
+    Ok(if fits { Ok(blob.content().to_vec()) } else { Err(NoText::TooLarge) })
 }
 
 fn diff_texts(before: &[u8], after: &[u8], context: u32) -> Result<Vec<Hunk>, GitError> {
@@ -142,7 +113,7 @@ pub fn read_file(
     source: &Source,
     commit: CommitId,
     path: &str,
-) -> Result<Option<Result<Vec<u8>, Unread>>, GitError> {
+) -> Result<Option<Result<Vec<u8>, NoText>>, GitError> {
     let repo = source.open()?;
     if !is_safe_path(path) {
         return Ok(None);
@@ -152,9 +123,9 @@ pub fn read_file(
         entry => entry?,
     };
     Ok(Some(if !matches!(entry.filemode(), 0o100_644 | 0o100_755) {
-        Err(Unread::NotAFile)
+        Err(NoText::NotAFile)
     } else if repo.odb()?.read_header(entry.id())?.0 > MAX_FILE_BYTES {
-        Err(Unread::TooLarge)
+        Err(NoText::TooLarge)
     } else {
         Ok(repo.find_blob(entry.id())?.content().to_vec())
     }))
@@ -181,6 +152,6 @@ mod tests {
         });
         let source = Source { git_dir: dir.path().into(), identity: String::new(), bundles_dir: None };
         let files = diff_commits(&source, base, head, 3).unwrap();
-        assert_eq!(files.iter().filter(|file| file.hunks == Err(Unread::TooLarge)).count(), 17);
+        assert_eq!(files.iter().filter(|file| file.hunks == Err(NoText::TooLarge)).count(), 17);
     }
 }

@@ -4,7 +4,7 @@ use mergegate_core::markdown::{fit, one_line};
 use mergegate_core::words::count;
 
 use super::text::{ASK_AGAIN, MAX_BYTES, brief, code, prose};
-use crate::finding::{Advice, JudgeReport, Severity};
+use crate::finding::{Advice, Finding, JudgeReport, Severity};
 use crate::forge::{Annotation, CheckText};
 
 const ALWAYS: &str =
@@ -12,7 +12,7 @@ const ALWAYS: &str =
 const MAX_ANNOTATIONS: usize = 200;
 
 fn plain(title: &str, more: &str) -> CheckText {
-    CheckText { title: title.to_owned(), summary: format!("{ALWAYS}\n\n{more}") }
+    CheckText { title: title.to_owned(), summary: format!("{ALWAYS}\n\n{more}"), annotations: Vec::new() }
 }
 
 pub(crate) fn awaited() -> CheckText {
@@ -55,7 +55,8 @@ pub(crate) fn of_advice(advice: &Advice) -> CheckText {
         .chain(section("Judges", advice.judges.iter().map(judge)))
         .chain(section("Findings", advice.findings.iter().map(brief)))
         .chain(section("Not read", unread));
-    CheckText { title, summary: fit(lines, MAX_BYTES, "\n", "\nThe rest does not fit here.") }
+    let annotations = advice.findings.iter().take(MAX_ANNOTATIONS).map(annotation).collect();
+    CheckText { title, summary: fit(lines, MAX_BYTES, "\n", "\nThe rest does not fit here."), annotations }
 }
 
 fn section(heading: &str, lines: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
@@ -72,15 +73,13 @@ fn judge(judge: &JudgeReport) -> String {
     format!("- {}: {}", code(&judge.id), facts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
-pub(crate) fn annotations(advice: &Advice) -> Vec<Annotation> {
-    let findings = advice.findings.iter().take(MAX_ANNOTATIONS);
-    let annotations = findings.map(|finding| Annotation {
+fn annotation(finding: &Finding) -> Annotation {
+    Annotation {
         path: finding.path.clone(),
         line: finding.line,
         end_line: finding.end_line,
         is_warning: finding.severity >= Severity::Major,
         title: one_line(&format!("Advisory, {} ({})", finding.severity, finding.source()), 60),
         message: finding.message(),
-    });
-    annotations.collect()
+    }
 }

@@ -1,9 +1,7 @@
 //! A judge's words in a review, where GitHub would act on far more than Markdown.
 
-use std::sync::LazyLock;
-
-use mergegate_core::markdown::{inline_up_to, one_line};
-use regex::Regex;
+use mergegate_core::markdown::{inline_up_to, one_line, push_code};
+use regex::regex;
 
 use crate::finding::Finding;
 
@@ -12,23 +10,22 @@ pub(super) const MAX_BYTES: usize = 60_000;
 pub(super) const ASK_AGAIN: &str = "For another round, a writer can comment `/mergegate review`.";
 const LONGEST: usize = 2000;
 
-/// Words that GitHub or a bot would act on: mentions, issues, commits, addresses and commands.
-static ACTIVE_WORD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)[\w./:+-]*(@\w|#\d|\bgh-\d|://|\bwww\.\w|\b[0-9a-f]{7,40}\b|/mergegate)(\S*[\w/])?")
-        .expect("the pattern is a valid constant")
-});
-
 /// One line that can stand anywhere but in a table. Active words become code, in which GitHub acts on nothing.
 pub(super) fn prose(text: &str) -> String {
+    // Words that GitHub or a bot would act on: mentions, issues, commits, addresses and commands.
+    let active_word =
+        regex!(r"(?i)[\w./:+-]*(@\w|#\d|\bgh-\d|://|\bwww\.\w|\b[0-9a-f]{7,40}\b|/mergegate)(\S*[\w/])?");
     let line = one_line(text, LONGEST);
     let mut markdown = String::new();
     for (index, part) in line.trim().split('`').enumerate() {
         if index % 2 == 1 {
-            push_code(&mut markdown, part);
+            if !part.trim().is_empty() {
+                push_code(&mut markdown, part);
+            }
             continue;
         }
         let mut done = 0;
-        for word in ACTIVE_WORD.find_iter(part) {
+        for word in active_word.find_iter(part) {
             markdown.push_str(&inline_up_to(&part[done..word.start()], LONGEST));
             push_code(&mut markdown, word.as_str());
             done = word.end();
@@ -42,14 +39,6 @@ pub(super) fn prose(text: &str) -> String {
         markdown.insert(after_digits, '\\');
     }
     markdown
-}
-
-fn push_code(markdown: &mut String, code: &str) {
-    if !code.trim().is_empty() {
-        // Two spans that touch would read as one longer delimiter.
-        let gap = if markdown.ends_with('`') { " " } else { "" };
-        markdown.extend([gap, "`", code, "`"]);
-    }
 }
 
 pub(super) fn code(text: &str) -> String {

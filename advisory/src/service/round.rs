@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use tracing::Instrument;
 
 use crate::finding::Advice;
-use crate::forge::{Annotation, Check, CheckText, ForgeError};
+use crate::forge::{Check, CheckText, ForgeError};
 use crate::panel::Panel;
 use crate::render::check;
 use crate::render::review::{Posted, review};
@@ -39,7 +39,7 @@ impl RoundTask {
     pub(super) async fn run(mut self) {
         let panel = Arc::clone(&self.panel);
         let Ok(_turn) = self.unless_superseded(panel.turns.acquire()).await else {
-            return self.show(&check::superseded(), &[]).await;
+            return self.show(&check::superseded()).await;
         };
         // Requests and a verdict that came during the wait are served by this round.
         self.snapshot = Arc::clone(&self.latest.borrow());
@@ -71,7 +71,7 @@ impl RoundTask {
             Ok(begun) => begun,
             Err(error) => {
                 self.report("database", &error);
-                return self.show(&check::no_database(), &[]).await;
+                return self.show(&check::no_database()).await;
             }
         };
         let id = begun.id;
@@ -79,7 +79,7 @@ impl RoundTask {
             Ok(()) => self.advance(id, RoundState::Done, None).await,
             Err(Interrupted::Superseded) => {
                 self.advance(id, RoundState::Superseded, None).await;
-                self.show(&check::superseded(), &[]).await;
+                self.show(&check::superseded()).await;
             }
             Err(Interrupted::GitHub(error)) => self.report("github", &error),
         }
@@ -94,7 +94,7 @@ impl RoundTask {
                 "The round was given up after {MAX_ATTEMPTS} attempts. The gate's log has the cause."
             ));
             self.advance(begun.id, RoundState::Judged, Some(&advice)).await;
-            self.show(&check::of_advice(&advice), &check::annotations(&advice)).await;
+            self.show(&check::of_advice(&advice)).await;
             return Ok(());
         }
         let advice = match begun.advice {
@@ -102,7 +102,7 @@ impl RoundTask {
             None => {
                 let posted = self.posted().await.map_err(Interrupted::GitHub)?;
                 if posted.answers(self.pull.asked) {
-                    self.show(&check::had_its_round(), &[]).await;
+                    self.show(&check::had_its_round()).await;
                     return Ok(());
                 }
                 let advice = self.unless_superseded(self.advise(&posted)).await?;
@@ -112,7 +112,7 @@ impl RoundTask {
         };
         let posted = if advice.has_an_answer() { self.post(&advice).await } else { Ok(()) };
         if !matches!(posted, Err(Interrupted::Superseded)) {
-            self.show(&check::of_advice(&advice), &check::annotations(&advice)).await;
+            self.show(&check::of_advice(&advice)).await;
         }
         posted
     }
@@ -164,8 +164,8 @@ impl RoundTask {
         }
     }
 
-    async fn show(&self, text: &CheckText, annotations: &[Annotation]) {
-        if let Err(error) = self.check.update(text, annotations).await {
+    async fn show(&self, text: &CheckText) {
+        if let Err(error) = self.check.update(text).await {
             self.report("github", &error);
         }
     }

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use mergegate_advisory::{Annotation, Check, CheckText, Comment, Forge, ForgeError, Review};
+use mergegate_advisory::{Check, CheckText, Forge, ForgeError, Review};
 use mergegate_core::CommitId;
 use mergegate_gate::RepoStatus;
-use mergegate_gate::github::{
-    self, AdvisoryClient, AdvisoryOutput, AdvisoryRun, GitHubError, InlineComment, RepoRef,
-};
+use mergegate_gate::github::{AdvisoryClient, AdvisoryRun, GitHubError, RepoRef};
 
 pub(super) struct GitHubForge {
     pub(super) github: AdvisoryClient,
@@ -37,44 +35,23 @@ impl Forge for GitHubForge {
     }
 
     async fn post_review(&self, pull: u64, review: &Review) -> Result<(), ForgeError> {
-        let inline = |Comment { path, line, end_line, body, .. }| InlineComment {
-            path,
-            start_line: line,
-            end_line,
-            body,
-        };
-        let comments: Vec<InlineComment> = review.comments.iter().cloned().map(inline).collect();
-        let posted =
-            self.github.post_review(&self.status.repo, pull, review.head, &review.body, &comments).await;
-        posted.map_err(forge_error)
+        self.github.post_review(&self.status.repo, pull, review).await.map_err(forge_error)
     }
 
     async fn create_check(&self, head: CommitId, text: &CheckText) -> Result<Box<dyn Check>, ForgeError> {
         let RepoStatus { repo, pulls, .. } = &*self.status;
         let run = pulls.iter().find(|pull| pull.head == head).and_then(|pull| pull.judged.as_ref());
         let page = self.public_url.as_ref().zip(run).map(|(url, run)| format!("{url}/runs/{}", run.id));
-        let run = self
-            .github
-            .create_check(repo, head, page.as_deref(), &output(text))
-            .await
-            .map_err(forge_error)?;
+        let run = self.github.create_check(repo, head, page.as_deref(), text).await.map_err(forge_error)?;
         Ok(Box::new(GitHubCheck { github: self.github.clone(), repo: repo.clone(), run }))
     }
 }
 
 #[async_trait]
 impl Check for GitHubCheck {
-    async fn update(&self, text: &CheckText, annotations: &[Annotation]) -> Result<(), ForgeError> {
-        let convert = |Annotation { path, line, end_line, is_warning, title, message, .. }| {
-            github::Annotation { path, start_line: line, end_line, is_warning, title, message }
-        };
-        let annotations: Vec<github::Annotation> = annotations.iter().cloned().map(convert).collect();
-        self.github.update_check(&self.repo, self.run, &output(text), &annotations).await.map_err(forge_error)
+    async fn update(&self, text: &CheckText) -> Result<(), ForgeError> {
+        self.github.update_check(&self.repo, self.run, text).await.map_err(forge_error)
     }
-}
-
-fn output(text: &CheckText) -> AdvisoryOutput {
-    AdvisoryOutput { title: text.title.clone(), summary: text.summary.clone() }
 }
 
 fn forge_error(error: GitHubError) -> ForgeError {

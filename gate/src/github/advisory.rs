@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mergegate_core::CommitId;
-use serde::Serialize;
+use mergegate_core::markdown::remarks::{Annotation, CheckText, Comment, Review};
 use serde_json::{Value, json};
 
 use super::client::{AppClient, Purpose, escaped};
@@ -22,40 +22,6 @@ pub struct AdvisoryClient(Arc<AppClient>);
 /// A run of the advisory check. Only creating one gives this, so no other run can be made neutral.
 #[derive(Debug, Clone, Copy)]
 pub struct AdvisoryRun(u64);
-
-#[derive(Debug, Clone, Serialize)]
-pub struct AdvisoryOutput {
-    pub title: String,
-    pub summary: String,
-}
-
-#[derive(Debug, Clone)]
-pub struct Annotation {
-    pub path: String,
-    pub start_line: u32,
-    pub end_line: u32,
-    /// If not, it is a notice.
-    pub is_warning: bool,
-    pub title: String,
-    pub message: String,
-}
-
-impl Annotation {
-    fn to_json(&self) -> Value {
-        let Self { path, start_line, end_line, is_warning, title, message } = self;
-        let level = if *is_warning { "warning" } else { "notice" };
-        json!({ "path": path, "start_line": start_line, "end_line": end_line, "annotation_level": level, "title": title, "message": message })
-    }
-}
-
-/// On the head's side of the diff.
-#[derive(Debug, Clone)]
-pub struct InlineComment {
-    pub path: String,
-    pub start_line: u32,
-    pub end_line: u32,
-    pub body: String,
-}
 
 impl AdvisoryClient {
     pub fn new(client: Arc<AppClient>) -> Self {
@@ -103,23 +69,16 @@ impl AdvisoryClient {
     }
 
     /// Always a `COMMENT`, with a token that lacks `checks`. It is sent once, and may have arrived despite an error.
-    pub async fn post_review(
-        &self,
-        repo: &RepoRef,
-        pull: u64,
-        commit: CommitId,
-        body: &str,
-        comments: &[InlineComment],
-    ) -> Result<()> {
-        let comment = |InlineComment { path, start_line, end_line, body }: &InlineComment| {
+    pub async fn post_review(&self, repo: &RepoRef, pull: u64, review: &Review) -> Result<()> {
+        let comment = |Comment { path, line, end_line, body }: &Comment| {
             let mut comment = json!({ "path": path, "line": end_line, "side": "RIGHT", "body": body });
-            if start_line < end_line {
-                (comment["start_line"], comment["start_side"]) = (json!(start_line), json!("RIGHT"));
+            if line < end_line {
+                (comment["start_line"], comment["start_side"]) = (json!(line), json!("RIGHT"));
             }
             comment
         };
-        let comments: Vec<Value> = comments.iter().map(comment).collect();
-        let review = json!({ "event": "COMMENT", "commit_id": commit, "body": body, "comments": comments });
+        let comments: Vec<Value> = review.comments.iter().map(comment).collect();
+        let review = json!({ "event": "COMMENT", "commit_id": review.head, "body": review.body, "comments": comments });
         let call = Call::post(repo.path(&format!("pulls/{pull}/reviews")), review);
         self.client(repo)?.send_for(repo, Purpose::Answer, call).await.map(drop)
     }
@@ -130,8 +89,9 @@ impl AdvisoryClient {
         repo: &RepoRef,
         head: CommitId,
         details_url: Option<&str>,
-        output: &AdvisoryOutput,
+        text: &CheckText,
     ) -> Result<AdvisoryRun> {
+        let output = json!({ "title": text.title, "summary": text.summary });
         let mut run = json!({ "name": ADVISORY_CHECK, "head_sha": head, "status": "completed", "conclusion": "neutral", "output": output });
         details_url.into_iter().for_each(|url| run["details_url"] = json!(url));
         let call = Call::post(repo.path("check-runs"), run);
@@ -139,19 +99,18 @@ impl AdvisoryClient {
     }
 
     /// The text goes first, and lands even if the annotations are refused. Those are added to any earlier ones.
-    pub async fn update_check(
-        &self,
-        repo: &RepoRef,
-        run: AdvisoryRun,
-        output: &AdvisoryOutput,
-        annotations: &[Annotation],
-    ) -> Result<()> {
+    pub async fn update_check(&self, repo: &RepoRef, run: AdvisoryRun, text: &CheckText) -> Result<()> {
+        let annotation = |Annotation { path, line, end_line, is_warning, title, message }: &Annotation| {
+            let level = if *is_warning { "warning" } else { "notice" };
+            json!({ "path": path, "start_line": line, "end_line": end_line, "annotation_level": level, "title": title, "message": message })
+        };
+        let output = json!({ "title": text.title, "summary": text.summary });
         let path = repo.path(&format!("check-runs/{}", run.0));
         let call = Call::patch(path.clone(), json!({ "output": output }));
         self.client(repo)?.send_for(repo, Purpose::Check, call).await?;
-        for batch in annotations.chunks(ANNOTATIONS_A_REQUEST) {
+        for batch in text.annotations.chunks(ANNOTATIONS_A_REQUEST) {
             let mut body = json!({ "output": output });
-            body["output"]["annotations"] = batch.iter().map(Annotation::to_json).collect();
+            body["output"]["annotations"] = batch.iter().map(annotation).collect();
             let call = Call { repeatable: false, ..Call::patch(path.clone(), body) };
             self.client(repo)?.send_for(repo, Purpose::Check, call).await?;
         }
