@@ -13,9 +13,9 @@ use tracing::Instrument;
 use crate::budget::Budget;
 use crate::change::Change;
 use crate::config::{Config, Judge, JudgeKind};
-use crate::failure::Failure;
+use crate::failure::{Failure, Retry};
 use crate::finding::{Advice, Dropped, Finding, JudgeReport, Unread};
-use crate::model::{Calls, Models, Retry};
+use crate::model::{Calls, Models};
 use crate::prompt::{Prompt, briefing, prompts, rubric};
 use crate::settings::Settings;
 use crate::store::Store;
@@ -134,10 +134,11 @@ impl Review<'_> {
                     found.extend(reply.findings);
                     confidences.extend(reply.confidence);
                 }
-                Err(error) => {
+                Err(failure) => {
+                    let may_go_on = failure.retry == Retry::WithAnotherPrompt;
                     missed.extend(&prompt.paths);
-                    outcome.failures.push(error.failure);
-                    if error.retry != Retry::WithAnotherPrompt || outcome.failures.len() == MAX_BAD_REPLIES {
+                    outcome.failures.push(failure);
+                    if !may_go_on || outcome.failures.len() == MAX_BAD_REPLIES {
                         break;
                     }
                 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use url::Url;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::AsRefStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Api {
     OpenAi,
     Anthropic,

@@ -16,13 +16,6 @@ pub(super) struct Usage {
     pub(super) cached: u64,
 }
 
-pub(super) fn provider(api: Api) -> &'static str {
-    match api {
-        Api::OpenAi => "openai",
-        Api::Anthropic => "anthropic",
-    }
-}
-
 pub(super) fn post(http: &Client, endpoint: &Endpoint) -> RequestBuilder {
     let path = match (endpoint.api, endpoint.url.path().trim_end_matches('/')) {
         (Api::OpenAi, base) => format!("{base}/chat/completions"),
