@@ -1,19 +1,12 @@
 //! Files that a program wrote, which are not worth a model's tokens.
 
-use std::sync::LazyLock;
-
 use mergegate_policy::Patterns;
-use regex::Regex;
+use regex::regex;
 
 const USUAL: &str = "*.lock *.lockb *.lockfile *-lock.json *-lock.yaml *.lock.json *.lock.hcl npm-shrinkwrap.json \
     go.sum go.work.sum Package.resolved *.min.js *.min.css *.js.map *.css.map *.snap *.pb.go *.pb.cc *.pb.h \
     *_pb2.py *_pb2.pyi *_pb2_grpc.py *.g.dart *.generated.* node_modules/ /vendor/ /dist/";
 const HEADER_LINES: usize = 5;
-
-static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^\W*(.*@generated\b|.*generated\b.*\bdo not edit|auto-?generated\b)")
-        .expect("the pattern is a valid constant")
-});
 
 /// The usual names, and those that `.gitattributes` marks as generated or vendored, or as neither.
 pub(crate) fn generated_paths(gitattributes: &str) -> Patterns {
@@ -33,7 +26,8 @@ pub(crate) fn generated_paths(gitattributes: &str) -> Patterns {
 }
 
 pub(crate) fn says_it_is_generated(lines: &[String]) -> bool {
-    lines.iter().take(HEADER_LINES).any(|line| HEADER.is_match(line))
+    let header = regex!(r"(?i)^\W*(.*@generated\b|.*generated\b.*\bdo not edit|auto-?generated\b)");
+    lines.iter().take(HEADER_LINES).any(|line| header.is_match(line))
 }
 
 #[cfg(test)]

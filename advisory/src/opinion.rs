@@ -1,17 +1,10 @@
 //! What other bots say. It becomes a span, and nothing more.
 
-use std::sync::LazyLock;
-
 use mergegate_core::markdown::one_line;
-use regex::Regex;
+use regex::regex;
 
 use crate::snapshot::Repository;
 use crate::telemetry;
-
-static SCORE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(?:score|confidence|rating)\b[^\w\n]{1,8}([0-9]{1,6}(?:\.[0-9]+)?)(?:\s*(?:/|out of)\s*([0-9]{1,6})|(%))?")
-        .expect("the pattern is a valid constant")
-});
 
 #[derive(Debug, Clone, Copy)]
 pub struct Opinion<'a> {
@@ -41,7 +34,10 @@ impl Opinion<'_> {
 
 /// As a fraction, where the text gives a scale.
 fn score_in(text: &str) -> Option<f64> {
-    let found = SCORE.captures(text)?;
+    let score = regex!(
+        r"(?i)\b(?:score|confidence|rating)\b[^\w\n]{1,8}([0-9]{1,6}(?:\.[0-9]+)?)(?:\s*(?:/|out of)\s*([0-9]{1,6})|(%))?"
+    );
+    let found = score.captures(text)?;
     let number = |group| found.get(group)?.as_str().parse::<f64>().ok();
     let scale = number(2).or(found.get(3).map(|_| 100.0)).filter(|scale| *scale > 0.0);
     Some(number(1)? / scale.unwrap_or(1.0))

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use mergegate_core::file_name;
 use mergegate_core::text::decode;
 use mergegate_git::{Entry, GitError, Listing, Mode, Repository};
 use mergegate_policy::Command;
-use regex::bytes::Regex;
+use regex::bytes::regex;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -20,25 +19,6 @@ const MAKEFILES: &[&str] = &["Makefile", "makefile", "GNUmakefile", "CMakeLists.
 const MAKEFILE_EXTENSIONS: &[&str] = &["mk", "am", "cmake", "ninja"];
 /// A larger file is not read, and so could say anything.
 const LARGEST_FILE: usize = 16 << 20;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is a valid constant")
-}
-
-static LINE_SPLICE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\\[ \t]*\r?\n"));
-/// A directive in any spelling, with its operand where that is a plain name.
-static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?-u)(?:#|%:|\?\?=)(?:[ \t]|/\*(?s:.)*?\*/)*(?:include|include_next|import|embed)\b[ \t]*([<"][\w./+-]+[>"])?"#,
-    )
-});
-/// Also as a compiler's option, or in assembly.
-static NAMES_A_SOURCE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?-u)\b(include|include_next|import|embed|imacros|incbin)\b[^\n]*\.(c|cc|cpp|cxx)\b")
-});
-static NAMES_RUST: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\.rs\b"));
-static NAMES_A_BUILD_SCRIPT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?m-u)^[ \t]*(package\.)?build[ \t]*=[ \t]*["'\[]"#));
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Habits {
@@ -68,13 +48,15 @@ impl Habits {
         };
         let has_rust_rules = |text: &[u8]| {
             let names = |folder: &String| decode(text).contains(&format!("{folder}/"));
-            NAMES_RUST.is_match(text) || command.cache.iter().any(names)
+            regex!(r"(?-u)\.rs\b").is_match(text) || command.cache.iter().any(names)
         };
+        let names_a_script =
+            |text: &[u8]| regex!(r#"(?m-u)^[ \t]*(package\.)?build[ \t]*=[ \t]*["'\[]"#).is_match(text);
         let is_source = |target: &[u8]| COMPILED.contains(&name_and_extension(&decode(target)).1);
         for (path, entry) in files.named().filter(|(_, entry)| entry.mode != Mode::Submodule) {
             let (name, extension) = name_and_extension(&path);
-            habits.has_build_script |= name == BUILD_SCRIPT
-                || (name == "Cargo.toml" && may_say(entry, &|text| NAMES_A_BUILD_SCRIPT.is_match(text))?);
+            habits.has_build_script |=
+                name == BUILD_SCRIPT || (name == "Cargo.toml" && may_say(entry, &names_a_script)?);
             if habits.tracks_rust && (MAKEFILES.contains(&name) || MAKEFILE_EXTENSIONS.contains(&extension)) {
                 habits.tracks_rust = !may_say(entry, &has_rust_rules)?;
             }
@@ -102,8 +84,15 @@ fn objects_in(built: &Path) -> BTreeSet<String> {
 
 /// An operand that is no plain name, such as a macro or a script's variable, could be anything.
 fn may_include_a_source(text: &[u8]) -> bool {
-    let text = LINE_SPLICE.replace_all(text, b"");
-    NAMES_A_SOURCE.is_match(&text) || INCLUDE.captures_iter(&text).any(|include| include.get(1).is_none())
+    let text = regex!(r"(?-u)\\[ \t]*\r?\n").replace_all(text, b"");
+    // Also as a compiler's option, or in assembly.
+    let names_a_source =
+        regex!(r"(?-u)\b(include|include_next|import|embed|imacros|incbin)\b[^\n]*\.(c|cc|cpp|cxx)\b");
+    // A directive in any spelling, with its operand where that is a plain name.
+    let include = regex!(
+        r#"(?-u)(?:#|%:|\?\?=)(?:[ \t]|/\*(?s:.)*?\*/)*(?:include|include_next|import|embed)\b[ \t]*([<"][\w./+-]+[>"])?"#
+    );
+    names_a_source.is_match(&text) || include.captures_iter(&text).any(|include| include.get(1).is_none())
 }
 
 pub(super) fn name_and_extension(path: &str) -> (&str, &str) {
