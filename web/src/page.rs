@@ -31,18 +31,6 @@ impl Page {
     pub fn new(title: impl Into<String>, body: Markup) -> Self {
         Self { title: title.into(), body, ..Self::default() }
     }
-
-    pub fn refreshed(self, refresh: Option<Duration>) -> Self {
-        Self { refresh, ..self }
-    }
-
-    pub fn of_repository(self, repository: Option<u64>) -> Self {
-        Self { repository, ..self }
-    }
-
-    pub fn offering_sign_in(self, offers_sign_in: bool) -> Self {
-        Self { offers_sign_in, ..self }
-    }
 }
 
 impl IntoResponse for Page {
@@ -115,7 +103,8 @@ impl From<GateError> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let page = Page::new(self.heading, self.markup()).offering_sign_in(self.signing_in_may_help);
+        let page =
+            Page { offers_sign_in: self.signing_in_may_help, ..Page::new(self.heading, self.markup()) };
         (self.status, page).into_response()
     }
 }

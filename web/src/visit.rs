@@ -98,12 +98,6 @@ impl Visit {
         }
     }
 
-    /// `None` alike for one that is unknown and one that may not be read.
-    async fn repository(&self, id: u64) -> Result<Option<Repo>> {
-        let known = self.site.source.repositories().await?.into_iter().filter(|repo| repo.at.id == id);
-        Ok(self.those_with(Right::Read, known.collect()).await.pop())
-    }
-
     pub async fn repositories(&self, needed: Right) -> Result<Vec<Repo>> {
         Ok(self.those_with(needed, self.site.source.repositories().await?).await)
     }
@@ -139,10 +133,12 @@ impl Visit {
         let saved =
             source.runs(RunFilter { id: Some(id.to_owned()), limit: 1, ..RunFilter::default() }).await?.pop();
         let found = saved.map(Found::Finished).or(running.map(Found::Running));
-        let repo = match found.as_ref().and_then(|found| found.about().repository_id) {
-            Some(id) => self.repository(id).await?,
-            None => None,
-        };
+        let mut known = Vec::new();
+        if let Some(id) = found.as_ref().and_then(|found| found.about().repository_id) {
+            known.extend(source.repositories().await?.into_iter().filter(|repo| repo.at.id == id));
+        }
+        // `None` alike for one that is unknown and one that may not be read.
+        let repo = self.those_with(Right::Read, known).await.pop();
         let text = match self.is_local() {
             true => "It is still running, or it was cleaned up to make room for newer ones.",
             false => {

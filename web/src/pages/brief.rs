@@ -92,7 +92,7 @@ pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page> {
             },
         }
     };
-    Ok(Page::new("Brief", body).of_repository(Some(repo.at.id)))
+    Ok(Page { repository: Some(repo.at.id), ..Page::new("Brief", body) })
 }
 
 fn topics(brief: &Brief, lines: &[Line], repository_id: u64) -> Markup {

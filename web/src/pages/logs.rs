@@ -31,5 +31,6 @@ pub async fn page(visit: Visit, Path((id, name)): Path<(String, String)>) -> Res
         div.heading { h1 { (name) } span { @if is_live { (Look::Running.badge("running")) } } }
         div.card.whole { (frame(if painted.0.is_empty() { html! { span.dim { "No output." } } } else { painted })) }
     };
-    Ok(Page::new(name, body).refreshed(is_live.then_some(LIVE)).of_repository(found.about().repository_id))
+    let (refresh, repository) = (is_live.then_some(LIVE), found.about().repository_id);
+    Ok(Page { refresh, repository, ..Page::new(name, body) })
 }

@@ -46,7 +46,7 @@ pub async fn page(visit: Visit, Path(id): Path<String>, Query(asked): Query<Aske
             None => finished(&visit, run, repo.as_ref(), &history, asked.approved.is_some()).await,
         },
     };
-    Ok(page.of_repository(found.about().repository_id).into_response())
+    Ok(Page { repository: found.about().repository_id, ..page }.into_response())
 }
 
 async fn finished(
@@ -104,7 +104,7 @@ async fn finished(
     };
     let is_settling = finished_at.duration_until(Timestamp::now()).as_secs() < SETTLING_SECONDS;
     let refresh = if approved { Some(LIVE) } else { (is_settling || is_judging).then_some(3 * LIVE) };
-    Page::new(format!("{}: {}", record.verdict, title(about)), body).refreshed(refresh)
+    Page { refresh, ..Page::new(format!("{}: {}", record.verdict, title(about)), body) }
 }
 
 pub fn progress(live: &Running) -> String {
@@ -141,7 +141,7 @@ async fn running(live: &Running, history: &History) -> Page {
             aside.stack { (history.section(&run.id, &run.about)) }
         }
     };
-    Page::new(format!("{}: {}", word.to_lowercase(), title(&run.about)), body).refreshed(Some(LIVE))
+    Page { refresh: Some(LIVE), ..Page::new(format!("{}: {}", word.to_lowercase(), title(&run.about)), body) }
 }
 
 fn heading(about: &About, head: &str, finished_at: Option<Timestamp>) -> Markup {

@@ -117,10 +117,8 @@ pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page> {
         }
     };
     let pause = Duration::from_secs(if running.is_empty() && !visit.is_local() { 10 } else { 2 });
-    Ok(Page::new("Runs", body)
-        .refreshed(filter.before.is_none().then_some(pause))
-        .of_repository(repo.map(|repo| repo.at.id))
-        .offering_sign_in(is_empty && !is_filtered))
+    let (refresh, repository) = (filter.before.is_none().then_some(pause), repo.map(|repo| repo.at.id));
+    Ok(Page { refresh, repository, offers_sign_in: is_empty && !is_filtered, ..Page::new("Runs", body) })
 }
 
 fn nothing(visit: &Visit, is_filtered: bool) -> Markup {

@@ -46,7 +46,7 @@ pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page> {
             Ok(tasks) => (board(tasks, repo.at.id)),
         }
     };
-    Ok(Page::new("Tasks", body).of_repository(Some(repo.at.id)))
+    Ok(Page { repository: Some(repo.at.id), ..Page::new("Tasks", body) })
 }
 
 fn board(tasks: &[TaskStatus], repository_id: u64) -> Markup {

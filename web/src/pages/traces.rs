@@ -59,7 +59,8 @@ pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) ->
     if scope.is_empty() {
         let right = visit.trace_access();
         let why = format!("Seeing a repository's traces needs {right} access to it, or the admin token.");
-        return Ok(Page::new("Traces", empty("Traces are private", prose(&why))).offering_sign_in(true));
+        let body = empty("Traces are private", prose(&why));
+        return Ok(Page { offers_sign_in: true, ..Page::new("Traces", body) });
     }
     let repos = visit.repositories(visit.trace_access()).await?;
     // A repository that stayed chosen from another section may be one whose traces are closed.
@@ -103,7 +104,7 @@ pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) ->
         }
     };
     let refresh = (visit.is_local() && asked.skip == 0).then_some(Duration::from_secs(3));
-    Ok(Page::new("Traces", body).refreshed(refresh).of_repository(repo.map(|repo| repo.at.id)))
+    Ok(Page { refresh, repository: repo.map(|repo| repo.at.id), ..Page::new("Traces", body) })
 }
 
 fn row(trace: &Summary) -> Markup {
