@@ -19,7 +19,7 @@ use tokio::time::timeout;
 use crate::otlp::{DecodeError, Format};
 use crate::senders::{NotAdmitted, Senders, header};
 use crate::span::Origin;
-use crate::store::Store;
+use crate::store::{Store, StoreError};
 
 const LARGEST_BODY: usize = 32 << 20;
 /// Of all the bodies that are being read or are waiting.
@@ -41,8 +41,29 @@ struct Receiver {
 
 type Result<T, E = Refusal> = std::result::Result<T, E>;
 
-#[derive(Debug)]
-struct Refusal(StatusCode, String);
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error(transparent)]
+    NotAdmitted(#[from] NotAdmitted),
+    #[error("{0}")]
+    Unsupported(&'static str),
+    #[error("too many spans are arriving at once; try again")]
+    Overloaded,
+    #[error("the body did not arrive within 20 seconds")]
+    Slow,
+    #[error("the body broke off: {0}")]
+    BrokeOff(axum::Error),
+    #[error("a request may have 32 MiB, after inflating; send smaller batches")]
+    TooLarge,
+    #[error("the body is not gzip: {0}")]
+    NotGzip(std::io::Error),
+    #[error(transparent)]
+    Decode(#[from] DecodeError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Panic(#[from] tokio::task::JoinError),
+}
 
 pub fn receiver_route(store: Store, senders: Senders) -> Router {
     Router::new().route("/v1/traces", post(receive)).with_state(Arc::new(Receiver::new(store, senders)))
@@ -81,44 +102,40 @@ impl Receiver {
                 )
             });
         }
-        let unsupported = |why: &str| Refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, why.into());
-        let format = format
-            .ok_or_else(|| unsupported("Content-Type must be application/x-protobuf or application/json"))?;
+        let why = "Content-Type must be application/x-protobuf or application/json";
+        let format = format.ok_or(Refusal::Unsupported(why))?;
         let gzip = match header(headers, CONTENT_ENCODING).map(str::to_ascii_lowercase).as_deref() {
             None | Some("" | "identity") => false,
             Some("gzip") => true,
-            Some(_) => return Err(unsupported("the only Content-Encoding is gzip")),
+            Some(_) => return Err(Refusal::Unsupported("the only Content-Encoding is gzip")),
         };
-        let _open = self.requests.try_acquire().map_err(Refusal::overloaded)?;
-        let slow =
-            |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 20 seconds".into());
-        let (body, room) = timeout(READ_TIMEOUT, self.read(body)).await.map_err(slow)??;
+        let _open = self.requests.try_acquire().map_err(|_| Refusal::Overloaded)?;
+        let (body, room) = timeout(READ_TIMEOUT, self.read(body)).await.map_err(|_| Refusal::Slow)??;
         let turn = timeout(TURN_TIMEOUT, Arc::clone(&self.turn).acquire_owned()).await;
-        let turn = turn.map_err(Refusal::overloaded)?.map_err(Refusal::overloaded)?;
+        let turn = turn.map_err(|_| Refusal::Overloaded)?.map_err(|_| Refusal::Overloaded)?;
         let store = self.store.clone();
         let stored = tokio::task::spawn_blocking(move || {
             // The work goes on if the sender hangs up, so it holds the permits.
             let _permits = (room, turn);
             let sent = format.decode(&if gzip { inflate(&body)? } else { body })?;
-            let batch = store.add(sent, Origin::Reported, repositories).map_err(Refusal::unavailable)?;
+            let batch = store.add(sent, Origin::Reported, repositories)?;
             Ok(format.accepted(batch.rejected, batch.why))
         });
-        stored.await.map_err(Refusal::unavailable)?
+        stored.await?
     }
 
     async fn read(&self, mut body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit)> {
         let reserve = |bytes: usize| {
-            Arc::clone(&self.bytes).try_acquire_many_owned(bytes as u32).map_err(Refusal::overloaded)
+            Arc::clone(&self.bytes).try_acquire_many_owned(bytes as u32).map_err(|_| Refusal::Overloaded)
         };
         if body.size_hint().lower() > LARGEST_BODY as u64 {
-            return Err(Refusal::too_large());
+            return Err(Refusal::TooLarge);
         }
         let (mut bytes, mut room) = (Vec::new(), reserve(0)?);
         while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|error| Refusal::bad(format!("the body broke off: {error}")))?;
-            let data = frame.into_data().unwrap_or_default();
+            let data = frame.map_err(Refusal::BrokeOff)?.into_data().unwrap_or_default();
             if bytes.len() + data.len() > LARGEST_BODY {
-                return Err(Refusal::too_large());
+                return Err(Refusal::TooLarge);
             }
             room.merge(reserve(data.len())?);
             bytes.extend_from_slice(&data);
@@ -130,31 +147,27 @@ impl Receiver {
 fn inflate(body: &[u8]) -> Result<Vec<u8>> {
     let mut inflated = Vec::new();
     let read = MultiGzDecoder::new(body).take(LARGEST_BODY as u64 + 1).read_to_end(&mut inflated);
-    read.map_err(|error| Refusal::bad(format!("the body is not gzip: {error}")))?;
-    if inflated.len() > LARGEST_BODY { Err(Refusal::too_large()) } else { Ok(inflated) }
+    read.map_err(Refusal::NotGzip)?;
+    if inflated.len() > LARGEST_BODY { Err(Refusal::TooLarge) } else { Ok(inflated) }
 }
 
 impl Refusal {
-    fn bad(why: String) -> Self {
-        Self(StatusCode::BAD_REQUEST, why)
-    }
-
-    fn too_large() -> Self {
-        let why = "a request may have 32 MiB, after inflating; send smaller batches";
-        Self(StatusCode::PAYLOAD_TOO_LARGE, why.into())
-    }
-
-    fn overloaded<E>(_: E) -> Self {
-        Self(StatusCode::TOO_MANY_REQUESTS, "too many spans are arriving at once; try again".into())
-    }
-
-    fn unavailable(why: impl ToString) -> Self {
-        Self(StatusCode::SERVICE_UNAVAILABLE, why.to_string())
+    fn status(&self) -> StatusCode {
+        match self {
+            Self::NotAdmitted(NotAdmitted::NotLocal) => StatusCode::FORBIDDEN,
+            Self::NotAdmitted(NotAdmitted::Closed | NotAdmitted::NoToken) => StatusCode::UNAUTHORIZED,
+            Self::NotAdmitted(NotAdmitted::NoRepositories) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Unsupported(_) => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Self::Overloaded => StatusCode::TOO_MANY_REQUESTS,
+            Self::Slow => StatusCode::REQUEST_TIMEOUT,
+            Self::TooLarge | Self::Decode(DecodeError::TooManyParts) => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::BrokeOff(_) | Self::NotGzip(_) | Self::Decode(_) => StatusCode::BAD_REQUEST,
+            Self::Store(_) | Self::Panic(_) => StatusCode::SERVICE_UNAVAILABLE,
+        }
     }
 
     fn reply(self, format: Format) -> Response {
-        let Self(status, why) = self;
-        let (grpc_code, advice) = match status {
+        let (grpc_code, advice) = match self.status() {
             StatusCode::UNAUTHORIZED => (16, Some([(WWW_AUTHENTICATE, "Bearer")])),
             StatusCode::FORBIDDEN => (7, None),
             StatusCode::REQUEST_TIMEOUT => (4, None),
@@ -163,27 +176,7 @@ impl Refusal {
             StatusCode::SERVICE_UNAVAILABLE => (14, Some([(RETRY_AFTER, "2")])),
             _ => (3, None),
         };
-        (status, advice, format.refused(grpc_code, why)).into_response()
-    }
-}
-
-impl From<NotAdmitted> for Refusal {
-    fn from(why: NotAdmitted) -> Self {
-        let status = match why {
-            NotAdmitted::NotLocal => StatusCode::FORBIDDEN,
-            NotAdmitted::Closed | NotAdmitted::NoToken => StatusCode::UNAUTHORIZED,
-            NotAdmitted::NoRepositories => StatusCode::SERVICE_UNAVAILABLE,
-        };
-        Self(status, why.to_string())
-    }
-}
-
-impl From<DecodeError> for Refusal {
-    fn from(error: DecodeError) -> Self {
-        match error {
-            DecodeError::TooManyParts => Self(StatusCode::PAYLOAD_TOO_LARGE, error.to_string()),
-            _ => Self::bad(error.to_string()),
-        }
+        (self.status(), advice, format.refused(grpc_code, self.to_string())).into_response()
     }
 }
 
@@ -198,7 +191,7 @@ mod tests {
     async fn status(receiver: &Receiver, headers: &[(HeaderName, &str)], body: Body) -> u16 {
         let headers = headers.iter().map(|(name, value)| (name.clone(), value.parse().unwrap())).collect();
         let accepted = receiver.accept(&headers, Some(Format::Json), body).await;
-        accepted.map_or_else(|refusal| refusal.0.as_u16(), |_| 200)
+        accepted.map_or_else(|refusal| refusal.status().as_u16(), |_| 200)
     }
 
     #[tokio::test]

@@ -8,7 +8,6 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use self::parents::Family;
 pub use self::parents::Placement;
 use crate::span::{CLAIMED_VERDICT, Kind, Origin, Span, Usage};
 
@@ -87,7 +86,11 @@ impl Trace {
 }
 
 fn in_tree_order(spans: Vec<Span>) -> Vec<Row> {
-    let Family { parents, placements, duplicates } = Family::of(&spans);
+    let (parents, placements): (Vec<_>, Vec<_>) = parents::places(&spans).into_iter().unzip();
+    let mut uses: HashMap<(&str, &str), usize> = HashMap::with_capacity(spans.len());
+    spans.iter().for_each(|span| *uses.entry((&span.trace_id, &span.span_id)).or_default() += 1);
+    let duplicates: Vec<bool> =
+        spans.iter().map(|span| uses[&(&*span.trace_id, &*span.span_id)] > 1).collect();
     let mut children = vec![Vec::new(); spans.len()];
     let mut unvisited = Vec::new();
     for (index, parent) in parents.iter().enumerate().rev() {

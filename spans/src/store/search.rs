@@ -34,60 +34,48 @@ pub struct Found {
     pub next: Option<String>,
 }
 
-/// SQL conditions, in which `$` stands for the value that came with it.
-#[derive(Default)]
-struct Filter {
-    conditions: Vec<String>,
-    values: Vec<String>,
-}
-
-impl Filter {
-    fn with(&mut self, condition: &str, value: &str) {
-        if !value.trim().is_empty() {
-            self.values.push(value.trim().into());
-            self.conditions.push(condition.replace('$', &format!("?{}", self.values.len())));
-        }
-    }
-
-    /// The repository's traces, and the agents' traces that are linked to them.
-    fn of_repository(&mut self, name: &str) {
-        let marked = "(SELECT trace FROM marks WHERE kind = 'repository' AND value = $ COLLATE NOCASE)";
-        let condition = format!(
-            "id IN {marked}
-             OR id IN (SELECT agent.id FROM marks run CROSS JOIN traces agent ON agent.trace_id = run.value
-                 WHERE run.kind = 'trailer' AND run.trace IN {marked} AND {})
-             OR id IN (SELECT agent.trace FROM marks run CROSS JOIN marks agent USING (value)
-                 WHERE run.kind = 'judged_revision' AND agent.kind = 'reported_revision' AND run.trace IN {marked} AND {})",
-            may_link("agent.id", "run.trace"),
-            may_link("agent.trace", "run.trace"),
-        );
-        self.with(&condition, name);
-    }
+/// The SQL condition for the traces of the repository `$`, and the agents' traces that are linked to them.
+fn of_repository() -> String {
+    let marked = "(SELECT trace FROM marks WHERE kind = 'repository' AND value = $ COLLATE NOCASE)";
+    format!(
+        "id IN {marked}
+         OR id IN (SELECT agent.id FROM marks run CROSS JOIN traces agent ON agent.trace_id = run.value
+             WHERE run.kind = 'trailer' AND run.trace IN {marked} AND {})
+         OR id IN (SELECT agent.trace FROM marks run CROSS JOIN marks agent USING (value)
+             WHERE run.kind = 'judged_revision' AND agent.kind = 'reported_revision' AND run.trace IN {marked} AND {})",
+        may_link("agent.id", "run.trace"),
+        may_link("agent.trace", "run.trace"),
+    )
 }
 
 pub(super) fn search(db: &Connection, query: &Query) -> Result<Found> {
-    let mut filter = Filter::default();
+    let (mut conditions, mut values) = (String::new(), Vec::new());
+    // In a condition, `$` stands for the value that comes with it.
+    let mut require = |condition: &str, value: &str| {
+        if !value.trim().is_empty() {
+            values.push(value.trim().to_owned());
+            conditions += &format!(" AND ({})", condition.replace('$', &format!("?{}", values.len())));
+        }
+    };
     for word in query.text.to_lowercase().split_whitespace().take(MOST_WORDS) {
         let condition = "instr(trace_id, $) = 1 OR EXISTS (SELECT 1 FROM marks WHERE trace = id
             AND (marks.kind = 'text' AND instr(value, $) OR marks.kind = 'revision' AND instr(value, $) = 1))";
-        filter.with(condition, word);
+        require(condition, word);
     }
-    filter.of_repository(&query.repository);
-    filter.with("id < CAST($ AS INTEGER)", query.before.as_deref().unwrap_or_default());
+    require(&of_repository(), &query.repository);
+    require("id < CAST($ AS INTEGER)", query.before.as_deref().unwrap_or_default());
     let flags = [
         (query.errors_only, "errors"),
         (query.origin == Some(Origin::Reported), "reported_spans"),
         (query.origin == Some(Origin::Gate), "spans > reported_spans"),
         (!query.deliveries, "kind != 'delivery'"),
     ];
-    let flags = flags.into_iter().filter_map(|(is_set, condition)| is_set.then_some(condition));
-    let conditions = filter.conditions.iter().map(String::as_str).chain(flags);
-    let conditions: String = conditions.map(|condition| format!(" AND ({condition})")).collect();
+    conditions.extend(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| format!(" AND ({flag})")));
 
     let limit = if query.limit == 0 { DEFAULT_LIMIT } else { query.limit.min(LARGEST_LIMIT) };
     let mut matching =
         db.prepare(&format!("SELECT id FROM traces WHERE true{conditions} ORDER BY id DESC"))?;
-    let rows = matching.query_map(params_from_iter(&filter.values), |row| row.get(0))?;
+    let rows = matching.query_map(params_from_iter(values), |row| row.get(0))?;
     let mut traces: Vec<i64> = rows.take(limit + 1).collect::<Result<_, _>>()?;
     let has_more = traces.len() > limit;
     traces.truncate(limit);
