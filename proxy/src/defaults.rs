@@ -67,15 +67,12 @@ impl Defaults {
             Manager::Cargo => {
                 // It names its index only when it cannot reach it. With such a proxy it connects to nothing.
                 let mut cargo = self.command(folder, "cargo", &["search", "--registry", "crates-io", "any"]);
-                cargo
-                    .env("CARGO_HOME", folder)
-                    .envs([("CARGO_HTTP_PROXY", "none://none"), ("CARGO_NET_RETRY", "0")]);
-                let said = output(
-                    cargo.env_remove("CARGO_NET_OFFLINE").env_remove("NO_PROXY").env_remove("no_proxy"),
-                );
-                let index = |word: &str| Url::parse(word.strip_suffix("config.json")?).ok();
-                let indexes: Vec<Url> = said.await.1.split('`').filter_map(index).collect();
-                return indexes.iter().map(|url| Registry::new(url, Kind::Cargo, None)).collect();
+                cargo.envs([("CARGO_HTTP_PROXY", "none://none"), ("CARGO_NET_RETRY", "0")]);
+                cargo.env_remove("CARGO_NET_OFFLINE").env_remove("NO_PROXY").env_remove("no_proxy");
+                let (_, said) = output(cargo.env("CARGO_HOME", folder)).await;
+                let indexes =
+                    said.split('`').filter_map(|word| Url::parse(word.strip_suffix("config.json")?).ok());
+                return indexes.map(|url| Registry::new(&url, Kind::Cargo, None)).collect();
             }
             Manager::Go => {
                 let said = output(&mut self.command(folder, "go", &["env", "GOPROXY", "GOSUMDB"])).await.0;
@@ -97,12 +94,8 @@ impl Defaults {
 
     fn command(&self, folder: &Path, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command
-            .args(arguments)
-            .current_dir(folder)
-            .env("PATH", &self.path)
-            .stdin(Stdio::null())
-            .kill_on_drop(true);
+        command.args(arguments).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
+        command.env("PATH", &self.path);
         command.envs([("NPM_CONFIG_UPDATE_NOTIFIER", "false"), ("NPM_CONFIG_LOGS_MAX", "0")]);
         command.envs([("CARGO_TERM_COLOR", "never"), ("RUSTUP_AUTO_INSTALL", "0")]);
         command

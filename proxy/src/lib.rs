@@ -141,6 +141,6 @@ impl Session {
     }
 
     pub fn report(&self) -> Report {
-        self.server.report()
+        self.server.reporting().clone()
     }
 }

@@ -28,6 +28,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(300);
 /// An address that does not answer holds up the next one this long.
 const NEXT_ADDRESS_AFTER: Duration = Duration::from_millis(250);
 const MOST_ADDRESSES: usize = 4;
+const NO_ADDRESS: &str = "it has no address";
 
 pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
@@ -35,7 +36,8 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 pub(crate) struct Outbound {
     upstream: Arc<Matcher>,
     tls: ClientConfig,
-    registries: Client,
+    /// It resolves names itself, so it is only for hosts that the operator has named.
+    pub(crate) for_registries: Client,
 }
 
 impl Outbound {
@@ -54,17 +56,12 @@ impl Outbound {
             upstream_for(&matcher, url)
                 .map(|_| if url.scheme() == "https" { https.clone() } else { http.clone() })
         });
-        let registries = client(&tls).proxy(proxy).build().map_err(io::Error::other)?;
-        Ok(Self { upstream, tls, registries })
+        let for_registries = client(&tls).proxy(proxy).build().map_err(io::Error::other)?;
+        Ok(Self { upstream, tls, for_registries })
     }
 
     pub(crate) fn has_upstream_for(&self, url: &Url) -> bool {
         upstream_for(&self.upstream, url).is_some()
-    }
-
-    /// It resolves names itself, so it is only for hosts that the operator has named.
-    pub(crate) fn for_registries(&self) -> &Client {
-        &self.registries
     }
 
     /// A client that connects only to `addresses`, and the URL to give it in place of `url`.
@@ -142,10 +139,7 @@ fn upstream_for(matcher: &Matcher, url: &Url) -> Option<Intercept> {
 
 /// Whether that proxy has IPv6 cannot be told from here.
 fn for_upstream(addresses: &[SocketAddr]) -> io::Result<&SocketAddr> {
-    addresses
-        .iter()
-        .min_by_key(|address| address.is_ipv6())
-        .ok_or_else(|| io::Error::other("it has no address"))
+    addresses.iter().min_by_key(|address| address.is_ipv6()).ok_or_else(|| io::Error::other(NO_ADDRESS))
 }
 
 async fn first_to_answer(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
@@ -161,7 +155,7 @@ async fn first_to_answer(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
             TcpStream::connect(address).await
         });
     }
-    let mut failure = io::Error::other("it has no address");
+    let mut failure = io::Error::other(NO_ADDRESS);
     while let Some(attempt) = attempts.join_next().await {
         match attempt? {
             Ok(stream) => return stream.set_nodelay(true).map(|()| stream),

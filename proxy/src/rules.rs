@@ -119,7 +119,7 @@ impl Rules {
         let url = index.url.join("config.json").ok()?;
         let credential = self.credential(&url).cloned();
         let headers = credential.iter().map(|credential| (AUTHORIZATION, credential.clone())).collect();
-        let request = self.outbound.for_registries().get(url).headers(headers).timeout(LOOKUP_TIMEOUT);
+        let request = self.outbound.for_registries.get(url).headers(headers).timeout(LOOKUP_TIMEOUT);
         let body = reqwest::Body::from(request.send().await.ok()?);
         let body = Limited::new(body, MAX_CARGO_CONFIG_BYTES).collect().await.ok()?.to_bytes();
         let config: serde_json::Value = serde_json::from_slice(&body).ok()?;

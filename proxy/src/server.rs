@@ -69,11 +69,7 @@ impl Server {
         Self { rules, authority, aliases, login, report: Mutex::default() }
     }
 
-    pub(crate) fn report(&self) -> Report {
-        self.reporting().clone()
-    }
-
-    fn reporting(&self) -> MutexGuard<'_, Report> {
+    pub(crate) fn reporting(&self) -> MutexGuard<'_, Report> {
         self.report.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -188,7 +184,7 @@ impl Server {
         remove(request.headers_mut(), OVERRIDE_HEADERS);
         let credential = self.rules.credential(&url);
         request.headers_mut().extend(credential.map(|credential| (AUTHORIZATION, credential.clone())));
-        let answer = forward(self.rules.outbound.for_registries(), request, &url, url.clone()).await;
+        let answer = forward(&self.rules.outbound.for_registries, request, &url, url.clone()).await;
         let blame = |trouble: &str| {
             self.reporting().trouble.get_or_insert(format!("the registry `{}` {trouble}", name_of(&url)));
         };
@@ -213,7 +209,7 @@ impl Server {
     async fn ask_public_host(&self, request: Request, url: &Url, route: Route) -> io::Result<Response> {
         let (client, via) = match route {
             Route::Public(addresses) => self.rules.outbound.pinned(url, &addresses)?,
-            _ => (self.rules.outbound.for_registries().clone(), url.clone()),
+            _ => (self.rules.outbound.for_registries.clone(), url.clone()),
         };
         forward(&client, request, url, via).await.map_err(io::Error::other)
     }

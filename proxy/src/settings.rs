@@ -97,14 +97,12 @@ impl Operator {
 impl Settings {
     pub(crate) fn read(operator: Operator, further_registries: &[String]) -> Self {
         let proxy = |name| operator.variable(name).or_else(|| operator.variable("ALL_PROXY"));
+        let certificates = CERTIFICATE_VARIABLES.iter().filter_map(|name| operator.variable(name));
         let mut settings = Self {
             http_proxy: proxy("HTTP_PROXY"),
             https_proxy: proxy("HTTPS_PROXY"),
             no_proxy: operator.variable("NO_PROXY").unwrap_or_default(),
-            certificates: CERTIFICATE_VARIABLES
-                .iter()
-                .filter_map(|name| Some(operator.variable(name)?.into()))
-                .collect(),
+            certificates: certificates.map(PathBuf::from).collect(),
             operator,
             ..Self::default()
         };

@@ -27,14 +27,14 @@ pub struct LinkSettings {
 pub struct Link {
     pub(crate) client: Client,
     pub(crate) settings: Arc<LinkSettings>,
-    connected: watch::Receiver<bool>,
+    connected: watch::Sender<bool>,
 }
 
 impl Link {
     /// Does not wait for the server.
     pub async fn open(settings: LinkSettings) -> Result<Self, ConnectError> {
-        let (tell, connected) = watch::channel(false);
-        let last_said = Mutex::new(String::new());
+        let connected = watch::Sender::new(false);
+        let (tell, last_said) = (connected.clone(), Mutex::new(String::new()));
         let on_event = move |event: Event| {
             let is_news = std::mem::replace(&mut *lock(&last_said), event.to_string()) != event.to_string();
             match &event {
@@ -58,20 +58,13 @@ impl Link {
     }
 
     pub(crate) async fn connected(&self) {
-        if self.connected.clone().wait_for(|connected| *connected).await.is_err() {
-            std::future::pending().await
-        }
+        let _ = self.connected.subscribe().wait_for(|connected| *connected).await;
     }
 
     /// Ends when the connection is next lost or made, counted from this call.
     pub(crate) fn changed(&self) -> impl Future<Output = ()> + use<> {
-        let mut connected = self.connected.clone();
-        connected.mark_unchanged();
-        async move {
-            if connected.changed().await.is_err() {
-                std::future::pending().await
-            }
-        }
+        let mut connected = self.connected.subscribe();
+        async move { _ = connected.changed().await }
     }
 
     pub(crate) async fn send(

@@ -31,10 +31,9 @@ impl Settings {
         http("cainfo").inspect(|file| self.add_certificates(file));
         self.pass_on("CARGO_HTTP_TIMEOUT", Kind::Other);
 
-        let mut shown = Table::new();
-        for (name, keys) in SHOWN {
-            shown.insert((*name).into(), only(config.get(*name), keys).into());
-        }
+        let section =
+            |(name, keys): &(&str, &[&str])| (name.to_string(), only(config.get(*name), keys).into());
+        let mut shown: Table = SHOWN.iter().map(section).collect();
         let mut sources = Table::new();
         for (name, source) in entries(&config, "source") {
             let mut source = only(Some(source), SOURCE_KEYS);

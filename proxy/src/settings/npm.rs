@@ -103,11 +103,9 @@ impl Settings {
             }
         }
         for (name, value) in self.operator.variables.iter().filter(|(_, value)| !value.is_empty()) {
-            let Some((_, key)) =
-                name.split_at_checked(11).filter(|(start, _)| start.eq_ignore_ascii_case("npm_config_"))
-            else {
-                continue;
-            };
+            let ours =
+                name.split_at_checked(11).filter(|(start, _)| start.eq_ignore_ascii_case("npm_config_"));
+            let Some((_, key)) = ours else { continue };
             let plain = key.to_lowercase().replace('_', "-");
             if key.starts_with("//") || key.starts_with("_auth") {
                 config.insert(key.into(), value.clone());

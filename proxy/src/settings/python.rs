@@ -48,10 +48,8 @@ impl Settings {
     }
 
     pub(super) fn read_uv(&mut self) {
-        let own = self.operator.variable("UV_CONFIG_FILE").map(|file| vec![file.into()]);
-        let files = own.unwrap_or_else(|| {
-            vec!["/etc/uv/uv.toml".into(), self.operator.config_folder().join("uv/uv.toml")]
-        });
+        let usual = vec!["/etc/uv/uv.toml".into(), self.operator.config_folder().join("uv/uv.toml")];
+        let files = self.operator.variable("UV_CONFIG_FILE").map_or(usual, |file| vec![file.into()]);
         let mut config = Table::new();
         for file in files {
             for (key, mut value) in self.read_toml(&file, "uv.toml") {
