@@ -45,8 +45,8 @@ pub fn admin_routes(token: Option<String>, reconciler: Reconciler, more: Router)
         .route("/api/replay", post(replay))
         .route("/api/approve", post(approve))
         .route("/api/waive", post(waive))
-        .route("/api/stop", post(stop))
-        .route("/api/resume", post(resume))
+        .route("/api/stop", post(|gate, order| set_stop(gate, order, DecisionKind::Stop)))
+        .route("/api/resume", post(|gate, order| set_stop(gate, order, DecisionKind::Resume)))
         .route("/api/bundles", post(store_bundle).layer(DefaultBodyLimit::max(MAX_BUNDLE_BYTES)))
         .with_state(Gate(reconciler));
     routes.merge(more).route_layer(from_fn_with_state(Arc::new(token), require_token))
@@ -269,18 +269,11 @@ async fn waive(State(gate): State<Gate>, order: Body<Order>) -> Answer {
     Ok(Json(json!({ "waived": oracle })))
 }
 
-async fn stop(State(gate): State<Gate>, order: Body<Order>) -> Answer {
-    set_stop(&gate, &order?.0, DecisionKind::Stop).await
-}
-
-async fn resume(State(gate): State<Gate>, order: Body<Order>) -> Answer {
-    set_stop(&gate, &order?.0, DecisionKind::Resume).await
-}
-
-async fn set_stop(gate: &Gate, order: &Order, kind: DecisionKind) -> Answer {
+async fn set_stop(State(gate): State<Gate>, order: Body<Order>, kind: DecisionKind) -> Answer {
+    let Json(order) = order?;
     let decision = order.decision(kind)?;
     let repo = match (&order.repository, order.all) {
-        (Some(name), false) => Some(find_repository(gate, name).await?),
+        (Some(name), false) => Some(find_repository(&gate, name).await?),
         (None, true) => None,
         _ => return Err(Refusal::bad("give either `repository` or `all`")),
     };

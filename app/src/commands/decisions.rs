@@ -36,11 +36,8 @@ pub struct ApproveArgs {
 pub struct WaiveArgs {
     /// The id of the oracle
     oracle: String,
-    /// The full id of the commit
-    #[arg(value_name = "SHA")]
-    head: String,
     #[command(flatten)]
-    signature: Signature,
+    commit: ApproveArgs,
 }
 
 #[derive(clap::Args)]
@@ -74,9 +71,9 @@ pub async fn approve(args: &ApproveArgs) -> Result<(), Failure> {
     Ok(())
 }
 
-pub async fn waive(args: &WaiveArgs) -> Result<(), Failure> {
-    args.signature.send("waive", json!({ "head": args.head, "oracle": args.oracle })).await?;
-    show(format_args!("Waived `{}` on {} alone.", args.oracle, short(&args.head)));
+pub async fn waive(WaiveArgs { oracle, commit }: &WaiveArgs) -> Result<(), Failure> {
+    commit.signature.send("waive", json!({ "head": commit.head, "oracle": oracle })).await?;
+    show(format_args!("Waived `{oracle}` on {} alone.", short(&commit.head)));
     Ok(())
 }
 

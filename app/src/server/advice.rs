@@ -84,14 +84,10 @@ fn repository(repo: &RepoRef) -> Repository {
 }
 
 fn record(post: &BotPost) {
-    let kind = match post.kind {
-        // GitHub does not say which App a review is from.
-        BotPostKind::Review if is_advice(&post.text) => return,
-        BotPostKind::Review => "review",
-        BotPostKind::Comment => "comment",
-        BotPostKind::Check => "check",
-    };
-    let (head, label) = (post.head.as_deref(), post.state.as_deref());
-    Opinion { bot: &post.bot, kind, pull: post.pull, head, label, text: &post.text }
-        .record(&repository(&post.repo));
+    // GitHub does not say which App a review is from.
+    if post.kind != BotPostKind::Review || !is_advice(&post.text) {
+        let (kind, head, label) = (post.kind.as_ref(), post.head.as_deref(), post.state.as_deref());
+        let opinion = Opinion { bot: &post.bot, kind, pull: post.pull, head, label, text: &post.text };
+        opinion.record(&repository(&post.repo));
+    }
 }

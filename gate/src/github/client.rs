@@ -86,12 +86,8 @@ impl AppClient {
         let tokens = Cache::builder().time_to_live(TOKENS_REUSED_FOR).build();
         let known = Cache::builder().max_capacity(MAX_KNOWN_BYTES).eviction_policy(EvictionPolicy::lru());
         let known = known.weigher(|_, reply: &Arc<Reply>| (reply.body.len() + BYTES_BESIDE_A_BODY) as u32);
-        Ok(Self {
-            app_id: settings.app_id,
-            transport: Transport::new(settings)?,
-            tokens,
-            known: known.build(),
-        })
+        let (transport, known) = (Transport::new(settings)?, known.build());
+        Ok(Self { app_id: settings.app_id, transport, tokens, known })
     }
 
     pub fn register_metrics(&self, registry: &mut Registry) {

@@ -1,5 +1,6 @@
 //! A GitHub client that only reads how the App and its repositories are set up. None of it reaches a verdict.
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::client::{AppClient, Purpose, Scope, escaped};
@@ -27,7 +28,7 @@ impl Inspection {
         self.client.app_id
     }
 
-    async fn read_as_app(&self, path: &str) -> Result<Value> {
+    async fn read_as_app<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.client.read(None, path).await?.json()
     }
 
@@ -53,7 +54,7 @@ impl Inspection {
 
     /// The latest, newest first.
     pub async fn deliveries(&self, most: usize) -> Result<Vec<Value>> {
-        self.client.read(None, &format!("/app/hook/deliveries?per_page={most}")).await?.json()
+        self.read_as_app(&format!("/app/hook/deliveries?per_page={most}")).await
     }
 
     /// The repository and its default branch. `None` if the App is not installed on one of that name.
@@ -61,9 +62,8 @@ impl Inspection {
         if !is_full_name(full_name) {
             return Ok(None);
         }
-        let found = self.client.read(None, &format!("/repos/{full_name}/installation")).await;
-        let Some(found) = absent_on(NOT_FOUND, found)? else { return Ok(None) };
-        let Id { id: installation } = found.json()?;
+        let found = self.read_as_app(&format!("/repos/{full_name}/installation")).await;
+        let Some(Id { id: installation }) = absent_on(NOT_FOUND, found)? else { return Ok(None) };
         let reply =
             self.client.read(Some(Scope::listing(installation)), &format!("/repos/{full_name}")).await?;
         let RepositoryJson { id, default_branch, .. } = reply.json()?;

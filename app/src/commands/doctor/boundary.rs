@@ -100,11 +100,10 @@ impl Boundary<'_> {
             "Require the check `{check}` in a ruleset for this branch, with App {} as its source.",
             self.app_id
         );
-        let finding = match self.policy.valid().is_some_and(|policy| policy.shadow) {
+        self.unless_checks_unread(match self.policy.valid().is_some_and(|policy| policy.shadow) {
             true => Finding::warning(message, format!("Leave shadow mode first. {fix}")),
             false => Finding::problem(message, fix),
-        };
-        self.unless_checks_unread(finding)
+        })
     }
 
     /// `first` is one of the sources that require the gate's check.
@@ -173,21 +172,18 @@ impl Boundary<'_> {
 
     fn other_check(&self, source: &Source, name: &str) -> Finding {
         let message = |why: &str| format!("{} requires `{name}`, {why}", source.name);
+        let lower = name.to_lowercase();
         if ALWAYS_NEUTRAL.contains(&name) {
             let why = "which passes whatever it says, and blocks only by its absence";
             Finding::problem(message(why), "Remove it from the required checks.")
         } else if name == "mergegate" || name.starts_with("mergegate: ") {
             let fix = format!("Require `{}` in its place.", self.check);
             Finding::problem(message("which is the verdict for another branch"), fix)
-        } else if name
-            .to_lowercase()
-            .split(|c: char| !c.is_alphanumeric())
-            .any(|it| MODEL_WORDS.contains(&it))
-        {
-            let fix = "Remove it from the required checks. It is still shown, as advice.";
+        } else if lower.split(|c: char| !c.is_alphanumeric()).any(|word| MODEL_WORDS.contains(&word)) {
+            let why = "which by its name is a review bot's, so a model can block a merge";
             Finding::problem(
-                message("which by its name is a review bot's, so a model can block a merge"),
-                fix,
+                message(why),
+                "Remove it from the required checks. It is still shown, as advice.",
             )
         } else {
             let fix = "Keep it only if no model decides its result. Or make it an oracle.";
@@ -237,18 +233,15 @@ impl Boundary<'_> {
     fn merge_test(&self) -> Finding {
         if let Some(source) = self.sources().find(|source| source.merge_queue || source.up_to_date) {
             let how = if source.merge_queue { "a merge queue" } else { "up-to-date branches" };
-            return Finding::fine(format!(
-                "{} requires {how}, so what lands is what was tested",
-                source.name
-            ));
+            let name = &source.name;
+            return Finding::fine(format!("{name} requires {how}, so what lands is what was tested"));
         }
         let message = "neither a merge queue nor an up-to-date branch is required, so a head that passed against an older base can land and break this branch";
         let fix = "Turn on \"Require branches to be up to date before merging\", or require a merge queue in a ruleset.";
-        let finding =
-            match self.policy.valid().is_some_and(|policy| policy.shadow) && self.gating().next().is_none() {
-                true => Finding::warning(message, fix),
-                false => Finding::problem(message, fix),
-            };
-        self.unless_settings_unread(finding)
+        let is_shadow = self.policy.valid().is_some_and(|policy| policy.shadow);
+        self.unless_settings_unread(match is_shadow && self.gating().next().is_none() {
+            true => Finding::warning(message, fix),
+            false => Finding::problem(message, fix),
+        })
     }
 }

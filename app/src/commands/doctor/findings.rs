@@ -79,11 +79,8 @@ pub struct Findings(Vec<Row>);
 
 impl Findings {
     pub fn add(&mut self, subject: &str, checks: impl IntoIterator<Item = (&'static str, Finding)>) {
-        self.0.extend(checks.into_iter().map(|(id, finding)| Row {
-            id,
-            subject: subject.to_owned(),
-            finding,
-        }));
+        let row = |(id, finding)| Row { id, subject: subject.to_owned(), finding };
+        self.0.extend(checks.into_iter().map(row));
     }
 
     fn worst(&self) -> State {
