@@ -105,19 +105,13 @@ impl<'a> Blob<'a> {
         if let Some(loose) = loose_file(git_dir, id) {
             let mut object = BufReader::with_capacity(1 << 16, ZlibDecoder::new(loose));
             object.skip_until(0)?;
-            let is_whole = io::copy(&mut object, output)? == self.size as u64;
-            return if is_whole {
-                Ok(())
-            } else {
-                Err(io::Error::other(format!("the object {id} is cut short")))
-            };
+            if io::copy(&mut object, output)? != self.size as u64 {
+                return Err(io::Error::other(format!("the object {id} is cut short")));
+            }
+            return Ok(());
         }
-        Git::on(git_dir)?.in_little_memory().pipe(
-            &["cat-file", "blob", &id.to_string()],
-            b"",
-            output,
-            TIMEOUT,
-        )
+        let git = Git::on(git_dir)?.in_little_memory();
+        git.pipe(&["cat-file", "blob", &id.to_string()], b"", output, TIMEOUT)
     }
 }
 

@@ -93,13 +93,8 @@ impl Checkout<'_> {
     }
 
     fn check_limit(&self, bytes: u64) -> Result<(), GitError> {
-        if bytes > self.limit.as_u64() {
-            return Err(GitError::BadTree(format!(
-                "its files are larger than the disk limit of {}",
-                self.limit
-            )));
-        }
-        Ok(())
+        let why = || format!("its files are larger than the disk limit of {}", self.limit);
+        if bytes > self.limit.as_u64() { Err(GitError::BadTree(why())) } else { Ok(()) }
     }
 }
 

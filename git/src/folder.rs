@@ -189,12 +189,11 @@ impl Folder {
         for (name, node) in &self.children {
             let (end, mode, id) = match node {
                 Node::Folder(folder) => ("/", 0o040_000, folder.id()?),
-                Node::File(entry) if !entry.is_converted() => ("", entry.mode as u32, entry.id),
-                Node::File(entry) => (
-                    "",
-                    entry.mode as u32,
-                    Oid::hash_object(ObjectType::Tag, entry.fingerprint().as_bytes())?,
-                ),
+                Node::File(entry) if entry.is_converted() => {
+                    let stand_in = Oid::hash_object(ObjectType::Tag, entry.fingerprint().as_bytes())?;
+                    ("", entry.mode as u32, stand_in)
+                }
+                Node::File(entry) => ("", entry.mode as u32, entry.id),
             };
             let line = [format!("{mode:o} ").as_bytes(), name, b"\0", id.as_bytes()].concat();
             lines.insert([name, end.as_bytes()].concat(), line);

@@ -84,10 +84,8 @@ impl Bundle {
                     let content = fs::read(entry.path())
                         .map_err(|error| io::Error::other(format!("{name}: {error}")))?;
                     let executable = metadata.permissions().mode() & 0o100 != 0;
-                    files.insert(
-                        name.to_owned(),
-                        StoredFile { base64: BASE64_STANDARD.encode(content), executable },
-                    );
+                    let base64 = BASE64_STANDARD.encode(content);
+                    files.insert(name.to_owned(), StoredFile { base64, executable });
                 }
                 None => return Err(BundleError::NotAFile(entry.into_path())),
             }
@@ -135,10 +133,8 @@ impl Bundle {
     pub(crate) fn load(bundles_dir: Option<&Path>, digest: &str) -> Result<Self, BundleError> {
         let bytes =
             bundles_dir.and_then(|dir| fs::read(path_of(dir, digest)).ok()).ok_or(BundleError::NotStored)?;
-        (Self::digest(&bytes) == digest)
-            .then(|| Self::unpack(&bytes).ok())
-            .flatten()
-            .ok_or(BundleError::Altered)
+        let intact = Some(bytes).filter(|bytes| Self::digest(bytes) == digest);
+        intact.and_then(|bytes| Self::unpack(&bytes).ok()).ok_or(BundleError::Altered)
     }
 }
 

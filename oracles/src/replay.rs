@@ -76,17 +76,13 @@ impl Replayed {
         latest.map(|run| Self::forecast(source, run, draft)).collect()
     }
 
-    fn forecast(source: &Source, run: &SavedRun, draft: &[u8]) -> Self {
-        let SavedRun { record, about, .. } = run;
+    fn forecast(source: &Source, SavedRun { record, about, .. }: &SavedRun, draft: &[u8]) -> Self {
         let forecast = match &about.request {
             Some(request) => forecast(source, request, record, draft).map_err(|error| error.to_string()),
             None => Err("nothing was planned for it".to_owned()),
         };
-        let unknown = Self {
-            pull: about.pull,
-            before: Some(record.verdict),
-            ..Self::unknown(record.head, &about.title)
-        };
+        let (pull, before) = (about.pull, Some(record.verdict));
+        let unknown = Self { pull, before, ..Self::unknown(record.head, &about.title) };
         let (known, needs_run) = match forecast {
             Ok(forecast) => forecast,
             Err(why) => return Self { problem: Some(why), ..unknown },
@@ -153,12 +149,8 @@ fn changes(before: &Results, after: &Results, unknown: &[RuleId]) -> Vec<RuleCha
         let reason = after.get(rule).map_or("the draft does not ask for it", |(_, reason)| reason).to_owned();
         let [before, after] = [before, after].map(|results| results.get(rule).map(|(status, _)| *status));
         let blocking = |status: Option<Status>| status.filter(|status| status.blocks());
-        (blocking(before) != blocking(after)).then(|| RuleChange {
-            rule: rule.clone(),
-            before,
-            after,
-            reason,
-        })
+        let differs = blocking(before) != blocking(after);
+        differs.then(|| RuleChange { rule: rule.clone(), before, after, reason })
     };
     rules.into_iter().filter_map(change).collect()
 }

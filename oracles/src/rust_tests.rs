@@ -112,11 +112,8 @@ impl<'a> RustFile<'a> {
         };
         let is_ours = self.macro_names.iter().any(|name| is_word(&item[bang - 1], name));
         if is_ours || (!item.iter().any(|token| is_word(token, "fn")) && holds_a_test(item)) {
-            self.macro_names.extend(
-                item.get(bang + 1)
-                    .filter(|_| is_word(&item[bang - 1], "macro_rules"))
-                    .map(ToString::to_string),
-            );
+            let defined = item.get(bang + 1).filter(|_| is_word(&item[bang - 1], "macro_rules"));
+            self.macro_names.extend(defined.map(ToString::to_string));
             self.test_macros.push(words_of(item));
         }
     }

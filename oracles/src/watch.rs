@@ -115,10 +115,9 @@ impl Watch {
                     info_span!(target: "spans", parent: &*verify, "job", otel.name = format!("run {job}"));
                 let (job, log_name, log) = (job.clone(), job.log_name(), log.clone());
                 state.jobs.retain(|(earlier, _)| earlier.job != job);
-                state.jobs.push((
-                    JobProgress { job, log_name, log, started_at: Timestamp::now(), finished: false },
-                    span,
-                ));
+                let progress =
+                    JobProgress { job, log_name, log, started_at: Timestamp::now(), finished: false };
+                state.jobs.push((progress, span));
             }
             Event::Finished(job) => {
                 for (progress, span) in state.jobs.iter_mut().filter(|(progress, _)| progress.job == *job) {

@@ -77,10 +77,8 @@ impl Patterns {
     pub(crate) fn with_paths<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Self {
         let literals = paths.into_iter().map(|path| format!("/{}", escaped(path, "\\*?[]{} ")));
         let lines: Vec<String> = self.lines.iter().cloned().chain(literals).collect();
-        Some(lines)
-            .filter(|lines| lines.len() > self.lines.len())
-            .and_then(|lines| lines.try_into().ok())
-            .unwrap_or_else(|| self.clone())
+        let has_more = lines.len() > self.lines.len();
+        has_more.then(|| lines.try_into().ok()).flatten().unwrap_or_else(|| self.clone())
     }
 
     pub fn is_empty(&self) -> bool {

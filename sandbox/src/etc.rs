@@ -10,6 +10,7 @@ use mergegate_core::Digest;
 use tokio_util::sync::CancellationToken;
 use walkdir::{DirEntry, WalkDir};
 
+use crate::folders::entries_of;
 use crate::store::{BOOT, Kept, Kind};
 
 pub const ETC_COPIES: Kind = Kind {
@@ -66,10 +67,10 @@ pub(crate) struct Etc {
 impl Etc {
     /// A copy of what `host` has now, without the `hidden` paths.
     pub(crate) fn of(host: &Path, hidden: &[PathBuf], data_dir: &Path) -> io::Result<Self> {
-        let versioned =
-            fs::read_dir(host).into_iter().flatten().flatten().map(|entry| entry.file_name()).filter(
-                |name| SHOWN_PREFIXES.iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes())),
-            );
+        let names = entries_of(host).map(|entry| entry.file_name());
+        let versioned = names.filter(|name| {
+            SHOWN_PREFIXES.iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes()))
+        });
         let parts = SHOWN.iter().map(PathBuf::from).chain(versioned.map(PathBuf::from));
         let parts: Vec<_> =
             parts.filter_map(|part| Some((fs::canonicalize(host.join(&part)).ok()?, part))).collect();

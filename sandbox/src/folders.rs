@@ -61,14 +61,18 @@ impl Drop for Scratch {
     }
 }
 
+/// Those that can be read.
+pub(crate) fn entries_of(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
 /// The folders in `parent`, with the time since each changed, newest first.
 pub fn folders_by_age(parent: &Path) -> Vec<(PathBuf, Duration)> {
     let with_age = |entry: fs::DirEntry| {
         let metadata = entry.metadata().ok().filter(fs::Metadata::is_dir)?;
         Some((entry.path(), metadata.modified().ok()?.elapsed().unwrap_or_default()))
     };
-    let mut folders: Vec<_> =
-        fs::read_dir(parent).into_iter().flatten().flatten().filter_map(with_age).collect();
+    let mut folders: Vec<_> = entries_of(parent).filter_map(with_age).collect();
     folders.sort_by_key(|(_, age)| *age);
     folders
 }
@@ -120,12 +124,8 @@ pub fn open_up(root: &Path) {
     while let Some(folder) = pending.pop() {
         // A folder that stays closed shows up as an error of whatever comes next.
         let _ = fs::set_permissions(&folder, Permissions::from_mode(0o755));
-        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-        pending.extend(
-            entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                .map(|entry| entry.path()),
-        );
+        let folders = entries_of(&folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        pending.extend(folders.map(|entry| entry.path()));
     }
 }
 
@@ -136,14 +136,11 @@ pub fn remove_listed(root: &Path, listed: impl Fn(&Path) -> bool) -> io::Result<
         if !entry.path().strip_prefix(root).is_ok_and(&listed) {
             continue;
         }
-        let removed = if entry.file_type().is_dir() {
-            fs::remove_dir(entry.path())
-        } else {
-            fs::remove_file(entry.path())
-        };
-        removed.or_else(|error| {
-            if error.kind() == io::ErrorKind::DirectoryNotEmpty { Ok(()) } else { Err(error) }
-        })?;
+        let remove = if entry.file_type().is_dir() { fs::remove_dir } else { fs::remove_file };
+        match remove(entry.path()) {
+            Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {}
+            removed => removed?,
+        }
     }
     Ok(())
 }

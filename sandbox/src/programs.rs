@@ -5,6 +5,8 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::folders::entries_of;
+
 /// What programs load from their own folder.
 const LIBRARY_ENDINGS: &[&str] = &[".so", ".jar", "m2.conf"];
 const LIBRARY_FOLDERS: &[&str] = &["lib", "lib64", "libexec", "node_modules", "_internal"];
@@ -31,7 +33,7 @@ pub(crate) struct Listed {
 
 impl Listed {
     pub(crate) fn of(folder: &Path, role: Role) -> Self {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let entries = entries_of(folder).map(|entry| entry.path());
         let (shown, withheld) = entries.partition(|path| is_shown(path, role));
         Self { folder: folder.into(), shown, withheld }
     }

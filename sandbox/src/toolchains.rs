@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use mergegate_core::Digest;
 
+use crate::folders::entries_of;
 use crate::programs::{Listed, Role};
 
 pub(crate) const SYSTEM_FOLDERS: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
@@ -43,11 +44,9 @@ impl Toolchains {
                 path.push(folder);
             }
         }
-        for tool in TOOLS {
-            let Some(program) = path.iter().map(|folder| folder.join(tool)).find(|program| program.is_file())
-            else {
-                continue;
-            };
+        let find =
+            |tool: &&str| path.iter().map(|folder| folder.join(tool)).find(|program| program.is_file());
+        for program in TOOLS.iter().filter_map(find) {
             let real = fs::canonicalize(&program).ok();
             if let Some(folder) =
                 real.as_deref().and_then(Path::parent).filter(|folder| is_toolchain(folder, &home, hidden))
@@ -118,15 +117,10 @@ impl Toolchains {
     fn add_rustup(&mut self, home: &Path) {
         let rustup = env::var_os("RUSTUP_HOME").map_or_else(|| home.join(".rustup"), PathBuf::from);
         if rustup.join("toolchains").is_dir() {
-            self.env.extend([
-                ("RUSTUP_HOME".into(), rustup.clone().into()),
-                ("RUSTUP_AUTO_INSTALL".into(), "0".into()),
-            ]);
-            self.markers.extend([
-                rustup.join("settings.toml"),
-                rustup.join("toolchains"),
-                rustup.join("update-hashes"),
-            ]);
+            self.env.push(("RUSTUP_HOME".into(), rustup.clone().into()));
+            self.env.push(("RUSTUP_AUTO_INSTALL".into(), "0".into()));
+            self.markers
+                .extend(["settings.toml", "toolchains", "update-hashes"].map(|name| rustup.join(name)));
             self.folders.insert(rustup);
         }
     }
@@ -135,11 +129,8 @@ impl Toolchains {
     pub(crate) fn fingerprint(&self) -> Digest {
         let versions: Vec<_> = self.env.iter().filter(|(name, _)| name != "PATH").collect();
         // An update replaces files inside a toolchain's folder, and leaves the folder above it as it was.
-        let rust = self
-            .folders
-            .iter()
-            .flat_map(|folder| children(&folder.join("toolchains")))
-            .flat_map(|toolchain| children(&toolchain.join("bin")));
+        let toolchains = self.folders.iter().flat_map(|folder| children(&folder.join("toolchains")));
+        let rust = toolchains.flat_map(|toolchain| children(&toolchain.join("bin")));
         Digest::of(&format!("{} {versions:?}", state_of(self.markers.iter().cloned().chain(rust))))
     }
 
@@ -162,7 +153,7 @@ fn is_unpackaged(folder: &Path) -> bool {
 }
 
 fn children(folder: &Path) -> BTreeSet<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    entries_of(folder).map(|entry| entry.path()).collect()
 }
 
 fn state_of(markers: impl Iterator<Item = PathBuf>) -> String {

@@ -15,7 +15,7 @@ use rustix::process::Pid;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::ending::Limit;
-use crate::folders::share_of_disk;
+use crate::folders::{entries_of, share_of_disk};
 use crate::limits::Limits;
 use crate::toolchains::find_on_path;
 
@@ -98,8 +98,7 @@ struct Unnamed {
 impl Unnamed {
     fn held_by(processes: &[PathBuf]) -> Self {
         let (mut unnamed, mut seen) = (Self::default(), BTreeSet::new());
-        for link in processes.iter().flat_map(|process| fs::read_dir(process.join("fd"))).flatten().flatten()
-        {
+        for link in processes.iter().flat_map(|process| entries_of(&process.join("fd"))) {
             let file = fs::metadata(link.path()).ok().filter(|file| file.is_file() && file.nlink() == 0);
             let Some(file) = file.filter(|file| seen.insert((file.dev(), file.ino()))) else { continue };
             let name = fs::read_link(link.path()).unwrap_or_default();
@@ -136,11 +135,9 @@ fn processes(init: Pid) -> Vec<PathBuf> {
     if fs::read_link(inside.join("1/ns/pid")).ok() != fs::read_link(outside.join("ns/pid")).ok() {
         return Vec::new();
     }
-    let entries = fs::read_dir(inside).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit))
-        .map(|entry| entry.path())
-        .collect()
+    let is_process =
+        |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit);
+    entries_of(&inside).filter(is_process).map(|entry| entry.path()).collect()
 }
 
 fn exact_reports(processes: &[PathBuf]) -> Vec<String> {
@@ -153,13 +150,8 @@ fn exact_reports(processes: &[PathBuf]) -> Vec<String> {
 
 fn total(reports: &[String], fields: &[&str]) -> u64 {
     let value = |line: &str| {
-        fields
-            .iter()
-            .find_map(|field| line.strip_prefix(field))?
-            .split_whitespace()
-            .next()?
-            .parse::<u64>()
-            .ok()
+        let amount = fields.iter().find_map(|field| line.strip_prefix(field))?;
+        amount.split_whitespace().next()?.parse::<u64>().ok()
     };
     reports.iter().flat_map(|report| report.lines()).filter_map(value).sum()
 }

@@ -48,14 +48,10 @@ pub(super) fn find(
             let mut added = added.changed_paths(&Default::default(), &change.links);
             added.retain(|changed| changed.before.is_none() && !own.contains(changed.path.as_str()));
             // Unknown, and bound to this head, so that no approval outlives it.
+            for changed in &mut added {
+                changed.before = changed.after.replace(change.head.to_string());
+            }
             added
-                .into_iter()
-                .map(|changed| ChangedPath {
-                    before: changed.after.clone(),
-                    after: Some(change.head.to_string()),
-                    ..changed
-                })
-                .collect()
         }
         Err(GitError::Conflict(_)) => Vec::new(),
         Err(error) => return Err(error),

@@ -19,10 +19,10 @@ pub(super) fn find(sides: &Sides<'_>, change: &mut Change) -> Result<(), GitErro
         let path = changed.path.as_str();
         changed.inner_tests = match path.rsplit_once('.').map_or("", |(_, extension)| extension) {
             "rs" => finder.in_rust(path)?,
-            "py" => finder
-                .texts(path)
-                .map(|[base, head]| examples::lost(path, &head, &base))?
-                .map(|_| InnerTests::Examples),
+            "py" => {
+                let [base, head] = finder.texts(path)?;
+                examples::lost(path, &head, &base).map(|_| InnerTests::Examples)
+            }
             "md" | "rst" | "txt" | "doctest" => finder.in_text(path)?,
             _ => None,
         };
@@ -89,10 +89,8 @@ impl Finder<'_> {
             let key = (parent, name.to_owned(), is_new);
             if !self.declared.contains_key(&key) {
                 let text = self.sides.source(self.both()[usize::from(is_new)], &key.0)?;
-                self.declared.insert(
-                    key.clone(),
-                    RustFile::scan(&text).is_some_and(|file| file.declares_test_module(name)),
-                );
+                let declares = RustFile::scan(&text).is_some_and(|file| file.declares_test_module(name));
+                self.declared.insert(key.clone(), declares);
             }
             if self.declared[&key] {
                 return Ok(true);

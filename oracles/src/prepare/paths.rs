@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_core::{CommitId, EntryKind, RepoPath, Revision};
-use mergegate_git::{GitError, Listing, Mode, Repository};
+use mergegate_git::{Entry, GitError, Listing, Mode, Repository};
 use mergegate_policy::{ChangedPath, Contents, Links};
 
 const MAX_LINK_BYTES: usize = 4095;
@@ -63,14 +63,11 @@ impl<'a> Sides<'a> {
             });
             // To the guards it is a link: it stands for files that live elsewhere.
             let is_grafted = self.head.grafted.contains(bytes);
+            let fingerprint = |side: &Listing| side.get(bytes).map(Entry::fingerprint);
             ChangedPath {
                 kind: kind.or(is_grafted.then_some(EntryKind::Link)),
-                before: self.bases[0].get(bytes).map(|entry| entry.fingerprint()),
-                after: self
-                    .head
-                    .get(bytes)
-                    .map(|entry| entry.fingerprint())
-                    .or(is_grafted.then(|| "Submodule".into())),
+                before: fingerprint(&self.bases[0]),
+                after: fingerprint(&self.head).or(is_grafted.then(|| "Submodule".into())),
                 on_trusted: self.trusted.get(bytes).is_some(),
                 gone_on_target: false,
                 aliases: links.aliases(&path),
@@ -85,12 +82,9 @@ impl<'a> Sides<'a> {
     /// `None` where there is too much to read, or the bases disagree about the file.
     pub(super) fn contents(&self, path: &str) -> Result<Option<Contents>, GitError> {
         let on = |side: &Listing| side.get(path.as_bytes());
-        if on(&self.head).or(on(&self.bases[0])).is_none()
-            || self.bases.iter().any(|base| on(base) != on(&self.bases[0]))
-            || on(&self.head)
-                .zip(on(&self.bases[0]))
-                .is_some_and(|(head, base)| !head.has_same_encoding_as(base))
-        {
+        let (head, base) = (on(&self.head), on(&self.bases[0]));
+        let is_recoded = head.zip(base).is_some_and(|(head, base)| !head.has_same_encoding_as(base));
+        if head.or(base).is_none() || is_recoded || self.bases.iter().any(|other| on(other) != base) {
             return Ok(None);
         }
         let sides = [&self.bases[0], &self.head, &self.trusted];
@@ -120,26 +114,22 @@ impl<'a> Sides<'a> {
 
     /// The content at `path`, or nothing. What is read counts against the limit on source files.
     pub(super) fn source(&self, side: &Listing, path: &str) -> Result<Vec<u8>, GitError> {
-        match self.may_read(&self.source_budget, &[side], path)? {
-            true => Ok(side.file(self.repo, path.as_bytes())?.unwrap_or_default()),
-            false => {
-                Err(GitError::BadTree("it changes more than 512 MiB of source and documentation".into()))
-            }
+        if !self.may_read(&self.source_budget, &[side], path)? {
+            return Err(GitError::BadTree("it changes more than 512 MiB of source and documentation".into()));
         }
+        Ok(side.file(self.repo, path.as_bytes())?.unwrap_or_default())
     }
 
     /// A link of the base counts too, so that removing it hides nothing.
     pub(super) fn links(&self) -> Result<Links, GitError> {
+        let text = |path: &[u8]| RepoPath::from_git(path).to_string();
         let mut all = Links::default();
         for side in [&self.bases[0], &self.head] {
             let mut links = BTreeMap::new();
             for (path, entry) in side.iter().filter(|(_, entry)| entry.mode == Mode::Link) {
                 if side.size_of(self.repo, entry)? <= MAX_LINK_BYTES {
                     let target = side.file(self.repo, &path)?.unwrap_or_default();
-                    links.insert(
-                        RepoPath::from_git(&path).to_string(),
-                        RepoPath::from_git(&target).to_string(),
-                    );
+                    links.insert(text(&path), text(&target));
                 }
             }
             all.add_tree(&links);

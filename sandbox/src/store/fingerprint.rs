@@ -21,14 +21,13 @@ impl Fingerprint {
     /// What `folder` holds now.
     pub(super) fn of(folder: &Path) -> Self {
         let entries = WalkDir::new(folder).min_depth(1).into_iter().flatten();
-        entries.filter(|entry| entry.depth() > 1 || entry.file_name() != FILE).fold(
-            Self::default(),
-            |fingerprint, entry| Self {
-                entries: fingerprint.entries.saturating_add(1),
-                // A sum is the same in whatever order a folder is listed.
-                sum: fingerprint.sum.wrapping_add(hash(&entry, folder.as_os_str().len())),
-            },
-        )
+        let mut found = Self::default();
+        for entry in entries.filter(|entry| entry.depth() > 1 || entry.file_name() != FILE) {
+            found.entries = found.entries.saturating_add(1);
+            // A sum is the same in whatever order a folder is listed.
+            found.sum = found.sum.wrapping_add(hash(&entry, folder.as_os_str().len()));
+        }
+        found
     }
 
     pub(super) fn write(self, folder: &Path) -> io::Result<()> {

@@ -156,9 +156,8 @@ impl Lower {
             found => found?,
         };
         let real = fs::read_link(format!("/proc/self/fd/{}", found.as_raw_fd()))?;
-        Ok(self
-            .0
-            .iter()
-            .any(|(lower, shown_at)| real.strip_prefix(shown_at).is_ok_and(|rest| lower.join(rest).is_dir())))
+        let mut beneath =
+            self.0.iter().filter_map(|(lower, at)| Some(lower.join(real.strip_prefix(at).ok()?)));
+        Ok(beneath.any(|path| path.is_dir()))
     }
 }
