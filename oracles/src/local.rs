@@ -91,11 +91,14 @@ impl LocalExecutor {
         }
         let (machine, asked) = (Arc::clone(&self.machine), assignment.clone());
         let solve = move || {
-            let job = JobRun::new(&machine, &asked)
-                .map_err(|error| Evidence::not_run(&asked.job, &error.to_string()));
-            let solutions =
-                job.and_then(|job| job.solutions().map_err(|error| job.evidence(error.into_run(&asked.job))));
-            solutions.map_err(|evidence| Box::new(machine.without_paths(evidence)))
+            let evidence = match JobRun::new(&machine, &asked) {
+                Ok(job) => match job.solutions() {
+                    Ok(solutions) => return Ok(solutions),
+                    Err(error) => job.evidence(error.into_run(&asked.job)),
+                },
+                Err(error) => Evidence::not_run(&asked.job, &error.to_string()),
+            };
+            Err(Box::new(machine.without_paths(evidence)))
         };
         let lost = |error: tokio::task::JoinError| Evidence::not_run(&assignment.job, &error.to_string());
         tokio::task::spawn_blocking(solve).await.map_err(lost)?
