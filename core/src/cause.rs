@@ -51,6 +51,11 @@ pub enum Cause {
     Unready(String),
     #[display("it wrote no file that `outputs` lists")]
     NoOutputs,
+    #[display(
+        "its `outputs` differ from what is committed at {}; commit what it builds, or stop tracking them",
+        some_of(_0)
+    )]
+    StaleOutputs(Vec<RepoPath>),
     /// The sandbox or git says what went wrong, through no fault of the change.
     CouldNotRun(String),
     #[display("not run: it needs `{_0}`, which did not pass")]

@@ -46,7 +46,9 @@ impl Solution {
         let is_plain = |version: &&str| version.chars().all(|c| c.is_ascii_digit() || c == '.');
         let wanted = spec[name.len()..].strip_prefix('=').filter(is_plain);
         self.package(name).is_some_and(|package| {
-            wanted.is_none_or(|wanted| format!("{}.0.", package.version).starts_with(&format!("{wanted}.")))
+            let version = format!("{}.0", package.version);
+            let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
+            wanted.is_none_or(|wanted| version.strip_prefix(wanted).is_some_and(|rest| !goes_on(rest)))
         })
     }
 }

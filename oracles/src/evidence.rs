@@ -22,8 +22,7 @@ pub struct Evidence {
     /// With the id of each service.
     pub(crate) service_logs: Vec<(String, Log)>,
     pub(crate) artifacts: Option<Archive>,
-    /// It has `outputs`, and wrote none.
-    pub(crate) lacks_outputs: bool,
+    pub(crate) bad_outputs: Option<BadOutputs>,
     pub(crate) notes: Vec<String>,
     /// `None` without a `report`.
     pub(crate) tests: Option<Result<Tests, BadReport>>,
@@ -45,6 +44,14 @@ pub struct Evidence {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct BadReport(pub(crate) String);
 
+/// Why a build that passed gives no outputs.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) enum BadOutputs {
+    Missing,
+    /// The repository has something else at these paths than the build left.
+    Tracked(Vec<RepoPath>),
+}
+
 impl Evidence {
     pub(crate) fn new(job: &Job, ending: Ending) -> Self {
         Self {
@@ -53,7 +60,7 @@ impl Evidence {
             log: Log::default(),
             service_logs: Vec::new(),
             artifacts: None,
-            lacks_outputs: false,
+            bad_outputs: None,
             notes: Vec::new(),
             tests: None,
             leftovers: Vec::new(),

@@ -6,6 +6,7 @@ mod diff;
 mod history;
 mod launch;
 mod layers;
+mod once;
 mod outputs;
 mod precedent;
 mod results;

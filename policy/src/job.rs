@@ -240,8 +240,9 @@ impl Command {
     }
 
     /// What its text runs, with paths that may be relative to `dir`.
-    pub(crate) fn script(&self) -> Option<Script> {
-        shell::parse(&format!("{}{}", if self.dir.is_some() { "cd .\n" } else { "" }, self.run))
+    pub(crate) fn script(&self) -> Script {
+        let text = format!("{}{}", if self.dir.is_some() { "cd .\n" } else { "" }, self.run);
+        shell::parse(&text).unwrap_or_else(|| Script::rough(&text))
     }
 
     /// Whether `path` is where this command writes a report.

@@ -30,6 +30,9 @@ pub(crate) fn is_steered_by(script: &Script, path: &str) -> bool {
 
 /// Whether the command whose status is, as a rule, the script's runs the file at `path`.
 pub(crate) fn is_decided_by(script: &Script, path: &str) -> bool {
+    if script.is_rough {
+        return script.commands.iter().any(|command| runs(script, command, path));
+    }
     let last = script.commands.iter().rfind(|command| !INERT.contains(&command.program()));
     last.is_some_and(|command| runs(script, command, path))
 }

@@ -4,11 +4,10 @@ mod lock;
 mod version_file;
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use mergegate_core::words::some_of;
 use mergegate_core::{RepoPath, Solution, package_name};
-use regex::Regex;
+use regex::regex;
 use serde::{Deserialize, Serialize};
 
 pub use self::lock::{LOCK_FILE, Lock};
@@ -16,12 +15,8 @@ pub use self::version_file::VersionError;
 use crate::reader::{Table, Value};
 
 const MAX_TOOLS: usize = 100;
-/// With no channel, URL or brackets: only the operator says where packages come from.
-static SPEC: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^[a-z0-9_][a-z0-9_.-]{0,99}( ?[=<>!~][0-9A-Za-z=<>!~,|*._+ ]{0,200}[0-9A-Za-z*])?$")
-        .expect("the pattern is a valid constant")
-});
-const SPEC_FORM: &str = "a conda-forge package such as \"python=3.13\", in lower case and with no channel";
+const SPEC_FORM: &str =
+    "a conda-forge package such as \"python=3.13\" or \"nodejs>=22,<25\", in lower case and with no channel";
 
 /// The content of the version files on one commit. One that is absent, or too large, has no entry.
 pub type VersionFiles = BTreeMap<RepoPath, Vec<u8>>;
@@ -102,8 +97,9 @@ impl Toolset {
     }
 }
 
+/// With no channel, URL or brackets: only the operator says where packages come from.
 pub(crate) fn is_spec(text: &str) -> bool {
-    SPEC.is_match(text)
+    regex!(r"^[a-z0-9_][a-z0-9_.-]{0,99}([=<>!~][0-9A-Za-z=<>!~,|*._+]{0,200}[0-9A-Za-z*])?$").is_match(text)
 }
 
 pub(crate) fn read_tools(value: Value<'_>) -> Vec<Tool> {
@@ -129,8 +125,10 @@ pub(crate) fn read_tools(value: Value<'_>) -> Vec<Tool> {
 }
 
 fn read_spec(value: Value<'_>) -> Option<String> {
-    let spec = value.text()?;
-    if is_spec(spec.trim()) { Some(spec.replace(' ', "")) } else { value.expected(SPEC_FORM) }
+    // Any other space stands between two bounds, or before a build's name.
+    let spec = regex!(r"^([^ =<>!~]+) +([=<>!~])").replace(value.text()?.trim(), "$1$2").into_owned();
+    let spec = regex!(r" *([,|]) *|([=<>]) +").replace_all(&spec, "$1$2").into_owned();
+    if is_spec(&spec) { Some(spec) } else { value.expected(SPEC_FORM) }
 }
 
 fn read_follower(table: &mut Table<'_>) -> Option<Tool> {

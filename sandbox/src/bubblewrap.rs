@@ -58,6 +58,8 @@ pub(crate) struct Start {
     pub(crate) process: process::Command,
     /// Where it reports the sandbox's first process and exit code.
     pub(crate) status: Option<PipeReader>,
+    /// Where it reports each service that is ready.
+    pub(crate) ready: Option<PipeReader>,
     pub(crate) mounts_overlays: bool,
     pub(crate) _in_use: Option<Arc<Etc>>,
 }
@@ -111,9 +113,12 @@ impl Bubblewrap {
             FdMapping { parent_fd: status_writer.into(), child_fd: STATUS_FD },
         ];
         mappings.extend(helper.into_iter().flat_map(|helper| helper.files));
+        let (ready, ready_writer) = (!launch.services.is_empty()).then(io::pipe).transpose()?.unzip();
+        mappings
+            .extend(ready_writer.map(|it| FdMapping { parent_fd: it.into(), child_fd: services::READY_FD }));
         process.fd_mappings(mappings).map_err(io::Error::other)?;
         let mounts_overlays = self.overlays && (launch.layer.is_some() || !launch.beneath.is_empty());
-        Ok(Start { process, status: Some(status), mounts_overlays, _in_use: Some(etc) })
+        Ok(Start { process, status: Some(status), ready, mounts_overlays, _in_use: Some(etc) })
     }
 
     fn options(&self, view: &View<'_>, etc: &Etc) -> io::Result<Options> {

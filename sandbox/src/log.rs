@@ -1,7 +1,9 @@
 //! A command's output: bounded in memory, and safe to show.
 
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
-use std::{fmt, io};
 
 use mergegate_core::plain_text;
 use mergegate_core::text::decode;
@@ -45,6 +47,19 @@ impl LiveLog {
 
     pub(crate) fn push(&self, bytes: &[u8]) {
         self.lock().iter_mut().for_each(|(log, _)| log.push(bytes));
+    }
+
+    /// Reads no more of it than a log of `limit` bytes keeps.
+    pub(crate) fn push_file(&self, mut file: File, limit: u64) -> io::Result<()> {
+        let skipped = file.metadata()?.len().saturating_sub(limit.saturating_mul(2));
+        for gap in [skipped, 0] {
+            let mut bytes = Vec::new();
+            file.by_ref().take(limit).read_to_end(&mut bytes)?;
+            file.seek(SeekFrom::Current(gap.try_into().map_err(io::Error::other)?))?;
+            self.push(&bytes);
+            self.lock().iter_mut().for_each(|(log, _)| log.total += gap);
+        }
+        Ok(())
     }
 
     /// Says what the job waits for, before it has any output.
@@ -94,17 +109,6 @@ impl LiveLog {
         let mut text = coloured.unwrap_or(plain);
         text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
         text
-    }
-}
-
-impl io::Write for &LiveLog {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.push(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 

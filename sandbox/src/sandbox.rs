@@ -222,8 +222,10 @@ impl Sandbox {
     ) -> io::Result<Ran> {
         let Some(bubblewrap) = &self.bubblewrap else {
             let process = self.unconfined_command(launch, proxy)?;
-            return self
-                .follow(Start { process, status: None, mounts_overlays: false, _in_use: None }, launch);
+            return self.follow(
+                Start { process, status: None, ready: None, mounts_overlays: false, _in_use: None },
+                launch,
+            );
         };
         let env = self.environment(launch, proxy, Path::new(bubblewrap::HOME));
         let view = View {
@@ -252,8 +254,9 @@ impl Sandbox {
         })
     }
 
-    fn follow(&self, start: Start, launch: &Launch<'_>) -> io::Result<Ran> {
+    fn follow(&self, mut start: Start, launch: &Launch<'_>) -> io::Result<Ran> {
         launch.log.restart(self.limits.log.as_u64(), &self.secrets);
+        let ready = start.ready.take();
         let mut output = launch.keeps_output.map(|_| Vec::new());
         let ending = supervise::run(start, launch, &self.limits, &mut |bytes| {
             launch.log.push(bytes);
@@ -268,12 +271,10 @@ impl Sandbox {
                 log.plain.lines().last().unwrap_or("it gave no reason")
             ))
         });
-        let services = services::read(
-            &launch.services,
-            &launch.workspace.services(),
-            self.limits.log.as_u64(),
-            &self.secrets,
-        );
+        let (folder, limit) = (launch.workspace.services(), self.limits.log.as_u64());
+        let services =
+            ready.map(|ready| services::read(&launch.services, ready, &folder, limit, &self.secrets));
+        let services = services.unwrap_or_default();
         Ok(Ran { ending, log, output: output.as_deref().map(plain_text), notes: Vec::new(), services })
     }
 

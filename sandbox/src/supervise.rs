@@ -41,7 +41,7 @@ pub(crate) fn run(
     limits: &Limits,
     log: &mut dyn FnMut(&[u8]),
 ) -> io::Result<Option<Ending>> {
-    let Start { mut process, status, mounts_overlays, _in_use: etc } = start;
+    let Start { mut process, status, mounts_overlays, _in_use: etc, .. } = start;
     let (pipe, writer) = io::pipe()?;
     let stdout: Stdio = match launch.stdout {
         Some(file) => file.try_clone()?.into(),

@@ -12,6 +12,8 @@ pub struct Script {
     pub commands: Vec<SimpleCommand>,
     /// The first character outside quotes that looks like a space, or like nothing, and is part of a word.
     pub odd_space: Option<char>,
+    /// Its commands are a guess, and their order says nothing.
+    pub is_rough: bool,
 }
 
 #[derive(Debug)]
@@ -44,6 +46,26 @@ pub enum Place {
     BeforeOr,
     /// After `if`, `while`, `until` or `!`, or in the background.
     Condition,
+}
+
+impl Script {
+    /// For a text that the grammar cannot read, such as bash's: the words between any operators count as a command.
+    pub fn rough(text: &str) -> Self {
+        const KEYWORDS: [&str; 8] = ["!", "if", "then", "elif", "else", "while", "until", "do"];
+        let command = |part: &str| {
+            let words = part.split_whitespace().skip_while(|word| KEYWORDS.contains(word));
+            let words: Vec<Word> =
+                words.map(|word| Word { text: word.replace(['"', '\''], ""), end: 0 }).collect();
+            (!words.is_empty()).then_some(SimpleCommand {
+                words,
+                is_redirected: true,
+                place: Place::Statement,
+            })
+        };
+        let joined = text.replace("\\\n", " ");
+        let parts = joined.split(|c| ";|&()<>`\n".contains(c));
+        Self { commands: parts.filter_map(command).collect(), is_rough: true, ..Self::default() }
+    }
 }
 
 impl Place {

@@ -5,7 +5,7 @@ use mergegate_policy::Report;
 use mergegate_reports::{Outcome, Runner, Sign};
 use mergegate_sandbox::Ending;
 
-use super::{BadReport, Evidence};
+use super::{BadOutputs, BadReport, Evidence};
 
 impl Evidence {
     pub(crate) fn passed(&self) -> bool {
@@ -35,8 +35,10 @@ impl Evidence {
             (_, Some((_, None))) => Cause::NoAnswer,
             (_, Some((threshold, Some(score)))) if score.score < threshold => Cause::LowScore(threshold),
             _ if !self.leftovers.is_empty() => Cause::NotClean(self.leftovers.clone()),
-            _ if self.lacks_outputs => Cause::NoOutputs,
-            _ => return None,
+            _ => match self.bad_outputs.as_ref()? {
+                BadOutputs::Missing => Cause::NoOutputs,
+                BadOutputs::Tracked(paths) => Cause::StaleOutputs(paths.clone()),
+            },
         })
     }
 

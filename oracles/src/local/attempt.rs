@@ -1,35 +1,27 @@
-//! Runs a job's command as often as it asks for, and gathers the evidence of each run.
+//! Runs a job's command as often as it asks for, unless an earlier pass stands in for that.
 
 use std::cell::Cell;
-use std::fs;
 use std::path::PathBuf;
-use std::time::{Instant, SystemTime};
 
 use mergegate_core::{CommitId, Digest, RepoPath};
-use mergegate_git::{GitError, Listing, export_git, status};
+use mergegate_git::{GitError, Listing};
 use mergegate_policy::{Command, Report};
 use mergegate_sandbox::folders::Scratch;
-use mergegate_sandbox::store::{BOOT, Kept};
-use mergegate_sandbox::{Ending, Launch, Ran, Workspace, folders};
+use mergegate_sandbox::store::Kept;
+use mergegate_sandbox::{Ending, Ran};
 
-use super::artifacts::keep_artifacts;
 use super::history::Inputs;
 use super::layers::Layer;
 use super::outputs::Outputs;
-use super::results::{MAX_REPORT_BYTES, withhold};
 use super::tools::Tools;
-use super::trees::Laid;
-use super::{IfKept, JobRun, services};
+use super::{IfKept, JobRun};
 use crate::bundle::{Bundle, BundleError};
 use crate::evidence::Evidence;
 use crate::stores;
 
-/// Within a kept folder, the one that holds nothing but `.git`.
-const GIT_PARENT: &str = "repository";
-
 /// Whether a run had the trusted branch's `cache` folders.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Start {
+pub(super) enum Start {
     Warm,
     Plain,
 }
@@ -49,7 +41,7 @@ impl Provided<'_> {
         Digest::of(&(self.tools.all(), Vec::from_iter(self.outputs.iter().map(|outputs| outputs.digest()))))
     }
 
-    fn kept(&self) -> impl Iterator<Item = &Kept> {
+    pub(super) fn kept(&self) -> impl Iterator<Item = &Kept> {
         let prefixes = self.tools.prefixes.iter().map(|prefix| &prefix.kept);
         prefixes
             .chain(self.layer.map(|layer| &layer.kept))
@@ -57,21 +49,21 @@ impl Provided<'_> {
     }
 
     /// Topmost first.
-    fn output_trees(&self) -> impl Iterator<Item = PathBuf> {
+    pub(super) fn output_trees(&self) -> impl Iterator<Item = PathBuf> {
         self.outputs.iter().rev().map(|outputs| outputs.tree())
     }
 }
 
 /// All that stays the same from one run of a command to the next.
-struct Attempt<'a> {
-    command: &'a Command,
-    files: Listing,
-    provided: Provided<'a>,
-    bundle: Option<Bundle>,
+pub(super) struct Attempt<'a> {
+    pub(super) command: &'a Command,
+    pub(super) files: Listing,
+    pub(super) provided: Provided<'a>,
+    pub(super) bundle: Option<Bundle>,
     /// Names its inputs in the history.
-    key: Digest,
+    pub(super) key: Digest,
     /// The `outputs` of its last run.
-    collected: Cell<Option<Scratch>>,
+    pub(super) collected: Cell<Option<Scratch>>,
 }
 
 impl JobRun<'_> {
@@ -110,7 +102,7 @@ impl JobRun<'_> {
         Ok(Ok(Attempt { command, files, provided, bundle, key, collected: Cell::new(None) }))
     }
 
-    fn own_commit(&self) -> CommitId {
+    pub(super) fn own_commit(&self) -> CommitId {
         self.assignment.job.tree.revision.head
     }
 
@@ -211,161 +203,6 @@ impl JobRun<'_> {
             history.note_cold_failure(key);
         }
         contradicts
-    }
-
-    fn run_once(&self, attempt: &Attempt<'_>) -> Result<(Evidence, Start), GitError> {
-        let run = self.run_in_fresh_tree(attempt);
-        if attempt.bundle.is_none() {
-            return run;
-        }
-        let not_run = |_| (self.evidence(Ran::silent(Ending::NotRun(String::new()))), Start::Plain);
-        let (evidence, start) = run.unwrap_or_else(not_run);
-        Ok((withhold(evidence), start))
-    }
-
-    fn run_in_fresh_tree(&self, attempt: &Attempt<'_>) -> Result<(Evidence, Start), GitError> {
-        let Attempt { command, files, provided, key, .. } = attempt;
-        let shown = without_reports(files.clone(), command);
-        let cache = self.cache(command, *provided);
-        if self.fills(cache.as_ref(), &shown) {
-            let (workspace, written_at) = (Workspace::new(&self.machine.data_dir)?, SystemTime::now());
-            self.checkout(&shown, written_at).write_all(&workspace.tree(), |_| true)?;
-            let laid = workspace.into();
-            let evidence = self.run_on(attempt, &laid)?;
-            if evidence.passed()
-                && let Err(error) = self.keep_cache(&laid.workspace, command, &shown, *provided, written_at)
-            {
-                tracing::warn!(%error, "could not keep `cache` folders");
-            }
-            return Ok((evidence, Start::Plain));
-        }
-        // What is kept must not turn a failure without it into a pass.
-        let is_cold = self.assignment.cold || self.machine.history.has_failed_cold(key);
-        let warm = cache.filter(|_| !is_cold).map(|cache| self.lay_warm(cache, command, &shown));
-        let (laid, start) = match warm.transpose()?.flatten() {
-            Some(laid) => (laid, Start::Warm),
-            // What a `clean` one leaves is found by reading its whole tree. And a mark for a file that only a
-            // kept tree has would hide an output at that path.
-            None if is_cold || command.clean || !provided.outputs.is_empty() => {
-                (self.check_out(&shown, |_| true)?.into(), Start::Plain)
-            }
-            None => (self.lay(&shown, provided.layer)?, Start::Plain),
-        };
-        Ok((self.run_on(attempt, &laid)?, start))
-    }
-
-    fn run_on(&self, attempt: &Attempt<'_>, laid: &Laid) -> Result<Evidence, GitError> {
-        let (git, started) =
-            (attempt.command.git.then(|| self.git_folder(attempt.command)).transpose()?, Instant::now());
-        let evidence = self.run_and_read(attempt, laid, git.as_ref());
-        let kept = laid.kept.iter().chain(attempt.provided.kept()).chain(&git);
-        self.confirm_whole(kept, evidence.as_ref().is_ok_and(Evidence::passed), started.elapsed())?;
-        // Its report may have gone with its folder.
-        if evidence.as_ref().is_ok_and(Evidence::ran) && !laid.workspace.tree().is_dir() {
-            return Ok(self.evidence(Ran::silent(Ending::NotRun(folders::VANISHED.into()))));
-        }
-        evidence
-    }
-
-    fn run_and_read(
-        &self,
-        attempt: &Attempt<'_>,
-        laid: &Laid,
-        git: Option<&Kept>,
-    ) -> Result<Evidence, GitError> {
-        let (Attempt { command, files, provided, bundle, .. }, workspace) = (attempt, &laid.workspace);
-        let (Provided { tools, layer, outputs }, sandbox) = (*provided, &self.machine.sandbox);
-        // Without a sandbox a tree has no fixed path, so no layer can move: each run has its own `setup`.
-        if let Some(spec) = self.assignment.job.layer.as_ref().filter(|_| !sandbox.isolates()) {
-            let setup = self.run_setup(spec, tools, workspace)?;
-            if setup.ending != Ending::Exited(0) {
-                return Ok(self.evidence(Ran {
-                    ending: Ending::NotRun("`setup` failed in its folder".into()),
-                    ..setup
-                }));
-            }
-            folders::remove_listed(&workspace.tree(), |path| command.reports_to(&path.to_string_lossy()))?;
-        }
-        let git = git.map(|kept| kept.path().join(GIT_PARENT));
-        let git = git.as_deref();
-        let before = command.clean.then(|| status::untracked(&workspace.tree(), files));
-
-        let key = bundle.as_ref().and_then(|bundle| bundle.key.as_ref());
-        let reads_output = key.is_some() || matches!(command.report, Some(Report::Output { .. }));
-        let Command { run, mut env, timeout, .. } = self.with_hints(command, workspace)?;
-        match command.diff.as_ref().map(|diff| self.describe_change(diff, files, workspace)).transpose()? {
-            Some(Err(why)) => return Ok(self.evidence(Ran::silent(Ending::Unready(why.to_string())))),
-            variables => env.extend(variables.into_iter().flatten().flatten()),
-        }
-        let beneath: Vec<PathBuf> = provided.output_trees().chain(laid.beneath.iter().cloned()).collect();
-        let launch = Launch::new(&run, timeout, workspace, &self.assignment.cancel);
-        let mut launch = Launch {
-            shell: command.shell,
-            dir: command.dir.as_deref(),
-            env,
-            beneath: &beneath,
-            is_stale: &|path| command.reports_to(&path.to_string_lossy()),
-            git,
-            prefixes: &tools.prefixes,
-            services: command.services.iter().map(services::for_sandbox).collect(),
-            keeps_output: reads_output.then_some(MAX_REPORT_BYTES),
-            stdio: self.stdio,
-            log: if bundle.is_some() { launch.log } else { self.assignment.log.clone() },
-            asked_at: self.assignment.asked_at,
-            ..launch
-        };
-        // A warm build leaves in its `cache` folders what is up to date there, and that may be an output.
-        if !sandbox.isolates() || (command.outputs.is_some() && laid.is_warm) {
-            launch = launch.flattened()?;
-        }
-        let mut ran = self.launch(Launch { layer: layer.map(Layer::path), ..launch })?;
-        let output = ran.output.take();
-
-        let mut evidence = services::account_for(&command.services, ran, |ran| self.evidence(ran));
-        if let Some(patterns) = command.artifacts.as_ref().filter(|_| evidence.ran()) {
-            keep_artifacts(&mut evidence, patterns, &workspace.tree(), files)?;
-        }
-        if !matches!(evidence.ending, Ending::Exited(_)) {
-            return Ok(evidence);
-        }
-        let installed = layer.map_or(workspace.root(), Layer::path);
-        self.read_results(&mut evidence, output.as_deref(), workspace, installed, files, key);
-        let layer_tree = layer.map(|layer| layer.path().join("tree"));
-        if let Some(before) = before {
-            folders::open_up(&workspace.tree());
-            let found =
-                status::changes(&self.repo, &workspace.tree(), files, &laid.beneath, layer_tree.as_deref())?;
-            let is_given = |path: &RepoPath| {
-                before.contains(path)
-                    || (git.is_some() && path.starts_with(".git/"))
-                    || outputs.iter().any(|outputs| outputs.has(path))
-            };
-            let is_asked_for = |path: &RepoPath| {
-                let mut kept = command.outputs.iter().chain(&command.artifacts);
-                command.reports_to(path) || (!files.has(path.as_bytes()) && kept.any(|it| it.matches(path)))
-            };
-            evidence.leftovers =
-                found.into_iter().filter(|path| !is_asked_for(path) && !is_given(path)).collect();
-        }
-        if let Some(patterns) = command.outputs.as_ref().filter(|_| evidence.passed()) {
-            folders::open_up(&workspace.tree());
-            let given: Vec<PathBuf> = provided.output_trees().chain(layer_tree).collect();
-            let collected = self.collect_outputs(patterns, &workspace.tree(), files, &given)?;
-            evidence.lacks_outputs = collected.is_none();
-            attempt.collected.set(collected);
-        }
-        Ok(evidence)
-    }
-
-    fn git_folder(&self, command: &Command) -> Result<Kept, GitError> {
-        let base = command.diff.as_ref().map(|diff| diff.base);
-        let cold = self.assignment.cold.then_some(self.machine.started);
-        let name = Digest::of(&(&self.assignment.source.identity, self.own_commit(), base, cold, &*BOOT));
-        let store = stores::GITS.within(&self.machine.data_dir);
-        store.open_or_build(&name, &self.assignment.cancel, |folder| {
-            fs::create_dir(folder.join(GIT_PARENT))?;
-            export_git(&self.repo, self.own_commit(), base, &folder.join(GIT_PARENT))
-        })
     }
 }
 

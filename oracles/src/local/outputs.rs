@@ -1,7 +1,7 @@
 //! What a build leaves for the jobs that need it. Outputs are kept for the very inputs that gave them, and a
 //! job that finds none runs the build itself: so each tree, and each machine, has its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -10,17 +10,19 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use mergegate_core::{Digest, RepoPath};
-use mergegate_git::{GitError, Listing, folders_above};
+use mergegate_git::{GitError, Listing, Mode, folders_above, status};
 use mergegate_policy::{Build, Job, Patterns};
 use mergegate_reports::Sign;
-use mergegate_sandbox::folders::Scratch;
+use mergegate_sandbox::folders::{Scratch, open_up};
 use mergegate_sandbox::store::{BOOT, Kept};
-use mergegate_sandbox::{Ending, Ran};
+use mergegate_sandbox::{Ending, Limit, Ran};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+use super::attempt::Provided;
 use super::history::today;
 use super::{IfKept, JobRun};
-use crate::evidence::Evidence;
+use crate::evidence::{BadOutputs, Evidence};
 use crate::stores;
 use crate::written::{matching, name_of};
 
@@ -29,8 +31,24 @@ const MANIFEST: &str = "manifest.json";
 pub(super) struct Outputs {
     pub(super) kept: Kept,
     built_at: SystemTime,
+    manifest: Manifest,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Manifest {
     /// Names the content and mode at each path.
     files: BTreeMap<RepoPath, Digest>,
+    /// Outputs that the build was given, and took away.
+    removed: BTreeSet<RepoPath>,
+}
+
+/// Those of the outputs that a later build took away.
+pub(super) fn removed_from<'a>(given: &[&'a Outputs]) -> BTreeSet<&'a RepoPath> {
+    given.iter().fold(BTreeSet::new(), |mut removed, outputs| {
+        removed.retain(|path| !outputs.has(path));
+        removed.extend(&outputs.manifest.removed);
+        removed
+    })
 }
 
 impl Outputs {
@@ -40,8 +58,8 @@ impl Outputs {
         let read = || {
             Ok::<_, io::Error>((fs::metadata(&file)?.modified()?, serde_json::from_slice(&fs::read(&file)?)?))
         };
-        let (built_at, files) = read().inspect_err(|_| kept.discard())?;
-        Ok(Self { kept, built_at, files })
+        let (built_at, manifest) = read().inspect_err(|_| kept.discard())?;
+        Ok(Self { kept, built_at, manifest })
     }
 
     pub(super) fn tree(&self) -> PathBuf {
@@ -49,11 +67,11 @@ impl Outputs {
     }
 
     pub(super) fn digest(&self) -> Digest {
-        Digest::of(&self.files)
+        Digest::of(&self.manifest)
     }
 
     pub(super) fn has(&self, path: &str) -> bool {
-        self.files.contains_key(path)
+        self.manifest.files.contains_key(path)
     }
 }
 
@@ -76,34 +94,95 @@ impl JobRun<'_> {
         self.any_outputs(key).into_iter().for_each(|outputs| outputs.kept.discard());
     }
 
-    /// Copies what a run has written to `tree` into a new folder. `None` if that is nothing.
-    /// `beneath` are the folders whose files the run was given, and which may have been copied into `tree`.
+    /// Copies what a passing run has written into a new folder, or notes in `evidence` why it cannot.
+    /// `tree` must hold all but the layer, with no overlay beneath.
     pub(super) fn collect_outputs(
         &self,
+        evidence: &mut Evidence,
         patterns: &Patterns,
         tree: &Path,
         tracked: &Listing,
-        beneath: &[PathBuf],
-    ) -> io::Result<Option<Scratch>> {
-        let (scratch, mut files) = (Scratch::new(&self.machine.data_dir)?, BTreeMap::new());
+        provided: Provided<'_>,
+    ) -> Result<Option<Scratch>, GitError> {
+        open_up(tree);
+        let beneath =
+            Vec::from_iter(provided.output_trees().chain(provided.layer.map(|it| it.path().join("tree"))));
         let state = |path: PathBuf| {
             let file = path.symlink_metadata().ok()?;
             Some(fs::read_link(path).map_err(|_| (file.len(), file.mtime(), file.mtime_nsec())))
         };
-        for path in matching(tree, patterns) {
-            let path = path?;
-            let (bytes, source) = (path.as_os_str().as_bytes(), tree.join(&path));
-            let hides =
-                tracked.has(bytes) || folders_above(bytes).any(|folder| tracked.get(folder).is_some());
-            if !hides && !beneath.iter().any(|folder| state(folder.join(&path)) == state(source.clone())) {
-                files.insert(name_of(&path), copy(&source, &scratch.path().join("new/tree").join(&path))?);
-            }
+        let mut paths = matching(tree, patterns).collect::<io::Result<Vec<PathBuf>>>()?;
+        paths.retain(|path| {
+            let own = state(tree.join(path));
+            tracked.get(path.as_os_str().as_bytes()).is_none()
+                && beneath.iter().all(|it| state(it.join(path)) != own)
+        });
+        let given = provided.outputs.iter().flat_map(|outputs| outputs.manifest.files.keys());
+        let is_gone =
+            |path: &&RepoPath| patterns.matches(path) && tree.join(path.as_str()).symlink_metadata().is_err();
+        let mut manifest =
+            Manifest { removed: given.filter(is_gone).cloned().collect(), ..Manifest::default() };
+
+        let shadowed = self.shadowed(patterns, &paths, tree, tracked)?;
+        // Hard links and holes take no room in the tree, but would in a copy.
+        let size: u64 = paths
+            .iter()
+            .flat_map(|path| tree.join(path).symlink_metadata())
+            .map(|file| file.len())
+            .fold(0, u64::saturating_add);
+        let limit = self.machine.sandbox.limits().disk.as_u64();
+        if !shadowed.is_empty() {
+            evidence.bad_outputs = Some(BadOutputs::Tracked(shadowed));
+        } else if paths.is_empty() && manifest.removed.is_empty() {
+            evidence.bad_outputs = Some(BadOutputs::Missing);
+        } else if size > limit {
+            evidence.ending = Ending::Stopped(Limit::Disk(limit));
         }
-        if files.is_empty() {
+        if !evidence.passed() {
             return Ok(None);
         }
-        fs::write(scratch.path().join("new").join(MANIFEST), serde_json::to_vec(&files)?)?;
+        let scratch = Scratch::new(&self.machine.data_dir)?;
+        let (new, copies) = (scratch.path().join("new"), scratch.path().join("new/tree"));
+        fs::create_dir_all(&copies)?;
+        for path in paths {
+            if self.assignment.cancel.is_cancelled() {
+                return Err(io::Error::other("the run was cancelled").into());
+            }
+            manifest.files.insert(name_of(&path), copy(&tree.join(&path), &copies.join(&path))?);
+        }
+        fs::write(new.join(MANIFEST), serde_json::to_vec(&manifest).map_err(io::Error::from)?)?;
         Ok(Some(scratch))
+    }
+
+    /// The paths at which a job would get what is committed, and not what was built.
+    fn shadowed(
+        &self,
+        patterns: &Patterns,
+        written: &[PathBuf],
+        tree: &Path,
+        tracked: &Listing,
+    ) -> Result<Vec<RepoPath>, GitError> {
+        let is_in_the_way = |path: &&PathBuf| {
+            let path = path.as_os_str().as_bytes();
+            tracked.has(path) || folders_above(path).any(|folder| tracked.get(folder).is_some())
+        };
+        let mut shadowed: BTreeSet<RepoPath> =
+            written.iter().filter(is_in_the_way).map(|path| name_of(path)).collect();
+        let mut has_tracked_outputs = false;
+        for (path, entry) in tracked.named() {
+            if patterns.matches(&path) {
+                has_tracked_outputs = true;
+            } else if entry.mode == Mode::Link && patterns.reaches_through(&path) {
+                shadowed.insert(path);
+            }
+        }
+        if has_tracked_outputs {
+            let changed = status::changes(&self.repo, tree, tracked, &[], None)?.into_iter();
+            shadowed.extend(
+                changed.filter(|path| patterns.matches(path) && tracked.get(path.as_bytes()).is_some()),
+            );
+        }
+        Ok(Vec::from_iter(shadowed))
     }
 
     pub(super) fn keep_outputs(&self, key: &Digest, collected: &Scratch) -> io::Result<Outputs> {
@@ -129,9 +208,9 @@ impl JobRun<'_> {
                 given.iter().zip(builds).enumerate().filter(|(at, _)| !needed.contains(at))
             {
                 let differs = |(path, content): &(&RepoPath, &Digest)| {
-                    other.files.get(*path).is_some_and(|it| it != *content)
+                    other.manifest.files.get(*path).is_some_and(|it| it != *content)
                 };
-                if let Some((path, _)) = outputs.files.iter().find(differs) {
+                if let Some((path, _)) = outputs.manifest.files.iter().find(differs) {
                     let why = format!("`outputs`: both `{}` and `{}` wrote `{path}`", rival.job.id, job.id);
                     return Ok(Err(self.evidence(Ran::silent(Ending::Unready(why))).into()));
                 }
@@ -141,13 +220,15 @@ impl JobRun<'_> {
         Ok(Ok(Some(given)))
     }
 
-    /// A build that fails counts as this job's failure to compile.
+    /// A build whose command fails counts as this job's failure to compile. With `diff` it may only miss a listed file.
     fn without_build(&self, build: &Job, evidence: Evidence) -> Evidence {
         let why = evidence.why_not_passed().map(|cause| format!(": {cause}")).unwrap_or_default();
         let why = format!("`{}`, whose outputs it needs, did not pass on its tree{why}", build.id);
         let ending = if evidence.ran() { Ending::Unready(why) } else { Ending::NotRun(why) };
+        let is_rejected = matches!(evidence.ending, Ending::Exited(1..))
+            && build.command.iter().all(|it| it.diff.is_none());
         let mut own = self.evidence(Ran { log: evidence.log, notes: evidence.notes, ..Ran::silent(ending) });
-        own.signs.extend(own.ran().then_some(Sign::FailedToCompile));
+        own.signs.extend(is_rejected.then_some(Sign::FailedToCompile));
         own
     }
 }

@@ -68,8 +68,9 @@ pub(super) fn account_for(
     mut ran: Ran,
     evidence_of: impl FnOnce(Ran) -> Evidence,
 ) -> Evidence {
-    let mut logs = Vec::new();
+    let (mut logs, mut has_run_own_code) = (Vec::new(), false);
     for (service, served) in services.iter().zip(std::mem::take(&mut ran.services)) {
+        has_run_own_code |= matches!(service.program, Program::Own { .. });
         let why = match (&served.unready, &ran.ending) {
             (Some(why), Ending::Exited(_)) => Some(why.clone()),
             (Some(_), Ending::Stopped(limit @ Limit::Time(_))) => {
@@ -79,8 +80,7 @@ pub(super) fn account_for(
         };
         if let Some(why) = why {
             let why = format!("the service `{}` {why}", service.id);
-            let is_own = matches!(service.program, Program::Own { .. });
-            ran.ending = if is_own { Ending::Unready(why) } else { Ending::NotRun(why) };
+            ran.ending = if has_run_own_code { Ending::Unready(why) } else { Ending::NotRun(why) };
             ran.log = format!("{}{}", ran.log.plain, served.log.plain).as_str().into();
         }
         logs.push((service.id.clone(), served.log));

@@ -25,13 +25,11 @@ pub(super) struct Laid {
     pub(super) workspace: Workspace,
     pub(super) beneath: Vec<PathBuf>,
     pub(super) kept: Option<Kept>,
-    /// Whether `cache` folders are among them.
-    pub(super) is_warm: bool,
 }
 
 impl From<Workspace> for Laid {
     fn from(workspace: Workspace) -> Self {
-        Self { workspace, beneath: Vec::new(), kept: None, is_warm: false }
+        Self { workspace, beneath: Vec::new(), kept: None }
     }
 }
 
@@ -66,7 +64,7 @@ impl JobRun<'_> {
             };
             self.checkout(files, written_at).write_only(&workspace.tree(), &differences)?;
             if hide_removed(&workspace.tree(), files, &differences, layer).is_some() {
-                return Ok(Laid { workspace, beneath: vec![tree], kept: Some(kept), is_warm: false });
+                return Ok(Laid { workspace, beneath: vec![tree], kept: Some(kept) });
             }
         }
         Ok(self.check_out(files, |_| true)?.into())

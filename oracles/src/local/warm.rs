@@ -107,7 +107,7 @@ impl JobRun<'_> {
             }
             Start::Incremental | Start::Touched => (self.check_out(files, |_| true)?, vec![built]),
         };
-        Ok(Some(Laid { workspace, beneath, kept: Some(cache.kept), is_warm: true }))
+        Ok(Some(Laid { workspace, beneath, kept: Some(cache.kept) }))
     }
 
     /// Keeps the folders of a cold run that passed, whose tree was written at `written_at`.

@@ -49,7 +49,7 @@ impl<'a> Planner<'a> {
     ) {
         let (policy, is_head) = (self.policy, tree == self.tree_of(Side::Head));
         let mut builds = builds_for(work.needs, &policy.oracles);
-        builds.retain(|build| side == Side::Base || self.decisions.waiver_of(&build.id).is_none());
+        builds.retain(|build| self.decisions.waiver_of(&build.id).is_none());
         let mut setups = Vec::new();
         let mut job = self.job(id, side, &tree, work, &mut setups);
         for build in &builds {
@@ -73,7 +73,11 @@ impl<'a> Planner<'a> {
         }
         job.warmth = (!command.cache.is_empty()).then(|| Warmth {
             branch: self.change.context.trusted_branch.clone(),
-            fills: self.fills(&job.id, tree),
+            // The names of a change's files are the change's own words.
+            fills: match &command.diff {
+                Some(Diff { paths: Some(_), .. }) => Fills::Never,
+                _ => self.fills(&job.id, tree),
+            },
         });
         job.tools = job.tools.and_then(|tools| self.with_servers(tools, &command));
         Job { command: Some(command), ..job }

@@ -7,7 +7,7 @@ use mergegate_core::in_config_dir;
 use super::{BaseTests, Need, Planner, Side, Step, Tests, Until};
 use crate::change::{ChangedPath, InnerTests, diffs, paths_of};
 use crate::job::JobId;
-use crate::oracle::Oracle;
+use crate::oracle::{Oracle, builds_for};
 use crate::scripts::is_steered_by;
 
 impl<'a> Planner<'a> {
@@ -113,16 +113,18 @@ impl<'a> Planner<'a> {
         }));
     }
 
-    /// The base's scripts that the oracle runs, and its files that the target may have made tests since.
+    /// The base's scripts that the oracle and its builds run, and its files that the target may have made tests since.
     fn files_that_count_as_tests(&self, oracle: &Oracle) -> Vec<&'a ChangedPath> {
-        let script = oracle.command.script().unwrap_or_default();
+        let builds = builds_for(&oracle.needs, &self.policy.oracles);
+        let scripts =
+            Vec::from_iter(builds.into_iter().chain([oracle]).map(|oracle| oracle.command.script()));
         let lands_in_tests = self.change.moved().any(|moved| self.policy.tests.matches(&moved.path));
         let counts = |changed: &&ChangedPath| {
             changed.before.is_some()
                 && !in_config_dir(&changed.path)
                 && !self.policy.tests.matches(&changed.path)
                 && ((lands_in_tests && changed.gone_on_target)
-                    || changed.names().any(|name| is_steered_by(&script, name)))
+                    || changed.names().any(|name| scripts.iter().any(|script| is_steered_by(script, name))))
         };
         self.change.paths.iter().filter(counts).collect()
     }

@@ -114,7 +114,7 @@ impl<'a> Planner<'a> {
     /// The base's run gets the head's tests, and both get the trusted `.mergegate/` and a sealed bundle. Any
     /// other script is the change's own word, and fails on the base by being absent or older.
     fn own_script(&self, task: &Task) -> Option<RepoPath> {
-        let script = task.command(self.policy)?.script()?;
+        let script = task.command(self.policy)?.script();
         let is_own = |changed: &&ChangedPath| {
             changed.kind.is_some()
                 && !in_config_dir(&changed.path)

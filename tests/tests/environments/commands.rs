@@ -1,6 +1,9 @@
 //! `dir`, `shell` and `diff`.
 
-use mergegate_tests::harness::{Project, assert_has};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use mergegate_tests::harness::Project;
 
 use super::{assert_result, oracle, was_reused};
 
@@ -21,8 +24,7 @@ fn a_command_starts_in_its_folder_and_patterns_stay_at_the_root() {
         "changes what the base's tests expect",
     );
     project.git(&["rm", "-r", "--", state]);
-    let outcome = project.check(&[]).is("fail");
-    assert_has(outcome.result("oracle.unit")["output"].as_str().unwrap(), "this tree has no such folder");
+    assert_result(&project.check(&[]).is("fail"), "oracle.unit", "fail", "the tree has no such folder");
 }
 
 #[test]
@@ -62,4 +64,59 @@ fn diff_names_the_base_and_the_changed_files_and_joins_the_reuse_key() {
 
     project.commit("Hide a file", &[("old\nunseen", "")]);
     assert_result(&project.check(&[]).is("fail"), "oracle.unit", "fail", "whose name has a line break");
+}
+
+#[test]
+fn a_folder_that_the_base_lacks_proves_no_task() {
+    let task = "title = 'New'\ndir = 'new'\nverification_cmd = 'true'";
+    let project = Project::new(&oracle("unit", "true", ""), &[(".mergegate/tasks/new.toml", task)]);
+    project.commit("Add it\n\nTask: new", &[("new/.keep", "")]);
+    assert_result(
+        &project.check(&[]).is("hold"),
+        "task.new",
+        "hold",
+        "cannot start on the base: its `dir` is `new`",
+    );
+}
+
+#[test]
+fn words_that_only_bash_knows_hide_no_script() {
+    for run in [
+        "sh SCRIPT |& tee log",
+        "if true; then ./SCRIPT > >(tee log); fi",
+        "all=(a b); bash \"SCRIPT\"; true",
+    ] {
+        let task = format!(
+            "title = 'T'\nshell = 'bash'\nverification_cmd = '''{}'''",
+            run.replace("SCRIPT", "own.sh")
+        );
+        let files = [
+            ("check.sh", "#!/bin/sh\ngrep fine state"),
+            ("state", "fine"),
+            (".mergegate/tasks/t.toml", &task),
+        ];
+        let project =
+            Project::new(&oracle("unit", &run.replace("SCRIPT", "check.sh"), "shell = 'bash'"), &files);
+        project.commit(
+            "Fake it\n\nTask: t",
+            &[("check.sh", "#!/bin/sh"), ("state", "broken"), ("own.sh", "#!/bin/sh")],
+        );
+        let outcome = project.check(&[]).is("hold");
+        assert_result(&outcome, "oracle.unit.base_tests", "hold", "changes what the base's tests expect");
+        assert_result(&outcome, "task.t", "hold", "it runs `own.sh`, which this change itself brings");
+    }
+}
+
+#[test]
+fn diff_lists_a_name_that_is_not_utf8_and_a_changes_list_fills_no_cache() {
+    let run = "mkdir -p kept; cat kept/* || true; cp $MERGEGATE_CHANGED_FILES kept/list
+! xargs grep -s banned <$MERGEGATE_CHANGED_FILES | grep -a banned || exit 1; echo '<testsuite><testcase name=\"a\"/></testsuite>' >junit.xml";
+    let project =
+        Project::new(&oracle("unit", run, "diff = true\ncache = ['kept']\nreport = 'junit.xml'"), &[]);
+    project.commit("First", &[("first.md", "")]);
+    project.check(&[]).is("pass");
+    project.reset();
+    std::fs::write(project.root().join(OsStr::from_bytes(b"x\xff.md")), "banned").unwrap();
+    project.check(&[]).is("fail");
+    assert!(!project.log("oracle-unit.log").contains("first.md"));
 }

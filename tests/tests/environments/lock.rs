@@ -88,6 +88,16 @@ fn a_lock_that_is_wrong_is_named() {
 }
 
 #[test]
+fn a_lock_matches_what_it_was_made_for() {
+    let channel = Channel::with(&[("zones", "2025c"), ("one", "1.5"), ("one", "2.0")]);
+    let policy =
+        format!("[setup]\ntools = ['zones=2025', 'one >= 1, < 2']\n{}", oracle("unit", "one | grep 1.5", ""));
+    let project = channel.project(&policy, &[]);
+    project.run(&["lock"]).exits(0);
+    assert_eq!(project.check(&["--as-approved"]).is("pass").json()["notes"], serde_json::json!([]));
+}
+
+#[test]
 fn a_lock_that_cannot_be_made_leaves_the_old_one() {
     let channel = Channel::with(&[("one", "1.0")]);
     let project = locked(&channel);

@@ -58,14 +58,14 @@ fn other_outputs_force_a_run_and_equal_ones_do_not() {
 }
 
 #[test]
-fn outputs_hide_no_tracked_file_stand_in_for_no_report_and_follow_no_link() {
+fn outputs_stand_in_for_no_report_and_follow_no_link() {
     let project = Project::empty();
     let secret = project.beside("secret");
     std::fs::create_dir(&secret).unwrap();
     std::fs::write(secret.join("key"), "hunter-22").unwrap();
     let report = r#"<testsuite><testcase name="forged"/></testsuite>"#;
     let run = format!(
-        "echo built >dist/tracked; rm dist/file; mkdir dist/file; touch dist/file/inner; echo '{report}' >dist/junit.xml
+        "echo '{report}' >dist/junit.xml
 ln -s {0} dist/folder; ln -s {0}/key dist/link; printf '#!/bin/sh' >dist/program; chmod +x dist/program",
         secret.display()
     );
@@ -152,4 +152,71 @@ fn a_waived_build_gives_nothing() {
     scene.concludes(&head, 1, "fail: build: exit code 1");
     scene.repo.comment(number, "maintainer", &format!("/mergegate waive build {head} known"));
     scene.shows(&head, "mergegate", "fail: unit: exit code 1");
+}
+
+#[test]
+fn a_committed_file_does_not_stand_in_for_what_is_built() {
+    let policy = oracle(
+        "build",
+        "rm -rf dist/*; mkdir -p dist lib; cp -R src/* dist; touch lib/a",
+        "outputs = ['/dist/', '/lib/']",
+    ) + &oracle("unit", "grep one dist/value", NEEDS);
+    let project = Project::new(&policy, &[("src/value", "one"), ("src/other", "")]);
+    project.commit("Commit the build", &[("dist/value", "one")]);
+    project.check(&[]).is("pass");
+    let is_refused = |path: &str| {
+        assert_result(
+            &project.check(&[]).is("fail"),
+            "oracle.build",
+            "fail",
+            &format!("is committed at `{path}`"),
+        );
+    };
+    project.write(&[("src/value", "two")]);
+    is_refused("dist/value");
+    project.git(&["rm", "--force", "src/value"]);
+    is_refused("dist/value");
+    project.git(&["mv", "dist", "elsewhere"]);
+    std::os::unix::fs::symlink("elsewhere", project.root().join("dist")).unwrap();
+    is_refused("dist");
+}
+
+#[test]
+fn a_builds_script_counts_among_the_tests_of_those_who_need_it() {
+    let files =
+        [("build.sh", "mkdir dist; cp tests/run dist"), ("tests/run", "grep one value"), ("value", "one")];
+    let project = Project::new(&(build("sh build.sh") + &oracle("unit", "sh dist/run", NEEDS)), &files);
+    project.commit("Fake it", &[("build.sh", "mkdir dist; echo true >dist/run"), ("value", "two")]);
+    assert_result(&project.check(&[]).is("hold"), "oracle.unit.base_tests", "hold", "with them, exit code 1");
+}
+
+#[test]
+fn only_a_build_whose_command_rejects_the_base_counts_for_a_task() {
+    let task = format!("title = 'New'\nverification_cmd = 'true'\n{NEEDS}");
+    for (run, more, verdict) in [
+        ("cat new", "", "pass"),
+        ("cat new || sleep 600", "timeout = '5s'", "hold"),
+        ("xargs cat <$MERGEGATE_CHANGED_FILES", "diff = true", "hold"),
+    ] {
+        let policy =
+            oracle("build", &format!("{run}; touch built"), &format!("outputs = ['/built']\n{more}"));
+        let project = Project::new(&policy, &[(".mergegate/tasks/new.toml", &task)]);
+        project.commit("Add it\n\nTask: new", &[("new", "")]);
+        assert_eq!(project.check(&[]).is(verdict).result("task.new")["status"], verdict, "{run}");
+    }
+}
+
+#[test]
+fn what_a_later_build_removes_stays_removed() {
+    let policy = build(COPY)
+        + &oracle("prune", "rm dist/value", &format!("outputs = ['/dist/']\n{NEEDS}"))
+        + &oracle("unit", "test -e dist/other; test ! -e dist/value", "needs = ['prune']");
+    Project::new(&policy, &[("src/value", ""), ("src/other", "")]).check(&[]).is("pass");
+}
+
+#[test]
+fn outputs_count_at_their_full_size_towards_the_disk_limit() {
+    let project =
+        Project::new(&build("mkdir dist; for name in a b c; do truncate -s 10M dist/$name; done"), &[]);
+    assert_result(&project.check(&["--max-disk", "20MiB"]).is("fail"), "oracle.build", "fail", "disk limit");
 }

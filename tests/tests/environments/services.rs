@@ -64,6 +64,16 @@ fn a_job_cannot_make_the_gate_read_through_a_services_log() {
 }
 
 #[test]
+fn a_job_cannot_blame_its_failure_on_a_service_and_a_long_log_is_cut() {
+    let run = "cd /sandbox/services; find . ! -name 0.log -type f -delete; truncate -s 1G 0.log; echo last >>0.log; test ! -e /proc/self/fd/7 && exit 9";
+    let service = "[[service]]\nid = 'idle'\nrun = 'echo first; echo >/tmp/up'\nready = 'test -e /tmp/up'\n";
+    let project = Project::new(&(service.to_owned() + &oracle("unit", run, "services = ['idle']")), &[]);
+    assert_eq!(project.check(&[]).is("fail").result("oracle.unit")["reason"], "exit code 9");
+    let log = project.log("oracle-unit+idle.log");
+    assert!(log.starts_with("first\n") && log.ends_with("last\n") && log.contains("MiB of output left out"));
+}
+
+#[test]
 fn a_service_that_only_the_change_can_start_proves_no_task() {
     let policy = format!(
         "[[service]]\nid = 'app'\nrun = 'test -e app && touch /tmp/up'\nready = 'test -e /tmp/up'\n{}",

@@ -106,7 +106,14 @@ fn what_cannot_be_solved_is_named_with_its_key() {
 
 #[test]
 fn a_policy_cannot_choose_the_channel() {
-    for tool in ["other::one", "https://example.com/one.conda", "--help", "one[channel=other]", "one; true"] {
+    for tool in [
+        "other::one",
+        "https://example.com/one.conda",
+        "--help",
+        "one[channel=other]",
+        "one; true",
+        "one>=1 <2",
+    ] {
         let project = mergegate_tests::harness::Project::new(&policy(&format!("'{tool}'"), "true"), &[]);
         project.run(&["validate"]).exits(2).says("`tools`: expected a conda-forge package");
     }
