@@ -38,8 +38,8 @@ fn is_refused(name: &str, source: &str, error: &str) {
 
 #[test]
 fn wall_2_a_record_does_not_turn_back_into_a_verdict() {
-    let forge = "fn forge(record: oracles::Record) -> oracles::Verdict { oracles::Verdict { record, logs: Default::default() } }";
-    is_refused("oracles", forge, "fields `record` and `logs` of struct `Verdict` are private");
+    let forge = "fn forge(record: oracles::Record) -> oracles::Verdict { oracles::Verdict { record, files: Default::default() } }";
+    is_refused("oracles", forge, "fields `record` and `files` of struct `Verdict` are private");
 }
 
 #[test]
