@@ -22,6 +22,7 @@ runners! {
     Go => go,
     Jest => jest,
     Maven => maven,
+    Mocha => mocha,
     Node => node,
     Npm => npm,
     Pytest => pytest,

@@ -5,14 +5,12 @@ use crate::profile::{Profile, Sign};
 pub(super) const PROFILE: Profile = Profile {
     settings: &[
         "package.json#scripts",
-        "package.json#mocha",
         "package.json#ava",
         "package.json#tap",
         "package.json#nyc",
         "package.json#c8",
         ".npmrc",
         "node_modules/",
-        ".mocharc.*",
         "ava.config.*",
         ".taprc",
         "bunfig.toml",
