@@ -119,7 +119,7 @@ pub async fn run() -> Result<ExitCode, Failure> {
     let Cli { command, config } = Cli::from_arg_matches(&matches).map_err(Failure::usage)?;
     match command {
         Command::Check(args) => return check::run(args).await,
-        Command::Init(args) => init::run(&args)?,
+        Command::Init(args) => init::run(args).await?,
         Command::Validate(args) => validate::run(&args)?,
         Command::Lock(args) => lock::run(args).await?,
         Command::Shell(args) => return shell::run(args).await,

@@ -1,18 +1,23 @@
-//! Works out a policy that fits a repository. Each ecosystem has a file that gives its recipe.
+//! Works out a policy that fits a repository. A project's own files say how to install it, and its
+//! workflow says with which versions, services and commands it is tested.
 
 mod cargo;
+mod ci;
+mod command;
+mod draft;
+mod ecosystem;
 mod go;
+mod java;
 mod node;
+mod notes;
 mod project;
 mod python;
 mod recipe;
 mod render;
+mod service;
+mod tool;
+mod workflow;
 
+pub use self::draft::Draft;
 pub use self::project::Project;
-use self::recipe::Recipe;
 pub use self::render::policy;
-
-pub fn recipes(project: &Project) -> Vec<Recipe> {
-    let ecosystems = [cargo::recipe, python::recipe, node::recipe, go::recipe];
-    ecosystems.iter().filter_map(|recipe| recipe(project)).collect()
-}

@@ -6,6 +6,7 @@ mod e2e;
 mod emulator;
 mod environments;
 mod faults;
+mod init;
 mod ops;
 mod pages;
 mod properties;

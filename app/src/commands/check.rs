@@ -1,6 +1,6 @@
 //! `mergegate check`: the server's own evaluation, on a local repository.
 
-mod progress;
+pub(super) mod progress;
 
 use std::process::ExitCode;
 

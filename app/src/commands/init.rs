@@ -1,48 +1,108 @@
-//! `mergegate init`: writes a commented policy that fits the repository.
+//! `mergegate init`: writes a commented policy that fits the repository, and tries it.
 
 use std::fs;
-use std::path::PathBuf;
 
-use mergegate_core::CONFIG_DIR;
-use mergegate_git::LocalRepo;
+use console::style;
+use mergegate_core::{CONFIG_DIR, Status, one_line};
+use mergegate_git::{GitError, LocalRepo};
 use mergegate_policy::POLICY_FILE;
 
-use crate::exit::{Failure, OrFail};
-use crate::init::{self, Project};
+use super::check::progress::Progress;
+use crate::exit::{self, Failure, OrFail};
+use crate::init::{self, Draft, Project};
+use crate::local::{Local, LocalArgs, Question, Run};
+use crate::render::verdict;
 use crate::terminal::{show, warn};
 
+const TRY_IT: &str = "mergegate check --as-approved";
+
 #[derive(clap::Args)]
+#[command(mut_arg("base", |base| base.hide(true)))]
 pub struct Args {
-    /// The repository
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    repo: PathBuf,
     /// Replace an existing policy
     #[arg(long)]
     force: bool,
+    /// Only write the policy, and do not try it
+    #[arg(long)]
+    no_check: bool,
+    #[command(flatten)]
+    local: LocalArgs,
 }
 
-pub fn run(args: &Args) -> Result<(), Failure> {
-    let repo = LocalRepo::discover(&args.repo)?;
-    let project =
-        Project { root: repo.root(), files: repo.files()?.iter().map(ToString::to_string).collect() };
-    let path = project.root.join(POLICY_FILE);
-    if fs::symlink_metadata(&path).is_ok() && !args.force {
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let has_commit = {
+        let repo = LocalRepo::discover(&args.local.repo)?;
+        if !write_policy(&repo, args.force)? {
+            show(format_args!("\nNext: put your test command in it, and try it with: {TRY_IT}"));
+            return Ok(());
+        }
+        !matches!(repo.resolve("HEAD"), Err(GitError::NoCommits))
+    };
+    if args.no_check || !has_commit {
+        let first = if has_commit { "" } else { "make a first commit, and " };
+        show(format_args!("\nNext: {first}try it with: {TRY_IT}\nThen land it on the default branch."));
+        return Ok(());
+    }
+    // The policy is written, so whatever its trial shows is no failure of this command.
+    let next = exit::unless_interrupted(async { Ok(trial(args.local).await) }).await?.unwrap_or_else(|why| {
+        warn(format_args!("could not try the policy: {why}"));
+        format!("put that right, and try it with: {TRY_IT}")
+    });
+    show(format_args!("\nNext: {next}"));
+    Ok(())
+}
+
+/// Returns whether it has a real oracle.
+fn write_policy(repo: &LocalRepo, force: bool) -> Result<bool, Failure> {
+    let project = Project::new(repo.root(), repo.files()?.iter().map(ToString::to_string).collect());
+    let path = repo.root().join(POLICY_FILE);
+    if fs::symlink_metadata(&path).is_ok() && !force {
         return Err(Failure::usage(format!("{POLICY_FILE} exists already; add --force to replace it")));
     }
-    let recipes = init::recipes(&project);
-    let written = fs::create_dir_all(project.root.join(CONFIG_DIR))
-        .and_then(|()| fs::write(&path, init::policy(&project, &recipes)));
+    let draft = Draft::of(&project);
+    let written = fs::create_dir_all(repo.root().join(CONFIG_DIR))
+        .and_then(|()| fs::write(&path, init::policy(&project, &draft)));
     written.or_error(format!("cannot write {}", path.display()))?;
 
-    if recipes.is_empty() {
-        warn("found no cargo, pytest, npm or go project with tests at the top of this repository");
+    if draft.projects.is_empty() {
+        warn("found no Python, JavaScript, Rust, Go or Java project with tests in this repository");
         show(format_args!(
             "Wrote {POLICY_FILE}. Its oracle fails until you put your own test command in it."
         ));
     } else {
-        let names: Vec<&str> = recipes.iter().map(|recipe| recipe.name).collect();
-        show(format_args!("Wrote {POLICY_FILE} for {}.", names.join(" and ")));
+        show(one_line(&format!("Wrote {POLICY_FILE} for {}.", draft.projects.join(" and "))));
     }
-    show("\nTry it:   mergegate check --as-approved\nThen commit it, and land it on the default branch.");
-    Ok(())
+    for (heading, notes) in project.notes.sections() {
+        show(format_args!("\n{}\n  - {}", style(format!("{heading}:")).bold(), notes.join("\n  - ")));
+    }
+    Ok(!draft.projects.is_empty())
+}
+
+/// Judges the working copy against its own commit, and returns the next step.
+async fn trial(mut args: LocalArgs) -> Result<String, Failure> {
+    args.base.get_or_insert_with(|| "HEAD".into());
+    show("\nTrying it on the current commit. To skip this, add --no-check.\n");
+    let run = Run::prepare(&Local::open(&args)?, &Question { as_approved: true, ..Question::default() })?;
+    let progress = Progress::new(run.jobs());
+    let (record, logs) = run.finish(&|event| progress.show(event)).await;
+    drop(progress);
+    show(verdict::results(&record, logs.as_deref()));
+
+    let failed = record
+        .results
+        .iter()
+        .find(|result| result.status == Status::Fail && result.rule.to_string().starts_with("oracle."));
+    Ok(match (record.verdict, failed) {
+        (Status::Pass, _) => format!(
+            "it passes. Commit {POLICY_FILE}, and land it on the default branch.\nTo pin the versions of any `tools` first, run: mergegate lock"
+        ),
+        (_, Some(failed)) => format!(
+            "`{id}` fails. To see why, open its sandbox with: mergegate shell {id}\n\
+             Then edit {POLICY_FILE}, and try again with: {TRY_IT}",
+            id = one_line(&failed.id)
+        ),
+        (_, None) => format!(
+            "the tests did not get to run. Mend what is named above, in {POLICY_FILE}, and try again with: {TRY_IT}"
+        ),
+    })
 }

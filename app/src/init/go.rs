@@ -1,16 +1,70 @@
-use super::project::Project;
-use super::recipe::{Recipe, strings};
+//! Go's modules.
 
-pub fn recipe(project: &Project) -> Option<Recipe> {
-    let is_vendored = project.has("vendor/modules.txt");
-    project.has("go.mod").then(|| Recipe {
-        name: "go",
-        setup: if is_vendored { Vec::new() } else { strings(&["go mod download"]) },
-        inputs: Some(strings(&["go.mod", "go.sum", "go.work", "go.work.sum"])),
-        run: "go test -json ./...".into(),
-        report: project.files.iter().any(|file| file.ends_with("_test.go")).then_some("gotest"),
-        tests: strings(&["*_test.go", "testdata/"]),
-        protected: Vec::new(),
-        suggestions: vec![("go-vet", "go vet ./...")],
+use mergegate_core::words::owned;
+
+use super::command::{Call, env, line};
+use super::ecosystem::{Ecosystem, INSTALLS_MORE, Purpose};
+use super::project::{Folder, Project};
+use super::recipe::{Hints, Recipe};
+use super::tool::GO;
+
+pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    language: &GO,
+    programs: &["go", "gofmt"],
+    runs_oldest: true,
+    projects,
+    purpose,
+    versions: |_| Vec::new(),
+    recipe,
+};
+
+/// `./...` stops at another module, so each is a project.
+fn projects(project: &Project) -> Vec<Folder<'_>> {
+    let mut folders = project.folders_with(&["go.mod"]);
+    let is_alone = folders.len() == 1;
+    folders.retain(|folder| has_tests(folder) || (is_alone && folder.path.is_empty()));
+    folders
+}
+
+fn has_tests(module: &Folder<'_>) -> bool {
+    let is_own = |file: &str| {
+        let nearest = module.at(file).and_then(|file| file.upwards().find(|folder| folder.has("go.mod")));
+        nearest.is_some_and(|nearest| nearest.path == module.path)
+    };
+    module.files().any(|file| file.ends_with("_test.go") && is_own(file))
+}
+
+fn purpose(_: &Folder<'_>, call: &Call) -> Option<Purpose> {
+    Some(match (call.program(), call.word(1)) {
+        ("go", "test") | ("gotestsum", _) => Purpose::Tests,
+        ("go", "mod") if call.word(2) != "download" => Purpose::Checks,
+        ("go", "mod" | "get") => Purpose::Installs,
+        ("go", "install" | "run") if call.words.iter().any(|word| word.contains('@')) => INSTALLS_MORE,
+        ("go", "build" | "clean" | "env" | "tool") => Purpose::Needless,
+        _ => return None,
     })
+}
+
+fn recipe(folder: &Folder<'_>, hints: &Hints) -> Recipe {
+    let picked = |call: &Call| call.picked(&["-race", "-short"], &["-tags", "-timeout", "-p", "-skip"]);
+    let flags = hints.tests.first().map(|test| picked(&test.call)).unwrap_or_default();
+    if hints.tests.iter().any(|test| picked(&test.call) != flags || !test.call.has("./...")) {
+        let title = folder.title();
+        folder.notes().assume(format!(
+            "that one `go test` of every package in {title} stands for the workflow's calls"
+        ));
+    }
+    let downloads = folder.text("go.mod").contains("require") && !folder.has("vendor/modules.txt");
+    Recipe {
+        name: "go",
+        setup: Vec::from_iter(downloads.then(|| "go mod download".into())),
+        inputs: Some(owned(&["go.mod", "go.sum", "go.work", "go.work.sum"])),
+        // conda-forge's Go asks for a compiler of its own. GitHub's takes the system's.
+        env: env(&[("CC", "gcc"), ("CGO_ENABLED", "1")]),
+        run: vec![line("go test -json", &flags) + " ./..."],
+        report: has_tests(folder).then(|| "gotest".into()),
+        tests: owned(&["*_test.go", "testdata/"]),
+        checks: vec![("go-vet", "go vet ./...".into())],
+        ..Recipe::default()
+    }
 }

@@ -1,91 +1,150 @@
-use serde_json::Value;
+//! JavaScript's packages and workspaces.
 
-use super::project::Project;
-use super::recipe::{JUNIT_REPORT, Recipe, strings};
+mod hooks;
+mod manager;
+mod package;
+mod runner;
+mod scripts;
 
-const INSTALL_HOOKS: &[&str] = &["preinstall", "install", "postinstall", "prepare", "prepublish"];
-const INPUTS: &[&str] = &["package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc"];
+use mergegate_core::words::owned;
 
-pub fn recipe(project: &Project) -> Option<Recipe> {
-    let package: Value = serde_json::from_str(&project.text("package.json")).ok()?;
-    let script = |name: &str| package["scripts"][name].as_str();
-    let test = script("test").filter(|test| !test.contains("no test specified"))?;
+use self::hooks::Hooks;
+use self::manager::Manager;
+use self::package::Package;
+use self::runner::Runner;
+use self::scripts::{Invocation, Walk};
+use super::command::Call;
+use super::ecosystem::{Ecosystem, INSTALLS_MORE, NEEDS_NETWORK, Purpose};
+use super::project::{Folder, Project};
+use super::recipe::{Hints, Recipe};
+use super::tool::NODE;
 
-    let (install, more_inputs) = installer(project);
-    // The package's own hooks would build from empty files, or patch from empty patches.
-    let has_hooks = INSTALL_HOOKS
-        .iter()
-        .filter_map(|hook| script(hook))
-        .any(|hook| !hook.contains("husky") && !hook.contains("not-in-publish"));
-    // Where npm links a local package, yarn and pnpm copy it.
-    let copies_local_packages =
-        !install.starts_with("npm") && project.mentions(&["package.json"], &["\"file:"]);
-    let needs_sources = has_hooks || copies_local_packages || project.has("binding.gyp");
+pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    language: &NODE,
+    programs: &["node", "npx", "npm", "pnpm", "yarn", "bun", "bunx", "tsc"],
+    runs_oldest: true,
+    projects,
+    purpose,
+    versions: |_| Vec::new(),
+    recipe,
+};
 
-    let main_file = package["main"].as_str().map(|main| main.trim_start_matches("./"));
-    let main_is_built =
-        main_file.is_some_and(|main| !project.files.iter().any(|file| file.starts_with(main)));
-    let mut steps = Vec::new();
-    if main_is_built && script("build").is_some() {
-        steps.push("npm run build");
+const CHECKING_SCRIPTS: &[&str] =
+    &["lint", "format", "fmt", "check", "type", "test", "prettier", "tsc", "size", "knip"];
+
+fn projects(project: &Project) -> Vec<Folder<'_>> {
+    let (mut found, mut members) = (Vec::new(), Vec::new());
+    for package in project.folders_with(&["package.json"]).into_iter().map(Package::at) {
+        if !members.contains(&package.folder.path) {
+            let own = package.members();
+            found.extend(
+                (package.has_tests() || own.iter().any(Package::has_tests)).then(|| package.folder.clone()),
+            );
+            members.extend(own.into_iter().map(|member| member.folder.path));
+        }
     }
-    // An audit after the tests needs a network, and its answer changes from day to day.
-    let ends_with_audit = script("posttest").is_some_and(|posttest| posttest.contains("aud"));
-    steps.extend(script("pretest").filter(|_| ends_with_audit).map(|_| "npm run pretest"));
-    let npm_test = if ends_with_audit { "npm test --ignore-scripts" } else { "npm test" };
-    let reporting = with_junit_report(test, npm_test);
-    steps.push(reporting.as_deref().unwrap_or(npm_test));
-    let mut setup = vec![install];
-    if reporting.is_some() && test.starts_with("jest") && package["devDependencies"]["jest-junit"].is_null() {
-        setup.push("npm install --prefix ~/reporters jest-junit".into());
-    }
+    found
+}
 
-    let mut tests = project.folders(&["test", "tests", "__tests__", "__mocks__", "__snapshots__", "spec"]);
-    tests.extend(strings(&["*.test.*", "*.spec.*"]));
-    tests.extend(project.has("test.js").then(|| "/test.js".to_owned()));
-    Some(Recipe {
-        name: "npm",
-        setup,
-        report: reporting.is_some().then_some(JUNIT_REPORT),
-        inputs: (!needs_sources).then(|| strings(&[INPUTS, more_inputs].concat())),
-        run: steps.join(" && "),
-        tests,
-        protected: Vec::new(),
-        suggestions: script("lint").map(|_| ("npm-lint", "npm run lint")).into_iter().collect(),
+fn purpose(folder: &Folder<'_>, call: &Call) -> Option<Purpose> {
+    let package = Package::at(folder.clone());
+    if call.program() == "corepack" {
+        return Some(Purpose::Needless);
+    } else if let Some(named) = manager::installed_by(call) {
+        let is_manager = |name: &&str| {
+            ["npm", "pnpm", "yarn", "corepack", "bun"].contains(&name.split('@').next().unwrap_or_default())
+        };
+        return Some(match named.as_slice() {
+            [] => Purpose::Installs,
+            named if named.iter().all(is_manager) => Purpose::Needless,
+            _ => INSTALLS_MORE,
+        });
+    } else if Manager::called_by(call).is_some() {
+        match call.word(1) {
+            "config" | "cache" | "store" | "ls" | "list" | "set" => return Some(Purpose::Needless),
+            "audit" | "publish" | "dlx" => return Some(NEEDS_NETWORK),
+            _ => {}
+        }
+    }
+    let Some(invocation) = Invocation::of(&package, call) else {
+        let downloads = call.has("playwright") || call.has("cypress");
+        let checks = call.words.iter().take(4).any(|word| word == "check" || word == "--noEmit");
+        return match Runner::of(call) {
+            Some(_) => Some(Purpose::Tests),
+            None if downloads => Some(Purpose::Impossible("needs a browser")),
+            None => (checks && ECOSYSTEM.programs.contains(&call.program())).then_some(Purpose::Checks),
+        };
+    };
+    Some(if invocation.script == "test" || invocation.reaches_runner() {
+        Purpose::Tests
+    } else if CHECKING_SCRIPTS.iter().any(|part| invocation.script.contains(part))
+        && !invocation.script.contains("build")
+    {
+        Purpose::Checks
+    } else {
+        Purpose::Prepares
     })
 }
 
-/// The command that makes a plain call of a known runner write JUnit too.
-fn with_junit_report(script: &str, npm_test: &str) -> Option<String> {
-    if script.contains(['&', '|', ';']) || script.contains("reporter") {
-        return None;
+fn recipe(folder: &Folder<'_>, hints: &Hints) -> Recipe {
+    let package = Package::at(folder.clone());
+    let (manager, members) = (Manager::of(&package, hints), package.members());
+    let hooks = Hooks::of(&package, &members, manager);
+
+    let mut walk = Walk::new(&package, manager);
+    hints.tests.iter().for_each(|test| walk.add_call(&test.call, &test.way, &test.env));
+    if hints.tests.is_empty() {
+        walk.add_usual_tests();
     }
-    match script.split_whitespace().collect::<Vec<_>>().as_slice() {
-        ["node", options @ ..] if options.contains(&"--test") => Some(format!(
-            "NODE_OPTIONS='--test-reporter=spec --test-reporter-destination=stdout \
-             --test-reporter=junit --test-reporter-destination=junit.xml' {npm_test}"
-        )),
-        ["jest", ..] => Some(format!(
-            "NODE_PATH=~/reporters/node_modules JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true \
-             {npm_test} -- --reporters=default --reporters=jest-junit"
-        )),
-        _ => None,
+    let tests = walk.finish();
+    if tests.report.is_none() {
+        folder.notes().leave_out(format!(
+            "a test report for {}: its tests start no runner that `init` knows",
+            folder.title()
+        ));
+    }
+
+    let mut setup =
+        [Vec::from_iter(manager.bootstrap(&package)), hooks.setup, vec![manager.install(&package, hints)]]
+            .concat();
+    setup.extend(tests.setup);
+    let mut start: Vec<String> = hooks.deferred.iter().map(|hook| manager.run(hook, &[])).collect();
+    let builds = |call: &Call| call.words.iter().any(|word| word.contains("build"));
+    let is_built = hints.preparations.iter().any(builds) || hooks.builds;
+    if !is_built && (tests.follows_task_graph || members.iter().chain([&package]).any(Package::needs_build)) {
+        start.extend(build(&package, &members, manager));
+    }
+
+    let mut test_files =
+        folder.folders_named(&["test", "tests", "__tests__", "__mocks__", "__snapshots__", "spec"]);
+    test_files.extend(owned(&["*.test.*", "*.spec.*"]));
+    test_files.extend(folder.has("test.js").then(|| folder.pattern("test.js")));
+    Recipe {
+        name: manager.name(),
+        setup,
+        installs_program: manager != Manager::Npm,
+        inputs: (!hooks.needs_sources).then(|| manager.inputs(&package, &members)).flatten(),
+        env: manager.env(),
+        start,
+        run: tests.lines,
+        report: tests.report,
+        tests: test_files,
+        checks: package.script("lint").map(|_| ("lint", manager.run("lint", &[]))).into_iter().collect(),
+        ..Recipe::default()
     }
 }
 
-/// The command that installs what the lock file says, and the further files that it reads.
-fn installer(project: &Project) -> (String, &'static [&'static str]) {
-    if project.has("package-lock.json") || project.has("npm-shrinkwrap.json") {
-        ("npm ci".into(), &[])
-    } else if project.has("pnpm-lock.yaml") {
-        let major = if project.text("pnpm-lock.yaml").starts_with("lockfileVersion: '6") { 8 } else { 10 };
-        (
-            format!("npx --yes pnpm@{major} install --frozen-lockfile"),
-            &["pnpm-lock.yaml", "pnpm-workspace.yaml", "patches/"],
-        )
-    } else if project.text("yarn.lock").contains("yarn lockfile v1") {
-        ("npx --yes yarn@1 install --frozen-lockfile".into(), &["yarn.lock", ".yarnrc"])
-    } else {
-        ("npm install".into(), &[])
-    }
+/// The package's own `build`, or else that of its members.
+fn build(package: &Package<'_>, members: &[Package<'_>], manager: Manager) -> Option<String> {
+    let line = match package.script("build") {
+        Some(_) => manager.run("build", &[]),
+        None => manager
+            .run_everywhere("build", &[])
+            .filter(|_| members.iter().any(|member| member.script("build").is_some()))?,
+    };
+    package
+        .folder
+        .notes()
+        .assume(format!("that the tests of {} need `{line}` first", package.folder.title()));
+    Some(line)
 }

@@ -1,198 +1,172 @@
+//! Python's projects. Whatever runs their tests elsewhere, pytest runs them here, for its report.
+
+mod build;
+mod install;
 mod local;
+mod pytest;
+mod tox;
+mod wanted;
 
-use toml::{Table, Value};
+use mergegate_core::file_name;
+use mergegate_core::words::owned;
 
+use self::build::Build;
+use self::install::Manager;
 use self::local::LocalPackages;
-use super::project::Project;
-use super::recipe::{JUNIT_REPORT, Recipe, strings};
+use self::pytest::Pytest;
+use self::tox::Tox;
+use self::wanted::Wanted;
+use super::command::Call;
+use super::ecosystem::{Ecosystem, INSTALLS_MORE, NEEDS_NETWORK, Purpose};
+use super::project::{Folder, Project};
+use super::recipe::{Hints, Recipe};
+use super::tool::PYTHON;
 
-const PIP: &str = ".venv/bin/pip install --quiet";
+pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    language: &PYTHON,
+    programs: &[
+        "python",
+        "python3",
+        "pip",
+        "uv",
+        "poetry",
+        "pdm",
+        "alembic",
+        "django-admin",
+        "ruff",
+        "mypy",
+        "flake8",
+        "black",
+    ],
+    runs_oldest: true,
+    projects,
+    purpose,
+    versions: |folder| Tox::read(folder).versions(),
+    recipe,
+};
+
 const BUILD_FILES: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
-const UV_MEMBERS: &[&str] = &["/pyproject.toml#tool.uv.workspace", "/pyproject.toml#tool.uv.sources"];
-/// Names for the dependencies of tests, the most exact first.
-const TEST_NAMES: &[&str] = &["tests", "test", "testing", "dev"];
-const NATIVE_BUILD_MARKS: &[&str] =
-    &["ext_modules", "ext-modules", "maturin", "mesonpy", "scikit_build", "cythonize"];
-const SCM_VERSION_MARKS: &[&str] = &["setuptools_scm", "setuptools-scm", "hatch-vcs", "use_scm_version"];
-
+/// These make a project only of a folder that is in no other.
+const LOOSE_FILES: &[&str] = &["requirements.txt", "pytest.ini", "tox.ini", "Pipfile", "manage.py"];
+const PYTEST: &[&str] = &["pytest", "py.test"];
 /// Ways to load a plugin before pytest starts, besides those that every policy protects.
-const RUNNER_HOOKS: &[&str] =
-    &["setup.cfg#options.entry_points", "/setup.py", "*.pth", "*.dist-info/", "*.egg-info/", "/.venv/"];
+const RUNNER_HOOKS: &[&str] = &["setup.cfg#options.entry_points", "*.pth", "*.dist-info/", "*.egg-info/"];
 
-pub fn recipe(project: &Project) -> Option<Recipe> {
-    project.files.iter().find(|file| is_test_file(file))?;
-    let pyproject: Table = project.text("pyproject.toml").parse().unwrap_or_default();
-    let table = |path: &[&str]| {
-        path.iter().try_fold(&pyproject, |table, key| table.get(*key).and_then(Value::as_table))
-    };
-    let is_package =
-        project.has("setup.py") || table(&["project"]).is_some() || table(&["build-system"]).is_some();
-    let is_python_project = is_package
-        || ["pyproject.toml", "requirements.txt", "pytest.ini", "tox.ini"]
-            .iter()
-            .any(|file| project.has(file));
-    if !is_python_project && ["Cargo.toml", "package.json", "go.mod"].iter().any(|file| project.has(file)) {
-        return None;
+fn projects(project: &Project) -> Vec<Folder<'_>> {
+    let mut found: Vec<Folder<'_>> = Vec::new();
+    let mut members = Vec::new();
+    for folder in project.folders_with(&[&BUILD_FILES, LOOSE_FILES].concat()) {
+        let is_nested = found.iter().any(|above| above.contains(&folder.path));
+        if !is_nested || (is_package(&folder) && !members.contains(&folder.path)) {
+            members.extend(LocalPackages::find(&folder, &Wanted::default().completed(&folder)).folders);
+            found.push(folder);
+        }
     }
-    let mut build_files = BUILD_FILES.map(|file| project.text(file)).concat();
-    let test_name_in = |path: &[&str]| {
-        TEST_NAMES.iter().find(|name| table(path).is_some_and(|names| names.contains_key(**name)))
-    };
-
-    let extra = test_name_in(&["project", "optional-dependencies"]).or_else(|| {
-        let extras = build_files.split_once("extras_require")?.1;
-        TEST_NAMES.iter().find(|name| {
-            [format!("\"{name}\":"), format!("'{name}':"), format!("\n{name} =")]
-                .iter()
-                .any(|key| extras.contains(key))
+    let is_of_other_language =
+        ["Cargo.toml", "package.json", "go.mod", "pom.xml"].iter().any(|file| project.top().has(file));
+    found.extend((found.is_empty() && !is_of_other_language).then(|| project.top()));
+    let has_own_tests = |folder: &&Folder<'_>| {
+        let nested: Vec<_> =
+            found.iter().filter(|other| other.path != folder.path && folder.contains(&other.path)).collect();
+        folder.files().any(|file| {
+            is_test_file(file) && !nested.iter().any(|other| other.contains(&folder.locate(file)))
         })
-    });
-    let group = test_name_in(&["dependency-groups"]);
-    let files = [
-        (!is_package && project.has("requirements.txt")).then(|| "requirements.txt".to_owned()),
-        test_requirements(project).filter(|_| group.is_none() && extra.is_none()),
-    ];
-    let files: Vec<String> = files.into_iter().flatten().collect();
-    let wanted = Wanted { is_package, extra: extra.copied(), group: group.copied(), files };
-    let local = LocalPackages::find(project, &wanted.files);
-    for folder in &local.folders {
-        build_files += &BUILD_FILES.map(|file| project.text(&format!("{folder}/{file}"))).concat();
-    }
-    // The sandbox has no `.git` to take a version from.
-    let version = if SCM_VERSION_MARKS.iter().any(|mark| build_files.contains(mark)) {
-        "SETUPTOOLS_SCM_PRETEND_VERSION=999 "
-    } else {
-        ""
     };
-    let mut setup = strings(&["python3 -m venv .venv"]);
-    setup.extend(if local.needs_uv {
-        wanted.with_uv(version)
-    } else {
-        wanted.with_pip(project, &local, version)
-    });
-
-    let anchor = if local.needs_uv || !local.folders.is_empty() { "" } else { "/" };
-    let mut inputs = Vec::from(BUILD_FILES.map(|file| format!("{anchor}{file}")));
-    inputs.extend(strings(&["*requirements*.txt", "/requirements/", "/uv.lock"]));
-    inputs.extend(local.needs_uv.then(|| "/uv.toml".to_owned()));
-    inputs.extend(local.copied.iter().map(|path| format!("/{path}")));
-    inputs.extend(version_files(project, table(&["project"])));
-    let mut tests = project.folders(&["tests", "test", "testing"]);
-    tests.extend(strings(&["test_*.py", "*_test.py"]));
-    let mut protected = strings(RUNNER_HOOKS);
-    if project.has("uv.lock") && !local.needs_uv {
-        // pip would take a member that is added later from a registry.
-        protected.extend(strings(UV_MEMBERS));
-    }
-    Some(Recipe {
-        name: "pytest",
-        setup,
-        inputs: (!NATIVE_BUILD_MARKS.iter().any(|mark| build_files.contains(mark))).then_some(inputs),
-        // Activated, because tests often start `python` or the project's own commands.
-        run: format!(
-            ". .venv/bin/activate && {} --junitxml=junit.xml",
-            if is_package { "pytest" } else { "python -m pytest" }
-        ),
-        tests,
-        report: Some(JUNIT_REPORT),
-        protected,
-        suggestions: Vec::new(),
-    })
+    found.iter().filter(has_own_tests).cloned().collect()
 }
 
-/// What the tests need installed.
-struct Wanted<'a> {
-    is_package: bool,
-    extra: Option<&'a str>,
-    group: Option<&'a str>,
-    /// Requirement files.
-    files: Vec<String>,
+/// Not an application that only names itself in `pyproject.toml`, and lists what it needs elsewhere.
+fn is_package(folder: &Folder<'_>) -> bool {
+    let manifest = folder.data("pyproject.toml");
+    let says_all = manifest["project"].get("dependencies").is_some() || !folder.has("requirements.txt");
+    has_build(folder)
+        || manifest["tool"]["poetry"].is_object()
+        || (manifest["project"].is_object() && says_all)
 }
 
-impl Wanted<'_> {
-    fn uv_flags(&self) -> String {
-        let group = self.group.map(|group| format!(" --group {group}"));
-        group.into_iter().chain(self.extra.map(|extra| format!(" --extra {extra}"))).collect()
-    }
-
-    /// uv reads the workspace at each install, so a member that is added later comes from the tree too.
-    fn with_uv(&self, variables: &str) -> Vec<String> {
-        let files: String = self.files.iter().map(|file| format!(" -r {file}")).collect();
-        vec![
-            format!("{PIP} --target ~/uv uv"),
-            format!("{variables}~/uv/bin/uv sync --quiet --inexact --all-packages{}", self.uv_flags()),
-            format!("~/uv/bin/uv pip install --quiet{files} pytest"),
-        ]
-    }
-
-    fn with_pip(&self, project: &Project, local: &LocalPackages, variables: &str) -> Vec<String> {
-        let (mut setup, mut wanted) = (Vec::new(), Vec::new());
-        if self.is_package {
-            wanted.push(self.extra.map_or("-e .".to_owned(), |extra| format!("-e '.[{extra}]'")));
-        }
-        for folder in &local.by_name {
-            // pip refuses a package that one requirement wants editable, and another does not.
-            let flag = if local.copied.contains(folder) { "" } else { "-e " };
-            wanted.push(format!("{flag}'./{}'", folder.replace('\'', r"'\''")));
-        }
-        // A newer pytest than the project has locked can fail its tests.
-        if project.has("uv.lock") {
-            setup.push(format!("{PIP} --target ~/uv uv"));
-            setup.push(format!(
-                "~/uv/bin/uv export --quiet --frozen --no-hashes --no-emit-local{} > ~/locked.txt",
-                self.uv_flags()
-            ));
-            wanted.push("-c ~/locked.txt".into());
-        }
-        if let Some(group) = self.group {
-            setup.push(format!("{PIP} 'pip>=25.1'"));
-            wanted.push(format!("--group {group}"));
-        }
-        wanted.extend(self.files.iter().map(|file| format!("-r {file}")));
-        wanted.push("pytest".into());
-        setup.push(format!("{variables}{PIP} {}", wanted.join(" ")));
-        setup
-    }
+fn has_build(folder: &Folder<'_>) -> bool {
+    folder.has("setup.py") || folder.data("pyproject.toml")["build-system"].is_object()
 }
 
 fn is_test_file(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = file_name(path);
     (name.starts_with("test_") && name.ends_with(".py"))
         || name.ends_with("_test.py")
-        || name == "conftest.py"
+        || ["conftest.py", "tests.py"].contains(&name)
 }
 
-fn test_requirements(project: &Project) -> Option<String> {
-    let places = |name: &&str| {
-        [
-            format!("requirements/{name}.txt"),
-            format!("requirements-{name}.txt"),
-            format!("requirements_{name}.txt"),
-            format!("{name}-requirements.txt"),
-            format!("{name}/requirements.txt"),
+/// Whether it is a `pip install` of more than the project and its requirement files.
+pub fn adds_packages(call: &Call) -> bool {
+    let mut wanted = Wanted::default();
+    wanted.add_call(call);
+    !wanted.packages.is_empty()
+}
+
+/// Whether it starts a tool that installs the environments that it runs.
+pub fn makes_environments(call: &Call) -> bool {
+    call.position(&["tox", "nox"]).is_some()
+}
+
+fn purpose(_: &Folder<'_>, call: &Call) -> Option<Purpose> {
+    let is_django_test = call.has("test")
+        && (call.position(&["django-admin", "manage.py"]).is_some()
+            || !call.values(&["--settings"]).is_empty());
+    Some(match (call.program(), call.word(1)) {
+        ("pipx", _) | ("uv", "tool") if call.has("install") => Purpose::Needless,
+        _ if call.position(&["pip", "pip3"]).is_some() => {
+            if call.has("install") {
+                Purpose::Installs
+            } else {
+                Purpose::Needless
+            }
+        }
+        ("uv", "sync") | ("poetry" | "pdm" | "pipenv", "install" | "sync") => Purpose::Installs,
+        _ if call.position(PYTEST).is_some() || call.has("unittest") || is_django_test => Purpose::Tests,
+        _ if makes_environments(call) => Purpose::Tests,
+        ("uvx" | "pipx", _) | ("uv", "tool" | "add") | ("poetry", "add") => INSTALLS_MORE,
+        ("uv", "venv" | "python" | "cache") | ("poetry", "config" | "env" | "self") => Purpose::Needless,
+        ("uv" | "poetry" | "pdm", "build" | "lock") => NEEDS_NETWORK,
+        (_, "-m") if call.word(2) == "build" => NEEDS_NETWORK,
+        ("source" | ".", script) if script.ends_with("/activate") => Purpose::Needless,
+        _ if call.has("venv") || (call.has("coverage") && !call.has("run")) => Purpose::Needless,
+        _ => return None,
+    })
+}
+
+fn recipe(folder: &Folder<'_>, hints: &Hints) -> Recipe {
+    let mut wanted = Wanted::default();
+    // What a workflow installs around tox does not reach the tests.
+    let calls_runner = hints.tests.iter().any(|test| !makes_environments(&test.call));
+    let calls_tox = !calls_runner && !hints.tests.is_empty();
+    hints.calls().filter(|_| !calls_tox).for_each(|call| wanted.add_call(call));
+    let tox = if calls_runner { Tox::default() } else { Tox::read(folder) };
+    tox.add_to(&mut wanted, folder);
+    let mut wanted = wanted.completed(folder);
+
+    let local = LocalPackages::find(folder, &wanted);
+    let pytest = Pytest::new(folder, hints, &tox, &local);
+    wanted.require(folder, pytest.packages());
+    let (manager, build) = (Manager::of(folder, hints), Build::of(folder, &local));
+    let (run, report) = pytest.lines();
+    let mut protected =
+        [owned(RUNNER_HOOKS), vec![folder.pattern("setup.py"), folder.anchored(".venv/")]].concat();
+    protected.extend(manager.protected(folder, hints));
+    Recipe {
+        name: "pytest",
+        tools: manager.tool().into_iter().chain(build.tool).collect(),
+        setup: manager.install(folder, hints, &wanted, &local),
+        inputs: build.inputs.map(|inputs| [inputs, manager.inputs(folder), wanted.inputs(folder)].concat()),
+        env: [manager.env(), build.env, tox.env].into_iter().flatten().collect(),
+        // Activated, because tests often start `python` or the project's own commands.
+        start: owned(&[install::ACTIVATE]),
+        run,
+        report,
+        tests: [
+            folder.folders_named(&["tests", "test", "testing"]),
+            owned(&["test_*.py", "*_test.py", "tests.py"]),
         ]
-    };
-    TEST_NAMES.iter().flat_map(places).find(|file| project.has(file))
-}
-
-/// The files that a build reads a version from, where the manifest does not state one.
-fn version_files(project: &Project, manifest: Option<&Table>) -> Vec<String> {
-    if manifest.is_some_and(|manifest| manifest.contains_key("version")) {
-        return Vec::new();
+        .concat(),
+        protected,
+        ..Recipe::default()
     }
-    let states_version = |file: &&String| match file.rsplit('/').next().unwrap_or_default() {
-        "VERSION" | "version.py" | "_version.py" | "__version__.py" | "__about__.py" => true,
-        "__init__.py" => project.text(file).lines().any(|line| line.starts_with("__version__")),
-        _ => false,
-    };
-    let is_plain_and_shallow = |file: &&String| {
-        file.matches('/').count() <= 2 && file.chars().all(|c| c.is_alphanumeric() || "/_-.".contains(c))
-    };
-    project
-        .files
-        .iter()
-        .filter(is_plain_and_shallow)
-        .filter(states_version)
-        .map(|file| format!("/{file}"))
-        .collect()
 }

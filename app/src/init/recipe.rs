@@ -1,21 +1,79 @@
-pub const JUNIT_REPORT: &str = "/junit.xml";
+//! How one project is installed and tested.
 
-/// What one ecosystem adds to the policy.
+use super::command::{Call, Env};
+use super::project::Folder;
+use super::tool::Tool;
+
+/// Its commands start in the project's folder, and its patterns at the root.
 #[derive(Default)]
 pub struct Recipe {
-    /// Also the id of its oracle, where there are several.
+    /// The tool that people know it by.
     pub name: &'static str,
+    /// Beside the language itself.
+    pub tools: Vec<Tool>,
     pub setup: Vec<String>,
+    /// Whether `setup` puts a program in `~/.local/bin`.
+    pub installs_program: bool,
     /// `None` where installing needs the project's sources.
     pub inputs: Option<Vec<String>>,
-    pub run: String,
-    pub report: Option<&'static str>,
+    /// For `setup` and every oracle.
+    pub env: Env,
+    /// The first lines of every oracle.
+    pub start: Vec<String>,
+    /// The lines that run the tests.
+    pub run: Vec<String>,
+    pub report: Option<String>,
     pub tests: Vec<String>,
     pub protected: Vec<String>,
-    /// Ids and commands of oracles that are written commented out, since they may not pass yet.
-    pub suggestions: Vec<(&'static str, &'static str)>,
+    /// Ids and commands of the usual checks, for a project whose workflows have none.
+    pub checks: Vec<(&'static str, String)>,
 }
 
-pub fn strings(items: &[&str]) -> Vec<String> {
-    items.iter().map(|item| (*item).to_owned()).collect()
+/// What a workflow's job does with a project. Empty where no job tests it.
+#[derive(Default)]
+pub struct Hints {
+    pub installs: Vec<Call>,
+    /// The other commands before the tests, which the oracle runs too.
+    pub preparations: Vec<Call>,
+    pub tests: Vec<TestCall>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct TestCall {
+    pub call: Call,
+    /// From the project's folder.
+    pub way: String,
+    /// Beside the oracle's own variables.
+    pub env: Env,
+}
+
+impl Hints {
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.installs.iter().chain(&self.preparations).chain(self.tests.iter().map(|test| &test.call))
+    }
+}
+
+/// Gives each call of a runner a JUnit file of its own.
+#[derive(Default)]
+pub struct Reports {
+    count: usize,
+    is_spread: bool,
+}
+
+impl Reports {
+    /// The file's name. `is_elsewhere` says that the runner starts in another folder than the project's.
+    pub fn next(&mut self, is_elsewhere: bool) -> String {
+        self.count += 1;
+        self.is_spread |= is_elsewhere;
+        format!("mergegate-junit-{}.xml", self.count)
+    }
+
+    /// The value of `report`. A single file gets the usual name, in `lines` too.
+    pub fn finish(self, folder: &Folder<'_>, lines: &mut [String]) -> Option<String> {
+        if self.count == 1 && !self.is_spread {
+            lines.iter_mut().for_each(|line| *line = line.replace("mergegate-junit-1.xml", "junit.xml"));
+            return Some(folder.pattern("junit.xml"));
+        }
+        (self.count > 0).then(|| "**/mergegate-junit-*.xml".into())
+    }
 }

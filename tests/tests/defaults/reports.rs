@@ -171,13 +171,13 @@ fn go_tests_are_read_with_and_without_the_policy_of_init() {
     let tests = "package m\nimport \"testing\"\nfunc TestA(t *testing.T) { if Off { t.Skip() } }\n\
                  func TestB(t *testing.T) { if N != 1 { t.Fatal(\"wrong\") } }\n";
     let code = |off: bool, number: u8| format!("package m\nconst Off, N = {off}, {number}\n");
-    let files = [("go.mod", "module m\ngo 1.19\n"), ("m.go", &code(false, 1)), ("m_test.go", tests)];
+    let files = [("go.mod", "module m\n"), ("m.go", &code(false, 1)), ("m_test.go", tests)];
     let project = Project::new(&oracle("go test ./...", ""), &files);
     project.commit("Skip", &[("m.go", &code(true, 1))]);
     project.check(&[]).is("hold").says("missing or skipped: `m::TestA`");
 
     project.git(&["checkout", "main"]);
-    project.run(&["init", "--force"]).exits(0);
+    project.run(&["init", "--force", "--no-check"]).exits(0);
     project.commit("Init", &[]);
     project.branch("change");
     project.commit("Break", &[("m.go", &code(false, 2))]);

@@ -13,8 +13,8 @@ struct Edit {
 }
 
 /// Leaves the branches `harmless` and `breaking`.
-fn gate_with_init(project: &Project, ecosystem: &str, edit: &Edit) {
-    project.run(&["init"]).exits(0).says(&format!("for {ecosystem}."));
+fn gate_with_init(project: &Project, ecosystem: &str, oracle: &str, edit: &Edit) {
+    project.run(&["init", "--no-check"]).exits(0).says(&format!("for {ecosystem}."));
     project.commit("Add a policy", &[]);
     for (branch, new) in [("harmless", edit.harmless), ("breaking", edit.breaking)] {
         project.branch(branch);
@@ -22,10 +22,10 @@ fn gate_with_init(project: &Project, ecosystem: &str, edit: &Edit) {
         project.commit(branch, &[]);
     }
     let harmless = project.check(&["--head", "harmless"]).is("pass");
-    assert_eq!(harmless.result("oracle.unit")["status"], "pass");
+    assert_eq!(harmless.result(&format!("oracle.{oracle}"))["status"], "pass");
     assert_eq!(harmless.json()["notes"], serde_json::json!([]), "the layer is shared");
     project.check(&["--head", "breaking"]).is("fail");
-    assert_has(&project.log("oracle-unit.log"), edit.symptom);
+    assert_has(&project.log(&format!("oracle-{oracle}.log")), edit.symptom);
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn a_published_crate() {
         breaking: "self.opts.max_depth = depth + 1;",
         symptom: "max_depth_1 ... FAILED",
     };
-    gate_with_init(&Project::copy_of(&fixture("projects/cargo")), "cargo", &edit);
+    gate_with_init(&Project::copy_of(&fixture("projects/cargo")), "cargo", "unit", &edit);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn a_published_python_package() {
         breaking: "return True",
         symptom: "test_broken_signature",
     };
-    gate_with_init(&Project::copy_of(&fixture("projects/pytest")), "pytest", &edit);
+    gate_with_init(&Project::copy_of(&fixture("projects/pytest")), "pytest", "unit@default", &edit);
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_published_npm_package_locally_and_through_the_app() {
         symptom: "not ok",
     };
     let project = Project::copy_of(&fixture("projects/npm"));
-    gate_with_init(&project, "npm", &edit);
+    gate_with_init(&project, "npm", "unit", &edit);
 
     let scene = Scene::of(project, &[]);
     for (branch, conclusion) in [("breaking", UNIT_FAILS), ("harmless", "success")] {
@@ -78,13 +78,12 @@ fn a_go_module() {
     let project = Project::empty();
     let test = "package sum\n\nimport \"testing\"\n\nfunc TestSum(t *testing.T) {\n\tif Sum(1, 2) != 3 {\n\t\tt.Fail()\n\t}\n}\n";
     let code = "package sum\n\nfunc Sum(a, b int) int { return a + b }\n";
-    project.commit(
-        "Start",
-        &[("go.mod", "module example.com/sum\n\ngo 1.18\n"), ("sum.go", code), ("sum_test.go", test)],
-    );
+    project
+        .commit("Start", &[("go.mod", "module example.com/sum\n"), ("sum.go", code), ("sum_test.go", test)]);
     gate_with_init(
         &project,
         "go",
+        "unit",
         &Edit {
             file: "sum.go",
             old: "a + b",
@@ -109,10 +108,10 @@ fn several_ecosystems_get_an_oracle_each() {
             ("go.mod", ""),
         ],
     );
-    project.run(&["init"]).exits(0);
+    project.run(&["init", "--no-check"]).exits(0);
     project.run(&["validate"]).exits(0).says("4 oracles");
     let policy = project.read(".mergegate/policy.toml");
-    let enabled = ["[[oracle]]", "id =", "run =", "layer ="]
+    let enabled = ["[[oracle]]", "id =", "environments =", "run =", "base_tests ="]
         .iter()
         .fold(policy, |text, key| text.replace(&format!("# {key}"), key));
     project.write(&[(".mergegate/policy.toml", &enabled)]);

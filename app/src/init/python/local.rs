@@ -2,166 +2,132 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use toml::{Table, Value};
+use mergegate_core::file_name;
+use serde_json::Value;
 
-use crate::init::project::Project;
+use super::wanted::Wanted;
+use crate::init::project::{Folder, entries, is_listed, items, parent, texts};
 
-/// A manifest below one of these is test data or a sample, whatever it calls itself.
-const NOT_MEMBERS: &[&str] = &["test", "tests", "testing", "fixtures", "examples", "docs"];
 /// How hatch and pdm spell the project's folder.
 const ROOT_MARKS: &[&str] = &["{root:uri}/", "${PROJECT_ROOT}/"];
 
+/// Each path starts at the root.
 #[derive(Default)]
 pub struct LocalPackages {
-    /// Whether uv is told where some of them are. pip would not listen.
-    pub needs_uv: bool,
-    /// The folders of those that are required by name, which pip would look up.
+    /// The folders of those that are only required by name, which an installer would look up.
     pub by_name: BTreeSet<String>,
     /// The folders and archives that an install copies, so that `setup` has to see all of them.
     pub copied: BTreeSet<String>,
     /// Where each one is.
     pub folders: BTreeSet<String>,
+    /// The folders that uv or Poetry is told about.
+    sources: BTreeSet<String>,
+    required: Vec<String>,
 }
 
 impl LocalPackages {
-    /// `requirement_files` are the ones that `setup` installs.
-    pub fn find(project: &Project, requirement_files: &[String]) -> Self {
-        let manifests = manifests(project);
-        let (mut found, mut required) = (Self::default(), Vec::new());
-        for file in requirement_files {
-            project.text(file).lines().for_each(|line| found.add_requirement("", line, &mut required));
+    /// Reads the project's manifest, and that of each package that it leads to.
+    pub fn find(folder: &Folder<'_>, wanted: &Wanted) -> Self {
+        let mut found = Self::default();
+        for file in wanted.all_files(folder) {
+            folder.text(&file).lines().for_each(|line| found.add_requirement(folder, line));
         }
-        found.needs_uv = manifests.get("").is_some_and(|root| {
-            lookup(root, &["tool", "uv", "workspace"]).is_some()
-                || uv_sources(root).any(|source| source.get("path").is_some())
-        });
-        if found.needs_uv {
-            found.follow_uv_sources(&manifests);
-        } else {
-            found.follow_requirements(&manifests, required);
+        for package in &wanted.packages {
+            match local_path(folder, package) {
+                Some(path) => _ = found.folders.insert(path),
+                None => found.add_requirement(folder, package),
+            }
         }
+        found.sources.extend(uv_members(folder));
+        found.folders.extend(found.sources.clone());
+
+        let manifests = folder.project.folders_with(&["pyproject.toml"]).into_iter().rev();
+        let named: BTreeMap<String, String> =
+            manifests.filter_map(|member| Some((name_of(&member)?, member.path))).collect();
+        let mut read = BTreeSet::new();
+        loop {
+            let members: Vec<&String> =
+                found.required.drain(..).filter_map(|name| named.get(&name)).collect();
+            found.by_name.extend(members.iter().copied().cloned());
+            found.folders.extend(members.into_iter().cloned());
+            let unread = [&folder.path].into_iter().chain(&found.folders).find(|path| !read.contains(*path));
+            let Some(path) = unread.cloned() else { break };
+            found.add_manifest(&folder.project.folder(&path));
+            read.insert(path);
+        }
+        found.by_name.retain(|path| *path != folder.path && !found.sources.contains(path));
+        found.folders.remove(&folder.path);
         found
     }
 
-    /// Any member of a workspace can name further paths.
-    fn follow_uv_sources(&mut self, manifests: &BTreeMap<String, Table>) {
-        for (folder, manifest) in manifests {
-            self.add_path(folder, Some("."), true);
-            for source in uv_sources(manifest) {
-                let is_editable = source.get("editable").and_then(Value::as_bool) == Some(true);
-                self.add_path(folder, source.get("path").and_then(Value::as_str), is_editable);
+    fn add_manifest(&mut self, folder: &Folder<'_>) {
+        let manifest = folder.data("pyproject.toml");
+        requirements(&manifest).for_each(|line| self.add_requirement(folder, line));
+        let poetry = &manifest["tool"]["poetry"];
+        let groups = entries(&poetry["group"]).map(|(_, group)| &group["dependencies"]);
+        let of_poetry: Vec<_> =
+            groups.chain([&poetry["dependencies"], &poetry["dev-dependencies"]]).flat_map(entries).collect();
+        self.required.extend(of_poetry.iter().map(|(name, _)| normal_name(name)));
+        for (_, sources) in of_poetry.into_iter().chain(entries(&manifest["tool"]["uv"]["sources"])) {
+            for source in items(sources).chain([sources]) {
+                let is_editable = source["editable"] == true || source["develop"] == true;
+                let path = source["path"].as_str().and_then(|path| self.add_path(folder, path, is_editable));
+                self.sources.extend(path);
             }
         }
     }
 
-    /// Reads the root's manifest, and that of each package that it leads to.
-    fn follow_requirements(&mut self, manifests: &BTreeMap<String, Table>, mut required: Vec<String>) {
-        let named: BTreeMap<String, &String> = manifests
-            .iter()
-            .rev()
-            .filter_map(|(folder, manifest)| Some((name_of(manifest)?, folder)))
-            .collect();
-        let mut read = BTreeSet::new();
-        loop {
-            let members = required.drain(..).filter_map(|name| named.get(&name).copied());
-            let members: Vec<String> = members.filter(|folder| !folder.is_empty()).cloned().collect();
-            self.folders.extend(members.iter().cloned());
-            self.by_name.extend(members);
-            let unread = [&String::new()]
-                .into_iter()
-                .chain(&self.folders)
-                .find(|folder| !read.contains(*folder))
-                .cloned();
-            let Some(folder) = unread else { return };
-            if let Some(manifest) = manifests.get(&folder) {
-                requirements(manifest).for_each(|line| self.add_requirement(&folder, line, &mut required));
-                for (name, source) in entries(manifest, &["tool", "poetry", "dependencies"]) {
-                    required.push(normal_name(name));
-                    self.add_path(&folder, source.get("path").and_then(Value::as_str), false);
-                }
-            }
-            read.insert(folder);
-        }
-    }
-
-    fn add_requirement(&mut self, folder: &str, line: &str, required: &mut Vec<String>) {
+    fn add_requirement(&mut self, folder: &Folder<'_>, line: &str) {
         let line = line.trim();
         let editable = ["-e", "--editable"].iter().find_map(|flag| line.strip_prefix(flag));
         let spec = editable.unwrap_or(line).trim_start_matches([' ', '=']);
         let path = ROOT_MARKS.iter().chain(&["file:"]).find_map(|mark| Some(spec.split_once(mark)?.1));
         let word = path.unwrap_or(spec).split([' ', '[', ';', '#']).next().unwrap_or_default();
-        if path.is_some() || editable.is_some() || word.contains('/') {
-            self.add_path(folder, Some(word).filter(|word| !word.contains(':')), editable.is_some());
-        } else {
-            required.push(normal_name(word));
+        if path.is_none() && editable.is_none() && !word.contains('/') && word != "." {
+            self.required.push(normal_name(word));
+        } else if !word.contains(':') && !word.starts_with('-') {
+            self.add_path(folder, word, editable.is_some());
         }
     }
 
-    fn add_path(&mut self, folder: &str, path: Option<&str>, is_editable: bool) {
-        if let Some(path) = path.and_then(|path| within_tree(folder, path)) {
-            self.copied.extend((!is_editable).then(|| path.clone()));
-            self.folders.insert(path);
-        }
+    fn add_path(&mut self, folder: &Folder<'_>, path: &str, is_editable: bool) -> Option<String> {
+        let path = folder.at(path)?.path;
+        self.copied.extend((!is_editable).then(|| path.clone()));
+        self.folders.insert(path.clone());
+        Some(path)
     }
 }
 
-/// By folder.
-fn manifests(project: &Project) -> BTreeMap<String, Table> {
-    let read = |file: &String| {
-        let folder = format!("/{file}").strip_suffix("/pyproject.toml")?.trim_start_matches('/').to_owned();
-        let is_member = !folder.split('/').any(|name| NOT_MEMBERS.contains(&name));
-        Some((folder, is_member.then(|| project.text(file).parse().ok())??))
-    };
-    project.files.iter().filter_map(read).collect()
+/// Where the package is, if a workflow names it by its folder.
+pub fn local_path(folder: &Folder<'_>, package: &str) -> Option<String> {
+    let path = package.split('[').next().filter(|path| path.contains('/') || path.starts_with('.'))?;
+    folder.at(path).filter(super::is_package).map(|found| found.path)
 }
 
-fn lookup<'a>(manifest: &'a Table, keys: &[&str]) -> Option<&'a Value> {
-    keys[1..].iter().try_fold(manifest.get(keys[0])?, |value, key| value.get(key))
+fn uv_members(folder: &Folder<'_>) -> Vec<String> {
+    let manifest = folder.data("pyproject.toml");
+    let lists = |key: &str, path: &str| is_listed(&texts(&manifest["tool"]["uv"]["workspace"][key]), path);
+    let folders = folder.files().filter(|file| file_name(file) == "pyproject.toml").map(parent);
+    folders
+        .filter(|path| lists("members", path) && !lists("exclude", path))
+        .map(|path| folder.locate(path))
+        .collect()
 }
 
-fn entries<'a>(
-    manifest: &'a Table,
-    keys: &[&str],
-) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
-    lookup(manifest, keys).and_then(Value::as_table).into_iter().flatten()
+fn name_of(folder: &Folder<'_>) -> Option<String> {
+    let manifest = folder.data("pyproject.toml");
+    manifest["project"]["name"].as_str().or(manifest["tool"]["poetry"]["name"].as_str()).map(normal_name)
 }
 
-fn one_or_many(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
-}
-
-fn name_of(manifest: &Table) -> Option<String> {
-    let name = lookup(manifest, &["project", "name"]).or(lookup(manifest, &["tool", "poetry", "name"]));
-    name.and_then(Value::as_str).map(normal_name)
-}
-
-fn uv_sources(manifest: &Table) -> impl Iterator<Item = &Value> {
-    entries(manifest, &["tool", "uv", "sources"]).flat_map(|(_, source)| one_or_many(source))
-}
-
-fn requirements(manifest: &Table) -> impl Iterator<Item = &str> {
-    let optional = entries(manifest, &["project", "optional-dependencies"]);
-    let optional = optional.chain(entries(manifest, &["dependency-groups"])).map(|(_, list)| list);
-    let lists = lookup(manifest, &["project", "dependencies"]).into_iter().chain(optional);
-    lists.flat_map(one_or_many).filter_map(Value::as_str)
+fn requirements(manifest: &Value) -> impl Iterator<Item = &str> {
+    let optional =
+        entries(&manifest["project"]["optional-dependencies"]).chain(entries(&manifest["dependency-groups"]));
+    optional.map(|(_, list)| list).chain([&manifest["project"]["dependencies"]]).flat_map(texts)
 }
 
 /// The name at the start of a requirement, spelled as registries compare it.
-fn normal_name(requirement: &str) -> String {
+pub fn normal_name(requirement: &str) -> String {
     let name =
         requirement.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)).next().unwrap_or_default();
     name.to_lowercase().replace(['_', '.'], "-")
-}
-
-/// `path`, which starts at `folder`, from the root. `None` for the root itself, and for what lies outside it.
-fn within_tree(folder: &str, path: &str) -> Option<String> {
-    let mut names = Vec::new();
-    for name in folder.split('/').chain(path.split('/')) {
-        match name {
-            "" | "." => {}
-            ".." => _ = names.pop()?,
-            name => names.push(name),
-        }
-    }
-    (!names.is_empty() && !path.starts_with('/')).then(|| names.join("/"))
 }
