@@ -24,7 +24,7 @@ pub struct Verdict {
 
 /// What goes into the run's folder, by file name.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Files {
+pub struct Files {
     pub(crate) logs: BTreeMap<String, Log>,
     pub(crate) archives: BTreeMap<String, Archive>,
 }

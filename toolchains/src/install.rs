@@ -57,7 +57,8 @@ pub(crate) fn run(
         let (name, value) = entry.split_once('=').filter(|(name, _)| is_for_jobs(name))?;
         Some((name.to_owned(), value.replace(&built_at, &at.to_string_lossy())))
     };
-    let variables: BTreeMap<String, String> = decode(&said.stdout).split('\0').filter_map(variable).collect();
+    let mut variables: BTreeMap<String, String> =
+        decode(&said.stdout).split('\0').filter_map(variable).collect();
     // Otherwise a job would take the host's programs for its tools.
     if !variables
         .get("PATH")
@@ -65,9 +66,20 @@ pub(crate) fn run(
     {
         return Err(said.failure(Some("activating the packages did not put them on PATH".into())));
     }
+    use_hosts_compilers(&mut variables, packages);
     folders::open_up(&own);
     fs::rename(own, into)?;
     Ok(variables)
+}
+
+/// conda-forge's Go is set to call conda-forge's C compilers, and does not bring them.
+fn use_hosts_compilers(variables: &mut BTreeMap<String, String>, packages: &[Package]) {
+    let has = |start: &str| packages.iter().any(|package| package.name.starts_with(start));
+    if packages.iter().any(|package| package.name == "go") {
+        let missing =
+            [("gcc_linux-", "CC", "cc"), ("gxx_linux-", "CXX", "c++")].into_iter().filter(|it| !has(it.0));
+        variables.extend(missing.map(|(_, name, program)| (name.to_owned(), program.to_owned())));
+    }
 }
 
 /// With `CONDA_PREFIX`, Poetry, uv and maturin would take the read-only prefix for the project's own environment.

@@ -93,3 +93,12 @@ fn another_redis_forces_a_run_and_one_that_is_late_is_an_error() {
         "`service.cache.use`: redis-server =99 does not exist",
     );
 }
+
+#[test]
+fn go_finds_a_c_compiler() {
+    let policy = format!(
+        "[setup]\ntools = ['go=1.26']\n{}",
+        oracle("unit", "go version | grep 1.26; $(go env CC) --version", "")
+    );
+    Project::new(&policy, &[]).check(&[]).is("pass");
+}
