@@ -78,7 +78,8 @@ fn purpose(_: &Folder<'_>, call: &Call) -> Option<Purpose> {
 fn recipe(folder: &Folder<'_>, hints: &Hints) -> Recipe {
     let calls: Vec<&Call> = hints.tests.iter().map(|test| &test.call).collect();
     let is_whole = |call: &&Call| call.values(&["-p", "--package", "--manifest-path"]).is_empty();
-    let whole = hints.tests.iter().filter(|test| test.way.is_empty()).map(|test| &test.call).find(is_whole);
+    let whole = hints.tests.iter().filter(|test| test.way.is_empty()).map(|test| &test.call).filter(is_whole);
+    let whole = whole.min_by_key(|call| (!call.has("--all-features"), call.has("--no-default-features")));
     let flags = whole.map(build_flags).unwrap_or_default();
     let run = line("cargo test --workspace --offline --no-fail-fast", &flags);
     if calls.len() > 1 || calls.iter().any(|call| subcommand(call) != "test" || whole.is_none()) {

@@ -166,6 +166,24 @@ pub fn quote_path(path: &str) -> String {
     quote(&if path.starts_with("../") { path.to_owned() } else { format!("./{path}") })
 }
 
+/// `text` as a line among others, where it must neither hide a failure nor end the script with a pass.
+pub fn contained(text: &str) -> String {
+    let calls = Statement::read(text).calls;
+    if calls.iter().any(|call| ["exit", "exec"].contains(&call.program())) {
+        if text.contains('\n') { format!("(\n{text}\n)") } else { format!("( {text} )") }
+    } else if calls.len() > 1
+        && text.contains("&&")
+        && !is_compound(text)
+        && !text.contains('\n')
+        && !text.ends_with('&')
+    {
+        // `sh -e` goes on after a failure before `&&`.
+        format!("{text} || exit")
+    } else {
+        text.to_owned()
+    }
+}
+
 /// Runs `line` in another folder or with further variables, and leaves the lines after it as they are.
 pub fn placed(line: &str, way: &str, env: &Env) -> String {
     let mut steps = Vec::from_iter((!way.is_empty()).then(|| format!("cd {}", quote_path(way))));

@@ -65,6 +65,7 @@ pub struct Draft {
 impl Draft {
     pub fn of(project: &Project) -> Self {
         let (jobs, targets) = (workflow::jobs(project), targets(project));
+        project.note_passed_over();
         let (mut draft, mut account) = (Self::default(), Account::default());
         for target in &targets {
             let testing = target.jobs(&jobs);
@@ -152,7 +153,7 @@ impl Draft {
             needs_bash: !carried.preparation.is_empty(),
             run: [recipe.start, carried.preparation, recipe.run].concat(),
             env: carried.env,
-            services: self.add_services(&carried.services),
+            services: self.add_services(target.folder.project, &carried.services),
             report: recipe.report,
         };
         match self.oracles.iter_mut().find(|entry| entry.oracle == oracle) {
@@ -166,13 +167,24 @@ impl Draft {
         name
     }
 
-    fn add_services(&mut self, services: &[Service]) -> Vec<String> {
-        let mut ids: Vec<String> = services
-            .iter()
+    fn add_services(&mut self, project: &Project, services: &[Service]) -> Vec<String> {
+        let mut taken: Vec<&Service> = Vec::new();
+        for service in services {
+            let (server, port) = (service.server, service.listens_on());
+            if taken.contains(&service) {
+                continue;
+            } else if port < 1024 || taken.iter().any(|other| other.listens_on() == port) {
+                project.notes.leave_out(format!(
+                    "a {server} on port {port}, which is reserved or taken; give it another `port`"
+                ));
+            } else {
+                taken.push(service);
+            }
+        }
+        taken
+            .into_iter()
             .map(|service| add_once(&mut self.services, service.server, service.clone()))
-            .collect();
-        ids.dedup();
-        ids
+            .collect()
     }
 
     /// In a repository with no known project, a job with tests is the oracle. Any other is a suggestion.
@@ -194,7 +206,7 @@ impl Draft {
         });
         let run = home.iter().flat_map(|home| home.start.clone()).chain(lines).collect();
         let environment = home.map_or(DEFAULT, |home| &home.environment).to_owned();
-        let services = self.add_services(&check.cell.services);
+        let services = self.add_services(project, &check.cell.services);
         let oracle = Oracle {
             dir: folder.path,
             run,
@@ -214,6 +226,12 @@ impl Draft {
             self.projects.push(format!("the job {}", excerpt(&check.job.id)));
             self.oracles.push(entry);
         } else {
+            if check.has_tests {
+                project.notes.leave_out(format!(
+                    "{place}: its tests, which the policy has as the comment `{}`",
+                    entry.id
+                ));
+            }
             self.suggestions.push(entry);
         }
     }

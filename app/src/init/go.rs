@@ -22,7 +22,14 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
 fn projects(project: &Project) -> Vec<Folder<'_>> {
     let mut folders = project.folders_with(&["go.mod"]);
     let is_alone = folders.len() == 1;
-    folders.retain(|folder| has_tests(folder) || (is_alone && folder.path.is_empty()));
+    for module in
+        folders.extract_if(.., |folder| !(has_tests(folder) || (is_alone && folder.path.is_empty())))
+    {
+        project.notes.leave_out(format!(
+            "{}: the module has no tests, so no oracle compiles it",
+            module.locate("go.mod")
+        ));
+    }
     folders
 }
 
@@ -47,7 +54,8 @@ fn purpose(_: &Folder<'_>, call: &Call) -> Option<Purpose> {
 
 fn recipe(folder: &Folder<'_>, hints: &Hints) -> Recipe {
     let picked = |call: &Call| call.picked(&["-race", "-short"], &["-tags", "-timeout", "-p", "-skip"]);
-    let flags = hints.tests.first().map(|test| picked(&test.call)).unwrap_or_default();
+    let widest = hints.tests.iter().min_by_key(|test| !test.call.picked(&["-short"], &["-skip"]).is_empty());
+    let flags = widest.map(|test| picked(&test.call)).unwrap_or_default();
     if hints.tests.iter().any(|test| picked(&test.call) != flags || !test.call.has("./...")) {
         let title = folder.title();
         folder.notes().assume(format!(

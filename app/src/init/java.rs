@@ -2,7 +2,7 @@
 
 use mergegate_core::words::owned;
 
-use super::command::{Call, line};
+use super::command::{Call, line, quote};
 use super::ecosystem::{Ecosystem, Purpose};
 use super::project::{Folder, Project};
 use super::recipe::{Hints, Recipe};
@@ -22,11 +22,15 @@ const MAVEN: &[&str] = &["mvn", "mvnw"];
 const GRADLE: &[&str] = &["gradle", "gradlew"];
 const GRADLE_FILES: &[&str] = &["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
 
-/// A build below another is one of its modules.
+/// A build below another of the same tool is one of its modules.
 fn projects(project: &Project) -> Vec<Folder<'_>> {
     let all = project.folders_with(&[&["pom.xml"], GRADLE_FILES].concat());
     let is_top = |folder: &&Folder<'_>| {
-        all.iter().all(|other| other.path == folder.path || !other.contains(&folder.path))
+        let has_gradle = |folder: &Folder<'_>| GRADLE_FILES.iter().any(|file| folder.has(file));
+        let is_alike = |other: &Folder<'_>| {
+            (folder.has("pom.xml") && other.has("pom.xml")) || (has_gradle(folder) && has_gradle(other))
+        };
+        all.iter().all(|other| other.path == folder.path || !other.contains(&folder.path) || !is_alike(other))
     };
     let has_tests = |folder: &&Folder<'_>| folder.files().any(|file| file.contains("src/test/"));
     all.iter().filter(is_top).filter(has_tests).cloned().collect()
@@ -83,11 +87,20 @@ fn gradle(folder: &Folder<'_>, call: Option<&Call>) -> Recipe {
     let gradle =
         format!("{} --no-daemon --no-build-cache", if has_wrapper { "bash gradlew" } else { "gradle" });
     let gradle = line(&gradle, &call.map(properties).unwrap_or_default());
+    let is_task = |word: &&str| {
+        ["check", "build"].contains(word) || (word.to_lowercase().ends_with("test") && !word.starts_with('-'))
+    };
+    let words = call.into_iter().flat_map(|call| &call.words[1..]).map(String::as_str);
+    let tasks: Vec<String> = words.take_while(|word| *word != "--tests").filter(is_task).map(quote).collect();
+    let tasks = if tasks.is_empty() { "test".into() } else { tasks.join(" ") };
     Recipe {
         name: "gradle",
         tools: Vec::from_iter((!has_wrapper).then(|| Tool::named("gradle"))),
-        setup: vec![format!("{gradle} --continue test || {gradle} testClasses"), format!("{gradle} clean")],
-        run: vec![format!("{gradle} --offline --continue test")],
+        setup: vec![
+            format!("{gradle} --continue {tasks} || {gradle} testClasses"),
+            format!("{gradle} clean"),
+        ],
+        run: vec![format!("{gradle} --offline --continue {tasks}")],
         report: Some(folder.anchored("**/build/test-results/**/TEST-*.xml")),
         protected: owned(&["*.gradle", "*.gradle.kts", "gradlew", "**/gradle/wrapper/", "buildSrc/"]),
         ..Recipe::default()

@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use mergegate_core::file_name;
 use mergegate_core::text::decode;
+use mergegate_core::words::some_of;
 use mergegate_policy::Patterns;
 use serde_json::Value;
 
@@ -69,12 +70,30 @@ impl Project {
     pub fn folders_with(&self, manifests: &[&str]) -> Vec<Folder<'_>> {
         let files = self.files.iter().filter(|file| manifests.contains(&file_name(file)));
         let paths: BTreeSet<&str> = files.map(|file| parent(file)).collect();
-        let is_sample = |name: &str| name.starts_with(['.', '_']) || NOT_PROJECTS.contains(&name);
         paths
             .into_iter()
             .filter(|path| !path.split('/').any(is_sample))
             .map(|path| self.folder(path))
             .collect()
+    }
+
+    /// Names the folders that have a manifest and tests, and that their names keep from being projects.
+    pub fn note_passed_over(&self) {
+        const MANIFESTS: [&str; 6] =
+            ["package.json", "pyproject.toml", "Cargo.toml", "go.mod", "pom.xml", "build.gradle"];
+        let folders =
+            self.files.iter().filter(|file| MANIFESTS.contains(&file_name(file))).map(|file| parent(file));
+        let has_tests = |path: &&str| {
+            self.folder(path).files().any(|file| file_name(file).to_lowercase().contains("test"))
+        };
+        let skipped: BTreeSet<&str> =
+            folders.filter(|path| path.split('/').any(is_sample)).filter(has_tests).collect();
+        if !skipped.is_empty() {
+            let names = some_of(&Vec::from_iter(skipped));
+            self.notes.assume(format!(
+                "that these are samples or test data, and need no oracle of their own: {names}"
+            ));
+        }
     }
 
     /// The newest tag behind `HEAD` that holds a number.
@@ -118,6 +137,10 @@ impl Project {
             Value::Null
         })
     }
+}
+
+fn is_sample(name: &str) -> bool {
+    name.starts_with(['.', '_']) || NOT_PROJECTS.contains(&name)
 }
 
 /// Its methods take and give paths that start at this folder.

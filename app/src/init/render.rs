@@ -173,7 +173,8 @@ impl Page {
 fn unchecked(top: &Folder<'_>) -> &'static [&'static str] {
     let sources = [".rs", ".go", ".js", ".ts", ".py", ".ini", ".cfg"];
     let reads_markdown = top.mentions(&sources, &[".md\"", ".md'"])
-        || top.mentions(&["pyproject.toml", ".ini", ".cfg", "package.json"], &["doctest-glob", "markdown"]);
+        || top.mentions(&["pyproject.toml", ".ini", ".cfg", "package.json"], &["doctest-glob", "markdown"])
+        || top.mentions(&[".yml", ".yaml"], &["doctest-glob"]);
     if reads_markdown { &["/LICENSE*"] } else { &["/*.md", "/LICENSE*"] }
 }
 

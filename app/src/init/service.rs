@@ -49,6 +49,10 @@ impl Service {
         })
     }
 
+    pub fn listens_on(&self) -> u16 {
+        self.port.unwrap_or(if self.server == "postgres" { 5432 } else { 6379 })
+    }
+
     /// An entry of `services`, in a workflow or a Compose file.
     pub fn of_container(container: &Value) -> Option<Self> {
         let variables = entries(&container["env"]).chain(entries(&container["environment"]));

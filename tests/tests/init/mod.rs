@@ -1,6 +1,7 @@
 //! What `mergegate init` writes for a repository, and what it says about it.
 
 mod compiled;
+mod lost_tests;
 mod node;
 mod odd_files;
 mod python;

@@ -3,7 +3,7 @@
 use super::account::Account;
 use super::choice::Target;
 use super::role::Role;
-use crate::init::command::{Env, placed};
+use crate::init::command::{Env, contained, placed};
 use crate::init::ecosystem::Purpose;
 use crate::init::notes::excerpt;
 use crate::init::recipe::{Hints, TestCall};
@@ -51,6 +51,11 @@ impl Carried {
             let call =
                 step.statement.first().filter(|_| role.purpose == Purpose::Tests && target.owns(&step.dir));
             if let Some(call) = call.filter(|_| !is_sharded) {
+                let is_inert = |program| ["tee", "exit", "true", "echo", "cat", "tail"].contains(&program);
+                if step.statement.calls.iter().skip(1).any(|call| !is_inert(call.program())) {
+                    let (place, text) = (&job.place, excerpt(&step.statement.text));
+                    project.notes.leave_out(format!("{place}: all but the first command of {text}"));
+                }
                 let test = TestCall {
                     call: call.clone(),
                     way: target.folder.way_to(&step.dir),
@@ -114,9 +119,9 @@ impl Carried {
             .first()
             .is_none_or(|call| ["export", "source", "."].contains(&call.program()));
         let line = if sets_variables {
-            text.clone()
+            contained(text)
         } else {
-            placed(text, &target.folder.way_to(&step.dir), &self.further_env(step))
+            placed(&contained(text), &target.folder.way_to(&step.dir), &self.further_env(step))
         };
         self.preparation.push(line);
     }

@@ -136,7 +136,14 @@ impl Target<'_> {
         }
         let cell = same.iter().copied().min_by_key(|cell| (cell.left_out.len(), cell.values.len()));
         let commands = |cell: &Cell| {
-            self.tests_in(cell).iter().map(|(step, _)| step.statement.text.clone()).collect::<Vec<_>>()
+            let with_variables = |(step, _): &(&Step, Role)| {
+                let text = &step.statement.text;
+                let is_used = |name: &str| {
+                    [format!("${name}"), format!("${{{name}")].iter().any(|it| text.contains(it))
+                };
+                (text.clone(), Vec::from_iter(step.env.clone().into_iter().filter(|(name, _)| is_used(name))))
+            };
+            self.tests_in(cell).iter().map(with_variables).collect::<Vec<_>>()
         };
         let is_sharded = cell.is_some_and(|cell| {
             same.iter()

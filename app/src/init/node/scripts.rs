@@ -2,16 +2,21 @@
 
 mod invocation;
 
+use mergegate_core::words::some_of;
+
 pub use self::invocation::Invocation;
+use self::invocation::Seen;
 use super::manager::Manager;
 use super::package::Package;
 use super::runner::{JEST_SETUP, Runner};
-use crate::init::command::{Call, Env, Statement, line, placed, quote, statements};
+use crate::init::command::{Call, Env, Statement, contained, line, placed, quote, statements};
 use crate::init::notes::excerpt;
 use crate::init::recipe::Reports;
 
 /// Scripts can call each other in a circle.
 const MAX_DEPTH: usize = 6;
+/// Past this, a script stays one call.
+const MAX_SCRIPTS_TAKEN_APART: usize = 2000;
 
 /// A line of the oracle, before it asks for a report.
 #[derive(Clone, PartialEq)]
@@ -46,12 +51,13 @@ pub struct Walk<'a> {
     root: &'a Package<'a>,
     manager: Manager,
     leaves: Vec<Leaf>,
+    taken_apart: usize,
     follows_task_graph: bool,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(root: &'a Package<'a>, manager: Manager) -> Self {
-        Self { root, manager, leaves: Vec::new(), follows_task_graph: false }
+        Self { root, manager, leaves: Vec::new(), taken_apart: 0, follows_task_graph: false }
     }
 
     /// A workflow's call, in the folder that `way` leads to.
@@ -102,9 +108,10 @@ impl<'a> Walk<'a> {
     ) -> Vec<Leaf> {
         let only = statement.only();
         if let Some((call, invocation)) = only.and_then(|call| Some((call, Invocation::of(package, call)?))) {
-            let leaves = self.invocation(&invocation, arguments, depth);
-            return leaves
+            return [&invocation]
                 .into_iter()
+                .chain(&invocation.further)
+                .flat_map(|invocation| self.invocation(invocation, arguments, depth))
                 .map(|leaf| Leaf { variables: format!("{}{}", call.variables, leaf.variables), ..leaf })
                 .collect();
         }
@@ -149,14 +156,19 @@ impl<'a> Walk<'a> {
         // An audit needs a network, and its answer changes from day to day.
         let audits = package.script(&post).is_some_and(|script| script.contains("aud"));
         let moves = parts.iter().any(|part| part.calls.iter().any(|call| call.program() == "cd"));
-        let Some((last, earlier)) = parts.split_last().filter(|_| depth < MAX_DEPTH && !moves) else {
+        self.taken_apart += 1;
+        let may_go_on = depth < MAX_DEPTH && self.taken_apart <= MAX_SCRIPTS_TAKEN_APART;
+        let Some((last, earlier)) = parts.split_last().filter(|_| may_go_on && !moves) else {
             return whole(None);
         };
 
-        let leads_on =
-            |part: &Statement| part.calls.iter().any(|call| invocation::reaches_runner(package, call, 0));
+        let leads_on = |part: &Statement| {
+            part.calls.iter().any(|call| invocation::reaches_runner(package, call, &mut Seen::new()))
+        };
         let has_other_runner = earlier.iter().any(leads_on)
-            || [&pre, &post].iter().any(|hook| invocation::script_reaches_runner(package, hook, 0));
+            || [&pre, &post]
+                .iter()
+                .any(|hook| invocation::script_reaches_runner(package, hook, &mut Seen::new()));
         let runner = last.only().filter(|call| Invocation::of(package, call).is_none()).and_then(Runner::of);
         if !audits && !has_other_runner && (runner.is_some() || !leads_on(last)) {
             return whole(runner);
@@ -178,7 +190,25 @@ impl<'a> Walk<'a> {
         leaves
     }
 
+    /// A call at the root may run every member's tests. Calls in some members leave the others out.
+    fn note_unreached_members(&self) {
+        let folder = &self.root.folder;
+        let is_reached = |member: &Package<'_>| {
+            self.leaves.iter().any(|leaf| [&folder.path, &member.folder.path].contains(&&leaf.dir))
+        };
+        let members =
+            self.root.members().into_iter().filter(|member| member.has_tests() && !is_reached(member));
+        let paths: Vec<String> = members.map(|member| member.folder.path).collect();
+        if !paths.is_empty() {
+            folder.notes().leave_out(format!(
+                "the tests of {}, which the workflow's job does not run",
+                some_of(&paths)
+            ));
+        }
+    }
+
     pub fn finish(self) -> Tests {
+        self.note_unreached_members();
         let mut reports = Reports::default();
         let mut lines: Vec<String> = self.leaves.iter().map(|leaf| self.line(leaf, &mut reports)).collect();
         let report = reports.finish(&self.root.folder, &mut lines);
@@ -211,7 +241,7 @@ impl<'a> Walk<'a> {
             }
             Command::Text(text) => line(text, &arguments),
         };
-        placed(&(variables + &command), &way, &leaf.env)
+        placed(&contained(&(variables + &command)), &way, &leaf.env)
     }
 }
 

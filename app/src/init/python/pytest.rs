@@ -45,6 +45,16 @@ impl<'a> Pytest<'a> {
                 ));
             }
             pytest.add_usual_calls(&given, local);
+        } else {
+            let is_carried = |call: &Call| {
+                as_pytest(call).is_some() || (makes_environments(call) && !tox.calls().is_empty())
+            };
+            for test in hints.tests.iter().filter(|test| !is_carried(&test.call)) {
+                folder.notes().leave_out(format!(
+                    "the tests of {}: only pytest's calls are carried over",
+                    excerpt(&test.call.text())
+                ));
+            }
         }
         pytest
     }

@@ -1,8 +1,9 @@
 //! A command that runs a script of `package.json`, here or in other packages.
 
+use std::collections::BTreeSet;
+
 use mergegate_core::file_name;
 
-use super::MAX_DEPTH;
 use crate::init::command::{Call, statements};
 use crate::init::node::manager::{FILTER_OPTIONS, FOLDER_OPTIONS, Manager, operands};
 use crate::init::node::package::Package;
@@ -14,6 +15,9 @@ const TASK_GRAPHS: &[&str] = &["turbo", "lerna", "nx"];
 const COMMANDS: &[&str] = &["run", "run-script", "run-many", "workspaces", "foreach", "recursive"];
 const EVERYWHERE: &[&str] = &["--workspaces", "-ws", "--ws", "-r", "--recursive", "recursive", "workspaces"];
 
+/// The scripts that a search has been through, each with its package's folder.
+pub type Seen = BTreeSet<(String, String)>;
+
 #[derive(Default)]
 pub struct Invocation<'a> {
     pub script: String,
@@ -24,6 +28,8 @@ pub struct Invocation<'a> {
     pub is_task_graph: bool,
     /// What the script is given, as written.
     pub arguments: Vec<String>,
+    /// The other tasks of a call such as `turbo run test e2e`.
+    pub further: Vec<Self>,
 }
 
 impl<'a> Invocation<'a> {
@@ -56,17 +62,28 @@ impl<'a> Invocation<'a> {
 
         let is_everywhere =
             filters.is_empty() && (graph.is_some() || EVERYWHERE.iter().any(|word| own.has(word)));
-        let mut targets =
-            if is_everywhere || !filters.is_empty() { start.members() } else { vec![start.clone()] };
-        targets.retain(|target| target.script(script).is_some() && is_selected(&start, target, &filters));
-        let arguments = call.written[own_end..].iter().filter(|word| *word != "--").cloned().collect();
-        let is_everywhere = is_everywhere && start.folder.path == package.folder.path;
-        (!targets.is_empty()).then(|| Self {
-            script: script.into(),
-            targets,
-            is_everywhere,
-            is_task_graph: graph.is_some(),
-            arguments,
+        let with_root = own.has("--include-workspace-root");
+        let arguments: Vec<String> =
+            call.written[own_end..].iter().filter(|word| *word != "--").cloned().collect();
+        let of_script = |script: &str| {
+            let mut targets =
+                if is_everywhere || !filters.is_empty() { start.members() } else { vec![start.clone()] };
+            targets.retain(|target| is_selected(&start, target, &filters));
+            targets.extend((with_root && (is_everywhere || !filters.is_empty())).then(|| start.clone()));
+            targets.retain(|target| target.script(script).is_some());
+            (!targets.is_empty()).then(|| Self {
+                script: script.into(),
+                targets,
+                is_everywhere: is_everywhere && !with_root && start.folder.path == package.folder.path,
+                is_task_graph: graph.is_some(),
+                arguments: arguments.clone(),
+                further: Vec::new(),
+            })
+        };
+        let tasks = words.filter(|at| graph.is_some() && *at < end);
+        Some(Self {
+            further: tasks.filter_map(|at| of_script(call.word(at))).collect(),
+            ..of_script(script)?
         })
     }
 
@@ -83,11 +100,19 @@ impl<'a> Invocation<'a> {
                 .cloned()
                 .collect::<Vec<_>>()
         };
-        call.words[1..].iter().filter(|_| is_series).flat_map(matching).collect()
+        let named = call.words[1..].iter().filter(|word| is_series && !word.starts_with('-'));
+        let scripts: Vec<Vec<String>> = named.map(matching).collect();
+        // With a word that is not understood, the call stays whole.
+        if scripts.iter().any(Vec::is_empty) { Vec::new() } else { scripts.concat() }
     }
 
     pub fn reaches_runner(&self) -> bool {
-        self.targets.iter().any(|target| script_reaches_runner(target, &self.script, 0))
+        self.reaches_runner_past(&mut Seen::new())
+    }
+
+    fn reaches_runner_past(&self, seen: &mut Seen) -> bool {
+        self.targets.iter().any(|target| script_reaches_runner(target, &self.script, seen))
+            || self.further.iter().any(|further| further.reaches_runner_past(seen))
     }
 }
 
@@ -114,22 +139,22 @@ fn from(call: &Call, start: usize) -> Call {
     Call { words: call.words[start..].to_vec(), written: call.written[start..].to_vec(), ..Call::default() }
 }
 
-pub fn reaches_runner(package: &Package<'_>, call: &Call, depth: usize) -> bool {
-    let invocation = Invocation::of(package, call).or_else(|| Invocation::of(package, &wrapped(call)?));
-    match invocation {
-        Some(Invocation { script, targets, .. }) => {
-            targets.iter().any(|target| script_reaches_runner(target, &script, depth))
-        }
+pub fn reaches_runner(package: &Package<'_>, call: &Call, seen: &mut Seen) -> bool {
+    match Invocation::of(package, call).or_else(|| Invocation::of(package, &wrapped(call)?)) {
+        Some(invocation) => invocation.reaches_runner_past(seen),
         None => {
             Runner::of(call).is_some()
                 || Invocation::in_series(package, call)
                     .iter()
-                    .any(|script| script_reaches_runner(package, script, depth))
+                    .any(|script| script_reaches_runner(package, script, seen))
         }
     }
 }
 
-pub fn script_reaches_runner(package: &Package<'_>, name: &str, depth: usize) -> bool {
-    let parts = statements(package.script(name).filter(|_| depth < MAX_DEPTH).unwrap_or_default());
-    parts.iter().flat_map(|part| &part.calls).any(|call| reaches_runner(package, call, depth + 1))
+pub fn script_reaches_runner(package: &Package<'_>, name: &str, seen: &mut Seen) -> bool {
+    /// Bounds the depth of the search too.
+    const MOST_SEEN: usize = 300;
+    let is_new = seen.len() < MOST_SEEN && seen.insert((package.folder.path.clone(), name.to_owned()));
+    let parts = statements(package.script(name).filter(|_| is_new).unwrap_or_default());
+    parts.iter().flat_map(|part| &part.calls).any(|call| reaches_runner(package, call, seen))
 }
