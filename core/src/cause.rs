@@ -1,9 +1,12 @@
 //! Why a result is what it is. Logic matches on a cause; only its `Display` makes the sentence that people read.
 
+mod protected;
+
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use strum::EnumDiscriminants;
 
+pub use self::protected::{ConftestEdit, ScriptEdit, Trigger};
 use crate::path::RepoPath;
 use crate::rule::RuleId;
 use crate::words::{count, some_of};
@@ -196,6 +199,12 @@ pub enum Cause {
         path: RepoPath,
         key: String,
     },
+    #[display("edits `{_0}#scripts`: it {}", protected::list(_1))]
+    ScriptsEdited(RepoPath, Vec<ScriptEdit>),
+    #[display("changes `{_0}#hooks`: {_1}")]
+    ConftestEdited(RepoPath, ConftestEdit),
+    #[display("makes `{_0}` import {} for every test; import it inside the fixture that needs it", some_of(&[_1]))]
+    ConftestImports(RepoPath, String),
     #[display("changes what `{path}` runs, or when, at {}", some_of(&[place]))]
     WorkflowEdited {
         path: RepoPath,

@@ -1,5 +1,6 @@
 //! Establishes the facts of a change from git, and plans its jobs.
 
+mod additions;
 mod carried;
 mod config;
 pub(crate) mod group;
@@ -165,8 +166,9 @@ pub(crate) fn prepare_with(
     {
         changed.contents = sides.contents(&changed.path)?;
     }
+    additions::find(&repo, &sides, &config, &mut change.paths)?;
     if has_diverged && !merges {
-        carried::find(&repo, &sides, target, protected, &mut change)?;
+        carried::find(&repo, &sides, target, &config, &mut change)?;
     }
 
     let mut plan = planner(&config, &change);

@@ -91,7 +91,7 @@ impl Context {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct ChangedPath {
     pub path: RepoPath,
     /// What the head has there; `None` if it was removed.
@@ -108,6 +108,15 @@ pub struct ChangedPath {
     pub inner_tests: Option<InnerTests>,
     /// Given for the files that [`Protected::reads`](crate::Protected::reads).
     pub contents: Option<Contents>,
+    /// Given for a `package.json` or a `conftest.py` whose edit could be read script by script, or statement by statement.
+    pub narrowed: Option<Narrowed>,
+}
+
+/// What an edit means for `package.json#scripts` or `conftest.py#hooks`.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Narrowed {
+    Free,
+    Held(Cause),
 }
 
 /// How a change touches tests that live outside the test files.

@@ -27,7 +27,7 @@ mod tools;
 mod workflow;
 
 pub use answer_key::{Answer, AnswerKey, Item, KeyError, Score};
-pub use change::{Change, ChangedPath, Contents, Context, InnerTests, Versions};
+pub use change::{Change, ChangedPath, Contents, Context, InnerTests, Narrowed, Versions};
 pub use claims::{Claim, find_claims};
 pub use config::{RepoConfig, task_id_of};
 pub use decisions::{Approval, Decisions, HeldItem, Waiver};

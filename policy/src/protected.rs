@@ -9,6 +9,8 @@ use serde_json::Value as Json;
 use crate::patterns::{PatternError, Patterns};
 use crate::reader::Value;
 
+/// The one key of a `conftest.py`: all of it but new, plain fixtures.
+pub(crate) const HOOKS: &str = "hooks";
 const FORMATS: &[&str] = &[".json", ".toml", ".ini", ".cfg"];
 const WORKFLOWS: &[&str] = &[
     "/.github/workflows/*.yml",
@@ -92,8 +94,9 @@ fn read_entry(item: Value<'_>) -> Option<String> {
         Some(_) if entry.strip_prefix('!').is_some_and(is_unknown) => {
             item.expected("after `!` a path, or a key that is protected by default")
         }
+        Some((file, HOOKS)) if file.ends_with("conftest.py") => Some(entry),
         Some((file, key)) if key.is_empty() || !FORMATS.iter().any(|end| file.ends_with(end)) => {
-            item.expected("a key after `#`, in a .json, .toml, .ini or .cfg file")
+            item.expected("a key after `#`, in a .json, .toml, .ini or .cfg file, or `conftest.py#hooks`")
         }
         _ => Some(entry),
     }

@@ -1,6 +1,7 @@
 //! All integration tests, as one binary: each further binary would link the whole product again.
 
 mod advice;
+mod causes;
 mod defaults;
 mod e2e;
 mod emulator;

@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 
 use mergegate_core::{CommitId, Revision};
 use mergegate_git::{GitError, Listing, Repository};
-use mergegate_policy::{Change, ChangedPath, Protected};
+use mergegate_policy::{Change, ChangedPath, RepoConfig};
 
+use super::additions;
 use super::paths::Sides;
 
 /// Fills `change.carried`. `sides` are the change's own.
@@ -15,7 +16,7 @@ pub(super) fn find(
     repo: &Repository,
     sides: &Sides<'_>,
     target: CommitId,
-    protected: &Protected,
+    config: &RepoConfig,
     change: &mut Change,
 ) -> Result<(), GitError> {
     let (base, tip) = (&sides.bases[0], Listing::of(repo, target)?);
@@ -23,7 +24,7 @@ pub(super) fn find(
     for changed in &mut change.paths {
         changed.gone_on_target = on(base, changed).is_some() && on(&tip, changed).is_none();
     }
-    let is_read = |changed: &ChangedPath| changed.names().any(|name| protected.reads(name));
+    let is_read = |changed: &ChangedPath| changed.names().any(|name| config.policy.protected.reads(name));
     let may_have_moved = change.paths.iter().any(|changed| changed.gone_on_target && changed.after.is_some());
     if !may_have_moved
         && !change.paths.iter().any(|changed| on(base, changed) != on(&tip, changed) && is_read(changed))
@@ -40,6 +41,7 @@ pub(super) fn find(
             for changed in carried.iter_mut().filter(|changed| is_read(changed)) {
                 changed.contents = merge.contents(&changed.path)?;
             }
+            additions::find(repo, &merge, config, &mut carried)?;
             carried
         }
         // GitHub finds renames that libgit2 gives up on. Any file that the target has added could be the new place.

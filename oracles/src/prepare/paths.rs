@@ -73,6 +73,7 @@ impl<'a> Sides<'a> {
                 aliases: links.aliases(&path),
                 inner_tests: None,
                 contents: None,
+                narrowed: None,
                 path,
             }
         };

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use mergegate_core::text::decode;
 use mergegate_core::words::count;
-use mergegate_core::{Cause, EntryKind, RuleId, Status, in_config_dir};
+use mergegate_core::{Cause, EntryKind, RuleId, Status, file_name, in_config_dir};
 use mergegate_reports::pytest;
 
 use super::{Finding, Planner, Step};
-use crate::change::ChangedPath;
+use crate::change::{ChangedPath, Narrowed};
 use crate::decisions::HeldItem;
 use crate::job::JobId;
 use crate::oracle::Oracle;
 use crate::patterns::Patterns;
-use crate::protected::value_of;
+use crate::protected::{HOOKS, value_of};
 use crate::task::TASKS_DIR;
 use crate::workflow;
 
@@ -142,6 +142,16 @@ fn added_plugins(changed: &ChangedPath) -> Result<Option<HeldItem>, ()> {
 
 /// `Err` where the file cannot be read, so that nobody can say which keys changed. `name` tells its format.
 fn changed_key(changed: &ChangedPath, name: &str, key: &str) -> Result<Option<HeldItem>, ()> {
+    let is_narrow = matches!((file_name(name), key), ("package.json", "scripts") | ("conftest.py", HOOKS));
+    let narrowed = match changed.narrowed.as_ref().filter(|_| is_narrow) {
+        Some(Narrowed::Free) => return Ok(None),
+        Some(Narrowed::Held(cause)) => Some(cause.clone()),
+        None => None,
+    };
+    if key == HOOKS && name.split('/').any(|part| part.ends_with("conftest.py")) {
+        // Stored approvals are bound to the identity of the whole file's edit.
+        return Ok(Some(HeldItem::new(narrowed.ok_or(())?, &("protected", changed.diff()))));
+    }
     let contents = changed.contents.as_ref().ok_or(())?;
     let value = |content: &Option<Vec<u8>>| value_of(name, content.as_deref(), key);
     let (before, after) = (value(&contents.base)?, value(&contents.head)?);
@@ -157,7 +167,7 @@ fn changed_key(changed: &ChangedPath, name: &str, key: &str) -> Result<Option<He
         }
         None => Cause::ProtectedKeyRemoved { path, key },
     };
-    Ok(Some(HeldItem::new(cause, &identity)))
+    Ok(Some(HeldItem::new(narrowed.unwrap_or(cause), &identity)))
 }
 
 /// A long value is shown from just before its first difference.

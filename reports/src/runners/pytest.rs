@@ -18,7 +18,7 @@ pub(super) const PROFILE: Profile = Profile {
     tests: &["conftest.py"],
     // Also what Python loads before it or in its place.
     settings: &[
-        "conftest.py",
+        "conftest.py#hooks",
         "pytest.ini",
         ".pytest.ini",
         "pytest.toml",

@@ -26,7 +26,7 @@ mod sealed;
 mod serve;
 mod shadow;
 mod slow_steps;
-mod slug;
+pub mod slug;
 mod snapshots;
 mod stops_and_waivers;
 mod submodules;

@@ -11,6 +11,7 @@ use crate::e2e::{BETTER, BROKEN, FINE, POLICY};
 const CORE: &str = "mergegate-core";
 const POLICY_CRATE: &str = "mergegate-policy";
 const REPORTS: &str = "mergegate-reports";
+const SYNTAX: &str = "mergegate-syntax";
 const GIT: &str = "mergegate-git";
 const SANDBOX: &str = "mergegate-sandbox";
 const ORACLES: &str = "mergegate-oracles";
@@ -45,7 +46,7 @@ fn own(crates: &BTreeSet<String>) -> Vec<&str> {
 
 #[test]
 fn wall_1_the_checks_crates_depend_only_on_each_other() {
-    let layers = [CORE, REPORTS, POLICY_CRATE, GIT, SANDBOX, ORACLES, GATE];
+    let layers = [CORE, REPORTS, SYNTAX, POLICY_CRATE, GIT, SANDBOX, ORACLES, GATE];
     for (index, name) in layers.into_iter().enumerate() {
         let reached = reached_by(name);
         assert!(
