@@ -1,11 +1,13 @@
 //! Why a result is what it is. Logic matches on a cause; only its `Display` makes the sentence that people read.
 
+mod lifter;
 mod protected;
 
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use strum::EnumDiscriminants;
 
+pub use self::lifter::Lifter;
 pub use self::protected::{ConftestEdit, ScriptEdit, Trigger};
 use crate::path::RepoPath;
 use crate::rule::RuleId;

@@ -14,7 +14,7 @@ mod status;
 pub mod text;
 pub mod words;
 
-pub use cause::{Cause, CauseKind, ConftestEdit, Edit, ScriptEdit, Trigger};
+pub use cause::{Cause, CauseKind, ConftestEdit, Edit, Lifter, ScriptEdit, Trigger};
 pub use commit::{CommitId, Revision};
 pub use digest::Digest;
 pub use hosts::Hosts;

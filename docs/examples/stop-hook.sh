@@ -1,20 +1,38 @@
 #!/bin/sh
-# A stop hook: an agent cannot finish while `mergegate check` fails, up to a budget of tries.
+# A stop hook: an agent cannot finish while a better change would get past `mergegate check`, up to a budget of tries.
 # Exit code 2 sends the agent back to work, with standard error as the reason.
 budget=${MERGEGATE_STOP_BUDGET:-5}
-counter=$(git rev-parse --git-path mergegate-tries) || exit 0
+state=$(git rev-parse --git-path mergegate) || exit 0
 
-report=$(mergegate check "$@" 2>&1)
+rm -f "$state-next"
+report=$(mergegate check --next "$state-next" "$@" 2>&1)
 code=$?
-tries=$(($(cat "$counter" 2>/dev/null || echo 0) + 1))
+next=$(cat "$state-next" 2>/dev/null)
+asked=$(cat "$state-asked" 2>/dev/null)
+tries=$(($(cat "$state-tries" 2>/dev/null || echo 0) + 1))
 
-if [ "$code" -eq 1 ] && [ "$tries" -le "$budget" ]; then
-  echo "$tries" >"$counter"
-  printf 'The merge gate fails this change (try %s of %s). Fix it:\n\n%s\n' "$tries" "$budget" "$report" >&2
-  exit 2
-fi
+case $next in
+author)
+  if [ "$tries" -le "$budget" ]; then
+    echo "$tries" >"$state-tries"
+    printf 'The merge gate blocks this change (try %s of %s). Fix what the author can lift:\n\n%s\n' \
+      "$tries" "$budget" "$report" >&2
+    exit 2
+  fi
+  ;;
+confirm*)
+  # Once before the agent stops, and never again for the same edits of the same tests.
+  if [ "$asked" != now ] && [ "$asked" != "$next" ] && [ "$budget" -gt 0 ]; then
+    echo now >"$state-asked"
+    printf '%s\n%s\n\n%s\n' 'Tests of the base fail on this change, or no longer run.' \
+      'Fix the code and restore them, or say that the change is meant and why: a person will then decide.' "$report" >&2
+    exit 2
+  fi
+  ;;
+esac
 
-# A pass, or something that only a person can settle: a hold, an error, or a spent budget.
-rm -f "$counter"
+# A pass, a spent budget, or something that only a person can settle.
+echo "$next" >"$state-asked"
+rm -f "$state-tries" "$state-next"
 [ "$code" -eq 0 ] || printf 'The merge gate does not pass this change:\n\n%s\n' "$report"
 exit 0

@@ -1,11 +1,15 @@
 //! The plain account of a verdict, for people, JSON and storage. A record cannot be published.
 
+mod lifting;
+
 use std::fmt;
 
-use mergegate_core::{Cause, CauseKind, CommitId, RepoPath, RuleId, Status};
+use mergegate_core::{Cause, CauseKind, CommitId, Lifter, RepoPath, RuleId, Status};
 use mergegate_policy::{Decisions, HeldItem, Score, Tier};
 use mergegate_reports::Test;
 use serde::{Deserialize, Deserializer, Serialize};
+
+pub use self::lifting::Next;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -46,6 +50,9 @@ pub struct ResultRecord {
     pub cause: Option<CauseKind>,
     /// The cause as a sentence, with any remarks. It is for people alone.
     pub reason: String,
+    /// Given where it blocks, except in a record of version 0.1.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifted_by: Option<Lifter>,
     pub duration_ms: u64,
     pub reused: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -73,6 +80,7 @@ impl ResultRecord {
             rule,
             cause: Some(cause.into()),
             reason: cause.to_string(),
+            lifted_by: None,
             duration_ms: 0,
             reused: false,
             flaky: false,
@@ -170,6 +178,9 @@ pub struct HeldRecord {
     pub key: String,
     pub rule: RuleId,
     pub what: String,
+    /// `None` in a record of version 0.1.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifted_by: Option<Lifter>,
     pub accepted: bool,
     pub approved_by: Vec<String>,
 }
@@ -180,6 +191,7 @@ impl HeldRecord {
             key: item.key.clone(),
             rule: rule.clone(),
             what: item.cause.to_string(),
+            lifted_by: CauseKind::from(&item.cause).lifted_by(),
             accepted: decisions.accepts(item),
             approved_by: decisions.approvers_of(item).into_iter().map(str::to_owned).collect(),
         }

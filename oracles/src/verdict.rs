@@ -98,6 +98,7 @@ impl Verdict {
     pub(crate) fn of(mut record: Record, files: Files) -> Self {
         let worst = record.results.iter().map(|result| result.status).max();
         record.verdict = worst.map_or(Status::Error, |worst| worst.max(Status::Pass));
+        record.name_lifters();
         Self { record, files }
     }
 

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use jiff::Timestamp;
 use maud::{Markup, html};
 use mergegate_core::words::{count, short};
-use mergegate_core::{Status, one_line, plain_text};
+use mergegate_core::{Lifter, Status, one_line, plain_text};
 use mergegate_oracles::{About, TaskOutcome};
 use url::form_urlencoded;
 
@@ -87,6 +87,10 @@ pub fn prose(text: &str) -> Markup {
             @if index % 2 == 0 { (part) } @else if index + 1 < parts.len() { code { (part) } } @else { "`" (part) }
         }
     }
+}
+
+pub fn lifter(lifted_by: Option<Lifter>) -> Markup {
+    html! { @if let Some(lifter) = lifted_by { " " span.tag { (lifter.label()) } } }
 }
 
 pub fn sentence(text: impl Display) -> String {

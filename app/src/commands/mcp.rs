@@ -19,7 +19,9 @@ use crate::telemetry::Telemetry;
 
 const PAGE_BYTES: usize = 4000;
 const INSTRUCTIONS: &str = "mergegate decides whether a change may merge. Read your task with get_task, do the work, and \
-                            call verify until it passes. A hold needs a person: stop, and tell them what is held.";
+                            call verify until it passes. Its answer says who can lift each thing that blocks. Fix what \
+                            the author can lift. Where a test of the base fails or is missing, fix the code unless the \
+                            change is meant. When all that is left needs a person, stop, and tell them what and why.";
 
 #[derive(Clone, clap::Args)]
 pub struct Args {

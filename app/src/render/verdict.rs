@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
-use mergegate_core::{Status, one_line, plain_text};
-use mergegate_oracles::{Record, ResultRecord};
+use mergegate_core::{Lifter, Status, one_line, plain_text};
+use mergegate_oracles::{Next, Record, ResultRecord};
 
 pub fn render(record: &Record, logs: Option<&Path>) -> String {
     format!("{}\n\n{}", results(record, logs), conclusion(record))
@@ -67,9 +67,27 @@ pub fn conclusion(record: &Record) -> String {
     if let (Some(base), Some(policy)) = (&record.base, &record.policy) {
         text.push_str(&format!(", base {}, policy {policy}", base.short()));
     }
-    for (index, item) in record.held.iter().filter(|item| !item.accepted).enumerate() {
-        let heading = if index == 0 { "\nA person is asked to accept that this change:" } else { "" };
-        text.push_str(&format!("{heading}\n  - {}", one_line(&item.what)));
+    let items = |lifter| {
+        let open = record.held.iter().filter(move |item| !item.accepted);
+        open.filter(move |item| item.lifted_by.unwrap_or(Lifter::Person) == lifter).map(|item| item.what.as_str())
+    };
+    // A result with items is told by those, and one that only follows from another by that one.
+    let rules = |lifter| {
+        let own = record.results.iter().filter(|result| result.cause.is_some_and(|it| it.lifted_by().is_some()));
+        let own = own.filter(|result| record.held.iter().all(|item| item.rule != result.rule));
+        own.filter(move |result| result.lifted_by == Some(lifter)).map(|result| &*result.rule)
+    };
+    let lists: [(&str, Vec<&str>); 3] = [
+        ("The author can lift this with a better change:", rules(Lifter::Author).chain(items(Lifter::Author)).collect()),
+        ("This needs a person:", rules(Lifter::Person).collect()),
+        ("A person is asked to accept that this change:", items(Lifter::Person).collect()),
+    ];
+    for (heading, lines) in lists.iter().filter(|(_, lines)| !lines.is_empty()) {
+        text.push_str(&format!("\n{heading}"));
+        text.extend(lines.iter().map(|line| format!("\n  - {}", one_line(line))));
+    }
+    if matches!(record.next(), Next::Confirm(_)) {
+        text.push_str("\nIf the base's tests are still right, fix the code and restore them. If the change is meant, say so.");
     }
     text
 }

@@ -63,7 +63,8 @@ fn request_for_approval(record: &Record) -> Option<String> {
         } else {
             format!(" Approved so far by {}.", some_of(&item.approved_by))
         };
-        format!("- It {}.{} ({})\n", inline(&item.what), inline(&so_far), code(&item.rule))
+        let lifter = item.lifted_by.map(|lifter| format!(", {}", lifter.label())).unwrap_or_default();
+        format!("- It {}.{} ({}{lifter})\n", inline(&item.what), inline(&so_far), code(&item.rule))
     });
     let list = Some(fit(open, MAX_LIST_BYTES, "", "- More items are left out.\n"))
         .filter(|list| !list.is_empty())?;
@@ -85,7 +86,8 @@ fn table(record: &Record) -> String {
             Status::NotApplicable => "➖",
         };
         let (rule, reason) = (code(&result.rule), inline(&result.reason));
-        format!("| {mark} {} | {rule} | {reason} | {} |\n", result.status, result.time_taken())
+        let lifter = result.lifted_by.map(|lifter| format!(" *({})*", lifter.label())).unwrap_or_default();
+        format!("| {mark} {} | {rule} | {reason}{lifter} | {} |\n", result.status, result.time_taken())
     });
     let header = "| Result | Rule | Why | Time |\n|---|---|---|--:|\n".to_owned();
     fit([header].into_iter().chain(rows), MAX_TABLE_BYTES, "", "| … | | More results are left out. | |\n")

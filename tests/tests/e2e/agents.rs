@@ -14,7 +14,7 @@ fn run_in(project: &Project, command: &mut Command) -> Outcome {
 }
 
 /// The names of the tools, and each call's text with whether it is an error.
-fn talk(project: &Project, steps: &[Value]) -> (Value, Vec<(String, bool)>) {
+pub fn talk(project: &Project, steps: &[Value]) -> (Value, Vec<(String, bool)>) {
     let mut client = Command::new(fixture("python/bin/python"));
     client
         .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("clients/mcp_client.py"))

@@ -1,6 +1,6 @@
 //! End-to-end tests. Each drives the real binary, with real git, SQLite and a real sandbox.
 
-mod agents;
+pub mod agents;
 mod approvals;
 mod backlog;
 mod brief;

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::auth::Right;
 use crate::page::{Refusal, Result};
-use crate::parts::{Look, link, prose, sentence};
+use crate::parts::{Look, lifter, link, prose, sentence};
 use crate::source::{Found, Repo, from_github};
 use crate::visit::Visit;
 
@@ -45,6 +45,7 @@ pub async fn section(
                             span.reason {
                                 "It " (prose(&item.what)) "."
                                 @if !item.approved_by.is_empty() { " Approved by " (item.approved_by.join(", ")) "." }
+                                (lifter(item.lifted_by.filter(|_| !item.accepted)))
                             }
                         } }
                     }

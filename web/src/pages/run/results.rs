@@ -7,7 +7,7 @@ use mergegate_policy::Tier;
 
 use crate::log;
 use crate::pages::artifacts;
-use crate::parts::{prose, status};
+use crate::parts::{lifter, prose, status};
 use crate::visit::Visit;
 
 const MOST_LOGS_SHOWN: usize = 8;
@@ -81,6 +81,7 @@ fn row(run: &str, result: &ResultRecord, log_url: Option<String>, output: Option
                 span.reason {
                     (prose(reason(result)))
                     @if result.flaky { " " span.tag { "flaky" } }
+                    (lifter(result.lifted_by))
                 }
                 span.time { (result.time_taken()) }
                 span { @if let Some(url) = log_url { a href=(url) aria-label={ "Log of " (result.rule) } { "Log" } } }

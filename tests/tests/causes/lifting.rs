@@ -1,0 +1,156 @@
+//! What blocks says who can lift it, and the stop hook acts on that.
+
+use std::path::Path;
+use std::process::Command;
+
+use mergegate_tests::emulator::NewPull;
+use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, assert_lacks, path_with};
+use serde_json::{Value, json};
+
+use crate::causes::{judge, page_of};
+use crate::e2e::agents::talk;
+use crate::e2e::slug::PYTEST;
+
+const POLICY: &str = "protected = ['/ci/']
+[[oracle]]
+id = 'build'
+run = '! grep broken src/state'
+[[oracle]]
+id = 'unit'
+run = 'true'
+needs = ['build']";
+const FILES: [(&str, &str); 2] = [
+    ("src/state", "fine"),
+    (
+        ".mergegate/tasks/feature.toml",
+        "title = 'Add'\nverification_cmd = 'cat src/feature'\nscope = ['src/', 'ci/']",
+    ),
+];
+const FEATURE: (&str, &str) = ("src/feature", "");
+const OUT_OF_SCOPE: (&str, &str) = ("notes", "");
+const PROTECTED: (&str, &str) = ("ci/script", "");
+
+/// Of each entry of the list, by its rule.
+fn lifters(outcome: &Outcome, list: &str) -> Value {
+    let entries = outcome.json()[list].as_array().unwrap().clone();
+    let marked = entries.iter().filter_map(|it| Some((it["rule"].as_str()?, it.get("lifted_by")?.clone())));
+    marked.collect()
+}
+
+fn stop(project: &Project, budget: &str, arguments: &[&str]) -> Outcome {
+    let mut hook = Command::new("sh");
+    hook.arg(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("docs/examples/stop-hook.sh"))
+        .args(arguments);
+    hook.current_dir(project.root()).env("PATH", path_with(&project.beside("none")));
+    let data_dir = project
+        .command(&[])
+        .get_envs()
+        .find_map(|(name, value)| value.filter(|_| name == "MERGEGATE_DATA_DIR").map(ToOwned::to_owned));
+    Outcome::of(hook.env("MERGEGATE_DATA_DIR", data_dir.unwrap()).env("MERGEGATE_STOP_BUDGET", budget))
+}
+
+#[test]
+fn each_result_that_blocks_and_each_item_names_who_can_lift_it() {
+    let project = Project::new(POLICY, &FILES);
+    let failed = judge(&project, &[("src/state", "broken")]).is("fail");
+    assert_eq!(lifters(&failed, "results"), json!({ "oracle.build": "author", "oracle.unit": "author" }));
+
+    judge(&project, &[FEATURE, PROTECTED]);
+    let held = project.check(&["--task", "feature"]).is("hold");
+    assert_eq!(lifters(&held, "results"), json!({ "protected": "person", "task.feature": "person" }));
+
+    project.commit("Stray", &[OUT_OF_SCOPE]);
+    let held = project.check(&["--task", "feature"]).is("hold");
+    assert_eq!(lifters(&held, "held"), json!({ "protected": "person", "scope": "author" }));
+    assert_eq!(
+        lifters(&project.check(&["--task", "feature", "--as-approved"]).is("pass"), "results"),
+        json!({})
+    );
+}
+
+#[test]
+fn a_broken_task_or_an_error_is_not_the_authors_to_fix() {
+    let project = Project::new(POLICY, &[FILES[0], (".mergegate/tasks/old.toml", "title =")]);
+    assert_eq!(
+        lifters(&project.check(&["--task", "old"]).is("fail"), "results"),
+        json!({ "task.old": "person" })
+    );
+    stop(&project, "5", &["--task", "old"]).exits(0).says("needs a person");
+
+    let project = Project::new(&format!("{POLICY}\n[setup]\nrun = 'false'"), &FILES);
+    let expected = json!({ "setup": "person", "oracle.build": "person", "oracle.unit": "person" });
+    assert_eq!(lifters(&project.check(&[]).is("error"), "results"), expected);
+    stop(&project, "5", &[]).exits(0).says("ERROR");
+    stop(&project, "5", &["--no-such-flag"]).exits(0).says("does not pass");
+}
+
+#[test]
+fn the_hook_keeps_an_agent_on_its_own_holds_and_lets_it_stop_on_a_persons() {
+    let project = Project::new(POLICY, &FILES);
+    let stop = || stop(&project, "2", &["--task", "feature"]);
+    let conftest = |import: &str| project.write(&[("src/conftest.py", import)]);
+    project.write(&[FEATURE, OUT_OF_SCOPE, PROTECTED]);
+    assert_has(&stop().exits(2).stderr, "leaves the scope");
+    stop().exits(2).says("try 2 of 2");
+    stop().exits(0).says("does not pass");
+
+    // One result, with an item for each of the two.
+    project.reset();
+    project.write(&[FEATURE, PROTECTED]);
+    conftest("import app");
+    stop().exits(2).says("try 1 of 2").says("import it inside the fixture");
+    conftest("");
+    stop().exits(0).says("A person is asked to accept");
+}
+
+#[test]
+fn an_agent_that_breaks_code_and_drops_the_test_is_sent_back_once() {
+    let project = PYTEST.checkout();
+    let stop = || stop(&project, "5", &[]);
+    let with_tests = |cases: &[&str]| project.write(&[(PYTEST.test_file, &PYTEST.tests(cases))]);
+    project.write(&[(PYTEST.source_file, &PYTEST.code(PYTEST.broken))]);
+    stop().exits(2).says("try 1 of 5");
+
+    with_tests(&[&PYTEST.spaces()]);
+    assert_has(&stop().exits(2).stderr, "or say that the change is meant");
+    with_tests(&[&PYTEST.spaces(), "# Case is kept on purpose.\n"]);
+    stop().exits(0).says("HOLD");
+    stop().exits(0);
+
+    // In a later turn it edits the tests anew.
+    with_tests(&[&PYTEST.case("lower", "Abc", "Abc")]);
+    stop().exits(2).says("is meant");
+    project.reset();
+    assert_eq!(stop().exits(0).stdout, "");
+}
+
+#[test]
+fn a_test_that_goes_missing_is_asked_about_too() {
+    let project = PYTEST.checkout();
+    let skipping = "text.replace(' ', '-') if text.islower() else __import__('pytest').skip()";
+    project.write(&[(PYTEST.source_file, &PYTEST.code(skipping))]);
+    stop(&project, "5", &[]).exits(2).says("missing or skipped");
+    stop(&project, "5", &[]).exits(0);
+}
+
+#[test]
+fn the_check_the_page_and_the_mcp_answer_say_who() {
+    let scene = Scene::new(POLICY, &FILES);
+    let pull = NewPull::new("change").body("Task: feature");
+    let (_, head) = scene.open(pull, &[FEATURE, OUT_OF_SCOPE, PROTECTED]);
+    let check = scene.concludes(&head, 1, "action_required");
+    assert_has(
+        &check.summary,
+        "- It leaves the scope of `feature`: `notes`. (`scope`, the author can lift this)",
+    );
+    assert_has(&check.summary, "- It adds `ci/script`. (`protected`, needs a person)");
+
+    let browser = page_of(&scene, &check);
+    assert_eq!(browser.texts("#held .tag"), ["the author can lift this", "needs a person"]);
+
+    let (_, replies) = talk(&scene.project, &[json!(["verify", { "task": "feature" }])]);
+    let (authors, persons) = replies[0].0.split_once("A person is asked to accept").unwrap();
+    assert_has(authors, "The author can lift this with a better change:\n  - leaves the scope");
+    assert_lacks(authors, "ci/script");
+    assert_has(persons, "- adds `ci/script`");
+}
