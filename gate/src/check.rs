@@ -1,5 +1,6 @@
 //! What may be written to the required check.
 
+mod expectations;
 mod summary;
 
 use mergegate_core::markdown::one_line;

@@ -82,7 +82,7 @@ fn content(
     Ok(if fits { Ok(blob.content().to_vec()) } else { Err(NoText::TooLarge) })
 }
 
-fn diff_texts(before: &[u8], after: &[u8], context: u32) -> Result<Vec<Hunk>, GitError> {
+pub fn diff_texts(before: &[u8], after: &[u8], context: u32) -> Result<Vec<Hunk>, GitError> {
     let mut options = DiffOptions::new();
     options.context_lines(context).indent_heuristic(true).force_text(true);
     let patch = Patch::from_buffers(before, None, after, None, Some(&mut options))?;

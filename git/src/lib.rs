@@ -28,7 +28,7 @@ mod working_copy;
 
 pub use checkout::Checkout;
 pub use compact::compact;
-pub use diff::{diff_commits, read_file, unified_diff};
+pub use diff::{diff_commits, diff_texts, read_file, unified_diff};
 pub use error::GitError;
 pub use export::export_git;
 pub use fetch::{FetchError, Remote};

@@ -10,6 +10,7 @@ mod decide;
 mod evidence;
 mod examples;
 mod executor;
+mod expectations;
 mod inner_tests;
 mod local;
 mod memo;
@@ -38,7 +39,10 @@ pub use local::{Load, LocalExecutor, Precedent, Slot, Slots};
 pub use memo::Memo;
 pub use prepare::group::{Queued, prepare_group};
 pub use prepare::{PrepareError, Prepared, config_at, prepare, prepare_every_job};
-pub use record::{FailedTest, HeldRecord, Next, Record, ResultRecord, TaskOutcome, TaskRecord};
+pub use record::{
+    Excerpt, Expectation, FailedTest, HeldRecord, Next, Pairing, Record, ResultRecord, TaskOutcome,
+    TaskRecord,
+};
 pub use replay::{Replayed, RuleChange};
 pub use request::{Request, base_of, claims_of, traceparent_of};
 pub use run_folder::{About, SavedRun, log_names, read_artifacts, read_log, read_run, save_run, saved_runs};

@@ -1,5 +1,6 @@
 //! The plain account of a verdict, for people, JSON and storage. A record cannot be published.
 
+mod expectation;
 mod lifting;
 
 use std::fmt;
@@ -9,6 +10,7 @@ use mergegate_policy::{Decisions, HeldItem, Score, Tier};
 use mergegate_reports::Test;
 use serde::{Deserialize, Deserializer, Serialize};
 
+pub use self::expectation::{Excerpt, Expectation, Pairing};
 pub use self::lifting::Next;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -162,12 +164,15 @@ pub struct FailedTest {
     /// A tracked file, where the message names one.
     pub path: Option<RepoPath>,
     pub line: Option<u32>,
+    /// For a test of the base that the change rewrites.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expectation: Option<Expectation>,
 }
 
 impl FailedTest {
     pub(crate) fn new(id: &str, test: &Test) -> Self {
         let (path, line) = test.place.clone().unzip();
-        Self { id: id.to_owned(), message: test.message.trim().to_owned(), path, line }
+        Self { id: id.to_owned(), message: test.message.trim().to_owned(), path, line, expectation: None }
     }
 }
 

@@ -45,7 +45,7 @@ pub async fn evaluate(
         let Some((job, reported)) = running.next().await else { break };
         evidence.extend(reported.map(|reported| (job.id.clone(), reported)));
     }
-    decide(&prepared.plan, &evidence)
+    crate::expectations::shown(decide(&prepared.plan, &evidence), prepared).await
 }
 
 async fn run_job<'a>(

@@ -8,7 +8,7 @@ use mergegate_sandbox::Log;
 
 use crate::archive::{self, Archive};
 use crate::evidence::Evidence;
-use crate::record::{HeldRecord, Record, ResultRecord};
+use crate::record::{Expectation, HeldRecord, Record, ResultRecord};
 
 const SCHEMA: u32 = 1;
 
@@ -108,6 +108,13 @@ impl Verdict {
 
     pub fn record(&self) -> &Record {
         &self.record
+    }
+
+    /// One for each of the first failures of that result. It changes no status.
+    pub(crate) fn show_expectations(&mut self, result: usize, expectations: Vec<Option<Expectation>>) {
+        let failures =
+            self.record.results.get_mut(result).into_iter().flat_map(|result| &mut result.failures);
+        failures.zip(expectations).for_each(|(test, expectation)| test.expectation = expectation);
     }
 
     pub(crate) fn files(&self) -> &Files {

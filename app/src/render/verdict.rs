@@ -12,6 +12,7 @@ pub fn render(record: &Record, logs: Option<&Path>) -> String {
 
 pub fn results(record: &Record, logs: Option<&Path>) -> String {
     let mut sections = vec![table(&record.results)];
+    sections.extend(record.results.iter().flat_map(super::expectations::render));
     sections.extend(record.results.iter().filter_map(|result| output(result, logs)));
     let archives = record.results.iter().filter_map(|result| Some(logs?.join(result.artifacts.as_ref()?)));
     sections.extend(archives.map(|path| format!("Artifacts: {}", path.display())));
@@ -69,16 +70,21 @@ pub fn conclusion(record: &Record) -> String {
     }
     let items = |lifter| {
         let open = record.held.iter().filter(move |item| !item.accepted);
-        open.filter(move |item| item.lifted_by.unwrap_or(Lifter::Person) == lifter).map(|item| item.what.as_str())
+        open.filter(move |item| item.lifted_by.unwrap_or(Lifter::Person) == lifter)
+            .map(|item| item.what.as_str())
     };
     // A result with items is told by those, and one that only follows from another by that one.
     let rules = |lifter| {
-        let own = record.results.iter().filter(|result| result.cause.is_some_and(|it| it.lifted_by().is_some()));
+        let own =
+            record.results.iter().filter(|result| result.cause.is_some_and(|it| it.lifted_by().is_some()));
         let own = own.filter(|result| record.held.iter().all(|item| item.rule != result.rule));
         own.filter(move |result| result.lifted_by == Some(lifter)).map(|result| &*result.rule)
     };
     let lists: [(&str, Vec<&str>); 3] = [
-        ("The author can lift this with a better change:", rules(Lifter::Author).chain(items(Lifter::Author)).collect()),
+        (
+            "The author can lift this with a better change:",
+            rules(Lifter::Author).chain(items(Lifter::Author)).collect(),
+        ),
         ("This needs a person:", rules(Lifter::Person).collect()),
         ("A person is asked to accept that this change:", items(Lifter::Person).collect()),
     ];

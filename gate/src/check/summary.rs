@@ -36,6 +36,7 @@ pub(super) fn title(record: &Record) -> String {
 pub(super) fn summary(record: &Record, request: Option<&Request>) -> String {
     let mut parts = vec![headline(record)];
     parts.extend(request_for_approval(record));
+    parts.extend(super::expectations::section(record));
     parts.push(table(record));
     if let Some(request) = request.filter(|_| record.verdict.blocks()) {
         parts.push(format!("To reproduce this locally:\n\n{}", block("sh", &reproduction(record, request))));

@@ -1,5 +1,6 @@
 //! Every hold has a cause, shows it, and says who can lift it.
 
+mod expectations;
 mod lifting;
 mod protection;
 

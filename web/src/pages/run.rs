@@ -1,6 +1,7 @@
 //! One run: its verdict and the rule behind it first, then the claims, then the evidence.
 
 mod advice;
+mod expectations;
 mod held;
 mod results;
 mod summary;

@@ -6,9 +6,10 @@ use axum::response::Redirect;
 use maud::{Markup, html};
 use mergegate_core::one_line;
 use mergegate_gate::GateError;
-use mergegate_oracles::SavedRun;
+use mergegate_oracles::{HeldRecord, SavedRun};
 use serde::Deserialize;
 
+use super::expectations;
 use crate::auth::Right;
 use crate::page::{Refusal, Result};
 use crate::parts::{Look, lifter, link, prose, sentence};
@@ -39,18 +40,29 @@ pub async fn section(
                 h2 { @if is_open { "A person is asked to accept this change" } @else { "What a person accepted" } }
                 ul {
                     @for item in held {
-                        li { div.result {
-                            @if item.accepted { (Look::Pass.badge("accepted")) } @else { (Look::Hold.badge("held")) }
-                            code.rule { (item.rule) }
-                            span.reason {
-                                "It " (prose(&item.what)) "."
-                                @if !item.approved_by.is_empty() { " Approved by " (item.approved_by.join(", ")) "." }
-                                (lifter(item.lifted_by.filter(|_| !item.accepted)))
+                        li {
+                            (row(item))
+                            @if held.iter().find(|first| first.rule == item.rule) == Some(item) {
+                                (expectations::of_rule(&run.record, &item.rule))
                             }
-                        } }
+                        }
                     }
                 }
                 @if is_open && !approved { div.decide { (way_to_approve(visit, run, repo, has_newer).await) } }
+            }
+        }
+    }
+}
+
+fn row(item: &HeldRecord) -> Markup {
+    html! {
+        div.result {
+            @if item.accepted { (Look::Pass.badge("accepted")) } @else { (Look::Hold.badge("held")) }
+            code.rule { (item.rule) }
+            span.reason {
+                "It " (prose(&item.what)) "."
+                @if !item.approved_by.is_empty() { " Approved by " (item.approved_by.join(", ")) "." }
+                (lifter(item.lifted_by.filter(|_| !item.accepted)))
             }
         }
     }
