@@ -29,6 +29,15 @@ pub enum Cause {
     NotCalledFor,
     #[display("{} failed: {}", count(_0.len(), "test"), some_of(_0))]
     TestsFailed(Vec<String>),
+    #[display("{} failed, as on the base: {}", count(_0.len(), "test"), some_of(_0))]
+    FailsOnBase(Vec<String>),
+    #[display("{} passed, and failed when run again: {}", count(_0.len(), "new test"), some_of(_0))]
+    NewTestsFlaky(Vec<String>),
+    #[display(
+        "an excused test failed, and may have kept other tests or later steps from running; have the runner go on \
+         after a failure, and make the tests the last step"
+    )]
+    StoppedEarly,
     #[display("it does not compile")]
     DoesNotCompile,
     #[display("{}", describe_exit(*_0))]
@@ -98,6 +107,8 @@ pub enum Cause {
         why: Box<Self>,
         missing: Vec<String>,
     },
+    #[display("makes {} pass and fail by chance, which the base's runs did not: {}", count(_0.len(), "test"), some_of(_0))]
+    MadeFlaky(Vec<String>),
     #[display("cannot be compared with the base, whose tests are unknown ({_0})")]
     BaseTestsUnknown(Box<Self>),
     #[display("leaves {} of the base missing or skipped: {}", count(_0.len(), "test"), some_of(_0))]

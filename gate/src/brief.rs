@@ -126,20 +126,28 @@ impl Brief {
         let mut lines = waiting_lines(facts);
         lines.extend(facts.tasks.iter().flat_map(|task| task_lines(task, &verdicts)));
 
-        let mut flaky: BTreeMap<&str, Vec<&Judged>> = BTreeMap::new();
+        // By rule and by test, where one is named.
+        let mut flaky: BTreeMap<(&str, Option<&String>), Vec<&Judged>> = BTreeMap::new();
         for judged in &verdicts {
             for result in judged.results.iter().filter(|result| result.flaky) {
-                flaky.entry(&result.rule).or_default().push(judged);
+                let tests = result.flaky_tests.iter().map(Some);
+                for test in tests.chain(result.flaky_tests.is_empty().then_some(None)) {
+                    flaky.entry((&result.rule, test)).or_default().push(judged);
+                }
             }
         }
-        lines.extend(flaky.iter().filter_map(|(rule, runs)| {
-            let text = format!("both passed and failed on the same inputs, in {}", count(runs.len(), "run"));
+        lines.extend(flaky.iter().filter_map(|((rule, test), runs)| {
+            let test = test.map(|test| some_of(&[test]) + " ").unwrap_or_default();
+            let text =
+                format!("{test}both passed and failed on the same inputs, in {}", count(runs.len(), "run"));
             Some(Topic::Flaky.line(*rule, text).of(runs.last()?))
         }));
         lines.extend(facts.entries.iter().rev().filter_map(|entry| merge_line(&entry.event)));
         lines.sort_by_key(|line| line.topic);
 
-        let flaky: BTreeSet<&str> = flaky.into_keys().collect();
+        // `flaky_retries` already covers a test that is known by name.
+        let flaky: BTreeSet<&str> =
+            flaky.into_keys().filter(|(_, test)| test.is_none()).map(|(rule, _)| rule).collect();
         let propose = |policy| proposals::for_policy(policy, &flaky, facts.entries);
         let proposals = facts.policy.map(propose).unwrap_or_default();
         Self { repository: facts.repository.to_owned(), lines, trend: trend(facts), proposals }

@@ -59,6 +59,8 @@ pub struct RuleResult {
     pub rule: RuleId,
     pub status: Status,
     pub flaky: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaky_tests: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -123,6 +125,7 @@ impl Event {
             rule: result.rule.clone(),
             status: result.status,
             flaky: result.flaky,
+            flaky_tests: result.flaky_tests.clone(),
         });
         Self::Verdict(Judged {
             run: id.clone(),

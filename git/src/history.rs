@@ -1,6 +1,8 @@
 //! Facts that come from the graph of commits.
 
-use git2::{ErrorCode, Oid, Repository};
+use std::path::Path;
+
+use git2::{Commit, ErrorCode, Oid, Repository};
 use mergegate_core::CommitId;
 use mergegate_core::text::decode;
 
@@ -62,4 +64,26 @@ pub fn for_each_message(
         read(&message_of(repo, commit_id(commit?))?);
     }
     Ok(())
+}
+
+/// The last commit on the first-parent line of `tip` that changed the file. `None` if it lies beyond reach.
+pub fn last_change(repo: &Repository, tip: CommitId, path: &str) -> Result<Option<CommitId>, GitError> {
+    const MOST_COMMITS: usize = 20_000;
+    let content = |commit: &Commit<'_>| match commit.tree()?.get_path(Path::new(path)) {
+        Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+        entry => entry.map(|entry| Some(entry.id())),
+    };
+    let mut commit = repo.find_commit(oid(tip))?;
+    let now = content(&commit)?;
+    for _ in 0..MOST_COMMITS {
+        if commit.parent_count() == 0 {
+            return Ok((!repo.is_shallow()).then(|| commit_id(commit.id())));
+        }
+        let parent = commit.parent(0)?;
+        if content(&parent)? != now {
+            return Ok(Some(commit_id(commit.id())));
+        }
+        commit = parent;
+    }
+    Ok(None)
 }

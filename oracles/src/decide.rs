@@ -1,9 +1,15 @@
 //! The one function that computes a verdict. It is pure: a plan with people's decisions, and evidence.
 
+mod base;
 mod base_tests;
 mod draft;
 mod facts;
+mod ids;
+mod new_tests;
 mod oracle;
+mod permits;
+mod second_run;
+mod standing;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -11,18 +17,17 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_core::{Cause, CommitId, Status};
-use mergegate_policy::{Decisions, Finding, HeldItem, JobId, Plan, Step};
+use mergegate_policy::{BaseTests, Decisions, Finding, HeldItem, Job, JobId, Plan, Step};
 
 use self::draft::Draft;
 use self::facts::Facts;
-pub(crate) use self::facts::is_met;
 use crate::evidence::Evidence;
 use crate::record::{HeldRecord, Record, ResultRecord, TaskOutcome};
 use crate::verdict::{Files, Verdict};
 
 pub(crate) fn decide(plan: &Plan, evidence: &BTreeMap<JobId, Evidence>) -> Verdict {
-    let facts = Facts { plan, evidence };
-    let mut drafts: Vec<Draft> = plan.steps.iter().filter_map(|step| draft(&facts, step)).collect();
+    let facts = Facts::new(plan, evidence);
+    let mut drafts: Vec<Draft> = plan.steps.iter().filter_map(|step| without_blame(&facts, step)).collect();
 
     let mut record = Record::empty(plan.head);
     record.base = Some(plan.base);
@@ -38,7 +43,42 @@ pub(crate) fn decide(plan: &Plan, evidence: &BTreeMap<JobId, Evidence>) -> Verdi
             record.notes.push(note.clone());
         }
     }
+    record.notes.extend(permits::unmatched(&facts));
     Verdict::of(record, Files::of(evidence))
+}
+
+/// The jobs to start now: planned ones whose needs are met, and those that `decide` would look for and not find.
+/// `latest` has just ended.
+pub(crate) fn due(
+    plan: &Plan,
+    evidence: &BTreeMap<JobId, Evidence>,
+    started: &BTreeSet<JobId>,
+    latest: Option<&JobId>,
+) -> Vec<Job> {
+    let facts = Facts::new(plan, evidence);
+    for step in &plan.steps {
+        let (Step::Oracle { id: oracle, .. } | Step::BaseTests(BaseTests { oracle, .. })) = step else {
+            continue;
+        };
+        if latest.is_some_and(|job| job.rule().is_of_task() || job.oracle() == Some(oracle)) {
+            draft(&facts, step);
+        }
+    }
+    let waiting = plan.jobs.iter().filter(|planned| !started.contains(&planned.job.id));
+    let ready = waiting.filter(|planned| planned.needs.iter().all(|need| facts.is_met(need)));
+    let mut jobs: Vec<Job> = ready.map(|planned| planned.job.clone()).collect();
+    jobs.extend(facts.into_wanted());
+    jobs
+}
+
+/// A run that was lost is not the change's fault, and no approval may stand in for it.
+fn without_blame(facts: &Facts<'_>, step: &Step) -> Option<Draft> {
+    let (draft, doubt) = (draft(facts, step), facts.take_doubt());
+    let mut draft = draft?;
+    if let Some(cause) = doubt.filter(|_| draft.result.status.blocks() && !draft.result.has_waited()) {
+        draft.result.overrule(Status::Error, &cause);
+    }
+    Some(draft)
 }
 
 fn draft(facts: &Facts<'_>, step: &Step) -> Option<Draft> {
@@ -56,7 +96,7 @@ fn draft(facts: &Facts<'_>, step: &Step) -> Option<Draft> {
                 ..result.into()
             }
         }
-        Step::Oracle { id, layer, applies } => oracle::judge(facts, id, *layer, *applies).into(),
+        Step::Oracle { id, layer, applies, .. } => oracle::judge(facts, id, *layer, *applies).into(),
         Step::BaseTests(step) => base_tests::judge(facts, step)?,
         Step::Task(step) => task::judge(facts, step),
     })

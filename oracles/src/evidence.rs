@@ -84,6 +84,10 @@ impl Evidence {
         self.ran() && !self.passed()
     }
 
+    pub(crate) fn job(&self) -> &Job {
+        &self.job
+    }
+
     pub(crate) fn is_of(&self, job: &Job) -> bool {
         *self.job == *job
     }
@@ -98,6 +102,19 @@ impl Evidence {
 
     pub(crate) fn readable_tests(&self) -> Option<&Tests> {
         self.tests.as_ref()?.as_ref().ok()
+    }
+
+    pub(crate) fn test(&self, id: &str) -> Option<&Test> {
+        self.readable_tests()?.by_id.get(id)
+    }
+
+    pub(crate) fn has(&self, id: &str, outcome: Outcome) -> bool {
+        self.test(id).is_some_and(|test| test.outcome == outcome)
+    }
+
+    /// The ids of the tests that make it fail.
+    pub(crate) fn failures(&self) -> Vec<String> {
+        self.deciding(Outcome::Failed).into_iter().map(|(id, _)| id.to_owned()).collect()
     }
 
     /// The tests with this outcome that are not quarantined.

@@ -26,11 +26,13 @@ const MAX_TOTAL_BYTES: usize = 8 << 20;
 pub(crate) async fn shown(mut verdict: Verdict, prepared: &Prepared) -> Verdict {
     let plan = prepared.plan();
     for (index, result) in verdict.record().results.clone().into_iter().enumerate() {
-        let mut jobs = plan.jobs.iter().map(|planned| &planned.job);
+        let mut jobs = plan.jobs.iter().map(|planned| &planned.job).chain(&plan.spares);
         let head = jobs
             .clone()
             .find(|job| matches!(&job.id, JobId::Oracle(id) if result.rule == RuleId::base_tests(id)));
-        let ran = jobs.find(|job| result.log == Some(job.id.log_name()));
+        // A rerun has its job's tree, and its log's name ends like that job's.
+        let log = result.log.as_deref().unwrap_or_default();
+        let ran = jobs.find(|job| job.id.rule() == result.rule && log.ends_with(&job.id.log_name()));
         let is_changed = result.cause == Some(CauseKind::ExpectationChanged) && !result.failures.is_empty();
         let Some((head, ran)) = head.zip(ran).filter(|_| is_changed) else { continue };
         let trees = [

@@ -2,6 +2,7 @@
 
 mod additions;
 mod carried;
+mod changes_tests;
 mod config;
 pub(crate) mod group;
 mod inner_tests;
@@ -111,6 +112,7 @@ pub(crate) fn prepare_with(
     let links = sides.links()?;
     let mut change = Change {
         is_merged: merges,
+        tip: request.ahead.unwrap_or(target),
         base_is_trusted: is_ancestor(&repo, base, trusted)?,
         paths: sides.changed_paths(&left_out, &links),
         links,
@@ -170,6 +172,7 @@ pub(crate) fn prepare_with(
     if has_diverged && !merges {
         carried::find(&repo, &sides, target, &config, &mut change)?;
     }
+    changes_tests::find(&repo, &sides, &config, &mut change)?;
 
     let mut plan = planner(&config, &change);
     plan.notes.extend(left_out_notes(&left_out));

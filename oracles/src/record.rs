@@ -61,6 +61,15 @@ pub struct ResultRecord {
     pub flaky: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<FailedTest>,
+    /// The ids of the tests that are known to be flaky, or that the runner had to retry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaky_tests: Vec<String>,
+    /// Those that fail, and that `base_failures` excuses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excused: Vec<String>,
+    /// Those that fail on the base and pass here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mended: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub layer: Option<Tier>,
     /// What explains a result that blocks: a part of the log, or a list.
@@ -87,6 +96,9 @@ impl ResultRecord {
             reused: false,
             flaky: false,
             failures: Vec::new(),
+            flaky_tests: Vec::new(),
+            excused: Vec::new(),
+            mended: Vec::new(),
             layer: None,
             output: None,
             log: None,
@@ -167,12 +179,15 @@ pub struct FailedTest {
     /// For a test of the base that the change rewrites.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expectation: Option<Expectation>,
+    /// `None` where the base was not asked, or could not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fails_on_base: Option<bool>,
 }
 
 impl FailedTest {
     pub(crate) fn new(id: &str, test: &Test) -> Self {
         let (path, line) = test.place.clone().unzip();
-        Self { id: id.to_owned(), message: test.message.trim().to_owned(), path, line, expectation: None }
+        Self { id: id.to_owned(), message: test.message.trim().to_owned(), path, line, expectation: None, fails_on_base: None }
     }
 }
 

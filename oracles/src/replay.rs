@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_core::{Cause, CommitId, RuleId, Status};
 use mergegate_git::Source;
-use mergegate_policy::{Job, Plan, Step, plan};
+use mergegate_policy::{Job, Plan, Step, Tolerance, plan};
 use serde::{Deserialize, Serialize};
 
 use crate::decide::decide;
@@ -128,11 +128,15 @@ fn forecast(
     Ok((known, needs_run))
 }
 
-fn work_of<'a>(plan: &'a Plan, rule: &RuleId) -> (Vec<&'a Job>, Vec<&'a Step>) {
+fn work_of<'a>(plan: &'a Plan, rule: &RuleId) -> (Vec<&'a Job>, Vec<&'a Step>, Option<&'a Tolerance>) {
     let jobs = plan.jobs.iter().map(|planned| &planned.job).filter(|job| job.id.rule() == *rule);
     let is_its_guard =
         |step: &&Step| matches!(step, Step::BaseTests(guard) if *rule == RuleId::base_tests(&guard.oracle));
-    (jobs.collect(), plan.steps.iter().filter(is_its_guard).collect())
+    let tolerance = plan.steps.iter().find_map(|step| match step {
+        Step::Oracle { id, tolerance, .. } if *rule == RuleId::oracle(id) => Some(tolerance),
+        _ => None,
+    });
+    (jobs.collect(), plan.steps.iter().filter(is_its_guard).collect(), tolerance)
 }
 
 /// One rule can give several results. The worst stands for it.

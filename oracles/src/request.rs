@@ -12,6 +12,9 @@ pub struct Request {
     pub head: CommitId,
     /// The tip of the branch that the head would merge into.
     pub target: CommitId,
+    /// In a merge group, the entry before the head.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ahead: Option<CommitId>,
     /// The tip that policy and tasks come from.
     pub trusted: CommitId,
     /// Claims besides those in the commit messages.
@@ -33,6 +36,7 @@ impl Request {
         Self {
             head,
             target,
+            ahead: None,
             trusted,
             claims: BTreeSet::new(),
             earlier_claims: Vec::new(),

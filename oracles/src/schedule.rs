@@ -1,15 +1,15 @@
-//! Runs a plan's jobs side by side, each as soon as those it needs have passed.
+//! Runs a plan's jobs side by side, each as soon as those it needs have passed, and those that their results call for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use mergegate_policy::{Job, JobId, PlannedJob};
+use mergegate_policy::{Job, JobId};
 use mergegate_sandbox::LiveLog;
 use tokio_util::sync::CancellationToken;
 
-use crate::decide::{decide, is_met};
+use crate::decide::{decide, due};
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
 use crate::prepare::Prepared;
@@ -36,25 +36,27 @@ pub async fn evaluate(
     observer: Observer<'_>,
 ) -> Verdict {
     let mut evidence: BTreeMap<JobId, Evidence> = BTreeMap::new();
-    let mut waiting: Vec<&PlannedJob> = prepared.plan.jobs.iter().collect();
-    let mut running = FuturesUnordered::new();
+    let (mut started, mut running, mut latest) = (BTreeSet::new(), FuturesUnordered::new(), None);
     loop {
-        let ready = waiting
-            .extract_if(.., |planned| planned.needs.iter().all(|need| is_met(need, evidence.get(&need.job))));
-        running.extend(ready.map(|planned| run_job(&planned.job, prepared, executor, cancel, observer)));
+        for job in due(&prepared.plan, &evidence, &started, latest.as_ref()) {
+            if started.insert(job.id.clone()) {
+                running.push(run_job(job, prepared, executor, cancel, observer));
+            }
+        }
         let Some((job, reported)) = running.next().await else { break };
-        evidence.extend(reported.map(|reported| (job.id.clone(), reported)));
+        evidence.extend(reported.map(|reported| (job.clone(), reported)));
+        latest = Some(job);
     }
     crate::expectations::shown(decide(&prepared.plan, &evidence), prepared).await
 }
 
-async fn run_job<'a>(
-    job: &'a Job,
+async fn run_job(
+    job: Job,
     prepared: &Prepared,
     executor: &dyn Executor,
     cancel: &CancellationToken,
     observer: Observer<'_>,
-) -> (&'a Job, Option<Evidence>) {
+) -> (JobId, Option<Evidence>) {
     let cancel = cancel.child_token();
     let _stop_when_left = cancel.clone().drop_guard();
     let Request { fresh, cold, .. } = *prepared.request();
@@ -73,5 +75,5 @@ async fn run_job<'a>(
         evidence = executor.run(assignment) => evidence,
     };
     observer(Event::Finished(&job.id));
-    (job, evidence)
+    (job.id, evidence)
 }

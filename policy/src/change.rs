@@ -20,6 +20,8 @@ pub struct Change {
     pub is_merged: bool,
     /// The merge base of the head and its target.
     pub base: CommitId,
+    /// What it would land on: its target's tip, or in a merge group the entry before it.
+    pub tip: CommitId,
     /// The tip that policy and tasks come from.
     pub trusted: CommitId,
     /// Whether `base` is in the history of `trusted`.
@@ -35,6 +37,10 @@ pub struct Change {
     /// What differs between the trusted tip and the head.
     pub differs_from_trusted: BTreeSet<RepoPath>,
     pub claims: BTreeSet<Claim>,
+    /// For each claimed task with `changes_tests`, what has changed on the trusted branch since its file last did.
+    pub changed_since_task: BTreeMap<String, BTreeSet<RepoPath>>,
+    /// Whether it brings a task's file that has `changes_tests`.
+    pub brings_changes_tests: bool,
     /// The claims of the author's older open pull requests, oldest first.
     pub earlier_claims: Vec<Claim>,
     /// Why the policy would be unusable once this change has merged.
@@ -179,6 +185,7 @@ impl Change {
             head,
             is_merged: false,
             base,
+            tip: base,
             trusted,
             base_is_trusted: false,
             paths: Vec::new(),
@@ -187,6 +194,8 @@ impl Change {
             keeps_rust_tests: false,
             differs_from_trusted: BTreeSet::new(),
             claims: BTreeSet::new(),
+            changed_since_task: BTreeMap::new(),
+            brings_changes_tests: false,
             earlier_claims: Vec::new(),
             policy_problems: None,
             versions: Versions::default(),

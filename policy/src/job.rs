@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::environment::DEFAULT_ENVIRONMENT;
 use crate::patterns::Patterns;
+use crate::rerun::Rerun;
 use crate::service::Service;
 use crate::tools::{ToolsProblem, Toolset};
 
@@ -27,6 +28,8 @@ pub struct Job {
     pub command: Option<Command>,
     /// Given where the command has `cache` folders.
     pub warmth: Option<Warmth>,
+    /// It runs the trusted tip with nothing of a change, so it can show that a test is flaky.
+    pub is_trusted: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,7 +62,16 @@ impl Job {
 
     /// With nothing to install and nothing to run.
     pub fn new(id: JobId, tree: TreeSpec) -> Self {
-        Self { id, tree, tools: Ok(Vec::new()), layer: None, builds: Vec::new(), command: None, warmth: None }
+        Self {
+            id,
+            tree,
+            tools: Ok(Vec::new()),
+            layer: None,
+            builds: Vec::new(),
+            command: None,
+            warmth: None,
+            is_trusted: false,
+        }
     }
 
     /// Itself and its builds.
@@ -115,11 +127,35 @@ pub enum JobId {
     BaseTestFiles(String),
     /// With the base's tests, and with its version of what their links lead to.
     BaseLinkedTests(String),
+    /// With the base's tests, but for the files that a task's `changes_tests` names.
+    PermittedTests(String),
+    /// The oracle on what the change would land on, where that is not the base.
+    OnTip(String),
     Task(String),
     TaskOnBase(String),
+    Rerun(Box<Self>, Rerun),
 }
 
 impl JobId {
+    /// The oracle whose command it runs.
+    pub fn oracle(&self) -> Option<&str> {
+        match self {
+            Self::Oracle(id)
+            | Self::Baseline(id)
+            | Self::BaseTests(id)
+            | Self::BaseTestFiles(id)
+            | Self::BaseLinkedTests(id)
+            | Self::PermittedTests(id)
+            | Self::OnTip(id) => Some(id),
+            Self::Rerun(job, _) => job.oracle(),
+            Self::Setup(_)
+            | Self::SetupOnBase(_)
+            | Self::SetupControl(_)
+            | Self::Task(_)
+            | Self::TaskOnBase(_) => None,
+        }
+    }
+
     /// The rule whose result it counts towards.
     pub fn rule(&self) -> RuleId {
         match self {
@@ -127,11 +163,13 @@ impl JobId {
                 DEFAULT_ENVIRONMENT => RuleId::SETUP,
                 name => RuleId::setup_of(name),
             },
-            Self::Oracle(id) => RuleId::oracle(id),
+            Self::Oracle(id) | Self::OnTip(id) => RuleId::oracle(id),
+            Self::Rerun(job, _) => job.rule(),
             Self::Baseline(id)
             | Self::BaseTests(id)
             | Self::BaseTestFiles(id)
-            | Self::BaseLinkedTests(id) => RuleId::base_tests(id),
+            | Self::BaseLinkedTests(id)
+            | Self::PermittedTests(id) => RuleId::base_tests(id),
             Self::Task(id) | Self::TaskOnBase(id) => RuleId::task(id),
         }
     }
@@ -152,6 +190,9 @@ impl JobId {
             Self::BaseTests(id) => ("base-tests", id),
             Self::BaseTestFiles(id) => ("base-files", id),
             Self::BaseLinkedTests(id) => ("base-links", id),
+            Self::PermittedTests(id) => ("base-permitted", id),
+            Self::OnTip(id) => ("tip-oracle", id),
+            Self::Rerun(job, kind) => return format!("{}-{}", kind.names().0, job.file_stem()),
             Self::Task(id) => ("task", id),
             Self::TaskOnBase(id) => ("base-task", id),
         };
@@ -170,6 +211,9 @@ impl fmt::Display for JobId {
             Self::BaseTests(id) => write!(f, "{id} with the base's tests"),
             Self::BaseTestFiles(id) => write!(f, "{id} with the base's test files"),
             Self::BaseLinkedTests(id) => write!(f, "{id} with the base's linked tests"),
+            Self::PermittedTests(id) => write!(f, "{id} with the base's other tests"),
+            Self::OnTip(id) => write!(f, "{id} on the target"),
+            Self::Rerun(job, kind) => write!(f, "{job}, {}", kind.names().1),
             Self::Task(id) => write!(f, "task {id}"),
             Self::TaskOnBase(id) => write!(f, "task {id} on the base"),
         }
@@ -191,6 +235,8 @@ pub struct Command {
     pub retries: u32,
     /// How many runs must pass.
     pub repeat: u32,
+    /// Whether a runner that can be told so is to overlook its threshold of coverage.
+    pub lifts_threshold: bool,
     /// Whether it must leave the tree as git would find it clean.
     pub clean: bool,
     /// The digest of a bundle of hidden files.
@@ -226,6 +272,7 @@ impl Command {
             quarantine: Vec::new(),
             retries: 0,
             repeat: 1,
+            lifts_threshold: false,
             clean: false,
             sealed: None,
             git: false,

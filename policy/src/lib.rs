@@ -4,6 +4,7 @@
 
 mod answer_key;
 mod change;
+mod changes_tests;
 mod claims;
 mod config;
 mod decisions;
@@ -18,8 +19,10 @@ mod policy;
 mod problem;
 mod protected;
 pub mod reader;
+mod rerun;
 mod rule;
 mod scripts;
+mod select;
 mod service;
 mod surroundings;
 mod task;
@@ -28,6 +31,7 @@ mod workflow;
 
 pub use answer_key::{Answer, AnswerKey, Item, KeyError, Score};
 pub use change::{Change, ChangedPath, Contents, Context, InnerTests, Narrowed, Versions};
+pub use changes_tests::ChangedTest;
 pub use claims::{Claim, find_claims};
 pub use config::{RepoConfig, task_id_of};
 pub use decisions::{Approval, Decisions, HeldItem, Waiver};
@@ -41,14 +45,16 @@ pub use oracle::{Oracle, Tier};
 pub use patterns::{PatternError, Patterns};
 pub use people::{Account, Logins};
 pub use plan::{
-    BaseTests, Finding, Need, Plan, PlannedJob, Step, TaskStep, Until, plan, plan_every_job, plan_group,
-    plan_oracles, plan_setup, plan_trial,
+    BaseTests, Finding, Need, Permit, Plan, PlannedJob, Step, TaskStep, TestFiles, Tolerance, Until, plan,
+    plan_every_job, plan_group, plan_oracles, plan_setup, plan_trial,
 };
 pub use policy::{POLICY_FILE, Policy};
 pub use problem::{Problem, Problems};
 pub use protected::Protected;
 pub use reader::{MAX_FILE_BYTES, is_id};
+pub use rerun::Rerun;
 pub use rule::Rule;
+pub use select::Select;
 pub use service::{Program, Server, ServerKind, Service};
 pub use surroundings::Surroundings;
 pub use task::{BrokenTask, TASKS_DIR, Task};

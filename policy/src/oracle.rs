@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use mergegate_core::words::some_of;
-use mergegate_reports::Runner;
+use mergegate_reports::{Runner, goes_on_after_tests};
 use serde::{Deserialize, Serialize};
 
 use crate::environment::DEFAULT_ENVIRONMENT;
 use crate::job::{Command, Report};
 use crate::patterns::Patterns;
 use crate::reader::{Table, Value};
+use crate::select::Select;
 use crate::surroundings::Surroundings;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const DEFAULT_FLAKY_RETRIES: u32 = 2;
 const MAX_ORACLES: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,6 +36,9 @@ pub struct Oracle {
     /// All that it needs, directly or not.
     pub(crate) upstream: BTreeSet<String>,
     pub base_tests: bool,
+    pub select: Option<Select>,
+    /// How many more runs it gets where only tests that are known to be flaky fail.
+    pub flaky_retries: u32,
 }
 
 /// Groups results for display, and decides nothing.
@@ -170,10 +175,18 @@ fn read_section<'a>(
     let environments =
         environments.filter(|names| !names.is_empty()).unwrap_or(vec![DEFAULT_ENVIRONMENT.into()]);
     let services = table.get("services").map(|value| surroundings.read_services(value)).unwrap_or_default();
+    let command = read_command(table);
+    let [select, flaky_retries] = ["select", "flaky_retries"].map(|key| match table.get(key)? {
+        value if table.has("report") || command.report.is_some() => Some(value),
+        value => value.reject(format!("`{key}` needs a `report`, which tells the tests apart")),
+    });
+    let usual_retries = if command.repeat > 1 { 0 } else { DEFAULT_FLAKY_RETRIES };
     let oracle = Oracle {
         section,
         environment: String::new(),
-        command: read_command(table),
+        select: select.map_or_else(|| Select::implied_by(&command.run), Select::read),
+        flaky_retries: flaky_retries.and_then(|value| value.count(0, 10)).unwrap_or(usual_retries),
+        command,
         diff: table.get("diff").and_then(Value::boolean).unwrap_or_default(),
         layer: table.get("layer").and_then(|value| value.choice(LAYERS)).unwrap_or_default(),
         paths: table.get("paths").and_then(Value::selecting_patterns),
@@ -206,6 +219,7 @@ fn read_command(table: &mut Table<'_>) -> Command {
         retries: retries.and_then(|value| value.count(0, 10)).unwrap_or(0),
         repeat: table.get("repeat").and_then(|value| value.count(1, 100)).unwrap_or(1),
         clean: table.get("clean").and_then(Value::boolean).unwrap_or_default(),
+        lifts_threshold: false,
         sealed: None,
         git: table.get("git").and_then(Value::boolean).unwrap_or_default(),
         cache: table
@@ -236,19 +250,4 @@ fn read_command(table: &mut Table<'_>) -> Command {
         value.report("`retries` forgives a failure and `repeat` forbids one; keep one of them");
     }
     command
-}
-
-fn goes_on_after_tests(run: &str) -> bool {
-    let script = run.replace("\\\n", " ").replace("&&", "\n");
-    let mut steps =
-        script.split(['\n', ';']).filter(|step| !step.trim().is_empty() && !step.trim().starts_with('#'));
-    steps.next_back();
-    let runs_tests = |step: &str| {
-        let mut words = step
-            .split_whitespace()
-            .enumerate()
-            .map(|(at, word)| (at, word.rsplit('/').next().unwrap_or(word)));
-        words.any(|(at, word)| Runner::is_named_by(word) || (at > 0 && word == "test"))
-    };
-    steps.any(runs_tests)
 }

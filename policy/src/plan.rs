@@ -4,17 +4,21 @@ mod guards;
 mod jobs;
 mod layers;
 mod oracles;
+mod permits;
 mod rules;
 mod select;
 mod step;
 mod tasks;
+mod test_files;
 mod tools;
 
 use std::collections::BTreeSet;
 
 use mergegate_core::{CommitId, RepoPath, Revision, RuleId};
 
-pub use self::step::{BaseTests, Finding, Step, TaskStep};
+pub use self::permits::Permit;
+pub use self::step::{BaseTests, Finding, Step, TaskStep, Tolerance};
+pub use self::test_files::TestFiles;
 use crate::change::{Change, ChangedPath, InnerTests};
 use crate::config::RepoConfig;
 use crate::decisions::Decisions;
@@ -29,7 +33,10 @@ pub struct Plan {
     pub base: CommitId,
     pub policy_version: String,
     pub jobs: Vec<PlannedJob>,
+    /// Jobs that run only if the results of others call for them.
+    pub spares: Vec<Job>,
     pub steps: Vec<Step>,
+    pub test_files: TestFiles,
     pub decisions: Decisions,
     /// Facts that a reader should know, and that decide nothing.
     pub notes: Vec<String>,
@@ -55,8 +62,9 @@ pub enum Until {
     Ended,
     Failed,
     FailedToCompile,
-    /// Passed, though a quarantined test failed.
-    Excused,
+    /// A test has failed, be it a quarantined one.
+    TestFailed,
+    PassedOrTestFailed,
 }
 
 impl Need {
@@ -68,6 +76,10 @@ impl Need {
 impl Plan {
     pub fn job(&self, id: &JobId) -> Option<&PlannedJob> {
         self.jobs.iter().find(|planned| planned.job.id == *id)
+    }
+
+    pub fn spare(&self, id: &JobId) -> Option<&Job> {
+        self.spares.iter().find(|job| job.id == *id)
     }
 
     /// The jobs that make the environments of `id` ready.
@@ -150,6 +162,7 @@ impl TreeSpec {
 enum Side {
     Head,
     Base,
+    Tip,
 }
 
 /// How much of the other side's tests a tree gets.
@@ -176,7 +189,9 @@ impl<'a> Planner<'a> {
             base: change.base,
             policy_version: config.policy.version.clone(),
             jobs: Vec::new(),
+            spares: Vec::new(),
             steps: Vec::new(),
+            test_files: TestFiles::of(&config.policy, change),
             decisions: change.context.decisions.clone(),
             notes: Vec::new(),
         };
@@ -192,6 +207,7 @@ impl<'a> Planner<'a> {
         match side {
             Side::Head => self.change.tested(),
             Side::Base => self.change.base.into(),
+            Side::Tip => self.change.tip.into(),
         }
     }
 

@@ -30,6 +30,8 @@ pub struct Policy {
     pub waivers: Logins,
     pub tests: Patterns,
     pub holds_removed_tests: bool,
+    /// Whether a test that fails on the base in the same way is excused.
+    pub allows_base_failures: bool,
     pub protected: Protected,
     pub unchecked: Patterns,
     pub surroundings: Surroundings,
@@ -79,6 +81,10 @@ fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
         holds_removed_tests: table
             .get("removed_tests")
             .and_then(|value| value.choice(&[("list", false), ("hold", true)]))
+            .unwrap_or_default(),
+        allows_base_failures: table
+            .get("base_failures")
+            .and_then(|value| value.choice(&[("block", false), ("allow", true)]))
             .unwrap_or_default(),
         protected: Protected::read(table.get("protected")),
         rules: table.get("rule").map(read_rules).unwrap_or_default(),

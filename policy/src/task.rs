@@ -7,6 +7,7 @@ use mergegate_core::Digest;
 use mergegate_core::shell::Shell;
 use serde::Serialize;
 
+use crate::changes_tests::{ChangedTest, read_changes_tests};
 use crate::environment::DEFAULT_ENVIRONMENT;
 use crate::job::{Command, Report};
 use crate::oracle::{DEFAULT_TIMEOUT, read_needs, refuse_ambiguous_outputs};
@@ -29,6 +30,7 @@ pub struct Task {
     pub verification_cmd: Option<String>,
     pub timeout: Duration,
     pub fails_on_base: bool,
+    pub changes_tests: Vec<ChangedTest>,
     /// The issue whose closing keyword claims this task.
     pub issue: Option<u64>,
     pub report: Option<Report>,
@@ -109,8 +111,12 @@ fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>, policy: Option
     };
     let report = about_the_command("report").and_then(Value::test_report);
     let sealed = about_the_command("sealed").and_then(read_digest);
-    let [environment, services, dir, shell, needs] =
-        ["environment", "services", "dir", "shell", "needs"].map(about_the_command);
+    let [environment, services, dir, shell, needs, changes_tests] =
+        ["environment", "services", "dir", "shell", "needs", "changes_tests"].map(about_the_command);
+    let fails_on_base = table.get("fails_on_base").and_then(Value::boolean).unwrap_or(true);
+    if let Some(value) = changes_tests.filter(|_| !fails_on_base) {
+        value.report("`changes_tests` counts only if the command fails on the base; remove `fails_on_base`");
+    }
     let environment = environment
         .and_then(|value| {
             policy.map_or_else(|| value.id(), |policy| policy.surroundings.read_environment(value))
@@ -131,7 +137,8 @@ fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>, policy: Option
         id: id.to_owned(),
         verification_cmd: table.get("verification_cmd").and_then(Value::command),
         timeout: table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_TIMEOUT),
-        fails_on_base: table.get("fails_on_base").and_then(Value::boolean).unwrap_or(true),
+        fails_on_base,
+        changes_tests: changes_tests.map(read_changes_tests).unwrap_or_default(),
         issue,
         report,
         scope: table.get("scope").and_then(Value::selecting_patterns),

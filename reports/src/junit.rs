@@ -136,6 +136,8 @@ impl<'a> Document<'a> {
 
     fn case(&mut self, element: &BytesStart<'_>, suites: Rc<str>) -> Result<(), JunitError> {
         let mut case = Case::new(&attribute(element, "classname"), &attribute(element, "name"), suites);
+        let file = attribute(element, "file");
+        case.test.origin = if file.is_empty() { case.class.clone() } else { short_name(&file) };
         case.took_no_time = attribute(element, "time") == "0";
         case.take_status(&attribute(element, "status"));
         case.take_status(&attribute(element, "result"));

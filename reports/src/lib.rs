@@ -10,10 +10,14 @@ mod profile;
 mod quarantine;
 mod results;
 mod runners;
+mod select;
+mod steps;
 
 pub use junit::{JunitError, read_junit};
-pub use place::locate_failures;
+pub use place::locate;
 pub use profile::{Invocation, Output, OutputError, Run, Sign};
 pub use quarantine::{Quarantine, unnumbered};
 pub use results::{Outcome, Test, Tests};
 pub use runners::{Runner, pytest};
+pub use select::{FILES, FOLDERS};
+pub use steps::goes_on_after_tests;

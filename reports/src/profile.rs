@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, Suite};
 use crate::results::Tests;
+use crate::select::Selection;
 
 pub(crate) struct Profile {
     /// Words of a command that show that it starts this runner.
@@ -20,11 +21,15 @@ pub(crate) struct Profile {
     pub(crate) signs: &'static [(Sign, Test)],
     /// For a runner whose report is what it prints.
     pub(crate) output: Option<OutputFormat>,
+    /// How to have it run only some files.
+    pub(crate) selection: Option<Selection>,
     /// Asks it for what its JUnit would not say, in ways that other programs ignore.
     pub(crate) prepare_junit: fn(&mut Invocation<'_>),
     /// Mends a JUnit case, and a whole suite, where this runner seems to have written it.
     pub(crate) read_case: fn(&mut Case),
     pub(crate) read_suite: fn(&mut Suite<'_>),
+    /// Joins the records that its output shows to be attempts at one test.
+    pub(crate) join_reruns: fn(&mut Tests, &Run<'_>),
 }
 
 type Test = fn(&Run<'_>) -> bool;
@@ -37,9 +42,11 @@ impl Profile {
         failure_codes: &[],
         signs: &[],
         output: None,
+        selection: None,
         prepare_junit: |_| {},
         read_case: |_| {},
         read_suite: |_| {},
+        join_reruns: |_, _| {},
     };
 }
 
@@ -75,6 +82,8 @@ pub struct Invocation<'a> {
     pub run: &'a mut String,
     pub env: &'a mut BTreeMap<String, String>,
     pub quarantine: &'a [String],
+    /// Whether a threshold of coverage is to be off.
+    pub lifts_threshold: bool,
     /// Where the command will see `files`.
     pub folder: &'a str,
     /// For the caller to write, each by its path below `folder`.
@@ -108,4 +117,12 @@ pub enum Sign {
     /// A task runner had no command of the name that it was given.
     FoundNoRecipe,
     MissedThreshold,
+    /// A failing test may have kept other tests, or later steps, from running.
+    StoppedEarly,
+    /// The script has steps after its tests, other than to measure coverage, and it failed.
+    LeftChecks,
+    /// The runner can be told to expect failures, and to lift a threshold.
+    TakesHints,
+    /// Its exit code is the number of failures.
+    CountsFailures,
 }

@@ -4,6 +4,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use mergegate_core::RepoPath;
+use regex::regex;
 use serde::{Deserialize, Serialize};
 
 const MAX_MESSAGE_BYTES: usize = 4000;
@@ -23,12 +24,21 @@ pub struct Test {
     pub is_stand_in: bool,
     /// The runner tried it again by itself, and then it passed.
     pub flaky: bool,
+    /// It has passed and failed on the same inputs on the trusted branch.
+    pub is_known_flaky: bool,
     pub is_quarantined: bool,
     /// It failed, and the runner was told to leave that out of its exit code.
     pub was_expected: bool,
     pub message: String,
     /// A tracked file and a line in it.
     pub place: Option<(RepoPath, u32)>,
+    /// The tracked lines that its failure names, each by its file and its text, since numbers shift.
+    pub trail: Vec<(RepoPath, String)>,
+    /// The tracked file that holds it, where the report tells.
+    pub file: Option<RepoPath>,
+    /// What the report says of that file: a path, or a module's dotted name.
+    #[serde(skip)]
+    pub(crate) origin: String,
 }
 
 impl Test {
@@ -37,11 +47,30 @@ impl Test {
             outcome,
             is_stand_in: false,
             flaky: false,
+            is_known_flaky: false,
             is_quarantined: false,
             was_expected: false,
             message: String::new(),
             place: None,
+            trail: Vec::new(),
+            file: None,
+            origin: String::new(),
         }
+    }
+
+    /// Whether both failed in the same kind of way at the same place.
+    pub fn fails_like(&self, other: &Self) -> bool {
+        // With no place, only the words are left to compare. Times and addresses differ from run to run.
+        let words = |test: &Self| regex!(r"0x[0-9a-f]+|[0-9]+").replace_all(&test.message, "").into_owned();
+        [self.outcome, other.outcome] == [Outcome::Failed; 2]
+            && self.trail == other.trail
+            && self.kind_of_failure() == other.kind_of_failure()
+            && (!self.trail.is_empty() || words(self) == words(other))
+    }
+
+    fn kind_of_failure(&self) -> Option<&str> {
+        let kind = regex!(r"\b(?:\w*(?:Error|Exception|Exit|Timeout)|assert(?:ion)?|panic(?:ked)?)\b");
+        kind.find(&self.message).map(|found| found.as_str())
     }
 }
 
@@ -80,6 +109,19 @@ impl Tests {
             .iter()
             .filter(move |(_, test)| test.outcome == outcome)
             .map(|(id, test)| (id.as_str(), test))
+    }
+
+    /// Joins the records of one id into one test, where `join` finds them to be attempts. It gets them in order.
+    pub(crate) fn join_attempts(&mut self, mut join: impl FnMut(&[&Test]) -> Option<Test>) {
+        for (id, last) in BTreeMap::from_iter(self.numbers.clone()) {
+            let later: Vec<String> = (2..=last).map(|number| format!("{id} ({number})")).collect();
+            let records = [&id].into_iter().chain(&later).filter_map(|id| self.by_id.get(id));
+            if let Some(test) = join(&Vec::from_iter(records)) {
+                later.iter().for_each(|id| drop(self.by_id.remove(id)));
+                self.numbers.remove(&id);
+                self.by_id.insert(id, test);
+            }
+        }
     }
 
     /// The same results, with every id and every message rewritten.

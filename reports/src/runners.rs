@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::profile::{Invocation, Output, OutputError, OutputFormat, Profile, Run, Sign};
+use crate::results::Tests;
+use crate::steps::measures_coverage;
 
 macro_rules! runners {
     ($($name:ident => $module:ident,)*) => {
@@ -89,12 +91,12 @@ impl Runner {
     }
 
     /// Whether `code` says that tests failed, and that nothing else did.
-    pub fn is_named_by(word: &str) -> bool {
-        profiles().any(|profile| profile.words.contains(&word))
-    }
-
     pub fn is_failure_code(code: i32) -> bool {
         profiles().any(|profile| profile.failure_codes.contains(&code))
+    }
+
+    pub fn join_reruns(tests: &mut Tests, run: &Run<'_>) {
+        profiles().for_each(|profile| (profile.join_reruns)(tests, run));
     }
 
     pub fn signs(run: &Run<'_>) -> BTreeSet<Sign> {
@@ -104,10 +106,13 @@ impl Runner {
             (line.contains("No rule to make target") && !line.contains("needed by"))
                 || line.contains("does not contain recipe")
         };
+        let left = run.steps_left();
         shown
             .map(|(sign, _)| *sign)
             .chain(run.failed_with_line(lacks_recipe).then_some(Sign::FoundNoRecipe))
             .chain((run.code > 128).then_some(Sign::Crashed))
+            .chain((!left.is_empty()).then_some(Sign::StoppedEarly))
+            .chain(left.iter().any(|step| !measures_coverage(step)).then_some(Sign::LeftChecks))
             .collect()
     }
 }

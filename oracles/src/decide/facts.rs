@@ -1,38 +1,86 @@
 //! Reads one job's result out of the evidence.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use mergegate_core::{Cause, RuleId, Status};
-use mergegate_policy::{JobId, Need, Plan, Step, Until};
+use mergegate_policy::{Job, JobId, Need, Plan, Step, Tolerance, Until};
 use mergegate_reports::{Outcome, Sign};
 
+use super::standing::Standing;
 use crate::evidence::Evidence;
 use crate::record::{FailedTest, ResultRecord};
 
-const MOST_FAILURES_LISTED: usize = 200;
+pub(super) const MOST_TESTS_LISTED: usize = 200;
 
 pub(super) struct Facts<'a> {
     pub(super) plan: &'a Plan,
-    pub(super) evidence: &'a BTreeMap<JobId, Evidence>,
+    evidence: &'a BTreeMap<JobId, Evidence>,
+    /// The jobs that were asked for, and have no evidence.
+    wanted: RefCell<Vec<Job>>,
+    /// Why a run that could have lifted a failure gave no result.
+    doubt: RefCell<Option<Cause>>,
 }
 
-pub(crate) fn is_met(need: &Need, evidence: Option<&Evidence>) -> bool {
-    evidence.is_some_and(|evidence| match need.until {
-        Until::Passed => evidence.passed(),
-        Until::Ended => evidence.ran(),
-        Until::Failed => evidence.failed(),
-        Until::Excused => evidence.passed() && !evidence.quarantined_failures().is_empty(),
-        Until::FailedToCompile => {
-            evidence.shows(Sign::FailedToCompile) && evidence.deciding(Outcome::Failed).is_empty()
-        }
-    })
-}
+impl<'a> Facts<'a> {
+    pub(super) fn new(plan: &'a Plan, evidence: &'a BTreeMap<JobId, Evidence>) -> Self {
+        Self { plan, evidence, wanted: RefCell::default(), doubt: RefCell::default() }
+    }
 
-impl Facts<'_> {
     /// Evidence counts only for the very job that it came from.
-    pub(super) fn evidence(&self, id: &JobId) -> Option<&Evidence> {
+    pub(super) fn evidence(&self, id: &JobId) -> Option<&'a Evidence> {
         let planned = self.plan.job(id)?;
         self.evidence.get(id).filter(|evidence| evidence.is_of(&planned.job))
+    }
+
+    /// For a job that runs only when it is asked for. `None` while it runs, and if it is lost.
+    pub(super) fn ask(&self, job: Job) -> Option<&'a Evidence> {
+        let found = self.evidence.get(&job.id).filter(|evidence| evidence.is_of(&job));
+        // A base that cannot run only leaves a failure as it is.
+        if !found.is_some_and(Evidence::ran) && !matches!(job.id, JobId::Baseline(_)) {
+            self.doubt.replace(Some(
+                found.map_or_else(|| Cause::NoResult(job.id.to_string()), |run| run.status().1),
+            ));
+        }
+        self.wanted.borrow_mut().extend(found.is_none().then_some(job));
+        found
+    }
+
+    /// For a job that the plan has, or keeps as a spare.
+    pub(super) fn ask_for(&self, id: &JobId) -> Option<&'a Evidence> {
+        self.plan.spare(id).map_or_else(|| self.evidence(id), |spare| self.ask(spare.clone()))
+    }
+
+    pub(super) fn take_doubt(&self) -> Option<Cause> {
+        self.doubt.take()
+    }
+
+    pub(super) fn into_wanted(self) -> Vec<Job> {
+        self.wanted.into_inner()
+    }
+
+    pub(super) fn is_met(&self, need: &Need) -> bool {
+        let Some(evidence) = self.evidence(&need.job) else { return false };
+        let has_failure =
+            || evidence.readable_tests().is_some_and(|it| it.with(Outcome::Failed).next().is_some());
+        match (need.until, &need.job) {
+            (Until::Passed, JobId::Oracle(id)) => Standing::of(self, id).is_some_and(|it| it.run.passed()),
+            (Until::Passed, _) => evidence.passed(),
+            (Until::Ended, _) => evidence.ran(),
+            (Until::Failed, _) => evidence.failed(),
+            (Until::TestFailed, _) => has_failure(),
+            (Until::PassedOrTestFailed, _) => evidence.passed() || has_failure(),
+            (Until::FailedToCompile, _) => {
+                evidence.shows(Sign::FailedToCompile) && evidence.failures().is_empty()
+            }
+        }
+    }
+
+    pub(super) fn tolerance(&self, oracle: &str) -> Option<&'a Tolerance> {
+        self.plan.steps.iter().find_map(|step| match step {
+            Step::Oracle { id, tolerance, .. } if id == oracle => Some(tolerance),
+            _ => None,
+        })
     }
 
     /// The result of a job that has to pass.
@@ -43,12 +91,8 @@ impl Facts<'_> {
 
     pub(super) fn status(&self, job: &JobId) -> (Status, Cause) {
         let Some(evidence) = self.evidence(job) else { return self.status_without_evidence(job) };
-        let Some(cause) = evidence.why_not_passed() else {
-            let passed = evidence.readable_tests().map(|tests| tests.with(Outcome::Passed).count());
-            return (Status::Pass, passed.map_or(Cause::Passed, Cause::TestsPassed));
-        };
-        let JobId::Setup(environment) = job else {
-            return (if evidence.ran() { Status::Fail } else { Status::Error }, cause);
+        let (JobId::Setup(environment), Some(cause)) = (job, evidence.why_not_passed()) else {
+            return evidence.status();
         };
         match self.setup_blame(environment) {
             _ if !evidence.ran() => (Status::Error, cause),
@@ -69,7 +113,7 @@ impl Facts<'_> {
     /// A job that waited in vain shares the status of the one that it waited for.
     fn status_without_evidence(&self, job: &JobId) -> (Status, Cause) {
         let mut needs = self.plan.job(job).into_iter().flat_map(|planned| &planned.needs);
-        match needs.find(|need| !is_met(need, self.evidence(&need.job))) {
+        match needs.find(|need| !self.is_met(need)) {
             Some(need) => (self.status(&need.job).0.max(Status::Hold), Cause::Waited(need.job.to_string())),
             None => (Status::Error, Cause::NoResult(job.to_string())),
         }
@@ -90,19 +134,22 @@ impl Facts<'_> {
         failed.or(self.plan.setups_of(job).next())
     }
 
-    /// Adds the job's time, and shows its log and failed tests in place of any other's.
-    pub(super) fn with_evidence(&self, mut result: ResultRecord, job: &JobId) -> ResultRecord {
-        let Some(evidence) = self.evidence(job) else { return result };
-        result.duration_ms += u64::try_from(evidence.duration.as_millis()).unwrap_or_default();
-        result.reused = evidence.reused && (result.reused || result.log.is_none());
-        result.log = Some(job.log_name());
-        result.flaky |= evidence.flaky;
-        (result.output, result.failures) = (None, Vec::new());
-        if result.status.blocks() && !evidence.is_sealed() {
-            result.output = Some(evidence.log.excerpt()).filter(|output| !output.is_empty());
-            let failures = evidence.deciding(Outcome::Failed).into_iter().take(MOST_FAILURES_LISTED);
-            result.failures = failures.map(|(id, test)| FailedTest::new(id, test)).collect();
-        }
-        result
+    pub(super) fn with_evidence(&self, result: ResultRecord, job: &JobId) -> ResultRecord {
+        self.evidence(job).into_iter().fold(result, with_run)
     }
+}
+
+/// Adds the run's time, and shows its log and failed tests in place of any other's.
+pub(super) fn with_run(mut result: ResultRecord, evidence: &Evidence) -> ResultRecord {
+    result.duration_ms += u64::try_from(evidence.duration.as_millis()).unwrap_or_default();
+    result.reused = evidence.reused && (result.reused || result.log.is_none());
+    result.log = Some(evidence.job().id.log_name());
+    result.flaky |= evidence.flaky;
+    (result.output, result.failures) = (None, Vec::new());
+    if result.status.blocks() && !evidence.is_sealed() {
+        result.output = Some(evidence.log.excerpt()).filter(|output| !output.is_empty());
+        let failures = evidence.deciding(Outcome::Failed).into_iter().take(MOST_TESTS_LISTED);
+        result.failures = failures.map(|(id, test)| FailedTest::new(id, test)).collect();
+    }
+    result
 }

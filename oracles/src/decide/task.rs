@@ -1,7 +1,7 @@
 //! Whether a claimed task is done.
 
 use mergegate_core::{Cause, RuleId, Status};
-use mergegate_policy::{HeldItem, JobId, Score, Task, TaskStep};
+use mergegate_policy::{HeldItem, JobId, Score, Step, Task, TaskStep};
 use mergegate_reports::{Outcome, Sign};
 use mergegate_sandbox::Ending;
 
@@ -63,6 +63,14 @@ pub(super) fn judge(facts: &Facts<'_>, step: &TaskStep) -> Draft {
         task: Some(TaskRecord { id: id.to_owned(), outcome, score }),
         ..result.into()
     }
+}
+
+pub(super) fn is_verified(facts: &Facts<'_>, id: &str) -> bool {
+    let is_it = |step: &TaskStep| {
+        step.id() == id
+            && judge(facts, step).task.is_some_and(|task| task.outcome == TaskOutcome::VerifiedOutcome)
+    };
+    facts.plan.steps.iter().any(|step| matches!(step, Step::Task(step) if is_it(step)))
 }
 
 fn describe_score(Score { matched, missed, extra, score, confidence }: Score) -> String {

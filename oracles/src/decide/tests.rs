@@ -95,15 +95,20 @@ fn evidence_of(job: &mergegate_policy::Job, fate: Fate) -> Option<Evidence> {
 
 /// The evidence of an honest change, but for the given fates. As in a real run, a job waits for its needs.
 fn run(plan: &Plan, fates: &[(JobId, Fate)]) -> BTreeMap<JobId, Evidence> {
-    let mut evidence = BTreeMap::new();
-    for planned in &plan.jobs {
-        let honest = if planned.job.id == on_base() { Fails } else { Passes };
-        let fate = fates.iter().find(|(id, _)| *id == planned.job.id).map_or(honest, |(_, fate)| *fate);
-        if planned.needs.iter().all(|need| is_met(need, evidence.get(&need.job))) {
-            evidence.extend(evidence_of(&planned.job, fate).map(|found| (planned.job.id.clone(), found)));
-        }
+    let (mut evidence, mut started, mut queue) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+    let mut latest = None;
+    loop {
+        let jobs = due(plan, &evidence, &started, latest.as_ref());
+        queue.extend(jobs.into_iter().filter(|job| started.insert(job.id.clone())));
+        let Some(job) = queue.pop() else { return evidence };
+        let honest = if job.id == on_base() { Fails } else { Passes };
+        // A further run goes as the first did.
+        let first = if let JobId::Rerun(first, _) = &job.id { first } else { &job.id };
+        let fate_of = |job: &JobId| fates.iter().find(|(id, _)| id == job).map(|(_, fate)| *fate);
+        let fate = fate_of(&job.id).or(fate_of(first)).unwrap_or(honest);
+        evidence.extend(evidence_of(&job, fate).map(|found| (job.id.clone(), found)));
+        latest = Some(job.id);
     }
-    evidence
 }
 
 fn record_of(plan: &Plan, fates: &[(JobId, Fate)]) -> Record {
@@ -141,6 +146,17 @@ fn each_fate_has_its_verdict() {
         ),
     ] {
         assert_eq!(verdict_with(&fates), expected, "{fates:?}");
+    }
+}
+
+#[test]
+fn a_lost_repeat_is_an_error_and_no_hold() {
+    let (mut plan, second) = (plan_of(&["tests/a"], Decisions::default()), JobId::BaseTests("unit".into()));
+    plan.test_files.edited.clear();
+    let repeat = plan.job(&second).unwrap().job.again(1).id;
+    for (fate, verdict) in [(Fails, Status::Hold), (CannotRun, Status::Error), (NeverReports, Status::Error)]
+    {
+        assert_eq!(record_of(&plan, &[(second.clone(), Fails), (repeat.clone(), fate)]).verdict, verdict);
     }
 }
 
@@ -191,12 +207,14 @@ proptest! {
         let plan = plan_of(&paths, decisions);
         let before = record_of(&plan, &fates).verdict;
 
-        for broken in run(&plan, &fates).into_keys() {
+        for broken in run(&plan, &fates).into_keys().filter(|job| plan.job(job).is_some()) {
             let with_error = [&[(broken.clone(), error)], &fates[..]].concat();
             let after = record_of(&plan, &with_error).verdict;
             // The base's setup is the one job whose result a pass may not have needed.
             let was_unneeded = broken == JobId::SetupOnBase("default".into()) && before == Status::Pass;
-            prop_assert!(after != Status::Pass || was_unneeded, "{broken} was {error:?}");
+            // For an oracle that has failed and is waived, the base only labels the failures.
+            let only_labels = broken == JobId::Baseline("unit".into()) && run(&plan, &fates)[&oracle("unit")].failed();
+            prop_assert!(only_labels || after != Status::Pass || was_unneeded, "{broken} was {error:?}");
         }
     }
 }

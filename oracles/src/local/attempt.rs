@@ -175,6 +175,8 @@ impl JobRun<'_> {
             evidence.runs = passes + failures;
             if evidence.ran() {
                 evidence.flaky = self.note(attempt, start, passed);
+                let inputs = Digest::of(&(attempt.key, start == Start::Warm));
+                self.machine.history.note_tests(&self.assignment.source.identity, &inputs, &mut evidence);
             }
             if !evidence.ran() || passes >= command.repeat || failures > command.retries {
                 evidence.flaky |= evidence.ran() && passes > 0 && failures > 0;

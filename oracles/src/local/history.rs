@@ -1,5 +1,7 @@
 //! Remembers which inputs have passed and which have failed: to reuse a pass, and to tell when a job is flaky.
 
+mod flaky_tests;
+
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -18,6 +20,7 @@ use crate::evidence::signed::EvidenceKey;
 const DAY_SECONDS: u64 = 24 * 60 * 60;
 const KEY_BYTES: u64 = 32;
 const MARKS: Notes = Notes { name: "history", kept_for: Duration::from_secs(14 * DAY_SECONDS) };
+const FLAKY_TESTS: Notes = Notes { name: "flaky", kept_for: Duration::from_secs(30 * DAY_SECONDS) };
 const PASSES: Notes = Notes { name: "passes", kept_for: Duration::from_secs(DAY_SECONDS) };
 /// Until they are copied to the folders of the runs that their evidence serves.
 const ARTIFACTS: Notes = Notes { name: "artifacts", kept_for: Duration::from_secs(2 * DAY_SECONDS) };
@@ -145,14 +148,14 @@ impl History {
     pub(super) fn keep_pass(&self, key: &str, evidence: &Evidence) {
         if let Some(signing) = self.signing() {
             let signed = evidence.sign_as(signing, &[PASSES.name, key]);
-            self.write(PASSES, day_of(evidence.duration), key, &signed);
+            self.write(PASSES, day_of(evidence.duration), &pass_name(key, evidence.job()), &signed);
         }
     }
 
     /// Only today's, since a test can depend on the date. None is given for inputs that have also failed.
     pub(super) fn pass(&self, key: &str, job: &Job) -> Option<Evidence> {
         let today = self.days(PASSES).find(|day| day.ends_with(today().to_string()))?;
-        let signed = fs::read(today.join(key)).ok()?;
+        let signed = fs::read(today.join(pass_name(key, job))).ok()?;
         let mut evidence = Evidence::verify_as(self.signing()?, &[PASSES.name, key], job, &signed).ok()?;
         evidence.reused = true;
         (evidence.passed() && !self.has_any(key, &[FAIL, WARM_FAIL])).then_some(evidence)
@@ -178,6 +181,14 @@ impl History {
     }
 }
 
+/// A run that is to repeat another needs a pass of its own.
+fn pass_name(key: &str, job: &Job) -> String {
+    match job.id.round() {
+        0 => key.to_owned(),
+        round => format!("{key}.{round}"),
+    }
+}
+
 /// In UTC, as in the sandbox.
 pub(crate) fn today() -> u64 {
     day_of(Duration::ZERO)
@@ -188,7 +199,7 @@ fn day_of(ago: Duration) -> u64 {
 }
 
 pub(crate) fn forget_old_results(data_dir: &Path) {
-    for notes in [MARKS, PASSES, ARTIFACTS] {
+    for notes in [MARKS, FLAKY_TESTS, PASSES, ARTIFACTS] {
         let days = folders_by_age(&data_dir.join(notes.name)).into_iter();
         days.filter(|(_, age)| *age >= notes.kept_for).for_each(|(day, _)| remove(&day));
     }

@@ -17,6 +17,7 @@ use crate::executor::Assignment;
 
 pub struct Precedent {
     history: History,
+    repository: String,
     job: Job,
     /// `None` for a job that only builds its layer.
     key: Option<Digest>,
@@ -45,7 +46,12 @@ impl Precedent {
             Ok(Digest::of(&(inputs, env!("CARGO_PKG_VERSION"))))
         };
         let key = job.command.as_ref().map(key_of).transpose()?;
-        Ok(Self { history: History::new(data_dir), job: job.clone(), key })
+        Ok(Self {
+            history: History::new(data_dir),
+            repository: source.identity.to_string(),
+            job: job.clone(),
+            key,
+        })
     }
 
     /// Only after a pass that the gate has seen itself, so that a gate that has lost its notes allows nothing.
@@ -59,6 +65,7 @@ impl Precedent {
             return None;
         }
         if let Some(key) = self.key.as_ref().filter(|_| evidence.ran() && !evidence.reused) {
+            self.history.note_tests(&self.repository, key, &mut evidence);
             let passed = evidence.passed();
             if evidence.flaky {
                 self.history.contradicts(key, !passed);

@@ -6,10 +6,11 @@ mod plugins;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use mergegate_core::{Digest, plain_text};
+use mergegate_core::text::decode;
+use mergegate_core::{Digest, RepoPath, plain_text};
 use mergegate_git::Listing;
 use mergegate_policy::{Answer, AnswerKey, Command, Report};
-use mergegate_reports::{Invocation, Output, Quarantine, Run, Runner, Tests, locate_failures};
+use mergegate_reports::{Invocation, Output, Quarantine, Run, Runner, Tests, locate};
 use mergegate_sandbox::{Ending, Workspace, folders};
 
 pub(super) use self::junit_files::MAX_REPORT_BYTES;
@@ -19,6 +20,8 @@ use crate::evidence::{BadReport, Evidence};
 
 /// Below the home, for the files that runners are given.
 const HINTS: &str = ".mergegate";
+/// For all the files in which a run's tests have failed.
+const MAX_QUOTED_BYTES: usize = 16 << 20;
 
 impl JobRun<'_> {
     pub(super) fn home_as_seen(&self, workspace: &Workspace) -> PathBuf {
@@ -30,10 +33,12 @@ impl JobRun<'_> {
         let home = self.home_as_seen(workspace);
         let (mut hinted, folder) = (command.clone(), &home.join(HINTS).display().to_string());
         let Command { run, env, quarantine, .. } = &mut hinted;
-        let mut invocation = Invocation { run, env, quarantine, folder, files: Vec::new() };
+        let lifts_threshold = command.lifts_threshold;
+        let mut invocation = Invocation { run, env, quarantine, lifts_threshold, folder, files: Vec::new() };
         match command.report {
             Some(Report::Output { runner, .. }) => runner.prepare_output(&mut invocation),
             Some(Report::Junit(_)) => Runner::prepare_junit(&mut invocation),
+            None if lifts_threshold => Runner::prepare_junit(&mut invocation),
             None => {}
         }
         for (path, text) in invocation.files {
@@ -70,15 +75,19 @@ impl JobRun<'_> {
             }
             Report::Junit(pattern) => {
                 folders::open_up(&workspace.tree());
-                evidence.plugins = plugins::installed_in(installed);
+                evidence.plugins = plugins::installed_in(installed, &workspace.home().join(HINTS));
                 junit_files::read(&workspace.tree(), pattern)
             }
         });
+        let run = Run { command: &command.run, code, log: &evidence.log.plain };
         evidence.tests = tests.map(|tests| match tests {
-            Ok(tests) => Ok(self.for_the_record(tests, command, files)),
+            Ok(mut tests) => {
+                Runner::join_reruns(&mut tests, &run);
+                Ok(self.for_the_record(tests, command, files))
+            }
             Err(error) => Err(BadReport(self.showable(&error.to_string()))),
         });
-        evidence.signs = Runner::signs(&Run { command: &command.run, code, log: &evidence.log.plain });
+        evidence.signs = Runner::signs(&run);
         evidence.grade = key
             .map(|key| (key.threshold, output.and_then(Answer::find).map(|answer| answer.score(&key.items))));
     }
@@ -87,7 +96,12 @@ impl JobRun<'_> {
         let mut tests = tests.rewritten(|id| self.showable_id(id), |message| self.showable(message));
         let quarantine = Quarantine::new(&command.quarantine);
         tests.by_id.iter_mut().for_each(|(id, test)| test.is_quarantined = quarantine.lists(id));
-        locate_failures(&mut tests, files.named().map(|(path, _)| path));
+        let mut budget = MAX_QUOTED_BYTES;
+        let mut read = |path: &RepoPath| {
+            budget = budget.checked_sub(files.size_of(&self.repo, files.get(path.as_bytes())?).ok()?)?;
+            files.file(&self.repo, path.as_bytes()).ok()?.map(|bytes| decode(&bytes).into_owned())
+        };
+        locate(&mut tests, files.named().map(|(path, _)| path), |path| read(path).unwrap_or_default());
         tests
     }
 
@@ -115,7 +129,7 @@ pub(super) fn withhold(mut evidence: Evidence) -> Evidence {
         let mut tests = tests
             .map_err(|_| BadReport("the sealed check left no readable report".into()))?
             .rewritten(|_| "hidden".into(), |_| "hidden".into());
-        tests.by_id.values_mut().for_each(|test| test.place = None);
+        tests.by_id.values_mut().for_each(|test| (test.place, test.file, test.trail) = Default::default());
         Ok(tests)
     });
     if !evidence.ran() {

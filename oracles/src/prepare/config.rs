@@ -68,7 +68,7 @@ pub(super) fn read_version_files(
     Ok(files)
 }
 
-fn read_file(
+pub(super) fn read_file(
     repo: &Repository,
     listing: &Listing,
     path: &str,

@@ -24,6 +24,7 @@ pub fn prepare_group(source: &Source, members: &[Queued<'_>]) -> Result<Prepared
     let last = members.last().ok_or(GitError::Unrelated)?;
     let mut request = Request {
         head: last.entry,
+        ahead: members.iter().nth_back(1).map(|member| member.entry),
         context: Context {
             author: last.request.context.author.clone(),
             from_fork: members.iter().any(|member| member.request.context.from_fork),

@@ -51,7 +51,9 @@ impl Planner<'_> {
             let in_tasks = changed.path.strip_prefix(TASKS_DIR).is_some_and(|rest| rest.starts_with('/'));
             in_tasks && !changed.on_trusted && changed.before.is_none()
         };
-        self.change.context.author_is_approver && self.change.unlanded().all(is_new_task)
+        self.change.context.author_is_approver
+            && !self.change.brings_changes_tests
+            && self.change.unlanded().all(is_new_task)
     }
 
     fn protected_items(&self, changed: &ChangedPath) -> Vec<HeldItem> {

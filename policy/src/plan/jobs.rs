@@ -47,37 +47,56 @@ impl<'a> Planner<'a> {
         work: Work<'a>,
         needs: Vec<Need>,
     ) {
-        let (policy, is_head) = (self.policy, tree == self.tree_of(Side::Head));
-        let mut builds = builds_for(work.needs, &policy.oracles);
-        builds.retain(|build| self.decisions.waiver_of(&build.id).is_none());
+        let builds = self.builds_for(&work).into_iter().map(|build| build.environment.as_str());
         let mut setups = Vec::new();
-        let mut job = self.job(id, side, &tree, work, &mut setups);
+        for environment in [work.environment].into_iter().chain(builds) {
+            let setup = self.add_setup(environment, side).map(Need::passed);
+            setups.extend(setup.filter(|need| !setups.contains(need)));
+        }
+        let job = self.job_with_builds(id, side, &tree, work);
+        self.plan.jobs.push(PlannedJob { job, needs: [setups, needs].concat() });
+    }
+
+    /// It makes its own environment ready, if it is ever run.
+    pub(super) fn add_spare(&mut self, id: JobId, side: Side, tree: TreeSpec, work: Work<'a>) {
+        self.plan.spares.push(self.job_with_builds(id, side, &tree, work));
+    }
+
+    fn builds_for(&self, work: &Work<'a>) -> Vec<&'a Oracle> {
+        let mut builds = builds_for(work.needs, &self.policy.oracles);
+        builds.retain(|build| self.decisions.waiver_of(&build.id).is_none());
+        builds
+    }
+
+    fn job_with_builds(&self, id: JobId, side: Side, tree: &TreeSpec, work: Work<'a>) -> Job {
+        let (builds, is_head) = (self.builds_for(&work), *tree == self.tree_of(Side::Head));
+        let mut job = self.job(id, side, tree, work);
         for build in &builds {
             let work = if is_head { self.work_of(build) } else { self.work_for_comparison(build) };
             let given = (0..job.builds.len()).filter(|at| build.upstream.contains(&builds[*at].id)).collect();
-            let mut own = self.job(JobId::Oracle(build.id.clone()), side, &tree, work, &mut setups);
+            let mut own = self.job(JobId::Oracle(build.id.clone()), side, tree, work);
             // Only an oracle's own job fills `cache` folders.
             own.warmth.iter_mut().for_each(|warmth| warmth.fills = Fills::Never);
             job.builds.push(Build { job: own, given });
         }
-        self.plan.jobs.push(PlannedJob { job, needs: [setups, needs].concat() });
+        job
     }
 
-    /// Adds to `setups` what it has to wait for.
-    fn job(&mut self, id: JobId, side: Side, tree: &TreeSpec, work: Work<'_>, setups: &mut Vec<Need>) -> Job {
+    fn job(&self, id: JobId, side: Side, tree: &TreeSpec, work: Work<'_>) -> Job {
         let Work { command, environment, .. } = work;
         let mut job = Job::new(id, tree.clone());
-        if let Some(setup) = self.add_setup(environment, side) {
+        if let Some(environment) = self.environment_to_prepare(environment) {
+            let setup = self.setup_job(job.id.clone(), environment, side);
             (job.layer, job.tools) = (setup.layer, setup.tools);
-            setups.extend(Some(Need::passed(setup.id)).filter(|need| !setups.contains(need)));
         }
+        // The names of a change's files are the change's own words.
+        let is_told_of_change = command.diff.as_ref().is_some_and(|diff| diff.paths.is_some());
+        let mut revisions = tree.overlays.iter().map(|overlay| overlay.revision).chain([tree.revision]);
+        job.is_trusted =
+            !is_told_of_change && revisions.all(|revision| revision == self.change.trusted.into());
         job.warmth = (!command.cache.is_empty()).then(|| Warmth {
             branch: self.change.context.trusted_branch.clone(),
-            // The names of a change's files are the change's own words.
-            fills: match &command.diff {
-                Some(Diff { paths: Some(_), .. }) => Fills::Never,
-                _ => self.fills(&job.id, tree),
-            },
+            fills: if is_told_of_change { Fills::Never } else { self.fills(&job.id, tree) },
         });
         job.tools = job.tools.and_then(|tools| self.with_servers(tools, &command));
         Job { command: Some(command), ..job }

@@ -9,27 +9,34 @@ use crate::environment::Environment;
 use crate::job::{Job, JobId, LayerSource, LayerSpec, TreeSpec};
 use crate::patterns::Patterns;
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     /// Plans an environment for one side, once. Returns the job that makes it ready, unless there is nothing to do.
-    pub(super) fn add_setup(&mut self, name: &str, side: Side) -> Option<Job> {
-        let environment = self.policy.surroundings.environments.get(name);
-        let environment = environment.filter(|it| it.setup.is_some() || !it.tools.is_empty())?;
+    pub(super) fn add_setup(&mut self, name: &str, side: Side) -> Option<JobId> {
+        let environment = self.environment_to_prepare(name)?;
         let on_head = JobId::Setup(name.to_owned());
         let id = if side == Side::Head { on_head.clone() } else { JobId::SetupOnBase(name.to_owned()) };
-        if let Some(planned) = self.plan.job(&id) {
-            return Some(planned.job.clone());
+        if self.plan.job(&id).is_some() {
+            return Some(id);
         }
-        let job = self.setup_job(id, environment, side);
+        let job = self.setup_job(id.clone(), environment, side);
         // The two often share a layer, and the base's is of no use unless the head's builds.
         let needs = Vec::from_iter(self.plan.job(&on_head).map(|_| Need::passed(on_head)));
-        self.plan.jobs.push(PlannedJob { job: job.clone(), needs });
+        self.plan.jobs.push(PlannedJob { job, needs });
         if side == Side::Head {
             self.add_setup_steps(environment);
         }
-        Some(job)
+        Some(id)
     }
 
-    fn setup_job(&self, id: JobId, environment: &Environment, side: Side) -> Job {
+    pub(super) fn environment_to_prepare(&self, name: &str) -> Option<&'a Environment> {
+        self.policy
+            .surroundings
+            .environments
+            .get(name)
+            .filter(|it| it.setup.is_some() || !it.tools.is_empty())
+    }
+
+    pub(super) fn setup_job(&self, id: JobId, environment: &Environment, side: Side) -> Job {
         let layer = environment.setup.as_ref().map(|setup| LayerSpec {
             run: setup.run.clone(),
             env: environment.env.clone(),
@@ -57,7 +64,8 @@ impl Planner<'_> {
             let tree = TreeSpec { revision: commit.into(), overlays: Vec::new() };
             sources.push(LayerSource { tree, inputs: inputs.clone(), shared: true });
         }
-        if side == Side::Base || self.head_may_use_network() {
+        let is_trusted_tip = side == Side::Tip && self.change.tip == self.change.trusted;
+        if side == Side::Base || is_trusted_tip || self.head_may_use_network() {
             if trusted.is_none() && inputs.is_some() {
                 sources.push(own(inputs));
             }
@@ -68,6 +76,9 @@ impl Planner<'_> {
 
     /// A trusted commit whose `inputs` equal this side's.
     fn trusted_twin(&self, inputs: &Patterns, side: Side) -> Option<CommitId> {
+        if side == Side::Tip {
+            return Some(self.change.tip).filter(|tip| *tip == self.change.trusted);
+        }
         let same_as_base = side == Side::Base || !self.changes(inputs);
         let head_same_as_tip = !self.change.differs_from_trusted.iter().any(|path| inputs.matches(path));
         if same_as_base && self.change.base_is_trusted {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use mergegate_core::in_config_dir;
 
-use super::{BaseTests, Need, Planner, Side, Step, Tests, Until};
+use super::{BaseTests, Need, Planner, Side, Step, Tests, Tolerance, Until};
 use crate::change::{ChangedPath, InnerTests, diffs, paths_of};
-use crate::job::JobId;
+use crate::job::{JobId, Overlay, Selection};
 use crate::oracle::{Oracle, builds_for};
 use crate::scripts::is_steered_by;
 
@@ -17,7 +17,8 @@ impl<'a> Planner<'a> {
         oracles.sort_by_key(|oracle| oracle.layer);
         for oracle in oracles {
             let applies = self.oracles.contains(oracle.id.as_str());
-            self.plan.steps.push(Step::Oracle { id: oracle.id.clone(), layer: oracle.layer, applies });
+            let (id, tolerance) = (oracle.id.clone(), self.tolerance(oracle));
+            self.plan.steps.push(Step::Oracle { id, layer: oracle.layer, applies, tolerance });
             if applies {
                 self.add_job(
                     JobId::Oracle(oracle.id.clone()),
@@ -27,26 +28,40 @@ impl<'a> Planner<'a> {
                     self.needs_of(&oracle.needs),
                 );
                 self.add_base_tests(oracle);
-                self.add_baseline_for_quarantine(oracle);
+                self.add_runs_for_failures(oracle);
             }
         }
     }
 
-    /// An entry of `quarantine` excuses only what it matches on the base.
-    fn add_baseline_for_quarantine(&mut self, oracle: &'a Oracle) {
-        let baseline = JobId::Baseline(oracle.id.clone());
-        if !oracle.command.quarantine.is_empty()
-            && !self.change.paths.is_empty()
-            && self.plan.job(&baseline).is_none()
-        {
-            let needs = vec![Need { job: JobId::Oracle(oracle.id.clone()), until: Until::Excused }];
-            self.add_job(
-                baseline,
-                Side::Base,
-                self.tree_of(Side::Base),
-                self.work_for_comparison(oracle),
-                needs,
-            );
+    fn tolerance(&self, oracle: &Oracle) -> Tolerance {
+        let is_own_base = self.change.paths.is_empty();
+        Tolerance {
+            is_own_base,
+            trusts_base: self.change.base_is_trusted,
+            excuses_on: (self.policy.allows_base_failures && !is_own_base).then_some(self.change.tip),
+            flaky_retries: oracle.flaky_retries,
+            select: oracle.select.clone(),
+        }
+    }
+
+    /// Only the base can tell whether a failing test is the change's doing, and what `quarantine` covers.
+    fn add_runs_for_failures(&mut self, oracle: &'a Oracle) {
+        if oracle.command.report.is_none() || self.change.paths.is_empty() {
+            return;
+        }
+        let (id, work) = (|| oracle.id.clone(), self.work_for_comparison(oracle));
+        if self.policy.allows_base_failures && self.change.tip != self.change.base {
+            self.add_spare(JobId::OnTip(id()), Side::Tip, self.tree_of(Side::Tip), work.clone());
+        }
+        let (baseline, tree) = (JobId::Baseline(id()), self.tree_of(Side::Base));
+        if self.plan.job(&baseline).is_some() {
+            return;
+        }
+        if oracle.command.quarantine.is_empty() {
+            self.add_spare(baseline, Side::Base, tree, work);
+        } else {
+            let needs = vec![Need { job: JobId::Oracle(id()), until: Until::TestFailed }];
+            self.add_job(baseline, Side::Base, tree, work, needs);
         }
     }
 
@@ -84,11 +99,20 @@ impl<'a> Planner<'a> {
                 Side::Base,
                 tree,
                 self.work_for_comparison(oracle),
-                after_head(),
+                vec![Need { job: JobId::Oracle(id()), until: Until::PassedOrTestFailed }],
             );
         }
         if !changed_tests.is_empty() {
             add_run(self, JobId::BaseTests(id()), Tests::FilesAndInner, &stand_ins, after_head());
+        }
+        let permits = self.permits();
+        let permitted: BTreeSet<_> = permits.iter().flat_map(|permit| permit.files.clone()).collect();
+        if has_report && !permitted.is_empty() {
+            let mut tree = self.tree_with_other_tests(Side::Head, Tests::FilesAndInner, &stand_ins);
+            let last = tree.overlays.iter().position(|overlay| overlay.paths == Selection::ConfigDir);
+            let own = Overlay { revision: change.tested(), paths: Selection::Exactly(permitted) };
+            tree.overlays.insert(last.unwrap_or_default(), own);
+            self.add_spare(JobId::PermittedTests(id()), Side::Head, tree, self.work_for_comparison(oracle));
         }
         // Apart, because a link may lead to the code under test, which the base's would then replace.
         if !linked.is_empty() {
@@ -110,6 +134,7 @@ impl<'a> Planner<'a> {
             inseparable,
             test_diffs: (!changed_tests.is_empty()).then(|| diffs(changed_tests)),
             all_diffs: diffs(&change.paths),
+            permits,
         }));
     }
 

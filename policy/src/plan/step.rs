@@ -1,10 +1,12 @@
 //! The steps of a plan. Each says how one result of the verdict comes about.
 
-use mergegate_core::{Cause, Digest, RepoPath, RuleId, Status};
+use mergegate_core::{Cause, CommitId, Digest, RepoPath, RuleId, Status};
 use serde::Serialize;
 
+use super::Permit;
 use crate::decisions::HeldItem;
 use crate::oracle::Tier;
+use crate::select::Select;
 use crate::task::Task;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -21,9 +23,23 @@ pub enum Step {
         id: String,
         layer: Tier,
         applies: bool,
+        tolerance: Tolerance,
     },
     BaseTests(BaseTests),
     Task(TaskStep),
+}
+
+/// How an oracle's failing tests are looked into.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Tolerance {
+    /// Whether the head is its own base, as a branch's tip is.
+    pub is_own_base: bool,
+    /// Whether the base is on the trusted branch, so that its runs can show a test to be flaky.
+    pub trusts_base: bool,
+    /// Under `base_failures = "allow"`, the commit on which a test must fail besides the base.
+    pub excuses_on: Option<CommitId>,
+    pub flaky_retries: u32,
+    pub select: Option<Select>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -64,6 +80,7 @@ pub struct BaseTests {
     /// Names the diffs of the changed tests, if there are any, and those of the whole change.
     pub test_diffs: Option<Digest>,
     pub all_diffs: Digest,
+    pub permits: Vec<Permit>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -13,12 +13,16 @@ impl Planner<'_> {
         side: Side,
     ) -> Result<Vec<Toolset>, ToolsProblem> {
         let versions = &self.change.versions;
-        let files = if side == Side::Head { &versions.head } else { &versions.base };
+        let files = match side {
+            Side::Head => &versions.head,
+            Side::Tip if self.change.tip == self.change.trusted => &versions.trusted,
+            Side::Base | Side::Tip => &versions.base,
+        };
         let Some(toolset) = environment.toolset(files).transpose()? else { return Ok(Vec::new()) };
         // The lock follows the trusted tip, which may have moved on to other versions since the branch began.
         let is_behind = environment.toolset(&versions.base) == Some(Ok(toolset.clone()))
             && environment.toolset(&versions.trusted) != Some(Ok(toolset.clone()));
-        Ok(vec![self.locked(toolset, side == Side::Base || is_behind)?])
+        Ok(vec![self.locked(toolset, side != Side::Head || is_behind)?])
     }
 
     /// Adds the servers that need a prefix of their own.

@@ -2,6 +2,8 @@
 
 mod libtest;
 
+use regex::regex;
+
 use crate::profile::{Output, OutputFormat, Profile, Run, Sign};
 
 pub(super) const PROFILE: Profile = Profile {
@@ -28,6 +30,7 @@ pub(super) const PROFILE: Profile = Profile {
             run.failed_with_line(|line| line.starts_with("error: no test target named"))
         }),
         (Sign::FoundNoTest, passed_with_no_test),
+        (Sign::StoppedEarly, stopped_early),
     ],
     output: Some(OutputFormat {
         name: "libtest",
@@ -46,4 +49,14 @@ fn passed_with_no_test(run: &Run<'_>) -> bool {
         && is_one_command
         && totals.peek().is_some()
         && totals.all(|line| line.contains(" 0 passed; 0 failed"))
+}
+
+/// Only with `--no-fail-fast` does cargo go on to the next target, and count those that failed at the end.
+/// One with a harness of its own fails without naming a test.
+fn stopped_early(run: &Run<'_>) -> bool {
+    let explained = run.log.lines().filter(|line| line.starts_with("test result: FAILED")).count();
+    match regex!(r"(?m)^error: ([0-9]+) targets? failed:").captures(run.log) {
+        Some(failed) => failed[1].parse().map_or(true, |failed: usize| failed > explained),
+        None => run.failed_saying(&["error: test failed, to rerun", " not run due to "]),
+    }
 }

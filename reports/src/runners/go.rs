@@ -3,15 +3,34 @@
 mod events;
 
 use mergegate_core::shell;
+use regex::regex;
 
-use crate::profile::{Invocation, OutputFormat, Profile, Sign};
+use crate::profile::{Invocation, OutputFormat, Profile, Run, Sign};
+use crate::results::{Outcome, Test, Tests};
+use crate::select::{FOLDERS, Selection};
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["gotestsum"],
     tests: &["testdata/"],
     settings: &["go.work"],
     failure_codes: &[1],
-    signs: &[(Sign::FailedToCompile, |run| run.failed_with_line(is_failed_build))],
+    signs: &[
+        (Sign::FailedToCompile, |run| run.failed_with_line(is_failed_build)),
+        // A panic ends its whole package.
+        (Sign::StoppedEarly, |run| {
+            run.has_word(&["-failfast", "--failfast", "--max-fails"])
+                || run
+                    .failed_with_line(|line| line.starts_with("panic: ") || line.starts_with("fatal error: "))
+        }),
+    ],
+    selection: Some(Selection {
+        call: |words| {
+            Selection::after(words, "go").filter(|at| words.get(*at) == Some(&"test")).map(|at| at + 1)
+        },
+        switches: &["-v", "-race", "-short", "-cover", "-json", "-failfast"],
+        operands: FOLDERS,
+    }),
+    join_reruns,
     output: Some(OutputFormat {
         name: "gotest",
         is_implied_by: |command| !calls(command).is_empty(),
@@ -22,6 +41,17 @@ pub(super) const PROFILE: Profile = Profile {
     read_case: |case| case.test.is_stand_in |= case.name == "TestMain",
     ..Profile::PLAIN
 };
+
+/// gotestsum tries a failed test again until it passes, and its exit code says whether all did.
+fn join_reruns(tests: &mut Tests, run: &Run<'_>) {
+    if regex!(r"(?m)^DONE [0-9]+ runs, ").is_match(run.log) {
+        tests.join_attempts(|records| {
+            let failure = records.iter().rfind(|record| record.outcome == Outcome::Failed)?;
+            let pass = records.iter().find(|record| record.outcome == Outcome::Passed);
+            Some(pass.map_or((*failure).clone(), |pass| Test { flaky: true, ..(*pass).clone() }))
+        });
+    }
+}
 
 fn is_failed_build(line: &str) -> bool {
     line.starts_with("FAIL") && (line.ends_with("[build failed]") || line.ends_with("[setup failed]"))

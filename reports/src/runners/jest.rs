@@ -1,8 +1,11 @@
 //! jest, with jest-junit.
 
+use regex::regex;
+
 use crate::case::{Case, Suite};
 use crate::profile::{Invocation, Profile, Sign};
 use crate::results::Outcome;
+use crate::select::Selection;
 
 /// jest-junit writes a `todo` like a pass, so it is asked to state each test's status in this property.
 const STATUS: &str = "mergegate.status";
@@ -12,7 +15,19 @@ pub(super) const PROFILE: Profile = Profile {
     tests: &["__tests__/", "__mocks__/", "__snapshots__/", "*.test.*", "*.spec.*"],
     settings: &["package.json#jest", "jest.config.*", "jest.*.config.*", "jest.setup.*"],
     failure_codes: &[1],
-    signs: &[(Sign::MissedThreshold, |run| run.failed_saying(&["coverage threshold for"]))],
+    signs: &[
+        (Sign::MissedThreshold, |run| run.failed_saying(&["coverage threshold for"])),
+        // mocha and vitest have the same option.
+        (Sign::StoppedEarly, |run| {
+            run.has_word(&["--bail"])
+                || run.scripts().any(|script| regex!(r"(mocha|jest) ([^&;\n]* )?-b\b").is_match(script))
+        }),
+    ],
+    selection: Some(Selection {
+        call: |words| Selection::after(words, "jest"),
+        switches: &["--ci", "--coverage", "--runInBand", "-i", "--verbose", "--silent", "--forceExit"],
+        operands: "--runTestsByPath {files}",
+    }),
     prepare_junit: ask_for_statuses,
     read_case,
     read_suite: skip_uncounted,
@@ -24,6 +39,7 @@ fn ask_for_statuses(invocation: &mut Invocation<'_>) {
     invocation.files.push((FILE, format!("module.exports = (test) => ({{ '{STATUS}': test.status }});\n")));
     invocation.env.insert("JEST_JUNIT_TEST_CASE_PROPERTIES_DIR".into(), invocation.folder.into());
     invocation.env.insert("JEST_JUNIT_TEST_CASE_PROPERTIES_JSON_FILE".into(), FILE.into());
+    invocation.env.insert("JEST_JUNIT_ADD_FILE_ATTRIBUTE".into(), "true".into());
 }
 
 fn status_of(case: &Case) -> Option<String> {

@@ -1,12 +1,17 @@
 //! mocha, with its `xunit` reporter.
 
-use crate::profile::Profile;
+use crate::profile::{Profile, Sign};
+use crate::select::{FILES, Selection};
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["mocha"],
     settings: &["package.json#mocha", ".mocharc.*"],
-    // It exits with the number of failures, and other runners give the higher ones other meanings.
-    failure_codes: &[1],
+    signs: &[(Sign::CountsFailures, |run| run.has_word(&["mocha"]))],
+    selection: Some(Selection {
+        call: |words| Selection::after(words, "mocha"),
+        switches: &["--check-leaks", "--exit", "--recursive", "--bail", "--parallel", "--forbid-only"],
+        operands: FILES,
+    }),
     // A hook that fails stands for the tests that it kept from running.
     read_case: |case| case.test.is_stand_in |= HOOKS.iter().any(|hook| case.name.starts_with(hook)),
     ..Profile::PLAIN

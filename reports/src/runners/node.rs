@@ -3,6 +3,7 @@
 use crate::case::{Case, short_name};
 use crate::profile::{Profile, Sign};
 use crate::results::Outcome;
+use crate::select::{FILES, Selection};
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["--test"],
@@ -10,6 +11,11 @@ pub(super) const PROFILE: Profile = Profile {
     settings: &["node.config.json"],
     failure_codes: &[1],
     signs: &[(Sign::FoundNoTest, |run| run.failed_with_line(|line| line.starts_with("Could not find '")))],
+    selection: Some(Selection {
+        call: |words| Selection::after(words, "node").filter(|_| words.contains(&"--test")),
+        switches: &["--test", "--experimental-test-coverage"],
+        operands: FILES,
+    }),
     read_case,
     ..Profile::PLAIN
 };
@@ -22,6 +28,9 @@ fn read_case(case: &mut Case) {
     // It calls every class `test`. In pytest's suite, that is a real module.
     if case.class != "test" || &*case.suites == "pytest::" {
         return;
+    }
+    if case.test.origin == case.class {
+        case.test.origin.clear();
     }
     // It names a file that registered no test by its full path.
     let file = case.name.split_once("/tree/").filter(|_| case.name.starts_with('/'));

@@ -3,6 +3,7 @@
 use crate::profile::{Profile, Sign};
 
 pub(super) const PROFILE: Profile = Profile {
+    words: &["ava", "tap", "tape", "borp", "uvu", "jasmine"],
     settings: &[
         "package.json#scripts",
         "package.json#ava",

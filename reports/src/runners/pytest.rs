@@ -1,12 +1,13 @@
 //! pytest, with coverage.py.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use mergegate_core::file_name;
 
 use crate::case::{Case, Suite};
 use crate::profile::{Invocation, Profile, Run, Sign};
 use crate::results::Outcome;
+use crate::select::{FILES, Selection};
 
 /// How the gate's plugin marks the failure of a quarantined test.
 const EXPECTED_FAILURE: &str = "mergegate: quarantined";
@@ -48,10 +49,23 @@ pub(super) const PROFILE: Profile = Profile {
         (Sign::MissedThreshold, |run| {
             run.failed_saying(&["FAIL Required test coverage", "Coverage failure: total of"])
         }),
+        (Sign::StoppedEarly, |run| run.failed_saying(&["! stopping after ", "Interrupted: "])),
+        (Sign::TakesHints, |run| {
+            run.command.contains("pytest")
+                || run.failed_saying(&["short test summary info", "FAIL Required test coverage"])
+        }),
     ],
-    prepare_junit: expect_quarantined_failures,
+    selection: Some(Selection {
+        call: |words| Selection::after(words, "pytest"),
+        switches: &["-q", "-qq", "-v", "-vv", "-x", "-s", "-ra", "--verbose", "--quiet", "--strict-markers"],
+        operands: FILES,
+    }),
+    prepare_junit: add_plugin,
     read_case,
-    read_suite: add_passed_subtests,
+    read_suite: |suite| {
+        join_reruns(suite);
+        add_passed_subtests(suite);
+    },
     ..Profile::PLAIN
 };
 
@@ -61,11 +75,11 @@ fn found_nothing(run: &Run<'_>) -> bool {
 }
 
 /// As an installed package, so that a command that sets its own `PYTHONPATH` only goes without it.
-fn expect_quarantined_failures(invocation: &mut Invocation<'_>) {
-    if invocation.quarantine.is_empty() {
+fn add_plugin(invocation: &mut Invocation<'_>) {
+    if invocation.quarantine.is_empty() && !invocation.lifts_threshold {
         return;
     }
-    let settings = serde_json::json!({ "quarantine": invocation.quarantine, "mark": EXPECTED_FAILURE });
+    let settings = serde_json::json!({ "quarantine": invocation.quarantine, "mark": EXPECTED_FAILURE, "lifts_threshold": invocation.lifts_threshold });
     invocation.files.extend([
         (
             "mergegate_pytest-1.dist-info/METADATA",
@@ -86,6 +100,25 @@ fn read_case(case: &mut Case) {
     case.test.is_stand_in |= case.test.message.starts_with("collection failure");
     if case.skips.iter().any(|(_, message)| message == EXPECTED_FAILURE) {
         (case.test.outcome, case.test.was_expected) = (Outcome::Failed, true);
+    }
+}
+
+/// pytest-rerunfailures writes a failed attempt like a pass, and the suite does not count it.
+fn join_reruns(suite: &mut Suite<'_>) {
+    let is_bare = |case: &Case| case.test.outcome == Outcome::Passed;
+    let shown = suite.cases[suite.first..].iter().filter(|case| is_bare(case)).count();
+    if suite.name != Some("pytest") || suite.stated.passes().is_none_or(|passes| passes >= shown) {
+        return;
+    }
+    let mut latest: HashMap<String, usize> = HashMap::new();
+    for mut case in suite.cases.split_off(suite.first) {
+        if let Some(&at) = latest.get(&case.id).filter(|at| is_bare(&suite.cases[**at])) {
+            case.test.flaky = is_bare(&case);
+            suite.cases[at] = case;
+        } else {
+            latest.insert(case.id.clone(), suite.cases.len());
+            suite.cases.push(case);
+        }
     }
 }
 

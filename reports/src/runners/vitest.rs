@@ -1,6 +1,7 @@
 //! vitest. It reports a missed coverage threshold in the words of nyc.
 
 use crate::profile::Profile;
+use crate::select::{FILES, Selection};
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["vitest"],
@@ -14,5 +15,12 @@ pub(super) const PROFILE: Profile = Profile {
         "vitest.projects.*",
     ],
     failure_codes: &[1],
+    selection: Some(Selection {
+        call: |words| {
+            Selection::after(words, "vitest").map(|at| at + usize::from(words.get(at) == Some(&"run")))
+        },
+        switches: &["--run", "--coverage", "--silent"],
+        operands: FILES,
+    }),
     ..Profile::PLAIN
 };

@@ -1,8 +1,14 @@
 //! Every hold has a cause, shows it, and says who can lift it.
 
+mod chance;
+mod changes_tests;
 mod expectations;
 mod lifting;
 mod protection;
+mod red_base;
+mod reports;
+mod runners;
+mod select;
 
 use mergegate_tests::browser::Browser;
 use mergegate_tests::emulator::CheckRun;

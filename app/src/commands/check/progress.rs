@@ -46,6 +46,10 @@ impl Progress {
             Event::Finished(job) => {
                 running.remove(job);
                 self.total.inc(1);
+                // A result can call for runs that no plan had.
+                self.total.set_length(
+                    self.total.length().unwrap_or(0).max(self.total.position() + running.len() as u64),
+                );
             }
         }
     }

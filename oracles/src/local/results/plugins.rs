@@ -15,11 +15,12 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const ELSEWHERE: &[&str] =
     &["node_modules", ".cargo", ".npm", ".m2", ".gradle", "go-build", "target", "archive-v0"];
 
-/// The packages' names, without their versions. No link is followed.
-pub(super) fn installed_in(layer: &Path) -> BTreeSet<String> {
+/// The packages' names, without their versions. No link is followed. `own` has the gate's plugin.
+pub(super) fn installed_in(layer: &Path, own: &Path) -> BTreeSet<String> {
     let is_on_the_way = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         match entry.path().parent().is_some_and(|parent| parent.ends_with("site-packages")) {
+            _ if entry.path() == own => false,
             true => name.ends_with(".dist-info") || name.ends_with(".egg-info"),
             false => {
                 entry.depth() == 0 || !(ELSEWHERE.contains(&&*name) || entry.path().ends_with("pkg/mod"))

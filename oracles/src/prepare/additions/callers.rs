@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use mergegate_core::{RepoPath, file_name};
-use mergegate_policy::{POLICY_FILE, Program, RepoConfig, Task};
+use mergegate_policy::{POLICY_FILE, Program, RepoConfig, Select, Task};
 use regex::{Regex, regex};
 use serde_json::Value;
 
@@ -80,6 +80,7 @@ fn commands_of(config: &RepoConfig) -> Vec<(RepoPath, String)> {
     for command in oracles.iter().map(|oracle| &oracle.command) {
         lines.extend(command.env.values().chain([&command.run]));
     }
+    lines.extend(oracles.iter().filter_map(|oracle| oracle.select.as_ref().map(Select::text)));
     for environment in around.environments.values() {
         lines.extend(environment.env.values().chain(environment.setup.as_ref().map(|setup| &setup.run)));
     }

@@ -1,4 +1,4 @@
-"""Makes pytest expect the failures of quarantined tests, so that its exit code tells of everything else."""
+"""Makes pytest expect some failures, or overlook its coverage, so that its exit code tells of everything else."""
 
 import json
 import os
@@ -27,6 +27,13 @@ def is_quarantined(node_id: str) -> bool:
     path, bracket, parameters = node_id.partition("[")
     test_id = node_id if "::" not in path else "::" + path.rsplit("::", 1)[1] + bracket + parameters
     return any(dotted(entry) == dotted(node_id) or test_id.endswith("::" + entry) for entry in SETTINGS["quarantine"])
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_sessionstart(session: "pytest.Session") -> None:
+    coverage = session.config.pluginmanager.get_plugin("_cov")
+    if SETTINGS["lifts_threshold"] and coverage is not None:
+        coverage.options.cov_fail_under = None
 
 
 # A wrapper comes before the session, which counts the failures.

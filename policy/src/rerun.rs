@@ -1,0 +1,77 @@
+//! Further runs of a job, which only the results of earlier ones call for.
+
+use std::collections::BTreeSet;
+
+use mergegate_core::{Digest, RepoPath};
+use serde::{Deserialize, Serialize};
+
+use crate::job::{Command, Fills, Job, JobId};
+use crate::select::Select;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rerun {
+    /// Rounds count from 1.
+    Whole(u32),
+    /// With a digest of the files.
+    Selected(u32, Digest),
+    /// The runner is told which tests will fail. With a digest of those.
+    Expecting(Digest),
+    WithoutThreshold,
+}
+
+impl Rerun {
+    /// For a file's name, and for people.
+    pub(crate) fn names(self) -> (String, String) {
+        match self {
+            Self::Whole(round) => (format!("run-{}", round + 1), format!("run {}", round + 1)),
+            Self::Selected(round, files) => {
+                (format!("files-{}-{round}", &files[..6]), format!("some files, run {round}"))
+            }
+            Self::Expecting(tests) => (format!("expecting-{}", &tests[..6]), "expecting failures".into()),
+            Self::WithoutThreshold => ("no-threshold".into(), "with no threshold".into()),
+        }
+    }
+}
+
+impl Job {
+    fn rerun(&self, kind: Rerun, edit: impl FnOnce(&mut Command)) -> Self {
+        let mut job = Self { id: JobId::Rerun(self.id.clone().into(), kind), ..self.clone() };
+        job.warmth.iter_mut().for_each(|warmth| warmth.fills = Fills::Never);
+        job.command.as_mut().map(edit);
+        job
+    }
+
+    pub fn again(&self, round: u32) -> Self {
+        self.rerun(Rerun::Whole(round), |_| {})
+    }
+
+    /// Only its tests' outcomes mean anything. `None` where `select` cannot take these files.
+    pub fn selecting(&self, select: &Select, files: &BTreeSet<&RepoPath>, round: u32) -> Option<Self> {
+        let run = select.run(files, self.command.as_ref()?.dir.as_deref())?;
+        Some(self.rerun(Rerun::Selected(round, Digest::of(&run)), |command| {
+            (command.run, command.lifts_threshold, command.repeat) = (run, true, 1);
+            (command.clean, command.outputs, command.artifacts) = (false, None, None);
+        }))
+    }
+
+    pub fn expecting(&self, failures: &[String]) -> Self {
+        self.rerun(Rerun::Expecting(Digest::of(&failures)), |command| {
+            command.quarantine.extend_from_slice(failures)
+        })
+    }
+
+    pub fn without_threshold(&self) -> Self {
+        self.rerun(Rerun::WithoutThreshold, |command| command.lifts_threshold = true)
+    }
+}
+
+impl JobId {
+    /// Tells runs on the same inputs apart, so that none stands in for another.
+    pub fn round(&self) -> u32 {
+        match self {
+            Self::Rerun(_, Rerun::Whole(round) | Rerun::Selected(round, _)) => *round,
+            _ => 0,
+        }
+    }
+}
