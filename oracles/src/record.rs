@@ -187,7 +187,14 @@ pub struct FailedTest {
 impl FailedTest {
     pub(crate) fn new(id: &str, test: &Test) -> Self {
         let (path, line) = test.place.clone().unzip();
-        Self { id: id.to_owned(), message: test.message.trim().to_owned(), path, line, expectation: None, fails_on_base: None }
+        Self {
+            id: id.to_owned(),
+            message: test.message.trim().to_owned(),
+            path,
+            line,
+            expectation: None,
+            fails_on_base: None,
+        }
     }
 }
 

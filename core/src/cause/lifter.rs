@@ -35,7 +35,9 @@ impl CauseKind {
             // What the change's own runs show
             TestsFailed | DoesNotCompile | ExitCode | BadReport | LowCoverage | NoTestPassed | NotClean
             | SealedCheckFailed | NoAnswer | LowScore | OverLimit | Unready | NoOutputs | StaleOutputs
-            | QuarantineUnknown | NotQuarantined | ExitedEarly | NewTestsFlaky | MadeFlaky => Some(Lifter::Author),
+            | QuarantineUnknown | NotQuarantined | ExitedEarly | NewTestsFlaky | MadeFlaky => {
+                Some(Lifter::Author)
+            }
             // Its claims
             CommandFails | RunsNoTest | PassesOnBase | NoTestOnBase | OverLimitOnBase | TaskNotLanded
             | UnknownTask | UnclearClaim | TooManyClaims | OutOfScope => Some(Lifter::Author),
@@ -58,7 +60,9 @@ impl CauseKind {
             | NeedsApprovals => Some(Lifter::Person),
             // The trouble is not in the change
             CouldNotRun | NoResult | SetupInputsUntouched | SetupFailsOnBase | SetupUntriedOnBase
-            | FailsOnBase | StoppedEarly | InvalidTask | Stopped | NoValidPolicy | FactUnknown => Some(Lifter::Person),
+            | FailsOnBase | StoppedEarly | InvalidTask | Stopped | NoValidPolicy | FactUnknown => {
+                Some(Lifter::Person)
+            }
         }
     }
 

@@ -1,8 +1,8 @@
 //! The text of a completed check: what failed, under which rule, and how to see it again.
 
-use mergegate_core::Status;
 use mergegate_core::markdown::{block, code, fit, inline, one_line};
 use mergegate_core::words::{count, some_of};
+use mergegate_core::{Lifter, Status};
 use mergegate_oracles::{Record, Request, ResultRecord};
 
 /// GitHub counts bytes, and refuses the whole write past 65,535.
@@ -12,9 +12,11 @@ const MAX_LIST_BYTES: usize = 15_000;
 const MAX_OUTPUT_BYTES: usize = 8_000;
 const MAX_REPEATED_TASKS: usize = 20;
 
-pub fn verdict_label(verdict: Status) -> &'static str {
-    match verdict {
+pub fn verdict_label(record: &Record) -> &'static str {
+    let is_the_authors = || record.deciding().all(|result| result.lifted_by == Some(Lifter::Author));
+    match record.verdict {
         Status::Pass => "Passed",
+        Status::Hold if is_the_authors() => "Held for the author",
         Status::Hold => "Needs a person",
         Status::Error => "Error, not the author's fault",
         Status::Fail | Status::NotApplicable => "Failed",
@@ -23,7 +25,7 @@ pub fn verdict_label(verdict: Status) -> &'static str {
 
 pub(super) fn title(record: &Record) -> String {
     let has_passed = |result: &&ResultRecord| result.status == Status::Pass && !result.rule.is_of_setup();
-    let (label, passed) = (verdict_label(record.verdict), record.results.iter().filter(has_passed).count());
+    let (label, passed) = (verdict_label(record), record.results.iter().filter(has_passed).count());
     let detail = match record.deciding().collect::<Vec<_>>().as_slice() {
         [] if passed == 0 => "nothing in this change needs a check".to_owned(),
         [] => count(passed, "check"),

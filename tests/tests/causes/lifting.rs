@@ -7,6 +7,7 @@ use mergegate_tests::emulator::NewPull;
 use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, assert_lacks, path_with};
 use serde_json::{Value, json};
 
+use crate::causes::runners::{JUNIT, NODE, project};
 use crate::causes::{judge, page_of};
 use crate::e2e::agents::talk;
 use crate::e2e::slug::PYTEST;
@@ -125,6 +126,17 @@ fn an_agent_that_breaks_code_and_drops_the_test_is_sent_back_once() {
 }
 
 #[test]
+fn the_hook_does_not_ask_for_a_test_that_was_red_before() {
+    let tests = "const test = require('node:test'), fs = require('node:fs');\n\
+                 for (const name of ['one', 'two', 'three']) test(name, () => { fs.statSync(name) });\n";
+    let project = project("", NODE, JUNIT, &[("a.test.js", tests), ("three", "")]);
+    project.commit("Mend one", &[("one", "")]);
+    stop(&project, "5", &[]).exits(0).says("1 test failed, as on the base: `two`; mended: `one`");
+    project.git(&["rm", "three"]);
+    stop(&project, "5", &[]).exits(2).says("new: `three`");
+}
+
+#[test]
 fn a_test_that_goes_missing_is_asked_about_too() {
     let project = PYTEST.checkout();
     let skipping = "text.replace(' ', '-') if text.islower() else __import__('pytest').skip()";
@@ -153,4 +165,8 @@ fn the_check_the_page_and_the_mcp_answer_say_who() {
     assert_has(authors, "The author can lift this with a better change:\n  - leaves the scope");
     assert_lacks(authors, "ci/script");
     assert_has(persons, "- adds `ci/script`");
+
+    let (_, head) = scene.open(NewPull::new("stray").body("Task: feature"), &[FEATURE, OUT_OF_SCOPE]);
+    assert_has(&check.title, "Needs a person: ");
+    assert_has(&scene.concludes(&head, 1, "action_required").title, "Held for the author: ");
 }

@@ -192,7 +192,9 @@ impl Referee {
         let title = run.title.trim_start_matches("Shadow · ");
         let shown = match title.split_once(':').map_or(title, |(label, _)| label) {
             "Passed" if run.is("success") || run.is("neutral") => Verdict::Pass,
-            "Needs a person" if run.is("action_required") || run.is("neutral") => Verdict::Hold,
+            "Needs a person" | "Held for the author" if run.is("action_required") || run.is("neutral") => {
+                Verdict::Hold
+            }
             "Failed" if run.is("failure") || run.is("neutral") => Verdict::Fail,
             label => return Err(format!("its check says “{label}”")),
         };

@@ -42,7 +42,7 @@ pub fn verdict(SavedRun { record, about, .. }: &SavedRun) -> Markup {
         @if deciding.is_empty() { p { (tally(record)) ", and no rule stands in the way." } }
         @if about.check.starts_with("mergegate shadow") { p.muted { "In shadow mode, a verdict blocks nothing." } }
     };
-    banner(record.verdict.into(), verdict_label(record.verdict), why)
+    banner(record.verdict.into(), verdict_label(record), why)
 }
 
 fn checks(record: &Record) -> impl Iterator<Item = &ResultRecord> {
