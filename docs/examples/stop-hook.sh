@@ -8,6 +8,8 @@ rm -f "$state-next"
 report=$(mergegate check --next "$state-next" "$@" 2>&1)
 code=$?
 next=$(cat "$state-next" 2>/dev/null)
+# An agent that was interrupted has not answered.
+find "$state-asked" -mmin +60 -exec grep -qx now {} \; -delete 2>/dev/null
 asked=$(cat "$state-asked" 2>/dev/null)
 tries=$(($(cat "$state-tries" 2>/dev/null || echo 0) + 1))
 

@@ -127,13 +127,19 @@ impl<'a> Module<'a> {
 }
 
 /// Python also ends a line at a lone CR, counts indentation anew after a form feed or a lone backslash, and
-/// decodes the file as its first lines say. With any of these, a comment or a body could hide a statement.
+/// decodes the file as its first lines say. In bytes, this parser skips the character after `\u`. With any of these,
+/// a comment, a string or a body could hide a statement.
 fn is_plain(text: &str) -> bool {
     let names_another_encoding = |line: &str| {
         let mut named = line.split("coding").skip(1).filter_map(|rest| rest.strip_prefix([':', '=']));
         named.any(|name| !["utf-8", "utf8"].iter().any(|it| name.trim_start().to_lowercase().starts_with(it)))
     };
-    !text.lines().take(2).any(|line| line.contains('#') && names_another_encoding(line))
+    let skips_an_end = |rest: &str| {
+        rest.strip_prefix(['N', 'u', 'U'])
+            .is_some_and(|next| !next.starts_with(|c: char| c.is_alphanumeric() || c == '{'))
+    };
+    !text.split('\\').skip(1).any(skips_an_end)
+        && !text.lines().take(2).any(|line| line.contains('#') && names_another_encoding(line))
         && !text
             .lines()
             .any(|line| line.trim() == "\\" || line.contains(|c: char| c.is_control() && c != '\t'))
@@ -181,9 +187,13 @@ mod tests {
 
     #[test]
     fn a_text_that_python_may_read_otherwise_is_refused() {
-        for text in
-            ["def f(:", "# a\rexit()", "# coding: utf-7\n# +AAo-exit()", "def f():\n  a\n  \x0cexit()"]
-        {
+        for text in [
+            "def f(:",
+            "# a\rexit()",
+            "# coding: utf-7\n# +AAo-exit()",
+            "def f():\n  a\n  \x0cexit()",
+            r"b'\u'; exit() #'",
+        ] {
             assert!(Module::parse(text).is_none(), "{text:?}");
         }
         assert!(Module::parse("# -*- coding: UTF-8 -*-\n").is_some());
@@ -202,6 +212,12 @@ mod tests {
         let module = Module::parse("def f(a):\n  b\n# c\ndef g():\n  keep\n").unwrap();
         let outline = module.outline(|body| body == "keep");
         assert_eq!(outline.split_whitespace().collect::<Vec<_>>(), ["def", "f(a):", "def", "g():", "keep"]);
+    }
+
+    #[test]
+    fn a_huge_module_name_is_not_copied_for_each_import() {
+        let text = format!("from {} import a, b", "m".repeat(1000));
+        assert!(matches!(statements(&text)[..], [Statement { kind: Kind::Other, .. }]));
     }
 
     #[test]

@@ -16,7 +16,7 @@ pub(super) struct Statement {
     pub(super) words: String,
     /// Of the function or test that it starts.
     pub(super) declares: Option<String>,
-    indent: usize,
+    pub(super) indent: usize,
 }
 
 impl Outline {

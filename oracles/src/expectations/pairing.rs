@@ -151,7 +151,13 @@ impl File {
 
     fn gaps(&self, old: Range<usize>, new: Range<usize>) -> Option<Vec<Gap>> {
         let text = |side: &Outline, block: &Range<usize>| -> String {
-            side.statements[block.clone()].iter().map(|it| format!("{}\n", it.words)).collect()
+            // In Python, a statement that is only indented further may no longer run.
+            let statements = &side.statements[block.clone()];
+            let indents = Vec::from_iter(BTreeSet::from_iter(statements.iter().map(|it| it.indent)));
+            let depth = |indent| {
+                if self.path.ends_with(".py") { indents.partition_point(|it| *it < indent) } else { 0 }
+            };
+            statements.iter().map(|it| format!("{} {}\n", depth(it.indent), it.words)).collect()
         };
         let hunks = diff_texts(text(&self.old, &old).as_bytes(), text(&self.new, &new).as_bytes(), 0).ok()?;
         let span = |numbers: Vec<usize>| {

@@ -2,6 +2,9 @@ use tree_sitter::Node;
 
 use crate::tree::{parts, text_of};
 
+/// Each imported name gets a copy.
+const MAX_MODULE_BYTES: usize = 256;
+
 /// `import module`, or `from module import name`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Import {
@@ -33,6 +36,9 @@ impl Import {
             "future_import_statement" => (Some("__future__".to_owned()), 0),
             _ => return Vec::new(),
         };
+        if from.as_ref().is_some_and(|module| module.len() > MAX_MODULE_BYTES) {
+            return Vec::new();
+        }
         let read = |item: Node<'_>| {
             let name = spelled(item.child_by_field_name("name").unwrap_or(item));
             let alias = item.child_by_field_name("alias").map(spelled);

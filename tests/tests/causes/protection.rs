@@ -184,6 +184,7 @@ fn whatever_acts_when_a_conftest_is_loaded_is_held() {
         "from helpers import *",
         "collect_ignore = ['test_a.py']",
         "def helper(): pass",
+        &(fixture("new").repeat(201) + "def pytest_configure(): pass"),
     ] {
         assert_held(appending(&project, more, &[]), "is no plain fixture");
     }
@@ -193,6 +194,7 @@ fn whatever_acts_when_a_conftest_is_loaded_is_held() {
         (fixture("asked"), "`tests/test_a.py` already uses"),
         (fixture("everywhere"), "`pytest.ini` already uses"),
         (fixture("old"), "`tests/conftest.py` already uses"),
+        ("from logging import debug as quiet".into(), "`tests/helpers.py` already uses"),
         ("from gzip import open".into(), "`open` is a name"),
         ("    exit()".into(), "what stood at line 4"),
         ("def broken(:".into(), "changes `tests/conftest.py`"),
@@ -218,6 +220,12 @@ fn an_import_that_runs_new_code_or_may_bring_a_fixture_is_held() {
     for (more, others) in cases {
         assert_held(appending(&project, more, others), "import it inside the fixture");
     }
+    let strict = "import os\nos.environ['STRICT'] = '1'\n";
+    project.land(&[(CONFTEST, strict)]);
+    assert_held(
+        judge(&project, &[(CONFTEST, &format!("import app\n{strict}"))]),
+        "import it inside the fixture",
+    );
 }
 
 #[test]

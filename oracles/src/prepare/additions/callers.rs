@@ -145,7 +145,13 @@ fn calls_in(text: &str) -> Vec<Call<'_>> {
     let commands = commands.filter(|line| !["#", "//", "/*", "* "].iter().any(|mark| line.starts_with(mark)));
     let commands = commands.filter(|line| ANY_RUNNER.is_match(line));
     let mut calls = Vec::new();
-    for command in commands.flat_map(|line| regex!(r"&&|;|\s\|\|?\s").split(line)) {
+    let commands = commands.flat_map(|line| regex!(r"&&|;|\s\|\|?\s").split(line));
+    // These marks may be a part of a word, as in a pattern, or end a command. Both readings count.
+    let readings = commands.flat_map(|command| {
+        let parts = regex!(r"\$\(|[|&<>]").split(command);
+        [command].into_iter().chain(parts.filter(move |part| part.len() < command.len()))
+    });
+    for command in readings {
         let words = regex!(
             r#"/\^?[^\s/"']+/[a-z]*(?:$|[\s"'])|(?:\$\{\{.*?\}\}|\$\(.*?\)|\{[^\s{}]*\}|[^\s"'`,()\[\]\\])+"#
         );
@@ -231,6 +237,9 @@ mod tests {
             "run-p {lint,check}:**",
             "concurrently 'npm:check:*'",
             "node --run check:all",
+            "test \"$(npm run -s check:all)\" = 42",
+            "npm run check:all|tee log",
+            "npm run check:all>log",
             "node --run=check:all",
             "for s in check:all; do npm run $s; done",
             "- run: npm run check:${{ matrix.kind }}",

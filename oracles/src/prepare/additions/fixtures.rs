@@ -66,7 +66,12 @@ pub(super) fn judge(
     if let Some(name) = rebound.or_else(|| fixtures.iter().copied().find(is_taken)) {
         return held(ConftestEdit::Shadows(name.to_owned(), path.clone()));
     }
-    if let Some(why) = first_use(trees, &fixtures)? {
+    // An import can take the name of a fixture that `*` brought, or of a helper that tests get from a conftest.
+    let may_replace = |import: &&&Import| {
+        !binds(import.bound()) && (binds("*") || (import.name.is_some() && import.alias.is_some()))
+    };
+    let names = imports.iter().filter(may_replace).map(|import| import.bound()).chain(fixtures).collect();
+    if let Some(why) = first_use(trees, &names)? {
         return held(why);
     }
     let modules = imports::Modules::of(trees, path)?;
@@ -112,9 +117,8 @@ impl<'a> Conftest<'a> {
                 Kind::Function(Function { name, .. }) if is_reserved(name) => {
                     return Err(ConftestEdit::Reserved(name.clone()));
                 }
-                Kind::Function(function) if self.is_plain_fixture(function) => {
-                    additions.fixtures.insert(&function.name);
-                }
+                // Each statement counts towards the limit, so none may repeat a name.
+                Kind::Function(it) if self.is_plain_fixture(it) && additions.fixtures.insert(&it.name) => {}
                 Kind::Import(import) if is_plain_import(import) => additions.imports.push(import),
                 _ => return Err(ConftestEdit::Runs(*line)),
             }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_core::{RepoPath, file_name};
-use mergegate_syntax::python::{Import, Kind, Module};
+use mergegate_syntax::python::{Import, Kind, Module, Statement};
 
 use super::{Trees, Unknown, extension, folder_of, has_word, is_listed};
 
@@ -105,6 +105,7 @@ impl<'a> Modules<'a> {
     }
 
     /// What the landed tests import from the same packages. That code runs at collection already.
+    /// None does where a conftest prepares for it, as by a variable: an earlier import would miss that.
     fn imports_of_tests(&self, wanted: &[&Import]) -> Result<Vec<Import>, Unknown> {
         let packages: BTreeSet<&str> =
             wanted.iter().map(|it| it.package()).filter(|it| !it.is_empty()).collect();
@@ -113,16 +114,21 @@ impl<'a> Modules<'a> {
             return Ok(found);
         }
         let is_collected = |path: &str| is_test_module(path) || file_name(path) == "conftest.py";
-        self.trees.each_landed(is_collected, |_, text| {
-            let module = packages.iter().any(|it| has_word(text, it)).then(|| Module::parse(text)).flatten();
-            for statement in module.iter().flat_map(Module::statements) {
-                if let Kind::Import(import) = statement.kind {
-                    found.extend(packages.contains(import.package()).then_some(import));
+        let mut is_prepared = false;
+        self.trees.each_landed(is_collected, |path, text| {
+            let is_conftest = file_name(path) == "conftest.py";
+            if is_conftest || packages.iter().any(|it| has_word(text, it)) {
+                let statements = Module::parse(text).map(|module| module.statements());
+                is_prepared |= is_conftest && statements.as_ref().is_none_or(|all| all.iter().any(acts));
+                for statement in statements.into_iter().flatten().take_while(|it| !acts(it)) {
+                    if let Kind::Import(import) = statement.kind {
+                        found.extend(packages.contains(import.package()).then_some(import));
+                    }
                 }
             }
             Ok(())
         })?;
-        Ok(found)
+        Ok(if is_prepared { Vec::new() } else { found })
     }
 
     /// Whether these files, or any that they import, are the change's own or have to do with pytest.
@@ -173,6 +179,15 @@ impl<'a> Modules<'a> {
             [".py", ".pyc", ".so", "/__init__.py", "/__init__.pyc"].map(|ending| format!("{stem}{ending}"))
         });
         files.filter(|file| self.trees.head.get(file.as_bytes()).is_some()).collect()
+    }
+}
+
+/// Whether it does something before the tests are collected.
+fn acts(statement: &Statement) -> bool {
+    match &statement.kind {
+        Kind::Function(function) => function.name.starts_with("pytest_"),
+        Kind::Import(_) | Kind::ImportsIf(_) => false,
+        Kind::Other => true,
     }
 }
 
