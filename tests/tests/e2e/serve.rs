@@ -40,7 +40,7 @@ fn the_summarys_command_reproduces_the_failure() {
     let (number, head) = scene.open(NewPull::new("change").body("**Task:** `feature`"), &[BROKEN]);
     let check = scene.concludes(&head, 1, "fail: unit, feature");
     assert_eq!(check.title, "Failed: unit, feature");
-    assert_has(&check.summary, "| ❌ fail | `oracle.unit` | exit code 1 |");
+    assert_has(&check.summary, "| ❌ fail | `oracle.unit` | exit code 1 *(the author can lift this)* |");
     assert_has(&check.summary, "```text\nbroken\n```");
     scene.repo.merge(number).unwrap_err();
 

@@ -21,7 +21,11 @@ fn a_policy_that_passes_is_to_be_committed() {
 #[test]
 fn a_failing_test_is_named_and_is_no_failure_of_init() {
     let project = repository(&[PACKAGE, ("a.test.js", "require('node:test')('adds', () => { throw 1 });\n")]);
-    project.run(&["init"]).exits(0).says("1 test failed: `adds`").says("mergegate shell unit");
+    project
+        .run(&["init"])
+        .exits(0)
+        .says("1 test failed, as on the base: `adds`")
+        .says("mergegate shell unit");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use mergegate_tests::browser::{Browser, Key};
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks};
+use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks, path_with};
 use mergegate_tests::models::{Behaviour, Models, finding};
 
 use crate::pages::{FINE, MARKUP, Visitor, assert_sound, judged};
@@ -155,9 +155,17 @@ fn a_maintainer_sees_the_verdict_the_claims_and_the_evidence() {
 
 #[test]
 fn the_brief_shows_a_proposal_as_a_diff() {
-    let flaky = "<testsuite><testcase name='a'><flakyFailure/></testcase></testsuite>";
-    let scene = Scene::new(POLICY, &[FINE, ("results.xml", flaky)]);
-    judged(&scene, NewPull::new("a"), &[("state", "better\n")], "success");
+    // A file deep in a toolchain is the one thing outside its inputs that an oracle can see.
+    let project = Project::new("[[oracle]]\nid = 'unit'\nrun = 'coin'", &[]);
+    project.write(&[("../bin/coin", "#!/bin/sh\n. \"$0.d/side\""), ("../bin/coin.d/side", "false")]);
+    let path = path_with(&project.beside("bin"));
+    let scene = Scene::of(project, &[("PATH", path.to_str().unwrap())]);
+    let (_, head) = scene.open(NewPull::new("a"), &[FINE]);
+    scene.concludes(&head, 1, "fail: unit");
+    scene.project.write(&[("../bin/coin.d/side", "true")]);
+    scene.repo.rerequest_check_suite(&head);
+    scene.concludes(&head, 2, "success");
+    scene.settle();
     let brief = Visitor::admin(&scene).page("brief");
     assert_has(&brief, "not applied");
     assert_has(&brief, "<span class=\"green\">+retries = 1\n</span>");
