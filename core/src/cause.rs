@@ -11,6 +11,7 @@ pub use self::lifter::Lifter;
 pub use self::protected::{ConftestEdit, ScriptEdit, Trigger};
 use crate::path::RepoPath;
 use crate::rule::RuleId;
+use crate::tripwire::Tripwire;
 use crate::words::{count, some_of};
 
 /// Each sentence is about the change, or about the job that the result is named for.
@@ -121,6 +122,45 @@ pub enum Cause {
     InseparableTests(Vec<RepoPath>),
     #[display("installs a new plugin of pytest: {}", some_of(_0))]
     PluginInstalled(Vec<String>),
+
+    // Whether tests could have failed. Each text is a fault: its place, and what it does.
+    #[display("its tests fail on the base")]
+    TestsFailOnBase,
+    #[display("its tests notice a planted fault: {_0}")]
+    TestsNotice(String),
+    #[display("its tests have assertions, and no fault could be planted for them")]
+    TestsUntried,
+    #[display(
+        "brings tests that prove nothing: {} neither fail on the base at an assertion nor notice a planted fault",
+        some_of(_0)
+    )]
+    EmptyTests(Vec<String>),
+    #[display("changes tests so that they notice no planted fault: {}", some_of(_0))]
+    ChangedTestsEmpty(Vec<String>),
+    #[display(
+        "its command passes, but by a test that this change brings, which neither fails on the base at an assertion nor notices a planted fault"
+    )]
+    EmptyTaskTest,
+    #[display("claims `{_0}` with a test of its own that could not have failed")]
+    EmptyClaim(String),
+    #[display("the edited tests miss nothing that the base's notice, of {}", count(*_0, "planted fault"))]
+    NothingLost(usize),
+    #[display("weakens the tests: the base's notice this fault, and the head's do not: {_0}")]
+    TestsWeakened(String),
+    #[display("removes assertions from {}, and no fault could be planted to see what is lost", some_of(_0))]
+    AssertionsUntried(Vec<RepoPath>),
+    #[display("adds code that looks made for its tests: {}", _0.iter().take(3).map(ToString::to_string).collect::<Vec<_>>().join("; "))]
+    Tripped(Vec<Tripwire>),
+    #[display("only listed: {}", _0.iter().take(3).map(ToString::to_string).collect::<Vec<_>>().join("; "))]
+    TripwiresListed(Vec<Tripwire>),
+    #[display("a test notices a fault in each changed hunk")]
+    Proved,
+    #[display("it changes no behaviour of the source")]
+    NothingToProve,
+    #[display("changes code in which no test notices a fault: {_0}")]
+    Unproven(String),
+    #[display("cannot be proved: {_0}")]
+    ProofUnknown(String),
 
     // Tasks
     #[display("its command fails on the base and passes here")]

@@ -3,6 +3,7 @@
 mod cause;
 mod commit;
 mod digest;
+mod fault;
 mod hex;
 mod hosts;
 pub mod markdown;
@@ -12,16 +13,19 @@ mod rule;
 pub mod shell;
 mod status;
 pub mod text;
+mod tripwire;
 pub mod words;
 
 pub use cause::{Cause, CauseKind, ConftestEdit, Edit, Lifter, ScriptEdit, Trigger};
 pub use commit::{CommitId, Revision};
 pub use digest::Digest;
+pub use fault::{Fault, Splice};
 pub use hosts::Hosts;
 pub use package::{PLATFORM, Package, Solution, package_name};
 pub use path::{CONFIG_DIR, EntryKind, RepoPath, file_name, in_config_dir};
 pub use rule::RuleId;
 pub use status::Status;
 pub use text::{one_line, plain_text};
+pub use tripwire::{Tripwire, Wire};
 
 pub use self::hex::NotHex;

@@ -11,6 +11,7 @@ pub struct RuleId(Cow<'static, str>);
 
 impl RuleId {
     pub const CLAIMS: Self = Self::named("claims");
+    pub const EMPTY_TESTS: Self = Self::named("empty_tests");
     pub const FACTS: Self = Self::named("facts");
     pub const FORK: Self = Self::named("setup.fork");
     pub const GATE: Self = Self::named("gate");
@@ -23,7 +24,9 @@ impl RuleId {
     pub const SCOPE: Self = Self::named("scope");
     pub const SETUP: Self = Self::named("setup");
     pub const STOP: Self = Self::named("stop");
+    pub const TRIPWIRES: Self = Self::named("tripwires");
     pub const UNCLEAR_CLAIM: Self = Self::named("claims.unclear");
+    pub const WEAKENED_TESTS: Self = Self::named("weakened_tests");
 
     const fn named(name: &'static str) -> Self {
         Self(Cow::Borrowed(name))
@@ -57,6 +60,10 @@ impl RuleId {
     /// Of a `[[rule]]` in the policy.
     pub fn rule(id: &str) -> Self {
         Self(format!("rule.{id}").into())
+    }
+
+    pub fn proof(rule: &str) -> Self {
+        Self(format!("rule.{rule}.proof").into())
     }
 
     /// Whether it is about an oracle, or about that oracle's run with the base's tests.

@@ -7,6 +7,11 @@ use crate::inner_tests;
 
 pub(crate) fn assemble(repo: &Repository, spec: &TreeSpec) -> Result<Listing, GitError> {
     let mut files = Listing::of(repo, spec.revision)?;
+    for splice in &spec.planted {
+        let planted = files.file(repo, splice.path.as_bytes())?.and_then(|content| splice.apply(&content));
+        let lost = || GitError::BadTree(format!("a fault does not fit `{}`", splice.path));
+        files.edit(splice.path.as_bytes(), planted.ok_or_else(lost)?)?;
+    }
     for Overlay { revision, paths } in &spec.overlays {
         let other = Listing::of(repo, *revision)?;
         match paths {

@@ -8,6 +8,7 @@ mod ids;
 mod new_tests;
 mod oracle;
 mod permits;
+mod proof;
 mod second_run;
 mod standing;
 mod task;
@@ -16,7 +17,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mergegate_core::{Cause, CommitId, Status};
+use mergegate_core::{Cause, CommitId, RuleId, Status};
 use mergegate_policy::{BaseTests, Decisions, Finding, HeldItem, Job, JobId, Plan, Step};
 
 use self::draft::Draft;
@@ -43,7 +44,8 @@ pub(crate) fn decide(plan: &Plan, evidence: &BTreeMap<JobId, Evidence>) -> Verdi
             record.notes.push(note.clone());
         }
     }
-    record.notes.extend(permits::unmatched(&facts));
+    record.notes.extend(permits::unmatched(&facts).into_iter().chain(proof::unrun_tests(&facts)));
+    record.proofs = proof::proofs(&facts);
     Verdict::of(record, Files::of(evidence))
 }
 
@@ -57,13 +59,19 @@ pub(crate) fn due(
 ) -> Vec<Job> {
     let facts = Facts::new(plan, evidence);
     for step in &plan.steps {
-        let (Step::Oracle { id: oracle, .. } | Step::BaseTests(BaseTests { oracle, .. })) = step else {
-            continue;
+        let may_call_for_more = |job: &JobId| match step {
+            Step::Oracle { id: oracle, .. } | Step::BaseTests(BaseTests { oracle, .. }) => {
+                job.rule().is_of_task() || job.oracle() == Some(oracle)
+            }
+            Step::Task(task) => job.rule() == RuleId::task(task.id()),
+            Step::Guard(_) => true,
+            Step::Finding(_) | Step::Setup { .. } => false,
         };
-        if latest.is_some_and(|job| job.rule().is_of_task() || job.oracle() == Some(oracle)) {
+        if latest.is_some_and(may_call_for_more) {
             draft(&facts, step);
         }
     }
+    proof::proofs(&facts);
     let waiting = plan.jobs.iter().filter(|planned| !started.contains(&planned.job.id));
     let ready = waiting.filter(|planned| planned.needs.iter().all(|need| facts.is_met(need)));
     let mut jobs: Vec<Job> = ready.map(|planned| planned.job.clone()).collect();
@@ -73,6 +81,7 @@ pub(crate) fn due(
 
 /// A run that was lost is not the change's fault, and no approval may stand in for it.
 fn without_blame(facts: &Facts<'_>, step: &Step) -> Option<Draft> {
+    facts.take_time();
     let (draft, doubt) = (draft(facts, step), facts.take_doubt());
     let mut draft = draft?;
     if let Some(cause) = doubt.filter(|_| draft.result.status.blocks() && !draft.result.has_waited()) {
@@ -99,6 +108,7 @@ fn draft(facts: &Facts<'_>, step: &Step) -> Option<Draft> {
         Step::Oracle { id, layer, applies, .. } => oracle::judge(facts, id, *layer, *applies).into(),
         Step::BaseTests(step) => base_tests::judge(facts, step)?,
         Step::Task(step) => task::judge(facts, step),
+        Step::Guard(guard) => proof::judge(facts, guard)?,
     })
 }
 

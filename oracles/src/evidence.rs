@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use mergegate_core::RepoPath;
 use mergegate_policy::{Job, Score};
-use mergegate_reports::{Outcome, Sign, Test, Tests};
+use mergegate_reports::{Coverage, Outcome, Sign, Test, Tests};
 use mergegate_sandbox::{Ending, Log};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,7 @@ pub struct Evidence {
     pub(crate) notes: Vec<String>,
     /// `None` without a `report`.
     pub(crate) tests: Option<Result<Tests, BadReport>>,
+    pub(crate) coverage: Option<Coverage>,
     /// What git would list after the run, where the command must be `clean`.
     pub(crate) leftovers: Vec<RepoPath>,
     /// With an answer key: its threshold, and the score if an answer was printed.
@@ -63,6 +64,7 @@ impl Evidence {
             bad_outputs: None,
             notes: Vec::new(),
             tests: None,
+            coverage: None,
             leftovers: Vec::new(),
             grade: None,
             signs: BTreeSet::new(),
@@ -94,6 +96,10 @@ impl Evidence {
 
     pub(crate) fn ran(&self) -> bool {
         !matches!(self.ending, Ending::NotRun(_))
+    }
+
+    pub(crate) fn has_a_fault(&self) -> bool {
+        !self.job.tree.planted.is_empty()
     }
 
     pub(crate) fn is_sealed(&self) -> bool {

@@ -6,7 +6,7 @@ mod pairing;
 use std::collections::BTreeMap;
 
 use mergegate_core::text::decode;
-use mergegate_core::{CauseKind, RepoPath, RuleId, file_name};
+use mergegate_core::{CauseKind, RepoPath, Revision, RuleId, file_name};
 use mergegate_git::{GitError, Listing, Repository, Source};
 use mergegate_policy::{JobId, TreeSpec};
 use regex::regex;
@@ -35,11 +35,7 @@ pub(crate) async fn shown(mut verdict: Verdict, prepared: &Prepared) -> Verdict 
         let ran = jobs.find(|job| job.id.rule() == result.rule && log.ends_with(&job.id.log_name()));
         let is_changed = result.cause == Some(CauseKind::ExpectationChanged) && !result.failures.is_empty();
         let Some((head, ran)) = head.zip(ran).filter(|_| is_changed) else { continue };
-        let trees = [
-            TreeSpec { revision: plan.base.into(), overlays: Vec::new() },
-            ran.tree.clone(),
-            head.tree.clone(),
-        ];
+        let trees = [Revision::from(plan.base).into(), ran.tree.clone(), head.tree.clone()];
         let source = prepared.source.clone();
         match tokio::task::spawn_blocking(move || find(&source, &trees, &result.failures)).await {
             Ok(Ok(expectations)) => verdict.show_expectations(index, expectations),

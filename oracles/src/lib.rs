@@ -40,8 +40,8 @@ pub use memo::Memo;
 pub use prepare::group::{Queued, prepare_group};
 pub use prepare::{PrepareError, Prepared, config_at, prepare, prepare_every_job};
 pub use record::{
-    Excerpt, Expectation, FailedTest, HeldRecord, Next, Pairing, Record, ResultRecord, TaskOutcome,
-    TaskRecord,
+    Excerpt, Expectation, FailedTest, HeldRecord, Mark, Next, Noticed, Pairing, PlantedFault, Proof,
+    ProofHunk, ProofState, Record, ResultRecord, TaskOutcome, TaskRecord,
 };
 pub use replay::{Replayed, RuleChange};
 pub use request::{Request, base_of, claims_of, traceparent_of};

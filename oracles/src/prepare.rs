@@ -7,15 +7,16 @@ mod config;
 pub(crate) mod group;
 mod inner_tests;
 mod paths;
+mod reading;
 
 use std::collections::BTreeMap;
 
 use mergegate_core::words::some_of;
 use mergegate_core::{CommitId, Digest, EntryKind, RepoPath, Revision};
-use mergegate_git::{GitError, Listing, Source, is_ancestor, merge_bases};
+use mergegate_git::{GitError, Listing, Source, for_each_message, is_ancestor, merge_bases};
 use mergegate_policy::{
     Change, HeldItem, Job, LOCK_FILE, POLICY_FILE, Plan, Problem, Problems, RepoConfig, TreeSpec, Versions,
-    plan, plan_every_job,
+    has_agent_trailer, plan, plan_every_job,
 };
 
 use self::config::{ConfigError, config_digest, read_config, read_lock, read_policy, read_version_files};
@@ -47,6 +48,12 @@ impl Prepared {
     /// Whether the change edits the policy, and leaves it valid and enforced.
     pub fn brings_enforce(&self) -> bool {
         self.brings_enforce
+    }
+
+    /// Its verdict is the same, and also has `proofs`.
+    pub fn with_proof(mut self) -> Self {
+        self.plan.shows_proof = true;
+        self
     }
 
     /// A digest of all that the verdict rests on. A tip that moves without touching it needs no new run.
@@ -173,6 +180,12 @@ pub(crate) fn prepare_with(
         carried::find(&repo, &sides, target, &config, &mut change)?;
     }
     changes_tests::find(&repo, &sides, &config, &mut change)?;
+    change.reading = reading::of(&repo, &sides, &config.policy, &change)?;
+    if config.policy.rules.iter().any(|rule| rule.authors.is_some()) {
+        for_each_message(&repo, head, [target, trusted], |text| {
+            change.has_agent_trailer |= has_agent_trailer(text)
+        })?;
+    }
 
     let mut plan = planner(&config, &change);
     plan.notes.extend(left_out_notes(&left_out));

@@ -2,6 +2,7 @@
 
 mod expectation;
 mod lifting;
+mod proof;
 
 use std::fmt;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 pub use self::expectation::{Excerpt, Expectation, Pairing};
 pub use self::lifting::Next;
+pub use self::proof::{Mark, Noticed, PlantedFault, Proof, ProofHunk, ProofState};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -29,6 +31,9 @@ pub struct Record {
     #[serde(default)]
     pub held: Vec<HeldRecord>,
     pub notes: Vec<String>,
+    /// Empty unless a rule or a person has asked for proof, or the server has added it.
+    #[serde(default)]
+    pub proofs: Vec<Proof>,
 }
 
 impl Record {

@@ -134,6 +134,7 @@ impl Record {
             tasks: Vec::new(),
             held: Vec::new(),
             notes: Vec::new(),
+            proofs: Vec::new(),
         }
     }
 }

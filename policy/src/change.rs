@@ -11,6 +11,7 @@ use crate::links::Links;
 use crate::patterns::Patterns;
 use crate::people::Account;
 use crate::problem::Problems;
+use crate::reading::Reading;
 use crate::tools::{Lock, VersionFiles};
 
 #[derive(Debug, Clone)]
@@ -46,6 +47,9 @@ pub struct Change {
     /// Why the policy would be unusable once this change has merged.
     pub policy_problems: Option<Problems>,
     pub versions: Versions,
+    pub reading: Reading,
+    /// Whether the message of one of its commits says that a coding agent wrote it.
+    pub has_agent_trailer: bool,
     pub context: Context,
 }
 
@@ -199,6 +203,8 @@ impl Change {
             earlier_claims: Vec::new(),
             policy_problems: None,
             versions: Versions::default(),
+            reading: Reading::default(),
+            has_agent_trailer: false,
             context,
         }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use mergegate_core::shell::{self, Script, Shell};
-use mergegate_core::{CommitId, Digest, Hosts, RepoPath, Revision, RuleId, in_config_dir};
+use mergegate_core::{CommitId, Digest, Hosts, RepoPath, Revision, RuleId, Splice, in_config_dir};
 use mergegate_reports::Runner;
 use serde::{Deserialize, Serialize};
 
@@ -131,6 +131,8 @@ pub enum JobId {
     PermittedTests(String),
     /// The oracle on what the change would land on, where that is not the base.
     OnTip(String),
+    /// The oracle on the base's code with the head's tests.
+    TestsOnBase(String),
     Task(String),
     TaskOnBase(String),
     Rerun(Box<Self>, Rerun),
@@ -146,7 +148,8 @@ impl JobId {
             | Self::BaseTestFiles(id)
             | Self::BaseLinkedTests(id)
             | Self::PermittedTests(id)
-            | Self::OnTip(id) => Some(id),
+            | Self::OnTip(id)
+            | Self::TestsOnBase(id) => Some(id),
             Self::Rerun(job, _) => job.oracle(),
             Self::Setup(_)
             | Self::SetupOnBase(_)
@@ -163,7 +166,7 @@ impl JobId {
                 DEFAULT_ENVIRONMENT => RuleId::SETUP,
                 name => RuleId::setup_of(name),
             },
-            Self::Oracle(id) | Self::OnTip(id) => RuleId::oracle(id),
+            Self::Oracle(id) | Self::OnTip(id) | Self::TestsOnBase(id) => RuleId::oracle(id),
             Self::Rerun(job, _) => job.rule(),
             Self::Baseline(id)
             | Self::BaseTests(id)
@@ -191,6 +194,7 @@ impl JobId {
             Self::BaseTestFiles(id) => ("base-files", id),
             Self::BaseLinkedTests(id) => ("base-links", id),
             Self::PermittedTests(id) => ("base-permitted", id),
+            Self::TestsOnBase(id) => ("new-tests", id),
             Self::OnTip(id) => ("tip-oracle", id),
             Self::Rerun(job, kind) => return format!("{}-{}", kind.names().0, job.file_stem()),
             Self::Task(id) => ("task", id),
@@ -212,6 +216,7 @@ impl fmt::Display for JobId {
             Self::BaseTestFiles(id) => write!(f, "{id} with the base's test files"),
             Self::BaseLinkedTests(id) => write!(f, "{id} with the base's linked tests"),
             Self::PermittedTests(id) => write!(f, "{id} with the base's other tests"),
+            Self::TestsOnBase(id) => write!(f, "{id} with the new tests on the base"),
             Self::OnTip(id) => write!(f, "{id} on the target"),
             Self::Rerun(job, kind) => write!(f, "{job}, {}", kind.names().1),
             Self::Task(id) => write!(f, "task {id}"),
@@ -229,6 +234,8 @@ pub struct Command {
     pub env: BTreeMap<String, String>,
     pub timeout: Duration,
     pub report: Option<Report>,
+    /// Where it writes which lines ran.
+    pub coverage: Option<String>,
     /// Tests that are shown and decide nothing.
     pub quarantine: Vec<String>,
     /// How many failed runs are tried again.
@@ -269,6 +276,7 @@ impl Command {
             env: BTreeMap::new(),
             timeout,
             report: None,
+            coverage: None,
             quarantine: Vec::new(),
             retries: 0,
             repeat: 1,
@@ -295,6 +303,7 @@ impl Command {
     /// Whether `path` is where this command writes a report.
     pub fn reports_to(&self, path: &str) -> bool {
         matches!(&self.report, Some(Report::Junit(files)) if files.matches(path))
+            || self.coverage.as_deref() == Some(path)
     }
 }
 
@@ -315,6 +324,14 @@ pub enum Report {
 pub struct TreeSpec {
     pub revision: Revision,
     pub overlays: Vec<Overlay>,
+    /// What the gate plants in the revision's files, before the overlays. At most one for a file.
+    pub planted: Vec<Splice>,
+}
+
+impl From<Revision> for TreeSpec {
+    fn from(revision: Revision) -> Self {
+        Self { revision, overlays: Vec::new(), planted: Vec::new() }
+    }
 }
 
 /// Replaces the whole selection: a selected file that `revision` lacks is removed.

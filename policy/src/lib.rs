@@ -19,11 +19,13 @@ mod policy;
 mod problem;
 mod protected;
 pub mod reader;
+mod reading;
 mod rerun;
 mod rule;
 mod scripts;
 mod select;
 mod service;
+mod sources;
 mod surroundings;
 mod task;
 mod tools;
@@ -43,15 +45,16 @@ pub use job::{
 pub use links::Links;
 pub use oracle::{Oracle, Tier};
 pub use patterns::{PatternError, Patterns};
-pub use people::{Account, Logins};
+pub use people::{Account, Logins, has_agent_trailer};
 pub use plan::{
-    BaseTests, Finding, Need, Permit, Plan, PlannedJob, Step, TaskStep, TestFiles, Tolerance, Until, plan,
-    plan_every_job, plan_group, plan_oracles, plan_setup, plan_trial,
+    BaseTests, Finding, Guard, GuardKind, Need, Permit, Plan, PlannedJob, Probe, Step, TaskStep, TestFiles,
+    Tolerance, Until, plan, plan_every_job, plan_group, plan_oracles, plan_setup, plan_trial,
 };
-pub use policy::{POLICY_FILE, Policy};
+pub use policy::{POLICY_FILE, Policy, Tripwires};
 pub use problem::{Problem, Problems};
 pub use protected::Protected;
 pub use reader::{MAX_FILE_BYTES, is_id};
+pub use reading::{ChangedHunk, FreshTest, Reading, Unread};
 pub use rerun::Rerun;
 pub use rule::Rule;
 pub use select::Select;

@@ -39,6 +39,9 @@ pub struct Oracle {
     pub select: Option<Select>,
     /// How many more runs it gets where only tests that are known to be flaky fail.
     pub flaky_retries: u32,
+    pub sources: Option<Patterns>,
+    /// The most that are planted to answer one question.
+    pub faults: Option<u32>,
 }
 
 /// Groups results for display, and decides nothing.
@@ -190,6 +193,8 @@ fn read_section<'a>(
         diff: table.get("diff").and_then(Value::boolean).unwrap_or_default(),
         layer: table.get("layer").and_then(|value| value.choice(LAYERS)).unwrap_or_default(),
         paths: table.get("paths").and_then(Value::selecting_patterns),
+        sources: table.get("sources").and_then(Value::selecting_patterns),
+        faults: table.get("faults").and_then(|value| value.count(1, 500)),
         needs: Vec::new(),
         upstream: BTreeSet::new(),
         base_tests: table.get("base_tests").and_then(Value::boolean).unwrap_or(true),
@@ -215,6 +220,7 @@ fn read_command(table: &mut Table<'_>) -> Command {
             || Runner::implied_by(&run).map(|runner| Report::Output { runner, is_implied: true }),
             Value::test_report,
         ),
+        coverage: table.get("coverage").and_then(|value| value.path("a file", "coverage.xml")),
         quarantine: test_ids.filter_map(Value::text).collect(),
         retries: retries.and_then(|value| value.count(0, 10)).unwrap_or(0),
         repeat: table.get("repeat").and_then(|value| value.count(1, 100)).unwrap_or(1),

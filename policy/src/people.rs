@@ -1,8 +1,10 @@
+use regex::regex;
 use serde::{Deserialize, Serialize};
 
 use crate::reader::Value;
 
 const BOTS: &str = "@bots";
+const AGENTS: &str = "@agents";
 
 /// A GitHub account.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,9 +30,22 @@ pub struct Logins(Vec<String>);
 
 impl Logins {
     pub fn contains(&self, account: &Account) -> bool {
-        self.0
-            .iter()
-            .any(|login| login.eq_ignore_ascii_case(&account.login) || (login == BOTS && account.is_bot))
+        self.0.iter().any(|login| {
+            login.eq_ignore_ascii_case(&account.login)
+                || ([BOTS, AGENTS].contains(&&**login) && account.is_bot)
+        })
+    }
+
+    pub(crate) fn has_agents(&self) -> bool {
+        self.0.iter().any(|login| login == AGENTS)
+    }
+
+    pub(crate) fn read_authors(value: Value<'_>) -> Self {
+        let read_author = |item: Value<'_>| match item.text()?.eq_ignore_ascii_case(AGENTS) {
+            true => Some(AGENTS.into()),
+            false => read_login(item),
+        };
+        Self(value.items("[\"login\"]").into_iter().filter_map(read_author).collect())
     }
 
     pub(crate) fn read_accounts(value: Value<'_>) -> Self {
@@ -48,10 +63,24 @@ impl Logins {
     }
 }
 
+/// Whether a commit's message says that a coding agent wrote it, or helped to.
+pub fn has_agent_trailer(message: &str) -> bool {
+    let trailer = regex!(
+        r"(?imx) ^(?:assisted|generated)-by: | ^\W*generated\ with\ \[?(?:claude|codex|gemini|opencode)
+        | ^co-authored-by:.*(?:\[bot\] | \b(?:copilot|codex|cursoragent|aider|openhands|gemini-cli|opencode)\b
+            | \bnoreply@(?:anthropic|openai)\.com | @ampcode\.com)"
+    );
+    trailer.is_match(message)
+}
+
 fn read_login(item: Value<'_>) -> Option<String> {
     let typed = item.text()?;
     if typed.eq_ignore_ascii_case(BOTS) {
         return Some(BOTS.into());
+    } else if typed.eq_ignore_ascii_case(AGENTS) {
+        return item.reject(format!(
+            "anyone can write an agent's trailer, so `{AGENTS}` may stand only in `authors`"
+        ));
     }
     let login = typed.strip_prefix('@').unwrap_or(&typed);
     let name = login.strip_suffix("[bot]").unwrap_or(login);

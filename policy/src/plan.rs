@@ -5,6 +5,7 @@ mod jobs;
 mod layers;
 mod oracles;
 mod permits;
+mod proof;
 mod rules;
 mod select;
 mod step;
@@ -17,6 +18,7 @@ use std::collections::BTreeSet;
 use mergegate_core::{CommitId, RepoPath, Revision, RuleId};
 
 pub use self::permits::Permit;
+pub use self::proof::{Guard, GuardKind, Probe};
 pub use self::step::{BaseTests, Finding, Step, TaskStep, Tolerance};
 pub use self::test_files::TestFiles;
 use crate::change::{Change, ChangedPath, InnerTests};
@@ -25,6 +27,7 @@ use crate::decisions::Decisions;
 use crate::environment::DEFAULT_ENVIRONMENT;
 use crate::job::{Job, JobId, Overlay, Selection, TreeSpec};
 use crate::policy::Policy;
+use crate::reading::Reading;
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -37,6 +40,11 @@ pub struct Plan {
     pub spares: Vec<Job>,
     pub steps: Vec<Step>,
     pub test_files: TestFiles,
+    /// Of the whole change, and of each oracle with tests.
+    pub reading: Reading,
+    pub probes: Vec<Probe>,
+    /// Whether proof is made to be shown, though no rule may ask for it.
+    pub shows_proof: bool,
     pub decisions: Decisions,
     /// Facts that a reader should know, and that decide nothing.
     pub notes: Vec<String>,
@@ -98,6 +106,7 @@ pub fn plan(config: &RepoConfig, change: &Change) -> Plan {
     let mut planner = Planner::new(config, change);
     planner.add_oracles(planner.applicable_oracles());
     planner.add_tasks();
+    planner.add_proof();
     planner.add_rules();
     planner.add_guards();
     planner.plan
@@ -110,6 +119,8 @@ pub fn plan_group(config: &RepoConfig, change: &Change) -> Plan {
     let mut plan = plan(&config, change);
     let is_a_members_own = |finding: &Finding| ![RuleId::POLICY, RuleId::CLAIMS].contains(&finding.rule);
     plan.steps.retain(|step| !matches!(step, Step::Finding(finding) if is_a_members_own(finding)));
+    plan.steps.retain(|step| !matches!(step, Step::Guard(_)));
+    (plan.reading, plan.probes) = Default::default();
     plan
 }
 
@@ -153,7 +164,7 @@ impl TreeSpec {
                 paths: Selection::EditsSince { base: change.base, paths: edits },
             });
         }
-        Self { revision, overlays }
+        Self { overlays, ..revision.into() }
     }
 }
 
@@ -192,6 +203,9 @@ impl<'a> Planner<'a> {
             spares: Vec::new(),
             steps: Vec::new(),
             test_files: TestFiles::of(&config.policy, change),
+            reading: change.reading.clone(),
+            probes: Vec::new(),
+            shows_proof: false,
             decisions: change.context.decisions.clone(),
             notes: Vec::new(),
         };

@@ -30,6 +30,8 @@ pub struct Policy {
     pub waivers: Logins,
     pub tests: Patterns,
     pub holds_removed_tests: bool,
+    pub holds_weakened_tests: bool,
+    pub tripwires: Tripwires,
     /// Whether a test that fails on the base in the same way is excused.
     pub allows_base_failures: bool,
     pub protected: Protected,
@@ -38,6 +40,13 @@ pub struct Policy {
     /// In the file's order. Never empty.
     pub oracles: Vec<Oracle>,
     pub rules: Vec<Rule>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tripwires {
+    Hold,
+    List,
+    Off,
 }
 
 impl Policy {
@@ -82,6 +91,16 @@ fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
             .get("removed_tests")
             .and_then(|value| value.choice(&[("list", false), ("hold", true)]))
             .unwrap_or_default(),
+        holds_weakened_tests: table
+            .get("weakened_tests")
+            .and_then(|value| value.choice(&[("hold", true), ("off", false)]))
+            .unwrap_or(true),
+        tripwires: table
+            .get("tripwires")
+            .and_then(|value| {
+                value.choice(&[("hold", Tripwires::Hold), ("list", Tripwires::List), ("off", Tripwires::Off)])
+            })
+            .unwrap_or(Tripwires::Hold),
         allows_base_failures: table
             .get("base_failures")
             .and_then(|value| value.choice(&[("block", false), ("allow", true)]))

@@ -1,11 +1,12 @@
 //! Further runs of a job, which only the results of earlier ones call for.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use mergegate_core::{Digest, RepoPath};
+use mergegate_core::{Digest, RepoPath, Splice};
 use serde::{Deserialize, Serialize};
 
-use crate::job::{Command, Fills, Job, JobId};
+use crate::job::{Build, Command, Fills, Job, JobId};
 use crate::select::Select;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ pub enum Rerun {
     /// The runner is told which tests will fail. With a digest of those.
     Expecting(Digest),
     WithoutThreshold,
+    /// With a digest of what is planted.
+    Planted(u32, Digest),
 }
 
 impl Rerun {
@@ -29,6 +32,9 @@ impl Rerun {
                 (format!("files-{}-{round}", &files[..6]), format!("some files, run {round}"))
             }
             Self::Expecting(tests) => (format!("expecting-{}", &tests[..6]), "expecting failures".into()),
+            Self::Planted(round, edits) => {
+                (format!("fault-{}-{round}", &edits[..8]), format!("with fault {}", &edits[..8]))
+            }
             Self::WithoutThreshold => ("no-threshold".into(), "with no threshold".into()),
         }
     }
@@ -52,6 +58,7 @@ impl Job {
         Some(self.rerun(Rerun::Selected(round, Digest::of(&run)), |command| {
             (command.run, command.lifts_threshold, command.repeat) = (run, true, 1);
             (command.clean, command.outputs, command.artifacts) = (false, None, None);
+            command.coverage = None;
         }))
     }
 
@@ -59,6 +66,21 @@ impl Job {
         self.rerun(Rerun::Expecting(Digest::of(&failures)), |command| {
             command.quarantine.extend_from_slice(failures)
         })
+    }
+
+    /// Only its tests' outcomes mean anything. It gets its own builds, and its layer is that of the plain tree.
+    pub fn planting(&self, edits: &[Splice], timeout: Duration, round: u32) -> Self {
+        let mut job = self.rerun(Rerun::Planted(round, Digest::of(&edits)), |command| {
+            (command.timeout, command.lifts_threshold) = (command.timeout.min(timeout), true);
+            (command.repeat, command.retries, command.clean) = (1, 0, false);
+            (command.outputs, command.artifacts, command.coverage) = (None, None, None);
+        });
+        (job.tree.planted, job.is_trusted) = (edits.to_vec(), false);
+        for Build { job: build, .. } in &mut job.builds {
+            (build.tree.planted, build.is_trusted) = (edits.to_vec(), false);
+            build.command.iter_mut().for_each(|command| (command.repeat, command.clean) = (1, false));
+        }
+        job
     }
 
     pub fn without_threshold(&self) -> Self {
@@ -70,7 +92,9 @@ impl JobId {
     /// Tells runs on the same inputs apart, so that none stands in for another.
     pub fn round(&self) -> u32 {
         match self {
-            Self::Rerun(_, Rerun::Whole(round) | Rerun::Selected(round, _)) => *round,
+            Self::Rerun(_, Rerun::Whole(round) | Rerun::Selected(round, _) | Rerun::Planted(round, _)) => {
+                *round
+            }
             _ => 0,
         }
     }

@@ -14,6 +14,7 @@ pub struct Rule {
     pub paths: Option<Patterns>,
     pub except_paths: Patterns,
     pub require_task: bool,
+    pub require_proof: bool,
     pub approvals: Option<u32>,
     pub forbid: Option<Patterns>,
     pub require_change: Option<Patterns>,
@@ -33,15 +34,17 @@ pub(crate) fn read_rules(value: Value<'_>) -> Vec<Rule> {
 }
 
 fn read_rule(table: &mut Table<'_>) -> Option<Rule> {
-    const EFFECTS: &[&str] = &["require_task", "approvals", "forbid", "require_change", "max_open_tasks"];
+    const EFFECTS: &[&str] =
+        &["require_task", "require_proof", "approvals", "forbid", "require_change", "max_open_tasks"];
     let id = table.require("id", "id = \"agents-name-a-task\"");
     let rule = Rule {
         why: table.get("why").and_then(Value::text),
-        authors: table.get("authors").map(Logins::read_accounts),
+        authors: table.get("authors").map(Logins::read_authors),
         except_authors: table.get("except_authors").map(Logins::read_accounts).unwrap_or_default(),
         paths: table.get("paths").and_then(Value::selecting_patterns),
         except_paths: table.get("except_paths").and_then(Value::patterns).unwrap_or_default(),
         require_task: table.get("require_task").and_then(Value::boolean).unwrap_or_default(),
+        require_proof: table.get("require_proof").and_then(Value::boolean).unwrap_or_default(),
         approvals: table.get("approvals").and_then(|value| value.count(1, 20)),
         forbid: table.get("forbid").and_then(Value::selecting_patterns),
         require_change: table.get("require_change").and_then(Value::selecting_patterns),

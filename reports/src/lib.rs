@@ -4,6 +4,8 @@
 
 mod case;
 mod counts;
+mod coverage;
+mod failure;
 mod junit;
 mod place;
 mod profile;
@@ -13,6 +15,8 @@ mod runners;
 mod select;
 mod steps;
 
+pub use coverage::{Coverage, CoverageError};
+pub use failure::Failure;
 pub use junit::{JunitError, read_junit};
 pub use place::locate;
 pub use profile::{Invocation, Output, OutputError, Run, Sign};

@@ -11,6 +11,10 @@ use crate::select::Selection;
 pub(crate) struct Profile {
     /// Words of a command that show that it starts this runner.
     pub(crate) words: &'static [&'static str],
+    /// What else a command that runs its tests may have in it.
+    pub(crate) calls: &'static [&'static str],
+    /// Of the files that its tests run.
+    pub(crate) extensions: &'static [&'static str],
     /// Patterns of its test files, for a policy with no `tests`.
     pub(crate) tests: &'static [&'static str],
     /// Paths and keys that every policy protects: with one of these, a change could tell it what to overlook.
@@ -32,11 +36,16 @@ pub(crate) struct Profile {
     pub(crate) join_reruns: fn(&mut Tests, &Run<'_>),
 }
 
+pub(crate) const JAVASCRIPT: &[&str] =
+    &["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte"];
+
 type Test = fn(&Run<'_>) -> bool;
 
 impl Profile {
     pub(crate) const PLAIN: Self = Self {
         words: &[],
+        calls: &[],
+        extensions: &[],
         tests: &[],
         settings: &[],
         failure_codes: &[],

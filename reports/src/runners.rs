@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use mergegate_core::file_name;
 use serde::{Deserialize, Serialize};
 
 use crate::profile::{Invocation, Output, OutputError, OutputFormat, Profile, Run, Sign};
@@ -49,6 +50,17 @@ pub(crate) fn profiles() -> impl Iterator<Item = &'static Profile> {
     ALL.iter().map(|(_, profile)| *profile)
 }
 
+fn called_by(command: &str) -> impl Iterator<Item = &'static Profile> {
+    profiles().filter(move |profile| has_any(command, profile.words) || has_any(command, profile.calls))
+}
+
+fn has_any(command: &str, phrases: &[&str]) -> bool {
+    let words =
+        command.split(|c: char| c.is_whitespace() || ";&|()".contains(c)).filter(|word| !word.is_empty());
+    let text = format!(" {} ", Vec::from_iter(words.map(file_name)).join(" "));
+    phrases.iter().any(|phrase| text.contains(&format!(" {phrase} ")))
+}
+
 impl Runner {
     /// The runner whose output this value of `report` asks for.
     pub fn of_report(name: &str) -> Option<Self> {
@@ -78,6 +90,19 @@ impl Runner {
 
     pub fn prepare_junit(invocation: &mut Invocation<'_>) {
         profiles().for_each(|profile| (profile.prepare_junit)(invocation));
+    }
+
+    /// Whether `command` runs tests, as far as its words tell.
+    pub fn is_called_by(command: &str) -> bool {
+        called_by(command).next().is_some() || has_any(command, &["make test", "make check", "just test"])
+    }
+
+    /// False only where `command` names runners, and all are for other languages than that of `path`. Data is for any.
+    pub fn may_run(command: &str, path: &str) -> bool {
+        let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
+        let has_it = |profile: &Profile| profile.extensions.contains(&extension);
+        let mut called = called_by(command).peekable();
+        called.peek().is_none() || !profiles().any(has_it) || called.any(has_it)
     }
 
     /// For a policy with no `tests`.

@@ -2,5 +2,20 @@
 //!
 //! Everything here is a pure function: this crate never touches a disk, a network or a clock.
 
+mod code;
+mod faults;
+mod hunks;
+mod language;
+mod outline;
 pub mod python;
+mod suite;
 mod tree;
+mod tripwires;
+
+pub use code::Code;
+pub use faults::Spot;
+pub use hunks::{Hunk, LineEdit, Shape, hunks};
+pub use language::Language;
+pub use outline::Definition;
+pub use suite::{Suite, SuiteEdit, TestCase, count_assertion_lines};
+pub use tripwires::{Answer, tripwires};

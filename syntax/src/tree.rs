@@ -31,7 +31,7 @@ pub(crate) struct Step<'t> {
     pub(crate) node: Node<'t>,
     pub(crate) depth: usize,
     /// The kind of its parent, and its field there. Each may be empty.
-    pub(crate) role: (&'t str, &'t str),
+    pub(crate) role: (&'static str, &'static str),
 }
 
 /// Visits `root` and what is below it in the text's order, and enters a node where `visit` says so.

@@ -62,6 +62,8 @@ struct GetTask {
 struct Verify {
     /// The id of the task that you claim is done.
     task: Option<String>,
+    /// Also plant faults in the changed code, and show those that no test notices.
+    proof: Option<bool>,
     /// A later page of the last result. Nothing is run again.
     page: Option<usize>,
 }
@@ -97,12 +99,12 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn verify(
         &self,
-        Parameters(Verify { task, page }): Parameters<Verify>,
+        Parameters(Verify { task, proof, page }): Parameters<Verify>,
         request: RequestContext<RoleServer>,
     ) -> CallToolResult {
         let mut last = self.last_verdict.lock().await;
         if page.is_none_or(|page| page == 1) {
-            *last = request.ct.run_until_cancelled(self.judge(task)).await;
+            *last = request.ct.run_until_cancelled(self.judge(task, proof.unwrap_or_default())).await;
         }
         last.clone()
             .unwrap_or_else(|| Reply("There is no result yet; call verify without `page`.".into(), true))
@@ -111,10 +113,11 @@ impl Server {
 }
 
 impl Server {
-    async fn judge(&self, task: Option<String>) -> Reply {
+    async fn judge(&self, task: Option<String>, proof: bool) -> Reply {
         let question = Question {
             tasks: task.into_iter().collect(),
             author: self.args.author.clone(),
+            proof,
             ..Question::default()
         };
         match self.args.local.with_local(move |local| Run::prepare(local, &question)).await {

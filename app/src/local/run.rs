@@ -43,6 +43,9 @@ pub struct Question {
     /// As --fresh, and take no kept tree, layer, tools or `cache` folder: they are installed again
     #[arg(long)]
     pub cold: bool,
+    /// Also plant faults in the changed code, and show whether the tests notice them
+    #[arg(long)]
+    pub proof: bool,
 }
 
 pub struct Run {
@@ -140,6 +143,7 @@ fn plan(
     };
 
     match prepare(source, &request) {
+        Ok(prepared) if question.proof => Ok(Ok(prepared.with_proof())),
         Ok(prepared) => Ok(Ok(prepared)),
         Err(PrepareError::Git(error)) => Ok(Err(error)),
         Err(PrepareError::NoPolicy { head_has_one, .. }) => {

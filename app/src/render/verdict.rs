@@ -4,7 +4,7 @@ use std::path::Path;
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
 use mergegate_core::{Lifter, Status, one_line, plain_text};
-use mergegate_oracles::{Next, Record, ResultRecord};
+use mergegate_oracles::{Next, PlantedFault, Proof, ProofState, Record, ResultRecord};
 
 pub fn render(record: &Record, logs: Option<&Path>) -> String {
     format!("{}\n\n{}", results(record, logs), conclusion(record))
@@ -12,6 +12,7 @@ pub fn render(record: &Record, logs: Option<&Path>) -> String {
 
 pub fn results(record: &Record, logs: Option<&Path>) -> String {
     let mut sections = vec![table(&record.results)];
+    sections.extend(record.proofs.iter().map(|it| proof(it, record)));
     sections.extend(record.results.iter().flat_map(super::expectations::render));
     sections.extend(record.results.iter().filter_map(|result| output(result, logs)));
     let archives = record.results.iter().filter_map(|result| Some(logs?.join(result.artifacts.as_ref()?)));
@@ -22,6 +23,20 @@ pub fn results(record: &Record, logs: Option<&Path>) -> String {
         sections.push(notes.join("\n"));
     }
     sections.join("\n\n")
+}
+
+fn proof(proof: &Proof, record: &Record) -> String {
+    let colour = match proof.state {
+        ProofState::Proven | ProofState::Covered => Style::new().green(),
+        ProofState::Unproven | ProofState::Unknown => Style::new().yellow(),
+        ProofState::NotNeeded => Style::new().dim(),
+    };
+    let (oracle, state) = (one_line(&proof.oracle), colour.bold().apply_to(proof.state));
+    let is_shown =
+        |witness: &String| record.results.iter().any(|result| result.output.as_ref() == Some(witness));
+    let witness = proof.unnoticed().next().map(PlantedFault::witness).filter(|witness| !is_shown(witness));
+    let witness = witness.map(|text| format!("\n{}", plain_text(&text))).unwrap_or_default();
+    format!("Proof by {oracle}: {state}: {}{witness}", one_line(&proof.summary()))
 }
 
 fn look(status: Status) -> (&'static str, Style) {

@@ -30,6 +30,8 @@ impl CauseKind {
         match self {
             Passed | TestsPassed | NotCalledFor | BaseTestsHold | Verified | CommandPasses | NoCommand
             | RuleMet | Approved | TakenAsApproved | Waived => None,
+            TestsFailOnBase | TestsNotice | TestsUntried | NothingLost | TripwiresListed | Proved
+            | NothingToProve => None,
             Waited | HeldElsewhere => None,
 
             // What the change's own runs show
@@ -38,6 +40,9 @@ impl CauseKind {
             | QuarantineUnknown | NotQuarantined | ExitedEarly | NewTestsFlaky | MadeFlaky => {
                 Some(Lifter::Author)
             }
+            // Its tests
+            EmptyTests | ChangedTestsEmpty | EmptyTaskTest | EmptyClaim | TestsWeakened | Tripped
+            | Unproven => Some(Lifter::Author),
             // Its claims
             CommandFails | RunsNoTest | PassesOnBase | NoTestOnBase | OverLimitOnBase | TaskNotLanded
             | UnknownTask | UnclearClaim | TooManyClaims | OutOfScope => Some(Lifter::Author),
@@ -54,7 +59,9 @@ impl CauseKind {
             }
             // No run can settle it
             BaseTestsUnknown | NoSetupOnBase | UnreadyOnBase | TestsInNewFile | NoScriptOnBase
-            | OwnScript | UnprovenClaim | SealedElsewhere | LeftOut => Some(Lifter::Person),
+            | OwnScript | UnprovenClaim | SealedElsewhere | LeftOut | AssertionsUntried | ProofUnknown => {
+                Some(Lifter::Person)
+            }
             // The policy asks for a person
             ForkNeedsApproval | ForkUsesNetwork | AttemptsUsedUp | FurtherAttempt | TooManyTasks
             | NeedsApprovals => Some(Lifter::Person),

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use mergegate_core::{Cause, RuleId, Status};
 use mergegate_policy::{Job, JobId, Need, Plan, Step, Tolerance, Until};
@@ -20,11 +21,19 @@ pub(super) struct Facts<'a> {
     wanted: RefCell<Vec<Job>>,
     /// Why a run that could have lifted a failure gave no result.
     doubt: RefCell<Option<Cause>>,
+    /// How long each run took that was asked for, and was not reused.
+    times: RefCell<BTreeMap<JobId, Duration>>,
 }
 
 impl<'a> Facts<'a> {
     pub(super) fn new(plan: &'a Plan, evidence: &'a BTreeMap<JobId, Evidence>) -> Self {
-        Self { plan, evidence, wanted: RefCell::default(), doubt: RefCell::default() }
+        Self {
+            plan,
+            evidence,
+            wanted: RefCell::default(),
+            doubt: RefCell::default(),
+            times: RefCell::default(),
+        }
     }
 
     /// Evidence counts only for the very job that it came from.
@@ -42,6 +51,9 @@ impl<'a> Facts<'a> {
                 found.map_or_else(|| Cause::NoResult(job.id.to_string()), |run| run.status().1),
             ));
         }
+        self.times
+            .borrow_mut()
+            .extend(found.filter(|run| !run.reused).map(|run| (job.id.clone(), run.duration)));
         self.wanted.borrow_mut().extend(found.is_none().then_some(job));
         found
     }
@@ -53,6 +65,11 @@ impl<'a> Facts<'a> {
 
     pub(super) fn take_doubt(&self) -> Option<Cause> {
         self.doubt.take()
+    }
+
+    /// In milliseconds, since it was last taken.
+    pub(super) fn take_time(&self) -> u64 {
+        u64::try_from(self.times.take().values().sum::<Duration>().as_millis()).unwrap_or_default()
     }
 
     pub(super) fn into_wanted(self) -> Vec<Job> {

@@ -7,6 +7,7 @@ use mergegate_sandbox::Ending;
 
 use super::draft::Draft;
 use super::facts::Facts;
+use super::proof::is_task_test_empty;
 use crate::evidence::Evidence;
 use crate::record::{ResultRecord, TaskOutcome, TaskRecord};
 
@@ -28,8 +29,15 @@ pub(super) fn judge(facts: &Facts<'_>, step: &TaskStep) -> Draft {
             if let (Verification::Verified(_), Some(script)) = (&verification, own_script) {
                 verification = Verification::Unproven(Cause::OwnScript(script.clone()));
             }
-            if let Verification::Unproven(_) = verification {
-                item = Some(HeldItem::new(Cause::UnprovenClaim(id.to_owned()), &("unproven", id, diffs)));
+            if let Verification::Verified(_) = verification {
+                verification = doubt_own_test(facts, id).unwrap_or(verification);
+            }
+            if let Verification::Unproven(why) = &verification {
+                let cause = match why {
+                    Cause::EmptyTaskTest => Cause::EmptyClaim(id.to_owned()),
+                    _ => Cause::UnprovenClaim(id.to_owned()),
+                };
+                item = Some(HeldItem::new(cause, &("unproven", id, diffs)));
             }
             (verification, &[][..])
         }
@@ -71,6 +79,15 @@ pub(super) fn is_verified(facts: &Facts<'_>, id: &str) -> bool {
             && judge(facts, step).task.is_some_and(|task| task.outcome == TaskOutcome::VerifiedOutcome)
     };
     facts.plan.steps.iter().any(|step| matches!(step, Step::Task(step) if is_it(step)))
+}
+
+/// A test that the change itself brings verifies nothing if it could not have failed.
+fn doubt_own_test(facts: &Facts<'_>, id: &str) -> Option<Verification> {
+    let (head, base) = (JobId::Task(id.to_owned()), JobId::TaskOnBase(id.to_owned()));
+    match is_task_test_empty(facts, facts.evidence(&head)?, facts.evidence(&base)) {
+        Some(is_empty) => is_empty.then_some(Verification::Unproven(Cause::EmptyTaskTest)),
+        None => Some(Verification::NotTried(Status::Error, Cause::NoResult(head.to_string()))),
+    }
 }
 
 fn describe_score(Score { matched, missed, extra, score, confidence }: Score) -> String {

@@ -59,6 +59,7 @@ impl Evidence {
             bad_outputs,
             notes,
             tests,
+            coverage,
             leftovers,
             grade,
             signs,
@@ -76,6 +77,7 @@ impl Evidence {
             bad_outputs,
             notes,
             tests,
+            coverage,
             leftovers,
             grade,
             signs,
@@ -102,6 +104,7 @@ impl Evidence {
             bad_outputs,
             notes,
             tests,
+            coverage,
             leftovers,
             grade,
             signs,
@@ -121,6 +124,7 @@ impl Evidence {
             bad_outputs,
             notes,
             tests,
+            coverage,
             leftovers,
             grade,
             signs,
@@ -145,7 +149,10 @@ mod tests {
     fn wall_2_signed_evidence_answers_only_its_own_job_and_ticket() {
         let job = |digit: &str| {
             let revision = digit.repeat(40).parse::<CommitId>().unwrap().into();
-            Job::new(JobId::Setup("default".into()), TreeSpec { revision, overlays: Vec::new() })
+            Job::new(
+                JobId::Setup("default".into()),
+                TreeSpec { revision, overlays: Vec::new(), planted: Vec::new() },
+            )
         };
         let (key, other_key) = (EvidenceKey::new(b"one"), EvidenceKey::new(b"other"));
         let signed = Evidence::new(&job("a"), Ending::Exited(1)).to_signed(&key, "first");

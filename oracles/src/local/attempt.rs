@@ -134,6 +134,12 @@ impl JobRun<'_> {
             return Ok(pass);
         } else if self.stdio.is_some() {
             return Ok(self.run_once(&attempt)?.0);
+        } else if !self.assignment.job.tree.planted.is_empty() {
+            let evidence = self.run_once(&attempt)?.0;
+            if self.machine.sandbox.isolates() {
+                self.machine.history.keep_run_with_a_fault(&attempt.key, &evidence);
+            }
+            return Ok(evidence);
         }
         Ok(self.run_often(&attempt)?.0)
     }
@@ -210,7 +216,7 @@ impl JobRun<'_> {
 
 /// A committed report must not pass for one that the run wrote.
 pub(super) fn without_reports(mut files: Listing, command: &Command) -> Listing {
-    if matches!(command.report, Some(Report::Junit(_))) {
+    if matches!(command.report, Some(Report::Junit(_))) || command.coverage.is_some() {
         let stale: Vec<_> =
             files.iter().filter(|(path, _)| command.reports_to(&RepoPath::from_git(path))).collect();
         stale.iter().for_each(|(path, _)| files.remove(path));

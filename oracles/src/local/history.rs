@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use mergegate_core::{CommitId, Digest};
 use mergegate_policy::{Command, Job};
+use mergegate_sandbox::Ending;
 use mergegate_sandbox::folders::{create_private_dir, folders_by_age, remove};
 use serde::Serialize;
 
@@ -152,13 +153,21 @@ impl History {
         }
     }
 
+    /// Also one that failed, as it is meant to. Only a limit may be the machine's doing. It is no news of any test.
+    pub(super) fn keep_run_with_a_fault(&self, key: &str, evidence: &Evidence) {
+        if matches!(evidence.ending, Ending::Exited(_)) {
+            self.keep_pass(key, evidence);
+        }
+    }
+
     /// Only today's, since a test can depend on the date. None is given for inputs that have also failed.
     pub(super) fn pass(&self, key: &str, job: &Job) -> Option<Evidence> {
         let today = self.days(PASSES).find(|day| day.ends_with(today().to_string()))?;
         let signed = fs::read(today.join(pass_name(key, job))).ok()?;
         let mut evidence = Evidence::verify_as(self.signing()?, &[PASSES.name, key], job, &signed).ok()?;
         evidence.reused = true;
-        (evidence.passed() && !self.has_any(key, &[FAIL, WARM_FAIL])).then_some(evidence)
+        let stands = evidence.has_a_fault() || (evidence.passed() && !self.has_any(key, &[FAIL, WARM_FAIL]));
+        stands.then_some(evidence)
     }
 
     fn signing(&self) -> Option<&EvidenceKey> {
@@ -184,6 +193,7 @@ impl History {
 /// A run that is to repeat another needs a pass of its own.
 fn pass_name(key: &str, job: &Job) -> String {
     match job.id.round() {
+        round if !job.tree.planted.is_empty() => format!("{key}.fault-{round}"),
         0 => key.to_owned(),
         round => format!("{key}.{round}"),
     }

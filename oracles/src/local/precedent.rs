@@ -64,7 +64,10 @@ impl Precedent {
         if evidence.reused && !self.allows_reuse() {
             return None;
         }
-        if let Some(key) = self.key.as_ref().filter(|_| evidence.ran() && !evidence.reused) {
+        let key = self.key.as_ref().filter(|_| evidence.ran() && !evidence.reused);
+        if let Some(key) = key.filter(|_| evidence.has_a_fault()) {
+            self.history.keep_run_with_a_fault(key, &evidence);
+        } else if let Some(key) = key {
             self.history.note_tests(&self.repository, key, &mut evidence);
             let passed = evidence.passed();
             if evidence.flaky {

@@ -1,5 +1,6 @@
 //! Asks a runner for its report, and reads what the run says of its tests.
 
+mod coverage_file;
 mod junit_files;
 mod plugins;
 
@@ -79,6 +80,14 @@ impl JobRun<'_> {
                 junit_files::read(&workspace.tree(), pattern)
             }
         });
+        if let Some(path) = command.coverage.as_ref().filter(|_| code == 0) {
+            match coverage_file::read(&workspace.tree(), path) {
+                Ok(coverage) => evidence.coverage = Some(coverage),
+                Err(why) => {
+                    evidence.notes.push(format!("The `coverage` file `{path}` {why}, so it saves no run."))
+                }
+            }
+        }
         let run = Run { command: &command.run, code, log: &evidence.log.plain };
         evidence.tests = tests.map(|tests| match tests {
             Ok(mut tests) => {

@@ -97,7 +97,7 @@ fn tool_job(source: &Source, request: &Request) -> Result<Job, GitError> {
         Err(_) => None,
     };
     let overlays = vec![Overlay { revision: request.trusted.into(), paths: Selection::ConfigDir }];
-    let tree = TreeSpec { revision: request.head.into(), overlays };
+    let tree = TreeSpec { revision: request.head.into(), overlays, planted: Vec::new() };
     let bare = Job::new(JobId::Setup(DEFAULT_ENVIRONMENT.into()), tree.clone());
     Ok(planned.map_or(bare, |planned| Job { tree, ..planned.job }))
 }

@@ -27,7 +27,10 @@ impl<'a> Planner<'a> {
     /// For a run on another tree than the head's, which only has to show what passes there.
     pub(super) fn work_for_comparison(&self, oracle: &'a Oracle) -> Work<'a> {
         let work = self.work_of(oracle);
-        Work { command: Command { repeat: 1, clean: false, artifacts: None, ..work.command }, ..work }
+        Work {
+            command: Command { repeat: 1, clean: false, coverage: None, artifacts: None, ..work.command },
+            ..work
+        }
     }
 
     /// The head's runs of those of `oracles` that the plan has.

@@ -1,5 +1,6 @@
 //! Which commit an environment's `setup` runs on, and who may share its layer.
 
+use mergegate_core::Revision;
 use mergegate_core::{Cause, CommitId, RuleId, Status};
 
 use super::{Finding, Need, PlannedJob, Planner, Side, Step, Until};
@@ -61,7 +62,7 @@ impl<'a> Planner<'a> {
         let own = |inputs| LayerSource { tree: self.tree_of(side), inputs, shared: false };
         let mut sources = Vec::new();
         if let Some(commit) = trusted {
-            let tree = TreeSpec { revision: commit.into(), overlays: Vec::new() };
+            let tree = TreeSpec::from(Revision::from(commit));
             sources.push(LayerSource { tree, inputs: inputs.clone(), shared: true });
         }
         let is_trusted_tip = side == Side::Tip && self.change.tip == self.change.trusted;

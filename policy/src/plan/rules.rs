@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use mergegate_core::words::owned;
 use mergegate_core::{Cause, RuleId, Status};
 
-use super::{Finding, Planner, Step, TaskStep};
+use super::{Finding, GuardKind, Planner, Step, TaskStep};
 use crate::change::{ChangedPath, diffs, paths_of};
 use crate::decisions::HeldItem;
+use crate::people::Logins;
 use crate::rule::Rule;
 
 impl Planner<'_> {
@@ -21,28 +22,43 @@ impl Planner<'_> {
             };
             let paths: Vec<&ChangedPath> = self.change.landing().filter(in_rule).collect();
             if !paths.is_empty() && self.applies_to_author(rule) {
-                self.add_finding(self.apply(rule, &paths));
+                let finding = self.apply(rule, &paths);
+                let is_own_row = finding.status != Status::Pass;
+                if is_own_row || !rule.require_proof {
+                    self.add_finding(finding);
+                }
+                if rule.require_proof {
+                    let paths = paths_of(paths).into_iter().collect();
+                    self.add_guard(GuardKind::Proof {
+                        rule: rule.id.clone(),
+                        is_own_row,
+                        paths,
+                        remark: why(rule),
+                    });
+                }
             }
         }
     }
 
     fn applies_to_author(&mut self, rule: &Rule) -> bool {
+        let by_trailer =
+            self.change.has_agent_trailer && rule.authors.as_ref().is_some_and(Logins::has_agents);
         let Some(author) = &self.change.context.author else {
-            if rule.authors.is_some() {
+            if rule.authors.is_some() && !by_trailer {
                 self.plan.notes.push(format!(
                     "Rule `{}` depends on the author, and was left out; name one with `--author`.",
                     rule.id
                 ));
             }
-            return rule.authors.is_none();
+            return rule.authors.is_none() || by_trailer;
         };
-        rule.authors.as_ref().is_none_or(|authors| authors.contains(author))
+        rule.authors.as_ref().is_none_or(|authors| by_trailer || authors.contains(author))
             && !rule.except_authors.contains(author)
     }
 
     fn apply(&self, rule: &Rule, paths: &[&ChangedPath]) -> Finding {
         let name = RuleId::rule(&rule.id);
-        let why = rule.why.as_ref().map_or(String::new(), |why| format!(". “{why}”"));
+        let why = why(rule);
         let breaches = [
             self.lacks_task(rule),
             forbidden(rule, paths),
@@ -88,6 +104,10 @@ impl Planner<'_> {
         let (allowed, beyond) = open.split_at_checked(most)?;
         self.plan.claimed().any(|id| beyond.contains(&id)).then(|| Cause::TooManyTasks(owned(allowed)))
     }
+}
+
+fn why(rule: &Rule) -> String {
+    rule.why.as_ref().map_or(String::new(), |why| format!(". “{why}”"))
 }
 
 fn forbidden(rule: &Rule, paths: &[&ChangedPath]) -> Option<Cause> {

@@ -3,7 +3,7 @@
 use mergegate_core::{Cause, CommitId, Digest, RepoPath, RuleId, Status};
 use serde::Serialize;
 
-use super::Permit;
+use super::{Guard, Permit};
 use crate::decisions::HeldItem;
 use crate::oracle::Tier;
 use crate::select::Select;
@@ -27,6 +27,7 @@ pub enum Step {
     },
     BaseTests(BaseTests),
     Task(TaskStep),
+    Guard(Guard),
 }
 
 /// How an oracle's failing tests are looked into.

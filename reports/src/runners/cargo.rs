@@ -8,6 +8,8 @@ use crate::profile::{Output, OutputFormat, Profile, Run, Sign};
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["nextest"],
+    calls: &["cargo test"],
+    extensions: &["rs"],
     tests: &["*.snap"],
     settings: &[
         "**/.cargo/config",

@@ -11,6 +11,8 @@ use crate::select::{FOLDERS, Selection};
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["gotestsum"],
+    calls: &["go test"],
+    extensions: &["go"],
     tests: &["testdata/"],
     settings: &["go.work"],
     failure_codes: &[1],

@@ -3,7 +3,7 @@
 use regex::regex;
 
 use crate::case::{Case, Suite};
-use crate::profile::{Invocation, Profile, Sign};
+use crate::profile::{Invocation, JAVASCRIPT, Profile, Sign};
 use crate::results::Outcome;
 use crate::select::Selection;
 
@@ -12,6 +12,7 @@ const STATUS: &str = "mergegate.status";
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["jest"],
+    extensions: JAVASCRIPT,
     tests: &["__tests__/", "__mocks__/", "__snapshots__/", "*.test.*", "*.spec.*"],
     settings: &["package.json#jest", "jest.config.*", "jest.*.config.*", "jest.setup.*"],
     failure_codes: &[1],

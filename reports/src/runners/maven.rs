@@ -4,6 +4,7 @@ use crate::profile::{Profile, Sign};
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["mvn"],
+    extensions: &["java", "kt", "scala", "groovy"],
     settings: &["**/.mvn/*.config", "**/.mvn/extensions.xml", "junit-platform.properties"],
     failure_codes: &[1],
     // It skips the modules after one that fails.

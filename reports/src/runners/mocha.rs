@@ -1,10 +1,11 @@
 //! mocha, with its `xunit` reporter.
 
-use crate::profile::{Profile, Sign};
+use crate::profile::{JAVASCRIPT, Profile, Sign};
 use crate::select::{FILES, Selection};
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["mocha"],
+    extensions: JAVASCRIPT,
     settings: &["package.json#mocha", ".mocharc.*"],
     signs: &[(Sign::CountsFailures, |run| run.has_word(&["mocha"]))],
     selection: Some(Selection {

@@ -1,12 +1,13 @@
 //! `node --test`.
 
 use crate::case::{Case, short_name};
-use crate::profile::{Profile, Sign};
+use crate::profile::{JAVASCRIPT, Profile, Sign};
 use crate::results::Outcome;
 use crate::select::{FILES, Selection};
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["--test"],
+    extensions: JAVASCRIPT,
     tests: &["test-*.*", "*-test.*"],
     settings: &["node.config.json"],
     failure_codes: &[1],

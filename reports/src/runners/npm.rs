@@ -1,9 +1,20 @@
 //! `npm test`, and the runners and coverage tools behind it of which only the settings are known.
 
-use crate::profile::{Profile, Sign};
+use crate::profile::{JAVASCRIPT, Profile, Sign};
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["ava", "tap", "tape", "borp", "uvu", "jasmine"],
+    calls: &[
+        "npm test",
+        "npm run test",
+        "pnpm test",
+        "pnpm run test",
+        "yarn test",
+        "yarn run test",
+        "bun test",
+        "bun run test",
+    ],
+    extensions: JAVASCRIPT,
     settings: &[
         "package.json#scripts",
         "package.json#ava",

@@ -16,6 +16,8 @@ const PLUGIN_GROUP: &str = "pytest11";
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["pytest"],
+    calls: &["-m unittest", "tox"],
+    extensions: &["py", "pyx"],
     tests: &["conftest.py"],
     // Also what Python loads before it or in its place.
     settings: &[

@@ -1,10 +1,11 @@
 //! vitest. It reports a missed coverage threshold in the words of nyc.
 
-use crate::profile::Profile;
+use crate::profile::{JAVASCRIPT, Profile};
 use crate::select::{FILES, Selection};
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["vitest"],
+    extensions: JAVASCRIPT,
     settings: &[
         "vite.config.*",
         "vite.*.config.*",

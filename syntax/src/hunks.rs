@@ -1,0 +1,261 @@
+//! Where a change alters what a file does, and the faults that test each such place.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::{Range, RangeInclusive};
+
+use regex::regex;
+
+use crate::code::{Code, Node, Purpose, Token};
+use crate::faults::{Kind, Spot, spread};
+use crate::outline::{CONTAINERS, bound_by, declared, unit_of};
+
+/// Edits in one function that are no further apart make one hunk.
+const NEAR: u32 = 3;
+const MOST_SPOTS: usize = 50;
+
+/// Lines of the base, and those of the head that take their place. An empty range lies before its start.
+#[derive(Debug, Clone)]
+pub struct LineEdit {
+    pub old: Range<u32>,
+    pub new: Range<u32>,
+}
+
+#[derive(Debug)]
+pub struct Hunk {
+    pub lines: RangeInclusive<u32>,
+    pub shape: Shape,
+    /// In its own lines, or else the nearest that it bears on.
+    pub spots: Vec<Spot>,
+    /// In the rest of its function.
+    pub around: Vec<Spot>,
+    /// The name of its function, if the base's file has no such one.
+    pub brings: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Shape {
+    Code,
+    /// An import, a type, or a class's first line, which only other code puts to use.
+    Declaration,
+    /// Whole statements outside any function are gone. With the name of each, where all have one.
+    Removal(Vec<String>),
+}
+
+/// Empty if only comments, layout, type hints, logging or Rust's tests have changed.
+pub fn hunks(base: Option<&Code>, head: Option<&Code>, edits: &[LineEdit]) -> Vec<Hunk> {
+    let [old, new] = [base, head].map(|code| code.map(behaviour).unwrap_or_default());
+    if are_alike(&old, &new) {
+        return Vec::new();
+    }
+    let [old_functions, new_functions] = [base, head].map(|code| code.map(functions).unwrap_or_default());
+    let mut is_moved = HashMap::new();
+    let mut changed: BTreeMap<usize, (Node<'_>, Vec<u32>)> = BTreeMap::new();
+    let mut hunks = Vec::new();
+    for edit in edits {
+        let (gone, added) = (within(&old, &edit.old), within(&new, &edit.new));
+        if are_alike(gone, added) {
+            continue;
+        }
+        let mut note =
+            |unit, line| changed.entry(Node::index(unit)).or_insert((unit, Vec::new())).1.push(line);
+        for token in added {
+            let unit = unit_of(token.node);
+            if !*is_moved.entry(unit.index()).or_insert_with(|| has_copy(unit, &old_functions)) {
+                note(unit, token.line);
+            }
+        }
+        let (mut whole, is_cut) = removed_units(gone, &edit.old);
+        whole.retain(|unit| {
+            !has_copy(*unit, &new_functions) && (added.is_empty() || is_lost(*unit, &new_functions))
+        });
+        let next = new.partition_point(|token| token.line < edit.new.start);
+        if is_cut && added.is_empty() {
+            // What is left of a function that lost its last lines comes before the gap.
+            let name = gone.first().and_then(|token| unit_of(token.node).function_name());
+            let sides = [new.get(next), next.checked_sub(1).and_then(|at| new.get(at))].into_iter().flatten();
+            let side = sides.clone().find(|it| unit_of(it.node).function_name() == name).or(sides.last());
+            side.into_iter().for_each(|token| note(unit_of(token.node), token.line));
+        }
+        if !whole.is_empty() {
+            hunks.push(removal(edit.new.start, &whole));
+        }
+    }
+    if let Some(head) = head {
+        let reader = Reader { head, spots: head.spots_by_unit(), old_functions };
+        let groups = changed.values().flat_map(|(unit, lines)| {
+            lines
+                .chunk_by(|one, next| *next <= one + NEAR + 1)
+                .map(|lines| (*unit, lines[0]..=lines[lines.len() - 1]))
+        });
+        hunks.extend(groups.map(|(unit, lines)| reader.hunk(unit, lines)));
+    }
+    // The order of two statements, say, is all that differs.
+    if hunks.is_empty() && !(old_and_new_only_move(base, head)) {
+        let line = edits.first().map_or(1, |edit| edit.new.start);
+        hunks.push(Hunk { shape: Shape::Code, ..removal(line, &[]) });
+    }
+    hunks.sort_by_key(|hunk| *hunk.lines.start());
+    hunks
+}
+
+fn behaviour(code: &Code) -> Vec<Token<'_>> {
+    // A call in the arguments of a log may do anything.
+    let formats =
+        regex!(r"(?i)(?:len|str|string|repr|format|printf|join|error|exception|warning|display|name)$");
+    let acts = |token: &Token<'_>| {
+        let mut calls = token
+            .node
+            .ancestors()
+            .take_while(|it| it.purpose() == Purpose::Arid)
+            .filter(|it| it.callee().is_some());
+        token.node.is_name()
+            && calls.next().is_some_and(|call| {
+                call.callee().is_some_and(|it| it.contains(token.node)) && !formats.is_match(call.called())
+            })
+            && calls.next().is_some()
+    };
+    let mut tokens = code.root().tokens(Purpose::Arid);
+    tokens.retain(|token| token.node.purpose() == Purpose::Behaviour || acts(token));
+    tokens
+}
+
+fn are_alike(one: &[Token<'_>], other: &[Token<'_>]) -> bool {
+    one.iter().map(|token| token.text).eq(other.iter().map(|token| token.text))
+}
+
+/// A token of several lines, such as a long string, counts for each of them.
+fn within<'t, 'c>(tokens: &'t [Token<'c>], lines: &Range<u32>) -> &'t [Token<'c>] {
+    let from = |line| tokens.partition_point(|token| token.line < line);
+    let spans = |token: &&Token<'_>| token.node.lines().contains(&lines.start) && token.line < lines.start;
+    let start = from(lines.start);
+    &tokens[start - tokens[..start].iter().rev().take_while(spans).count()..from(lines.end)]
+}
+
+type Functions<'c> = HashMap<&'c str, Vec<Node<'c>>>;
+
+fn functions(code: &Code) -> Functions<'_> {
+    let mut by_name = Functions::new();
+    for unit in code.units() {
+        unit.function_name().into_iter().for_each(|name| by_name.entry(name).or_default().push(unit));
+    }
+    by_name
+}
+
+/// Whether the other side has this very function, in a class of the same name.
+fn has_copy(unit: Node<'_>, others: &Functions<'_>) -> bool {
+    let home = |node: Node<'_>| {
+        let containers = node.ancestors().filter(|it| it.is(CONTAINERS));
+        Vec::from_iter(containers.map(|it| it.text().lines().next().map(str::to_owned)))
+    };
+    let namesakes = unit.function_name().and_then(|name| others.get(name)).into_iter().flatten();
+    namesakes.take(MOST_SPOTS).any(|other| home(*other) == home(unit) && other.words() == unit.words())
+}
+
+fn is_lost(unit: Node<'_>, others: &Functions<'_>) -> bool {
+    unit.function_name().is_some_and(|name| !others.contains_key(name))
+}
+
+/// Whether both have the same statements outside functions, in the same order.
+fn old_and_new_only_move(base: Option<&Code>, head: Option<&Code>) -> bool {
+    let outside = |code: &Code| {
+        let tokens =
+            behaviour(code).into_iter().filter(|it| it.text != "\n" && !unit_of(it.node).is_function());
+        Vec::from_iter(tokens.map(|token| token.text.to_owned()))
+    };
+    base.map(outside) == head.map(outside)
+}
+
+/// Those that lie wholly in `lines`, and whether another loses a part.
+fn removed_units<'c>(gone: &[Token<'c>], lines: &Range<u32>) -> (Vec<Node<'c>>, bool) {
+    let mut units: Vec<Node<'c>> = gone.iter().map(|token| unit_of(token.node)).collect();
+    units.dedup();
+    let (whole, cut): (Vec<_>, Vec<_>) = units
+        .into_iter()
+        .partition(|unit| lines.contains(&unit.line()) && lines.contains(unit.lines().end()));
+    (whole, !cut.is_empty())
+}
+
+fn removal(line: u32, units: &[Node<'_>]) -> Hunk {
+    let code =
+        Vec::from_iter(units.iter().filter(|unit| !is_declaration(**unit)).map(|unit| bound_by(*unit)));
+    let names = code.iter().filter_map(|names| names.last()).map(|name| (*name).to_owned());
+    let shape = match code.iter().any(Vec::is_empty) {
+        _ if code.is_empty() => Shape::Declaration,
+        true => Shape::Removal(Vec::new()),
+        false => Shape::Removal(names.collect()),
+    };
+    Hunk { lines: line..=line, shape, spots: Vec::new(), around: Vec::new(), brings: None }
+}
+
+fn is_declaration(unit: Node<'_>) -> bool {
+    let node = declared(unit);
+    let is_export = regex!(r#"^(?:module\.)?exports\b|^export\s*[{*]|^['"]use strict"#).is_match(unit.text());
+    unit.is_leaf()
+        || node.is_import()
+        || node.is_function() && !unit.is_function()
+        || node.is(CONTAINERS)
+        || is_export
+        || node.is(&[
+            "type_declaration",
+            "struct_item",
+            "enum_item",
+            "type_item",
+            "attribute_item",
+            "pass_statement",
+        ])
+        || node.is(&["function_signature_item", "associated_type", "inner_attribute_item"])
+        || node.descendants().any(|it| it.called() == "require" || it.function_name().is_some())
+}
+
+struct Reader<'c> {
+    head: &'c Code,
+    spots: HashMap<usize, Vec<Spot>>,
+    old_functions: Functions<'c>,
+}
+
+impl Reader<'_> {
+    fn hunk(&self, unit: Node<'_>, lines: RangeInclusive<u32>) -> Hunk {
+        let all = self.spots.get(&unit.index()).map_or(&[][..], Vec::as_slice);
+        let is_new = lines.contains(&unit.line()) && is_lost(unit, &self.old_functions);
+        // The old tests notice a blunt fault without ever reaching the new lines.
+        let is_own = |spot: &&Spot| match spot.kind {
+            Kind::Body => is_new,
+            Kind::Negation => false,
+            _ => lines.contains(&spot.line),
+        };
+        let (own, mut around): (Vec<&Spot>, Vec<&Spot>) = all.iter().partition(is_own);
+        let mut spots: Vec<Spot> = own.into_iter().take(MOST_SPOTS).cloned().collect();
+        if spots.is_empty() {
+            // What undoes these lines most narrowly, or else stands nearest to them.
+            let distance = |spot: &Spot| {
+                spot.line.saturating_sub(*lines.end()).max(lines.start().saturating_sub(spot.last_line))
+            };
+            around.sort_by_key(|spot| (distance(spot), spot.last_line.saturating_sub(spot.line)));
+            spots =
+                around.iter().filter(|spot| spot.kind != Kind::Negation).take(3).copied().cloned().collect();
+        }
+        let shape =
+            if is_declaration(unit) && !unit.is_function() { Shape::Declaration } else { Shape::Code };
+        if spots.is_empty() && !unit.is_function() {
+            spots = self.of_users(unit);
+        }
+        let mut around: Vec<Spot> = around.into_iter().cloned().collect();
+        spread(&mut around);
+        around.truncate(MOST_SPOTS);
+        Hunk {
+            lines,
+            shape,
+            spots,
+            around,
+            brings: unit.function_name().filter(|_| is_new).map(str::to_owned),
+        }
+    }
+
+    /// The first faults of the functions that use what `unit` defines.
+    fn of_users(&self, unit: Node<'_>) -> Vec<Spot> {
+        let names: HashSet<&str> = bound_by(unit).into_iter().collect();
+        let users =
+            self.head.units().filter(|it| it.is_function() && it.names().any(|name| names.contains(name)));
+        users.filter_map(|user| self.spots.get(&user.index())?.first()).take(3).cloned().collect()
+    }
+}
