@@ -63,9 +63,12 @@ fn recipe(folder: &Folder<'_>, hints: &Hints) -> Recipe {
         ));
     }
     let downloads = folder.text("go.mod").contains("require") && !folder.has("vendor/modules.txt");
+    // Each job starts with what `setup` left in Go's build cache, and would otherwise compile the standard library.
+    let race = if flags.iter().any(|flag| flag == "-race") { " -race" } else { "" };
+    let warm_up = format!("(cd / && go test{race} -run '^$' net/http/httptest)");
     Recipe {
         name: "go",
-        setup: Vec::from_iter(downloads.then(|| "go mod download".into())),
+        setup: downloads.then(|| "go mod download".into()).into_iter().chain([warm_up]).collect(),
         inputs: Some(owned(&["go.mod", "go.sum", "go.work", "go.work.sum"])),
         // conda-forge's Go asks for a compiler of its own. GitHub's takes the system's.
         env: env(&[("CC", "gcc"), ("CGO_ENABLED", "1")]),
