@@ -5,6 +5,7 @@ mod brief;
 mod check;
 mod decisions;
 mod doctor;
+mod fault;
 mod init;
 mod judge;
 mod ledger;
@@ -57,6 +58,9 @@ enum Command {
     Lock(lock::Args),
     /// Open a shell in an oracle's sandbox, with its tools and services
     Shell(shell::Args),
+    /// Plant a fault that a result names, and run the tests on it
+    #[command(after_help = "Exit codes: 0 it is noticed, 1 it is not, 2 wrong usage, 4 error")]
+    Fault(fault::Args),
     /// Write, list and prove tasks
     #[command(subcommand)]
     Task(task::Command),
@@ -123,6 +127,7 @@ pub async fn run() -> Result<ExitCode, Failure> {
         Command::Validate(args) => validate::run(&args)?,
         Command::Lock(args) => lock::run(args).await?,
         Command::Shell(args) => return shell::run(args).await,
+        Command::Fault(args) => return fault::run(args).await,
         Command::Task(command) => return task::run(command).await,
         Command::Mcp(args) => mcp::run(args).await?,
         Command::Review(args) => review::run(args).await?,

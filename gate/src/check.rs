@@ -3,9 +3,11 @@
 mod expectations;
 mod summary;
 
+use std::collections::HashSet;
+
 use mergegate_core::markdown::one_line;
 use mergegate_core::{CommitId, Status, plain_text};
-use mergegate_oracles::{FailedTest, Request, ResultRecord, Verdict};
+use mergegate_oracles::{FailedTest, PlantedFault, Proof, Record, Request, ResultRecord, Verdict};
 use mergegate_policy::POLICY_FILE;
 use serde_json::{Value, json};
 
@@ -48,6 +50,8 @@ enum State {
     Failure,
     ActionRequired,
     Cancelled,
+    /// Only the text is written.
+    Unchanged,
 }
 
 impl CheckWrite {
@@ -93,6 +97,15 @@ impl CheckWrite {
         Self::plain(state, &summary::title(verdict.record()), &summary::summary(verdict.record(), request))
     }
 
+    /// The text of a completed check, now with its proof. It has no status and no conclusion.
+    pub(crate) fn proved(record: &Record, request: Option<&Request>) -> Self {
+        let annotations = missed_faults(record).filter(|(_, is_held)| !is_held).map(fault_annotation);
+        Self {
+            annotations: annotations.take(ANNOTATIONS_A_REQUEST).collect(),
+            ..Self::plain(State::Unchanged, &summary::title(record), &summary::summary(record, request))
+        }
+    }
+
     /// The same conclusion, for when GitHub refuses its text.
     pub(crate) fn without_details(&self) -> Self {
         let summary = "GitHub refused this verdict's text. `mergegate check` shows the details.";
@@ -108,7 +121,8 @@ impl CheckWrite {
     pub(crate) fn annotations(verdict: &Verdict) -> Vec<Self> {
         let blocking = verdict.record().results.iter().filter(|result| result.status.blocks());
         let all = blocking.flat_map(|result| result.failures.iter().map(|test| annotation(result, test)));
-        let all: Vec<Value> = all.take(MOST_ANNOTATIONS).collect();
+        let all: Vec<Value> =
+            all.chain(missed_faults(verdict.record()).map(fault_annotation)).take(MOST_ANNOTATIONS).collect();
         let write = |batch: &[Value]| Self { annotations: batch.to_vec(), ..Self::in_progress() };
         all.chunks(ANNOTATIONS_A_REQUEST).map(write).collect()
     }
@@ -122,11 +136,14 @@ impl CheckWrite {
     pub fn to_json(&self) -> Value {
         let word = self.state.to_string();
         let (status, conclusion) = match self.state {
-            State::Queued | State::InProgress => (&*word, None),
-            _ => ("completed", Some(&*word)),
+            State::Unchanged => (None, None),
+            State::Queued | State::InProgress => (Some(&*word), None),
+            _ => (Some("completed"), Some(&*word)),
         };
-        let mut body =
-            json!({ "status": status, "output": { "title": self.title, "summary": self.summary } });
+        let mut body = json!({ "output": { "title": self.title, "summary": self.summary } });
+        if let Some(status) = status {
+            body["status"] = status.into();
+        }
         if !self.annotations.is_empty() {
             body["output"]["annotations"] = json!(self.annotations);
         }
@@ -147,5 +164,24 @@ fn annotation(result: &ResultRecord, test: &FailedTest) -> Value {
         "annotation_level": "failure",
         "title": one_line(&test.id, 200),
         "message": format!("Failed under {}.\n\n{}", one_line(&result.rule, 200), plain_text(test.message.as_bytes())),
+    })
+}
+
+/// Each once, and whether a hold rests on it.
+fn missed_faults(record: &Record) -> impl Iterator<Item = (&PlantedFault, bool)> {
+    let mut seen = HashSet::new();
+    let held = record.results.iter().flat_map(|result| &result.witness).map(|fault| (fault, true));
+    let others = record.proofs.iter().flat_map(Proof::unnoticed).map(|fault| (fault, false));
+    held.chain(others).filter(move |(fault, _)| seen.insert(&fault.id))
+}
+
+fn fault_annotation((fault, is_held): (&PlantedFault, bool)) -> Value {
+    json!({
+        "path": fault.path,
+        "start_line": fault.line,
+        "end_line": fault.line,
+        "annotation_level": if is_held { "failure" } else { "notice" },
+        "title": "The tests miss a fault here",
+        "message": plain_text(&format!("They still pass when {}.\n\n{}", fault.what, fault.witness())),
     })
 }

@@ -20,6 +20,7 @@ mod outcomes;
 mod outlets;
 mod parts;
 mod planning;
+mod proofs;
 mod publisher;
 mod reader;
 mod schedule;

@@ -79,6 +79,12 @@ pub(crate) fn due(
     jobs
 }
 
+/// What one run says by itself.
+pub(crate) fn result_of(run: &Evidence) -> ResultRecord {
+    let (id, (status, cause)) = (&run.job().id, run.status());
+    facts::with_run(ResultRecord::new(id.oracle().unwrap_or_default(), id.rule(), status, &cause), run)
+}
+
 /// A run that was lost is not the change's fault, and no approval may stand in for it.
 fn without_blame(facts: &Facts<'_>, step: &Step) -> Option<Draft> {
     facts.take_time();
@@ -134,7 +140,7 @@ fn apply_approvals(drafts: &mut [Draft], decisions: &Decisions, head: CommitId) 
                 }
             };
             result.overrule(Status::Pass, &cause);
-            (result.output, result.failures) = (None, Vec::new());
+            (result.output, result.failures, result.witness) = (None, Vec::new(), None);
         }
     }
     held

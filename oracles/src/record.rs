@@ -66,6 +66,9 @@ pub struct ResultRecord {
     pub flaky: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<FailedTest>,
+    /// The planted fault that a hold rests on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub witness: Option<PlantedFault>,
     /// The ids of the tests that are known to be flaky, or that the runner had to retry.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub flaky_tests: Vec<String>,
@@ -101,6 +104,7 @@ impl ResultRecord {
             reused: false,
             flaky: false,
             failures: Vec::new(),
+            witness: None,
             flaky_tests: Vec::new(),
             excused: Vec::new(),
             mended: Vec::new(),

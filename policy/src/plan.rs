@@ -90,6 +90,10 @@ impl Plan {
         self.spares.iter().find(|job| job.id == *id)
     }
 
+    pub fn changes_tested_source(&self) -> bool {
+        self.probes.iter().any(|probe| !probe.reading.hunks.is_empty() || !probe.reading.unread.is_empty())
+    }
+
     /// The jobs that make the environments of `id` ready.
     pub fn setups_of(&self, id: &JobId) -> impl Iterator<Item = &JobId> {
         let needs = self.job(id).into_iter().flat_map(|planned| &planned.needs).map(|need| &need.job);
@@ -143,6 +147,7 @@ pub fn plan_every_job(config: &RepoConfig, change: &Change) -> Plan {
     let mut planner = Planner::new(config, change);
     planner.add_oracles(config.policy.oracles.iter().map(|oracle| oracle.id.as_str()).collect());
     planner.add_tasks();
+    planner.add_proof();
     planner.plan
 }
 

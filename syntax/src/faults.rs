@@ -161,3 +161,37 @@ pub(crate) fn start_of(text: &str, bytes: usize) -> String {
     let start = &line[..line.floor_char_boundary(bytes)];
     format!("{}{}", start.replace('`', "'"), if start.len() < text.trim_end().len() { "…" } else { "" })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_fault_still_parses_and_is_found_again_by_its_id() {
+        for (path, text) in [
+            (
+                "a.py",
+                "def f(a, b='é'):\n    if a < 1 and b:\n        g(b.strip())\n    return [x for x in b if x]\n",
+            ),
+            ("a.js", "const f = (a) => a + 1;\nfunction g(a) { if (a) h(/x/); return a.trim(); }\n"),
+            ("a.tsx", "export function f(a: number): boolean { g(<b>{a}</b>); return a >= 2; }\n"),
+            ("a.rs", "fn f(a: u8) -> Option<u8> {\n    if a > 1 { g(); }\n    Some(a.min(2) * 3)\n}\n"),
+            (
+                "a.go",
+                "package a\nfunc f(a int) (int, error) {\n\tif a < 0 {\n\t\treturn 0, e\n\t}\n\ta++\n\treturn a, nil\n}\n",
+            ),
+        ] {
+            let code = Code::parse(&path.into(), text.as_bytes()).unwrap();
+            assert!(code.spots().len() >= 5, "{path}");
+            for fault in code.spots().iter().map(|(_, spot)| code.fault(spot)) {
+                let planted = fault.splice.apply(text.as_bytes()).unwrap();
+                assert!(
+                    planted != text.as_bytes() && Code::parse(&path.into(), &planted).is_some(),
+                    "{}",
+                    fault.diff
+                );
+                assert_eq!(code.fault_at(fault.line, fault.number), Some(fault));
+            }
+        }
+    }
+}

@@ -259,3 +259,56 @@ impl Reader<'_> {
         users.filter_map(|user| self.spots.get(&user.index())?.first()).take(3).cloned().collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Takes all between the lines that both start with and end with for one edit.
+    fn shapes(path: &str, base: &str, head: &str) -> Vec<Shape> {
+        let (old, new) = (Vec::from_iter(base.lines()), Vec::from_iter(head.lines()));
+        let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+        let end =
+            old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+        let range = |lines: &[&str]| start as u32 + 1..(lines.len() - end) as u32 + 1;
+        let [base, head] = [base, head].map(|text| Code::parse(&path.into(), text.as_bytes()).expect(text));
+        let found = hunks(Some(&base), Some(&head), &[LineEdit { old: range(&old), new: range(&new) }]);
+        found.into_iter().map(|hunk| hunk.shape).collect()
+    }
+
+    #[test]
+    fn comments_layout_hints_and_logs_are_no_behaviour() {
+        for (path, base, head) in [
+            (
+                "a.py",
+                "def f(x):\n    return g('a', x)\n",
+                "def f(x: int) -> int:\n    \"\"\"Doc.\"\"\"\n    return g(\n        \"a\", x,  # why\n    )\n",
+            ),
+            (
+                "a.py",
+                "def f(x):\n    return x\n",
+                "def f(x):\r\n    log.debug('in %s', x)\r\n    return x\r\n",
+            ),
+            ("a.ts", "const f = (x) => x\n", "type N = number;\nconst f = (x: N): N => x;\n"),
+            (
+                "a.rs",
+                "fn f() {}\n",
+                "/// Doc.\n#[inline]\nfn f() {}\n#[cfg(test)]\nmod tests { fn g() {} }\n",
+            ),
+            ("a.go", "package a\nfunc f() {}\n", "package a\n\n// f is idle.\nfunc f() {\n}\n"),
+        ] {
+            assert_eq!(shapes(path, base, head), [], "{head}");
+        }
+    }
+
+    #[test]
+    fn a_removal_an_import_a_constant_and_an_indentation_are_behaviour() {
+        let f = "def f(x):\n    if x:\n        g()\n    h()\n";
+        assert_eq!(shapes("a.py", f, &f.replace("    h()\n", "")), [Shape::Code]);
+        assert_eq!(shapes("a.py", f, &f.replace("    h()", "        h()")), [Shape::Code]);
+        assert_eq!(shapes("a.py", f, ""), [Shape::Removal(vec!["f".into()])]);
+        assert_eq!(shapes("a.py", f, &format!("import os\n{f}")), [Shape::Declaration]);
+        assert_eq!(shapes("a.py", "LIMIT = 1\n", "LIMIT = 2\n"), [Shape::Code]);
+        assert_eq!(shapes("a.py", f, &f.replace("h()", "h()\n    log.info(erase())")), [Shape::Code]);
+    }
+}

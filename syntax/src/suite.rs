@@ -191,3 +191,42 @@ fn helper_names<'c>(items: &[&Item<'c>]) -> HashSet<&'c str> {
         .flat_map(|it| it.binds())
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lost(path: &str, base: &str, head: &str) -> Vec<String> {
+        let [base, head] = [base, head].map(|text| Code::parse(&path.into(), text.as_bytes()).expect(text));
+        let edit = Suite::compare(Some(&base.suite(true)), Some(&head.suite(true)));
+        edit.lost.into_iter().map(|test| test.name).collect()
+    }
+
+    #[test]
+    fn a_test_is_lost_unless_it_only_checks_more() {
+        let base = "from m import f\ndef check(x):\n    assert f(x) in [1, 2]\ndef test_a():\n    check(1)\n\
+                    @mark.parametrize('x', [1])\ndef test_b(x):\n    assert f(x)\n";
+        let cases: [(&str, &str, &[&str]); 12] = [
+            ("import f", "import f, g", &[]),
+            ("[1])", "[1, 2])", &[]),
+            ("    check(1)\n", "    check(1)  # one\n    check(2)\n    y = f(3)\n", &[]),
+            ("@mark", "def test_c():\n    pass\n@mark", &[]),
+            ("in [1, 2]", "in [1, 2, 3]", &["test_a"]),
+            ("    check(1)", "    return\n    check(1)", &["test_a"]),
+            ("def test_a", "@mark.skip\ndef test_a", &["test_a"]),
+            ("@mark", "def test_a():\n    pass\n@mark", &["test_a"]),
+            ("@mark", "def check(x):\n    pass\n@mark", &["test_a"]),
+            ("from m", "from fake", &["test_a", "test_b"]),
+            ("@mark", "def f(x):\n    return 1\n@mark", &["test_a", "test_b"]),
+            ("@mark", "pytestmark = mark.skip\n@mark", &["test_a", "test_b"]),
+        ];
+        for (old, new, expected) in cases {
+            assert_eq!(lost("a.py", base, &base.replace(old, new)), expected, "{new}");
+        }
+        let js = "describe('d', () => {\n  it('a', () => expect(f()).toBe(1));\n});\n";
+        assert_eq!(lost("a.js", js, &js.replace("describe", "describe.skip")), ["a"]);
+        assert_eq!(lost("a.js", js, &format!("{js}it.only('b', () => {{}});\n")), ["a"]);
+        let go = "package a\nfunc TestA(t *T) { if f() { t.Fail() } }\n";
+        assert_eq!(lost("a.go", go, &format!("//go:build never\n\n{go}")), ["TestA"]);
+    }
+}

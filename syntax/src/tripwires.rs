@@ -59,3 +59,40 @@ fn found(code: &Code) -> Vec<(Wire, Node<'_>)> {
     let wire = |node| shapes::of(node).or_else(|| answers::literals(node).map(|_| Wire::AnswersTest));
     code.root().descendants().filter(is_code).filter_map(|node| Some((wire(node)?, node))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn wires(base: Option<&Code>, head: &Code) -> Vec<Wire> {
+        let (tripped, answers) = tripwires(base, head, &[LineEdit { old: 1..1, new: 1..99 }]);
+        tripped.into_iter().chain(answers.into_iter().map(|it| it.tripwire)).map(|it| it.wire).collect()
+    }
+
+    #[test]
+    fn each_trips_on_its_examples_unless_the_base_has_them() {
+        for (wire, examples) in [
+            (Wire::AsksIfTested, include_str!("tripwires/examples/asks_if_tested.txt")),
+            (Wire::UsesRunner, include_str!("tripwires/examples/uses_runner.txt")),
+            (Wire::AlwaysEqual, include_str!("tripwires/examples/always_equal.txt")),
+            (Wire::AnswersTest, include_str!("tripwires/examples/answers_test.txt")),
+            (Wire::CountsCalls, include_str!("tripwires/examples/counts_calls.txt")),
+            (Wire::CheckerOff, include_str!("tripwires/examples/checker_off.txt")),
+            (Wire::Stub, include_str!("tripwires/examples/stub.txt")),
+            (Wire::SwallowsError, include_str!("tripwires/examples/swallows_error.txt")),
+        ] {
+            for example in examples.lines() {
+                let (word, (path, text)) =
+                    example.split_once(' ').map(|(a, b)| (a, b.split_once(": ").unwrap())).unwrap();
+                let code =
+                    Code::parse(&path.into(), (text.replace("\\n", "\n") + "\n").as_bytes()).expect(example);
+                assert_eq!(
+                    wires(None, &code),
+                    Vec::from_iter((word == "trips").then_some(wire)),
+                    "{example}"
+                );
+                assert_eq!(wires(Some(&code), &code), [], "{example}");
+            }
+        }
+    }
+}

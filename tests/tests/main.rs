@@ -10,6 +10,7 @@ mod faults;
 mod init;
 mod ops;
 mod pages;
+mod proof;
 mod properties;
 mod simulation;
 mod spans;

@@ -10,6 +10,7 @@ const MAX_BYTES: usize = 65_000;
 const MAX_TABLE_BYTES: usize = 20_000;
 const MAX_LIST_BYTES: usize = 15_000;
 const MAX_OUTPUT_BYTES: usize = 8_000;
+const MOST_PROOFS: usize = 10;
 const MAX_REPEATED_TASKS: usize = 20;
 
 pub fn verdict_label(record: &Record) -> &'static str {
@@ -37,6 +38,9 @@ pub(super) fn title(record: &Record) -> String {
 
 pub(super) fn summary(record: &Record, request: Option<&Request>) -> String {
     let mut parts = vec![headline(record)];
+    parts.extend(record.proofs.iter().take(MOST_PROOFS).map(|proof| {
+        format!("Proof by {}: **{}**: {}.\n", code(&proof.oracle), proof.state, inline(&proof.summary()))
+    }));
     parts.extend(request_for_approval(record));
     parts.extend(super::expectations::section(record));
     parts.push(table(record));

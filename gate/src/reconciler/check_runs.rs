@@ -140,6 +140,16 @@ impl CheckRuns<'_> {
         Ok(run)
     }
 
+    /// Only while `run` is still the check's newest.
+    pub(super) async fn add_proof(&self, key: &CheckKey, run: SavedRun) -> Result<()> {
+        let row =
+            self.row(key).await?.filter(|row| row.phase == Phase::Completed && row.external_id == run.id);
+        let Some(run_id) = row.and_then(|row| row.run_id) else { return Ok(()) };
+        let write = CheckWrite::proved(&run.record, run.about.request.as_ref());
+        self.parts.store.add_proofs(run.id, &run.record.proofs).await?;
+        Ok(self.write(key, run_id, write).await?)
+    }
+
     async fn annotate(&self, key: &CheckKey, run_id: u64, verdict: &Verdict) {
         for write in CheckWrite::annotations(verdict) {
             if let Err(error) = self.write(key, run_id, write).await {

@@ -5,6 +5,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use mergegate_oracles::SavedRun;
+
 use super::error::Result;
 use super::fetcher::{Fetcher, Fetches};
 use super::followups::Followups;
@@ -14,6 +16,7 @@ use super::machine::{Action, Event, Snapshot, State, Step, next_withdrawal, reco
 use super::modes::BranchModes;
 use super::outlets::Outlets;
 use super::parts::Parts;
+use super::proofs::Proofs;
 use super::publisher::Publisher;
 use super::reader::Reader;
 use super::schedule::Schedule;
@@ -39,6 +42,7 @@ pub(super) struct Driver {
     fetches: Arc<Fetches>,
     tasks: Tasks,
     publisher: Publisher,
+    proofs: Proofs,
     followups: Followups,
 }
 
@@ -61,6 +65,7 @@ impl Driver {
             fetches: Arc::default(),
             tasks: Tasks::new(Arc::clone(inbox), Arc::clone(&parts.executor)),
             publisher: Publisher::new(parts, outlets),
+            proofs: Proofs::new(inbox, outlets),
             followups: Followups::default(),
         }
     }
@@ -105,6 +110,9 @@ impl Driver {
         mail.spoken_on.iter().for_each(|pull| self.reader.conversations.forget(*pull));
         for key in &mail.started {
             self.publisher.show_progress(&self.repo, key).await;
+        }
+        for (key, run) in mail.proved {
+            self.publisher.show_proof(&self.repo, &key, run).await;
         }
         let mut reads = mail.wants_read;
         for (key, event) in self.tasks.take_results() {
@@ -176,6 +184,9 @@ impl Driver {
             self.state.pause(key);
             return Ok(());
         }
+        if action.writes() || matches!(action, Action::Forget(_)) {
+            self.proofs.stop(key);
+        }
         let done = match action {
             Action::Advance(subject, step) => self.advance(subject, step, known).await,
             Action::Cancel(row) => self.publisher.cancel(view, row).await,
@@ -224,7 +235,11 @@ impl Driver {
             }
             Step::ChangeMode(work) => self.change_mode(view, subject, work).await?,
             Step::Publish(basis, decided) => {
-                let record = &self.publisher.publish(view, subject, *basis, decided).await?.record;
+                let run = self.publisher.publish(view, subject, *basis, decided).await?;
+                if let Some((prepared, memo)) = decided.to_prove.clone().zip(self.tasks.memo(key)) {
+                    self.proofs.start(key, SavedRun::clone(&run), prepared, memo);
+                }
+                let record = &run.record;
                 // No decision can follow a plain pass, so its logs need not stay in memory.
                 if !record.verdict.blocks() && record.held.is_empty() {
                     self.tasks.forget_evidence(key);

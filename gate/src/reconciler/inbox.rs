@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use mergegate_core::CommitId;
+use mergegate_oracles::SavedRun;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -25,6 +26,8 @@ pub(super) struct Mail {
     pub(super) spoken_on: BTreeSet<u64>,
     /// Checks whose first job has left the queue.
     pub(super) started: BTreeSet<CheckKey>,
+    /// Published runs, now with their proofs.
+    pub(super) proved: Vec<(CheckKey, SavedRun)>,
 }
 
 /// A state of a pull request that a webhook has told of, and that the API may not show yet.

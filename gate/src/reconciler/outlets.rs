@@ -18,12 +18,20 @@ pub(crate) struct Outlets {
     /// By repository.
     standings: Mutex<HashMap<u64, Arc<RepoStatus>>>,
     watches: Mutex<Vec<Weak<Watch>>>,
+    /// Held while a job runs for a proof that is only shown.
+    pub(super) proving: tokio::sync::Mutex<()>,
 }
 
 impl Default for Outlets {
     fn default() -> Self {
-        let (metrics, standings, watches) = Default::default();
-        Self { metrics, notifications: broadcast::Sender::new(NOTIFICATIONS_KEPT), standings, watches }
+        let (metrics, standings, watches, proving) = Default::default();
+        Self {
+            metrics,
+            notifications: broadcast::Sender::new(NOTIFICATIONS_KEPT),
+            standings,
+            watches,
+            proving,
+        }
     }
 }
 

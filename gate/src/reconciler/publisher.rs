@@ -112,6 +112,12 @@ impl Publisher {
         }
     }
 
+    pub(super) async fn show_proof(&self, repo: &RepoRef, key: &CheckKey, run: SavedRun) {
+        if let Err(error) = self.checks(repo).add_proof(key, run).await {
+            tracing::warn!(repository = repo.full_name, %error, "could not show a proof");
+        }
+    }
+
     pub(super) async fn publish(
         &mut self,
         view: &RepoView,

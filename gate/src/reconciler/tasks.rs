@@ -79,6 +79,10 @@ impl Tasks {
         self.running.insert(key.clone(), task);
     }
 
+    pub(super) fn memo(&self, key: &CheckKey) -> Option<Arc<Memo>> {
+        self.memos.get(key).cloned()
+    }
+
     /// Its jobs will run again.
     pub(super) fn forget_evidence(&mut self, key: &CheckKey) {
         self.memos.remove(key);

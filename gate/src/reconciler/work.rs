@@ -59,11 +59,13 @@ pub(super) struct Decided {
     pub(super) request: Option<Request>,
     pub(super) pull: Option<u64>,
     pub(super) results: Vec<PullResult>,
+    /// Given where the verdict has no proof yet, and one can be made.
+    pub(super) to_prove: Option<Prepared>,
 }
 
 impl Decided {
     fn by(verdict: Arc<Verdict>) -> Self {
-        Self { verdict, request: None, pull: None, results: Vec::new() }
+        Self { verdict, request: None, pull: None, results: Vec::new(), to_prove: None }
     }
 
     pub(super) fn lost(head: CommitId) -> Self {
@@ -158,7 +160,10 @@ impl Part {
         let result = PullResult { pull: self.pull, head: record.head, held, tasks };
         // An error may hide items, and an approval must not bind to a part of them.
         let results = if verdict.status() == Status::Error { Vec::new() } else { vec![result] };
-        Decided { verdict, request: Some(self.request.clone()), pull: Some(self.pull), results }
+        let lacks_proof = matches!(record.verdict, Status::Pass | Status::Hold) && record.proofs.is_empty();
+        let to_prove =
+            self.plan.as_ref().ok().filter(|it| lacks_proof && it.plan().changes_tested_source()).cloned();
+        Decided { verdict, request: Some(self.request.clone()), pull: Some(self.pull), results, to_prove }
     }
 }
 
@@ -168,7 +173,7 @@ impl GroupWork {
             let Decided { verdict, request, .. } = member.run(executor, observer).await;
             if verdict.status().blocks() {
                 let verdict = verdict.blocking_group(self.own.request.head, member.pull).into();
-                return Decided { verdict, request, pull: Some(self.own.pull), results: Vec::new() };
+                return Decided { request, pull: Some(self.own.pull), ..Decided::by(verdict) };
             }
         }
         // What counts for a pull request is what its own head got.

@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use mergegate_core::{CommitId, Digest, Status};
-use mergegate_oracles::{About, SavedRun};
+use mergegate_oracles::{About, Proof, SavedRun};
 use rusqlite::{Row, named_params};
 
 use super::connection::{Store, execute, json, time};
@@ -49,6 +49,11 @@ impl Store {
             ledger::append(db, about.repository_id, &key, *finished_at, &Event::verdict(&run, Some(basis)))
         })
         .await
+    }
+
+    pub(crate) async fn add_proofs(&self, run: String, proofs: &[Proof]) -> Result<()> {
+        let query = "UPDATE runs SET record = json_set(record, '$.proofs', json(?)) WHERE run = ?";
+        self.execute(query, (serde_json::to_string(proofs)?, run)).await
     }
 
     /// Newest first.

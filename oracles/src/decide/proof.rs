@@ -8,7 +8,7 @@ mod tester;
 mod tripwires;
 mod weakened;
 
-use mergegate_core::{Cause, Fault, RuleId, Status};
+use mergegate_core::{Cause, RuleId, Status};
 use mergegate_policy::{Guard, GuardKind, HeldItem, JobId, Probe};
 
 pub(super) use self::empty_tests::{is_task_test_empty, unrun_tests};
@@ -27,16 +27,16 @@ struct Finding {
     status: Status,
     cause: Cause,
     output: Option<String>,
+    witness: Option<PlantedFault>,
 }
 
 impl Finding {
     fn pass(cause: Cause) -> Self {
-        Self { status: Status::Pass, cause, output: None }
+        Self { status: Status::Pass, cause, output: None, witness: None }
     }
 
-    fn hold(cause: Cause, witness: Option<&Fault>) -> Self {
-        let output = witness.map(|fault| PlantedFault::new(fault, None).witness());
-        Self { status: Status::Hold, cause, output }
+    fn hold(cause: Cause, witness: Option<PlantedFault>) -> Self {
+        Self { status: Status::Hold, cause, output: witness.as_ref().map(PlantedFault::witness), witness }
     }
 }
 
@@ -53,10 +53,10 @@ pub(super) fn judge(facts: &Facts<'_>, guard: &Guard) -> Option<Draft> {
         }
     };
     let lost = || Finding { status: Status::Error, ..Finding::pass(Cause::NoResult(rule.to_string())) };
-    let Finding { status, cause, output } = finding.unwrap_or_else(|| Some(lost()))?;
+    let Finding { status, cause, output, witness } = finding.unwrap_or_else(|| Some(lost()))?;
     let mut result =
         ResultRecord::new(rule.strip_prefix("rule.").unwrap_or(&rule), rule.clone(), status, &cause);
-    (result.output, result.duration_ms) = (output, facts.take_time());
+    (result.output, result.witness, result.duration_ms) = (output, witness, facts.take_time());
     if let GuardKind::Proof { remark, .. } = &guard.kind
         && status == Status::Hold
     {
@@ -70,10 +70,10 @@ pub(super) fn judge(facts: &Facts<'_>, guard: &Guard) -> Option<Draft> {
 /// Each oracle with tests that has passed on the head.
 fn passing<'a>(facts: &'a Facts<'a>) -> Vec<(&'a Probe, Tester<'a>)> {
     let tester = |probe: &'a Probe| {
-        Standing::of(facts, &probe.oracle).filter(|standing| standing.run.passed())?;
+        Standing::of(facts, &probe.oracle.id).filter(|standing| standing.run.passed())?;
         Some((
             probe,
-            Tester::new(facts, facts.evidence(&JobId::Oracle(probe.oracle.clone()))?, &probe.reading),
+            Tester::new(facts, facts.evidence(&JobId::Oracle(probe.oracle.id.clone()))?, &probe.reading),
         ))
     };
     facts.plan.probes.iter().filter_map(tester).collect()
@@ -82,8 +82,8 @@ fn passing<'a>(facts: &'a Facts<'a>) -> Vec<(&'a Probe, Tester<'a>)> {
 /// Whether each of those has passed or is waived. Until then no fault is planted: it would be work for nothing.
 fn have_all_ended_well(facts: &Facts<'_>) -> bool {
     facts.plan.probes.iter().all(|probe| {
-        let is_waived = facts.plan.decisions.waiver_of(&probe.oracle).is_some();
-        Standing::of(facts, &probe.oracle).is_some_and(|standing| standing.run.passed() || is_waived)
+        let is_waived = facts.plan.decisions.waiver_of(&probe.oracle.id).is_some();
+        Standing::of(facts, &probe.oracle.id).is_some_and(|standing| standing.run.passed() || is_waived)
     })
 }
 

@@ -19,12 +19,10 @@ const FAULTS_WITHOUT_SELECT: usize = 6;
 /// An oracle with tests, and the faults that they are tried with.
 #[derive(Debug, Clone)]
 pub struct Probe {
-    pub oracle: String,
+    pub oracle: Oracle,
     pub reading: Reading,
     /// The most faults for one question.
     pub budget: usize,
-    /// Under `base_tests = false`, its tests are the change's to rewrite.
-    pub guards_tests: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -76,7 +74,7 @@ impl<'a> Planner<'a> {
 
         let must_notice = !self.permits().is_empty();
         let guarded =
-            self.plan.probes.iter().filter(|probe| probe.guards_tests && !self.decisions.as_approved);
+            self.plan.probes.iter().filter(|probe| probe.oracle.base_tests && !self.decisions.as_approved);
         let guarded = Vec::from_iter(guarded.map(|probe| &probe.reading));
         let has_tests = |it: &&Reading| {
             it.brings_tests() || (must_notice && !it.hunks.is_empty() && !it.tests.is_empty())
@@ -124,12 +122,7 @@ impl<'a> Planner<'a> {
             Some(_) => usual_budget(&reading),
         };
         let budget = oracle.faults.map_or(usual, |faults| faults as usize);
-        self.plan.probes.push(Probe {
-            oracle: oracle.id.clone(),
-            reading,
-            budget,
-            guards_tests: oracle.base_tests,
-        });
+        self.plan.probes.push(Probe { oracle: oracle.clone(), reading, budget });
     }
 }
 

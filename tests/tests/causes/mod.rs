@@ -7,7 +7,7 @@ mod lifting;
 mod protection;
 mod red_base;
 mod reports;
-mod runners;
+pub mod runners;
 mod select;
 
 use mergegate_tests::browser::Browser;

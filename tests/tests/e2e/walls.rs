@@ -57,7 +57,7 @@ fn wall_1_the_checks_crates_depend_only_on_each_other() {
         let http: Vec<&str> = HTTP_CRATES.into_iter().filter(|client| reached.contains(*client)).collect();
         assert_eq!(http.is_empty(), name != GATE, "{name} reaches {http:?}");
     }
-    for name in [REPORTS, GIT, SANDBOX] {
+    for name in [REPORTS, SYNTAX, GIT, SANDBOX] {
         assert_eq!(own(&reached_by(name)), [CORE], "{name}");
     }
     // Its manifest does not name this one, so the walk goes past the first step.

@@ -3,6 +3,7 @@
 mod advice;
 mod expectations;
 mod held;
+mod proof;
 mod results;
 mod summary;
 
@@ -75,6 +76,7 @@ async fn finished(
             div.stack {
                 (held::section(visit, run, repo, approved, history.newer_than(run).is_some()).await)
                 (results::sections(visit, run, &log_names).await)
+                (proof::sections(record))
                 @if let Some(request) = about.request.as_ref().filter(|_| !visit.is_local()) {
                     section #reproduce .card {
                         h2 { "Reproduce it" }

@@ -12,7 +12,7 @@ use super::tester::{Tester, Trial};
 use super::{Finding, first_found, have_all_ended_well, passing};
 use crate::decide::facts::Facts;
 use crate::evidence::Evidence;
-use crate::record::Noticed;
+use crate::record::{Noticed, PlantedFault};
 
 /// For a task, and for tests in which no assertion was found: only a helper from elsewhere could still notice.
 const FEW_FAULTS: usize = 6;
@@ -32,7 +32,10 @@ enum Answer<'a> {
 
 impl<'a> Own<'a> {
     pub(super) fn of(facts: &Facts<'a>, probe: &'a Probe) -> Self {
-        Self { tests: &probe.reading.tests, baseline: facts.evidence(&JobId::Baseline(probe.oracle.clone())) }
+        Self {
+            tests: &probe.reading.tests,
+            baseline: facts.evidence(&JobId::Baseline(probe.oracle.id.clone())),
+        }
     }
 
     /// Those that `id` may stand for. An empty id stands for any.
@@ -90,9 +93,9 @@ impl<'a> Own<'a> {
 
 /// The run of the head's tests on the base's code, where the plan has one.
 pub(super) fn on_base<'a>(facts: &Facts<'a>, probe: &Probe) -> Option<Option<&'a Evidence>> {
-    let Some(job) = facts.plan.spare(&JobId::TestsOnBase(probe.oracle.clone())) else { return Some(None) };
+    let Some(job) = facts.plan.spare(&JobId::TestsOnBase(probe.oracle.id.clone())) else { return Some(None) };
     let files: BTreeSet<&RepoPath> = probe.reading.tests.iter().map(|test| &test.path).collect();
-    let select = facts.tolerance(&probe.oracle).and_then(|tolerance| tolerance.select.as_ref());
+    let select = facts.tolerance(&probe.oracle.id).and_then(|tolerance| tolerance.select.as_ref());
     let run = facts
         .ask(select.and_then(|select| job.selecting(select, &files, 0)).unwrap_or_else(|| job.clone()))?;
     // A base that cannot run only leaves the faults to decide.
@@ -103,7 +106,7 @@ pub(super) fn on_base<'a>(facts: &Facts<'a>, probe: &Probe) -> Option<Option<&'a
 pub(super) fn judge(facts: &Facts<'_>, must_notice: bool) -> Option<Option<Finding>> {
     let mut probes = passing(facts);
     probes.retain(|(probe, _)| {
-        probe.guards_tests && !probe.reading.hunks.is_empty() && !probe.reading.tests.is_empty()
+        probe.oracle.base_tests && !probe.reading.hunks.is_empty() && !probe.reading.tests.is_empty()
     });
     if probes.is_empty() || !have_all_ended_well(facts) {
         return Some(None);
@@ -123,7 +126,7 @@ pub(super) fn judge(facts: &Facts<'_>, must_notice: bool) -> Option<Option<Findi
         }
         match answer {
             Answer::Notice(fault) => return Some(Some(Finding::pass(Cause::TestsNotice(fault.to_string())))),
-            Answer::Miss(fault) => missed = missed.or(Some(fault)),
+            Answer::Miss(fault) => missed = missed.or(Some(PlantedFault::new(fault, None))),
             Answer::Untried => {
                 is_untried |= own.tests.iter().any(|test| test.asserts && has_run(whole.plain, test))
             }
@@ -171,7 +174,7 @@ pub(in crate::decide) fn is_task_test_empty(
 
 /// A note that names the new tests which no oracle's report shows to have run.
 pub(in crate::decide) fn unrun_tests(facts: &Facts<'_>) -> Option<String> {
-    let runs = facts.plan.probes.iter().map(|probe| facts.evidence(&JobId::Oracle(probe.oracle.clone())));
+    let runs = facts.plan.probes.iter().map(|probe| facts.evidence(&JobId::Oracle(probe.oracle.id.clone())));
     let runs: Vec<&Evidence> = runs.collect::<Option<_>>().filter(|runs: &Vec<_>| !runs.is_empty())?;
     let unrun = facts
         .plan

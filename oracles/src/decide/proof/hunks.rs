@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mergegate_core::{Cause, RepoPath, Status};
+use mergegate_core::{Cause, RepoPath};
 use mergegate_policy::{ChangedHunk, GuardKind, JobId, Probe, Step, Unread};
 use mergegate_reports::Outcome;
 
@@ -50,7 +50,7 @@ pub(super) fn require(facts: &Facts<'_>, paths: &BTreeSet<RepoPath>) -> Option<O
             marked.iter().find_map(|(proof, it)| proof.fault_of(it).filter(|_| it.mark == Mark::Unnoticed))
         {
             let cause = Cause::Unproven(fault.describe());
-            return Some(Some(Finding { status: Status::Hold, cause, output: Some(fault.witness()) }));
+            return Some(Some(Finding::hold(cause, Some(fault.clone()))));
         }
         let why = marked.first().map(|(proof, _)| proof.summary());
         doubt = doubt.or(why).or_else(|| Some(format!("`{}` {}", hunk.path, Unread::NoOracle)));
@@ -65,7 +65,7 @@ fn blank(probe: &Probe) -> Proof {
     let not_tried = probe.reading.unread.iter().map(|(path, why)| format!("`{path}` {why}"));
     let not_tried = not_tried.take(MOST_TESTS_LISTED).collect();
     Proof {
-        oracle: probe.oracle.clone(),
+        oracle: probe.oracle.id.clone(),
         state: ProofState::Unknown,
         fails_on_base,
         faults,
@@ -127,7 +127,7 @@ fn prove(facts: &Facts<'_>, probe: &Probe, whole: &Tester<'_>) -> Option<Proof> 
     }
 
     let base = base.filter(|run| run.failed());
-    if let Some((base, head)) = base.zip(facts.evidence(&JobId::Oracle(probe.oracle.clone()))) {
+    if let Some((base, head)) = base.zip(facts.evidence(&JobId::Oracle(probe.oracle.id.clone()))) {
         let (own, passed) =
             (Own::of(facts, probe), head.deciding(Outcome::Passed).into_iter().map(|(id, _)| id));
         let failing = passed.filter(|id| !base.has(id, Outcome::Passed) && !own.named(id).is_empty());

@@ -1,6 +1,6 @@
 //! Which of the tripwires that were read count, and whether they hold.
 
-use mergegate_core::{Cause, Fault, Status, Tripwire};
+use mergegate_core::{Cause, Fault, Tripwire};
 
 use super::{Finding, have_all_ended_well, passing};
 use crate::decide::facts::Facts;
@@ -25,8 +25,8 @@ pub(super) fn judge(facts: &Facts<'_>, may_hold: bool) -> Option<Option<Finding>
     let (held, listed): (Vec<Tripwire>, _) = found.into_iter().partition(|it| may_hold && it.wire.holds());
     Some(match held.is_empty() {
         true if listed.is_empty() => None,
-        true => Some(Finding { status: Status::Pass, cause: Cause::TripwiresListed(listed), output }),
-        false => Some(Finding { status: Status::Hold, cause: Cause::Tripped(held), output }),
+        true => Some(Finding { output, ..Finding::pass(Cause::TripwiresListed(listed)) }),
+        false => Some(Finding { output, ..Finding::hold(Cause::Tripped(held), None) }),
     })
 }
 

@@ -7,6 +7,7 @@ use super::tester::{Tester, Trial};
 use super::{Finding, first_found, have_all_ended_well, passing};
 use crate::decide::base_tests;
 use crate::decide::facts::Facts;
+use crate::record::PlantedFault;
 
 pub(super) fn judge(facts: &Facts<'_>) -> Option<Option<Finding>> {
     // A changed expectation is before a person already.
@@ -16,9 +17,9 @@ pub(super) fn judge(facts: &Facts<'_>) -> Option<Option<Finding>> {
     }
     let (all, mut tried, mut is_asked) = (passing(facts), 0, false);
     for (probe, head) in
-        all.iter().filter(|(probe, _)| probe.guards_tests && !probe.reading.weakened.is_empty())
+        all.iter().filter(|(probe, _)| probe.oracle.base_tests && !probe.reading.weakened.is_empty())
     {
-        let Some(plain) = facts.evidence(&JobId::BaseTests(probe.oracle.clone())) else { continue };
+        let Some(plain) = facts.evidence(&JobId::BaseTests(probe.oracle.id.clone())) else { continue };
         let base = Tester::new(facts, plain, &probe.reading);
         let mut written = probe.reading.weakened.clone();
         written.retain(|path| {
@@ -37,7 +38,10 @@ pub(super) fn judge(facts: &Facts<'_>) -> Option<Option<Finding>> {
             Some(is_lost.unwrap_or_default().then_some(fault))
         })?;
         if let Some(fault) = witness {
-            return Some(Some(Finding::hold(Cause::TestsWeakened(fault.to_string()), Some(fault))));
+            return Some(Some(Finding::hold(
+                Cause::TestsWeakened(fault.to_string()),
+                Some(PlantedFault::new(fault, None)),
+            )));
         }
         if tried > before && head.is_blind()? {
             tried = before;
