@@ -28,7 +28,7 @@ fn work(name: &str) -> Event {
 
 fn verdict() -> Event {
     let verdict = Verdict::hold(commit(1), RuleId::POLICY, &Cause::BreaksPolicy, &[], None).into();
-    Event::Decided(Decided { verdict, request: None, pull: None, results: Vec::new() }.into())
+    Event::Decided(Decided { verdict, request: None, pull: None, results: Vec::new(), to_prove: None }.into())
 }
 
 /// An approved pull request.
