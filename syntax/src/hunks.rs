@@ -80,6 +80,12 @@ pub fn hunks(base: Option<&Code>, head: Option<&Code>, edits: &[LineEdit]) -> Ve
             hunks.push(removal(edit.new.start, &whole));
         }
     }
+    // What names or exports a function that starts on its line is a part of that function's hunk.
+    let starts = changed.values().filter(|(unit, lines)| unit.is_function() && lines.contains(&unit.line()));
+    let starts: HashSet<u32> = starts.map(|(unit, _)| unit.line()).collect();
+    changed.retain(|_, (unit, _)| {
+        !(starts.contains(&unit.line()) && is_declaration(*unit) && wraps_a_function(*unit))
+    });
     if let Some(head) = head {
         let reader = Reader { head, spots: head.spots_by_unit(), old_functions };
         let groups = changed.values().flat_map(|(unit, lines)| {
@@ -190,9 +196,8 @@ fn removal(line: u32, units: &[Node<'_>]) -> Hunk {
 fn is_declaration(unit: Node<'_>) -> bool {
     let node = declared(unit);
     let is_export = regex!(r#"^(?:module\.)?exports\b|^export\s*[{*]|^['"]use strict"#).is_match(unit.text());
-    unit.is_leaf()
+    let declares = unit.is_leaf()
         || node.is_import()
-        || node.is_function() && !unit.is_function()
         || node.is(CONTAINERS)
         || is_export
         || node.is(&[
@@ -204,7 +209,13 @@ fn is_declaration(unit: Node<'_>) -> bool {
             "pass_statement",
         ])
         || node.is(&["function_signature_item", "associated_type", "inner_attribute_item"])
-        || node.descendants().any(|it| it.called() == "require" || it.function_name().is_some())
+        || node.descendants().any(|it| it.called() == "require" || it.function_name().is_some());
+    declares && !unit.is_function() && !unit.is(&["decorated_definition"])
+}
+
+fn wraps_a_function(unit: Node<'_>) -> bool {
+    let function = unit.descendants().find(|node| node.is_function());
+    function.is_some_and(|function| unit.bytes().end - function.bytes().end <= 1)
 }
 
 struct Reader<'c> {
@@ -224,6 +235,7 @@ impl Reader<'_> {
             _ => lines.contains(&spot.line),
         };
         let (own, mut around): (Vec<&Spot>, Vec<&Spot>) = all.iter().partition(is_own);
+        let shape = if own.is_empty() && is_declaration(unit) { Shape::Declaration } else { Shape::Code };
         let mut spots: Vec<Spot> = own.into_iter().take(MOST_SPOTS).cloned().collect();
         if spots.is_empty() {
             // What undoes these lines most narrowly, or else stands nearest to them.
@@ -234,8 +246,6 @@ impl Reader<'_> {
             spots =
                 around.iter().filter(|spot| spot.kind != Kind::Negation).take(3).copied().cloned().collect();
         }
-        let shape =
-            if is_declaration(unit) && !unit.is_function() { Shape::Declaration } else { Shape::Code };
         if spots.is_empty() && !unit.is_function() {
             spots = self.of_users(unit);
         }
@@ -254,8 +264,9 @@ impl Reader<'_> {
     /// The first faults of the functions that use what `unit` defines.
     fn of_users(&self, unit: Node<'_>) -> Vec<Spot> {
         let names: HashSet<&str> = bound_by(unit).into_iter().collect();
-        let users =
-            self.head.units().filter(|it| it.is_function() && it.names().any(|name| names.contains(name)));
+        let users = self.head.units().filter(|it| {
+            it.is_function() && (unit.contains(*it) || it.names().any(|name| names.contains(name)))
+        });
         users.filter_map(|user| self.spots.get(&user.index())?.first()).take(3).cloned().collect()
     }
 }
@@ -308,6 +319,8 @@ mod tests {
         assert_eq!(shapes("a.py", f, &f.replace("    h()", "        h()")), [Shape::Code]);
         assert_eq!(shapes("a.py", f, ""), [Shape::Removal(vec!["f".into()])]);
         assert_eq!(shapes("a.py", f, &format!("import os\n{f}")), [Shape::Declaration]);
+        assert_eq!(shapes("a.py", &format!("@guarded\n{f}"), f), [Shape::Code]);
+        assert_eq!(shapes("a.js", "", "exports.f = () => 1;\n"), [Shape::Code]);
         assert_eq!(shapes("a.py", "LIMIT = 1\n", "LIMIT = 2\n"), [Shape::Code]);
         assert_eq!(shapes("a.py", f, &f.replace("h()", "h()\n    log.info(erase())")), [Shape::Code]);
     }

@@ -60,19 +60,43 @@ fn is_failed_build(line: &str) -> bool {
 }
 
 fn ask_for_json(invocation: &mut Invocation<'_>) {
-    for end in calls(invocation.run).into_iter().rev() {
+    // Older releases of Go refuse the flag twice.
+    for (end, _) in calls(invocation.run).into_iter().rev().filter(|(_, has_it)| !has_it) {
         invocation.run.insert_str(end, " -json");
     }
 }
 
-/// Where the words `go test` end, in each call that runs tests and prints to the script's own output.
-fn calls(command: &str) -> Vec<usize> {
+/// Where the words `go test` end, in each call that runs tests and prints to the script's own output,
+/// and whether that call has `-json`.
+fn calls(command: &str) -> Vec<(usize, bool)> {
     let runs_no_test =
         |word: &str| word == "-c" || ["-bench", "-fuzz", "-list"].iter().any(|flag| word.starts_with(flag));
     let script = shell::parse(command).unwrap_or_default();
     (script.commands.iter())
         .filter(|call| !call.is_redirected && call.program() == "go")
         .filter(|call| !call.words.iter().any(|word| runs_no_test(&word.text)))
-        .filter_map(|call| call.words.get(1).filter(|word| word.text == "test").map(|word| word.end))
+        .filter_map(|call| {
+            let has_json = call.words.iter().any(|word| matches!(&*word.text, "-json" | "--json"));
+            call.words.get(1).filter(|word| word.text == "test").map(|word| (word.end, has_json))
+        })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_call_gets_the_flag_once() {
+        let (run, env) = (&mut "go test ./a; go test -race -json ./b".to_owned(), &mut Default::default());
+        ask_for_json(&mut Invocation {
+            run,
+            env,
+            quarantine: &[],
+            lifts_threshold: false,
+            folder: "",
+            files: Vec::new(),
+        });
+        assert_eq!(run, "go test -json ./a; go test -race -json ./b");
+    }
 }

@@ -9,6 +9,10 @@ pub(super) fn of(node: Node<'_>) -> Vec<Spot> {
         node.branch().map(|(condition, then)| of_branch(node, condition.bare(), then)).unwrap_or_default();
     let filter = node.parts().next().filter(|_| node.is(&["if_clause"]));
     spots.extend(filter.map(|filter| Spot::replacing(Kind::Branch, filter, "True")));
+    let decorator = Some(node).filter(|it| it.is(&["decorator"]) && it.text().contains('('));
+    spots.extend(
+        decorator.map(|it| Spot::new(Kind::Statement, it, "", format!("`{}` is dropped", brief(it.text())))),
+    );
     spots.extend(dropped(node).or_else(|| emptied_result(node)));
     spots
 }

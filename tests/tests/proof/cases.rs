@@ -9,8 +9,8 @@ fn files<'a>(
     section: &str,
     mut files: BTreeMap<&'a str, String>,
 ) -> BTreeMap<&'a str, String> {
-    let text =
-        cases.split("=== ").find_map(|part| part.strip_prefix(&format!("{section}\n"))).expect(section);
+    let text = cases.split_once(&format!("=== {section}\n")).expect(section).1;
+    let text = text.find("\n=== ").map_or(text, |end| &text[..=end]);
     for (head, content) in text.split("--- ").skip(1).map(|file| file.split_once('\n').unwrap()) {
         match head.strip_suffix(" +") {
             Some(path) => files.get_mut(path).unwrap().push_str(content),

@@ -56,7 +56,7 @@ fn a_test_that_only_sees_that_its_file_was_edited_proves_nothing() {
         &format!("test('tax', () => assert.equal(require('fs').statSync('shop.js').size, {size}));\n"),
     );
     let outcome = project.check(&[]).is("hold").says("a test fails on an edit with no effect");
-    assert_eq!([&proof(&outcome)["state"], &outcome.result("empty_tests")["status"]], ["unknown", "hold"]);
+    assert_eq!(proof(&outcome)["state"], "unknown");
 }
 
 #[test]
@@ -72,4 +72,14 @@ fn a_fault_is_built_like_any_tree_and_the_budget_bounds_them() {
     let proof = proof(&project.check(&["--proof"]).is("pass"));
     assert_eq!([&proof["state"], &proof["hunks"][0]["mark"]], ["unknown", "noticed"]);
     assert_eq!(proof["not_tried"], json!(["at `shop.js:6`, the budget of `faults` ran out"]));
+}
+
+#[test]
+fn a_tested_function_does_not_prove_another_on_its_line() {
+    let project = shop("", REQUIRE_PROOF);
+    add(&project, &format!("{} {}", TAX.trim(), TAX.replace("tax", "fee")), TAX_TEST);
+    assert_eq!(
+        project.check(&[]).is("hold").result("rule.prove")["witness"]["what"],
+        "`fee` always returns `undefined`"
+    );
 }

@@ -44,7 +44,12 @@ pub(super) fn require(facts: &Facts<'_>, paths: &BTreeSet<RepoPath>) -> Option<O
         let marked = Vec::from_iter(
             proofs.iter().flat_map(|proof| proof.hunks.iter().filter(is_it).map(move |it| (proof, it))),
         );
-        if marked.iter().any(|(_, it)| matches!(it.mark, Mark::Noticed | Mark::Follows)) {
+        // Two hunks may share a line.
+        let is_settled = |proof: &Proof| {
+            let mut marks = proof.hunks.iter().filter(is_it).map(|it| it.mark).peekable();
+            marks.peek().is_some() && marks.all(|mark| matches!(mark, Mark::Noticed | Mark::Follows))
+        };
+        if proofs.iter().any(is_settled) {
             continue;
         } else if let Some(fault) =
             marked.iter().find_map(|(proof, it)| proof.fault_of(it).filter(|_| it.mark == Mark::Unnoticed))
