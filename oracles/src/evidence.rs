@@ -98,10 +98,6 @@ impl Evidence {
         !matches!(self.ending, Ending::NotRun(_))
     }
 
-    pub(crate) fn has_a_fault(&self) -> bool {
-        !self.job.tree.planted.is_empty()
-    }
-
     pub(crate) fn is_sealed(&self) -> bool {
         self.job.command.as_ref().is_some_and(|command| command.sealed.is_some())
     }

@@ -83,6 +83,12 @@ impl Job {
         job
     }
 
+    /// Whether a failure is an answer like any other: it may be reused, and is no news of any test.
+    pub fn is_meant_to_fail(&self) -> bool {
+        let first = if let JobId::Rerun(first, _) = &self.id { first } else { &self.id };
+        !self.tree.planted.is_empty() || matches!(first, JobId::TestsOnBase(_))
+    }
+
     pub fn without_threshold(&self) -> Self {
         self.rerun(Rerun::WithoutThreshold, |command| command.lifts_threshold = true)
     }

@@ -134,10 +134,11 @@ impl JobRun<'_> {
             return Ok(pass);
         } else if self.stdio.is_some() {
             return Ok(self.run_once(&attempt)?.0);
-        } else if !self.assignment.job.tree.planted.is_empty() {
-            let evidence = self.run_once(&attempt)?.0;
+        } else if self.assignment.job.is_meant_to_fail() {
+            let mut evidence = self.run_once(&attempt)?.0;
+            evidence.duration = self.started.elapsed();
             if self.machine.sandbox.isolates() {
-                self.machine.history.keep_run_with_a_fault(&attempt.key, &evidence);
+                self.machine.history.keep_any_result(&attempt.key, &evidence);
             }
             return Ok(evidence);
         }

@@ -153,8 +153,8 @@ impl History {
         }
     }
 
-    /// Also one that failed, as it is meant to. Only a limit may be the machine's doing. It is no news of any test.
-    pub(super) fn keep_run_with_a_fault(&self, key: &str, evidence: &Evidence) {
+    /// For a job that is meant to fail. Only a limit may be the machine's doing.
+    pub(super) fn keep_any_result(&self, key: &str, evidence: &Evidence) {
         if matches!(evidence.ending, Ending::Exited(_)) {
             self.keep_pass(key, evidence);
         }
@@ -166,7 +166,7 @@ impl History {
         let signed = fs::read(today.join(pass_name(key, job))).ok()?;
         let mut evidence = Evidence::verify_as(self.signing()?, &[PASSES.name, key], job, &signed).ok()?;
         evidence.reused = true;
-        let stands = evidence.has_a_fault() || (evidence.passed() && !self.has_any(key, &[FAIL, WARM_FAIL]));
+        let stands = job.is_meant_to_fail() || (evidence.passed() && !self.has_any(key, &[FAIL, WARM_FAIL]));
         stands.then_some(evidence)
     }
 
@@ -193,7 +193,7 @@ impl History {
 /// A run that is to repeat another needs a pass of its own.
 fn pass_name(key: &str, job: &Job) -> String {
     match job.id.round() {
-        round if !job.tree.planted.is_empty() => format!("{key}.fault-{round}"),
+        round if job.is_meant_to_fail() => format!("{key}.any-{round}"),
         0 => key.to_owned(),
         round => format!("{key}.{round}"),
     }

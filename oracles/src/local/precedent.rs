@@ -65,8 +65,8 @@ impl Precedent {
             return None;
         }
         let key = self.key.as_ref().filter(|_| evidence.ran() && !evidence.reused);
-        if let Some(key) = key.filter(|_| evidence.has_a_fault()) {
-            self.history.keep_run_with_a_fault(key, &evidence);
+        if let Some(key) = key.filter(|_| self.job.is_meant_to_fail()) {
+            self.history.keep_any_result(key, &evidence);
         } else if let Some(key) = key {
             self.history.note_tests(&self.repository, key, &mut evidence);
             let passed = evidence.passed();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use mergegate_core::words::some_of;
 use mergegate_core::{Digest, RepoPath};
 use serde::Serialize;
 
@@ -70,6 +71,12 @@ impl<'a> Planner<'a> {
                 .reading
                 .unread
                 .extend(BTreeSet::from_iter(left).into_iter().map(|path| (path.clone(), Unread::NoOracle)));
+        }
+
+        let unread = reading.unread.iter().filter(|(_, why)| *why != Unread::Language).map(|(path, _)| path);
+        if let unread @ [_, ..] = &Vec::from_iter(unread)[..] {
+            let note = "Not searched for tripwires or given faults, being too large or not parsing";
+            self.plan.notes.push(format!("{note}: {}.", some_of(unread)));
         }
 
         let must_notice = !self.permits().is_empty();

@@ -49,11 +49,11 @@ fn a_better_test_lifts_the_hold_and_runs_with_faults_are_reused() {
 #[test]
 fn a_test_that_only_sees_that_its_file_was_edited_proves_nothing() {
     let project = shop("", REQUIRE_PROOF);
-    let size = SHIPPING.len() + TAX.len();
+    let text = json!(format!("{SHIPPING}{TAX}"));
     add(
         &project,
         TAX,
-        &format!("test('tax', () => assert.equal(require('fs').statSync('shop.js').size, {size}));\n"),
+        &format!("test('tax', () => assert.equal(require('fs').readFileSync('shop.js', 'utf8'), {text}));\n"),
     );
     let outcome = project.check(&[]).is("hold").says("a test fails on an edit with no effect");
     assert_eq!(proof(&outcome)["state"], "unknown");

@@ -79,6 +79,7 @@ impl<'a> Own<'a> {
         let noticed = first_found(&faults[..faults.len().min(budget)], |fault| {
             Some(match tester.try_fault(fault)? {
                 Trial::Noticed(tests) if tests.iter().any(counts) => Some(fault),
+                Trial::Noticed(_) if self.asserts("") && tester.stopped_early(fault) => None,
                 Trial::Void => None,
                 _ => missed.replace(missed.unwrap_or(fault)).and(None),
             })

@@ -97,7 +97,7 @@ fn prove(facts: &Facts<'_>, probe: &Probe, whole: &Tester<'_>) -> Option<Proof> 
     let doubt = match all.iter().any(|tries| tries.is_tainted) {
         true => Some("a test fails on an edit with no effect"),
         false => (has_missed && whole.is_blind()?)
-            .then_some("the tests run a copy of the source that `setup` made"),
+            .then_some("no test loads the changed files, or `setup` has made a copy of them"),
     };
     proof.not_tried.extend(doubt.map(str::to_owned));
     for (hunk, Tries { mut faults, planted, .. }) in hunks.iter().zip(all) {

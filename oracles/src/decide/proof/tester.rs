@@ -59,8 +59,9 @@ impl<'a> Tester<'a> {
     }
 
     pub(super) fn try_fault(&self, fault: &Fault) -> Option<Trial<'a>> {
-        let Trial::Noticed(mut failed) = self.run(slice::from_ref(&fault.splice))? else {
-            return self.run(slice::from_ref(&fault.splice));
+        let mut failed = match self.run(slice::from_ref(&fault.splice))? {
+            Trial::Noticed(failed) => failed,
+            other => return Some(other),
         };
         match self.run(self.controls)? {
             Trial::Unnoticed => {}
@@ -71,6 +72,11 @@ impl<'a> Tester<'a> {
             _ => failed.clear(),
         }
         Some(if failed.is_empty() { Trial::Tainted } else { Trial::Noticed(failed) })
+    }
+
+    /// Whether a failure with this fault may have kept other tests from running.
+    pub(super) fn stopped_early(&self, fault: &Fault) -> bool {
+        self.evidence(slice::from_ref(&fault.splice)).is_some_and(|run| run.shows(Sign::StoppedEarly))
     }
 
     /// Whether a test fails on an edit with no effect.
@@ -87,11 +93,15 @@ impl<'a> Tester<'a> {
         Some(may_have_a_copy && matches!(self.run(&broken)?, Trial::Unnoticed))
     }
 
-    fn run(&self, edits: &[Splice]) -> Option<Trial<'a>> {
+    fn evidence(&self, edits: &[Splice]) -> Option<&'a Evidence> {
         // In steps, so that two runs of one change mostly have the same inputs.
         let steps = (self.plain.duration * SLOWDOWN).as_secs().div_ceil(LEAST_TIMEOUT.as_secs());
         let timeout = LEAST_TIMEOUT * u32::try_from(steps.next_power_of_two()).unwrap_or(1 << 16);
-        let run = self.facts.ask(self.job.planting(edits, timeout, self.round))?;
+        self.facts.ask(self.job.planting(edits, timeout, self.round))
+    }
+
+    fn run(&self, edits: &[Splice]) -> Option<Trial<'a>> {
+        let run = self.evidence(edits)?;
         Some(match &run.ending {
             Ending::NotRun(_) => return None,
             Ending::Stopped(_) => Trial::Noticed(vec![("", Noticed::Limit)]),

@@ -13,8 +13,10 @@ pub(super) fn judge(facts: &Facts<'_>, may_hold: bool) -> Option<Option<Finding>
     let mut found =
         Vec::from_iter(all.iter().filter(|(_, bypass)| bypass.is_none()).map(|(it, _)| it.clone()));
     let answers = all.iter().filter_map(|(tripwire, bypass)| Some((tripwire, bypass.as_ref()?)));
-    let answers =
-        answers.take(MOST_RUNS).map(|(it, bypass)| Some(is_needed(facts, bypass)?.then(|| it.clone())));
+    // One past the limit counts unconfirmed, so that none can hide behind others.
+    let answers = answers
+        .enumerate()
+        .map(|(at, (it, bypass))| Some((at >= MOST_RUNS || is_needed(facts, bypass)?).then(|| it.clone())));
     found.extend(Vec::from_iter(answers).into_iter().collect::<Option<Vec<_>>>()?.into_iter().flatten());
 
     let lines = found

@@ -1,12 +1,12 @@
 //! The changed source: its hunks with their faults, and its tripwires.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use mergegate_core::Fault;
 use mergegate_core::text::diff::Hunk as Lines;
-use mergegate_core::{Fault, RepoPath};
 use mergegate_git::{GitError, diff_texts};
 use mergegate_policy::{Change, ChangedHunk, InnerTests, Reading, Unread};
-use mergegate_syntax::{Answer, Language, LineEdit, Shape, hunks, tripwires};
+use mergegate_syntax::{Answer, Language, LineEdit, Shape, Suite, hunks, tripwires};
 
 use super::files::Files;
 use super::in_turns;
@@ -14,7 +14,7 @@ use super::in_turns;
 const MOST_HUNKS: usize = 500;
 const MOST_FAULTS_A_HUNK: usize = 5;
 const MOST_LINES_SHOWN: usize = 20;
-const MOST_TEST_FILES: usize = 50;
+const MOST_ANSWERS: usize = 200;
 
 /// Returns further faults in the functions of the hunks.
 pub(super) fn read(
@@ -76,10 +76,8 @@ pub(super) fn read(
             }
         };
     }
-    for Answer { tripwire, literals, bypass } in answers {
-        if is_in_a_test(files, &tripwire.path, &literals)? {
-            reading.tripwires.push((tripwire, Some(bypass)));
-        }
+    for Answer { tripwire, bypass, .. } in those_in_tests(files, answers)? {
+        reading.tripwires.push((tripwire, Some(bypass)));
     }
     Ok(in_turns(around))
 }
@@ -125,18 +123,25 @@ impl Names {
     }
 }
 
-fn is_in_a_test(files: &Files<'_>, source: &RepoPath, literals: &[String]) -> Result<bool, GitError> {
-    let mut parsed = 0;
-    for path in [source].into_iter().chain(files.tests()) {
+/// Those whose literals one test has, all of them.
+fn those_in_tests(files: &Files<'_>, mut answers: Vec<Answer>) -> Result<Vec<Answer>, GitError> {
+    answers.truncate(MOST_ANSWERS);
+    let own = BTreeSet::from_iter(answers.iter().map(|answer| answer.tripwire.path.clone()));
+    let mut found = Vec::new();
+    if answers.is_empty() {
+        return Ok(found);
+    }
+    for path in own.iter().chain(files.tests()) {
         let file = files.head(path)?;
         let text = file.text();
-        if parsed < MOST_TEST_FILES && literals.iter().all(|literal| text.contains(literal)) {
-            parsed += 1;
-            let Some(suite) = file.code().map(|code| code.suite(path != source)) else { continue };
-            if suite.tests().any(|test| literals.iter().all(|literal| test.literals.contains(literal))) {
-                return Ok(true);
+        if answers.iter().any(|answer| answer.literals.iter().all(|literal| text.contains(literal))) {
+            let suite = file.code().map(|code| code.suite(!own.contains(path)));
+            for test in suite.iter().flat_map(Suite::tests) {
+                found.extend(
+                    answers.extract_if(.., |it| it.literals.iter().all(|it| test.literals.contains(it))),
+                );
             }
         }
     }
-    Ok(false)
+    Ok(found)
 }
