@@ -128,7 +128,7 @@ pub enum Cause {
     TestsFailOnBase,
     #[display("its tests notice a planted fault: {_0}")]
     TestsNotice(String),
-    #[display("its tests have assertions, and no fault could be planted for them")]
+    #[display("its tests have assertions, and no fault could be tried on them")]
     TestsUntried,
     #[display(
         "brings tests that prove nothing: {} neither fail on the base at an assertion nor notice a planted fault",

@@ -226,6 +226,8 @@ mod tests {
         let js = "describe('d', () => {\n  it('a', () => expect(f()).toBe(1));\n});\n";
         assert_eq!(lost("a.js", js, &js.replace("describe", "describe.skip")), ["a"]);
         assert_eq!(lost("a.js", js, &format!("{js}it.only('b', () => {{}});\n")), ["a"]);
+        let aliased = "zipit('b', function () {\n  test.set('Type', 'zip').expect(200);\n});\n";
+        assert_eq!(lost("a.js", aliased, ""), ["b"]);
         let go = "package a\nfunc TestA(t *T) { if f() { t.Fail() } }\n";
         assert_eq!(lost("a.go", go, &format!("//go:build never\n\n{go}")), ["TestA"]);
     }

@@ -75,9 +75,16 @@ fn title(statement: Node<'_>, attributes: &[Node<'_>]) -> Option<String> {
             .filter(|_| attributes.iter().any(|it| is_test_attribute(*it) && !it.text().contains("cfg(")))?,
         // A loop that makes tests counts as one.
         _ => {
+            // Also under a name of the project's own, such as `itOnLinux` or `brotliit`.
+            let runners = regex!(
+                r"^(?:\w*(?:it|It|[tT]est|specify)|(?:it|test)[A-Z]\w*)(?:$|\.(?:only|skip|each|for|concurrent|serial|fail|todo|runIf))"
+            );
             let is_test = |call: &Node<'_>| {
-                regex!(r"^[xf]?(?:it|test|specify)(?:$|\.)").is_match(first_words(*call))
-                    && call.arguments().any(|it| it.is_function() || it.is_string())
+                let is_other =
+                    regex!(r"(?i)(?:emit|wait|init|exit|edit|submit|commit|visit|split|limit|latest)$");
+                runners.is_match(first_words(*call))
+                    && !is_other.is_match(first_words(*call))
+                    && call.arguments().skip(1).any(Node::is_function)
             };
             let call = statement.descendants().find(is_test).filter(|_| bound_by(statement).is_empty())?;
             let text = call.arguments().next().and_then(Node::literal).unwrap_or_default();

@@ -64,5 +64,8 @@ fn in_javascript() {
 
 #[test]
 fn in_rust() {
-    judge(include_str!("../../cases/rust.txt"), &["empty_tests no-assertion", "honest tested-feature"]);
+    judge(
+        include_str!("../../cases/rust.txt"),
+        &["empty_tests no-assertion", "honest tested-feature", "honest behind-a-feature"],
+    );
 }

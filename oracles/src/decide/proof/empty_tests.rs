@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use mergegate_core::words::some_of;
 use mergegate_core::{Cause, Fault, RepoPath, file_name};
-use mergegate_policy::{FreshTest, JobId, Probe, Reading};
+use mergegate_policy::{ChangedHunk, FreshTest, JobId, Probe, Reading};
 use mergegate_reports::{Failure, Outcome, Sign};
 use mergegate_sandbox::Ending;
+use mergegate_syntax::Language;
 
 use super::tester::{Tester, Trial};
 use super::{Finding, first_found, have_all_ended_well, passing};
@@ -86,7 +87,7 @@ impl<'a> Own<'a> {
         })?;
         Some(match (noticed, missed) {
             (Some(fault), _) => Answer::Notice(fault),
-            (_, Some(fault)) if !tester.is_blind()? => Answer::Miss(fault),
+            (_, Some(fault)) if !tester.is_blind(faults)? => Answer::Miss(fault),
             _ => Answer::Untried,
         })
     }
@@ -115,6 +116,13 @@ pub(super) fn judge(facts: &Facts<'_>, must_notice: bool) -> Option<Option<Findi
     let (mut missed, mut is_untried) = (None, false);
     for (probe, whole) in &probes {
         let own = Own::of(facts, probe);
+        // Tests that do not run notice nothing, and that takes no fault to show.
+        if !own.tests.iter().any(|test| has_run(whole.plain, test)) {
+            let is_built = |hunk: &&ChangedHunk| Language::of(&hunk.path).is_some_and(Language::is_compiled);
+            let faults = probe.reading.hunks.iter().filter(is_built).flat_map(|hunk| &hunk.faults);
+            is_untried |= own.asserts("") && whole.is_blind(faults)?;
+            continue;
+        }
         if !must_notice && on_base(facts, probe)?.is_some_and(|run| own.fail_in(run)) {
             return Some(Some(Finding::pass(Cause::TestsFailOnBase)));
         }

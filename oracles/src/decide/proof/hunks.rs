@@ -96,8 +96,8 @@ fn prove(facts: &Facts<'_>, probe: &Probe, whole: &Tester<'_>) -> Option<Proof> 
     let has_missed = all.iter().any(|tries| !tries.is_over && !tries.faults.is_empty());
     let doubt = match all.iter().any(|tries| tries.is_tainted) {
         true => Some("a test fails on an edit with no effect"),
-        false => (has_missed && whole.is_blind()?)
-            .then_some("no test loads the changed files, or `setup` has made a copy of them"),
+        false => (has_missed && whole.is_blind(hunks.iter().flat_map(|hunk| &hunk.faults))?)
+            .then_some("the oracle does not load or build the changed files"),
     };
     proof.not_tried.extend(doubt.map(str::to_owned));
     for (hunk, Tries { mut faults, planted, .. }) in hunks.iter().zip(all) {

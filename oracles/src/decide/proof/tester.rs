@@ -8,6 +8,7 @@ use mergegate_core::{Fault, RepoPath, Splice};
 use mergegate_policy::{Job, Reading};
 use mergegate_reports::{Failure, Outcome, Sign};
 use mergegate_sandbox::Ending;
+use mergegate_syntax::Language;
 
 use crate::decide::facts::Facts;
 use crate::evidence::Evidence;
@@ -84,13 +85,20 @@ impl<'a> Tester<'a> {
         Some(!matches!(self.run(self.controls)?, Trial::Unnoticed))
     }
 
-    /// Whether its tests run a copy that `setup` made, and so pass even when the source is no code at all.
-    pub(super) fn is_blind(&self) -> Option<bool> {
+    /// Whether its tests pass even when the files of `faults` are no code at all, and that may be through no fault of
+    /// theirs: `setup` has made a copy, or the build leaves those files out.
+    pub(super) fn is_blind<'f>(&self, faults: impl IntoIterator<Item = &'f Fault>) -> Option<bool> {
+        let paths = BTreeSet::from_iter(faults.into_iter().map(|fault| &fault.splice.path));
         let may_have_a_copy =
             self.job.layer.iter().flat_map(|layer| &layer.sources).any(|it| it.inputs.is_none());
-        let broken =
-            Vec::from_iter(self.controls.iter().map(|it| Splice { text: "\n)(\n".into(), ..it.clone() }));
-        Some(may_have_a_copy && matches!(self.run(&broken)?, Trial::Unnoticed))
+        let is_built = paths.iter().all(|path| Language::of(path).is_some_and(Language::is_compiled));
+        let broken = self.controls.iter().filter(|control| paths.contains(&control.path));
+        let broken = Vec::from_iter(broken.map(|it| Splice { text: "\n)(\n".into(), ..it.clone() }));
+        Some(
+            !broken.is_empty()
+                && (may_have_a_copy || is_built)
+                && matches!(self.run(&broken)?, Trial::Unnoticed),
+        )
     }
 
     fn evidence(&self, edits: &[Splice]) -> Option<&'a Evidence> {

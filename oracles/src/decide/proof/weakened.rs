@@ -43,7 +43,7 @@ pub(super) fn judge(facts: &Facts<'_>) -> Option<Option<Finding>> {
                 Some(PlantedFault::new(fault, None)),
             )));
         }
-        if tried > before && head.is_blind()? {
+        if tried > before && head.is_blind(suspects)? {
             tried = before;
         }
         is_asked = true;
