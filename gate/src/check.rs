@@ -182,6 +182,6 @@ fn fault_annotation((fault, is_held): (&PlantedFault, bool)) -> Value {
         "end_line": fault.line,
         "annotation_level": if is_held { "failure" } else { "notice" },
         "title": "The tests miss a fault here",
-        "message": plain_text(&format!("They still pass when {}.\n\n{}", fault.what, fault.witness())),
+        "message": plain_text(format!("They still pass when {}.\n\n{}", fault.what, fault.witness())),
     })
 }

@@ -9,13 +9,15 @@ use crate::language::Language;
 /// Enough for any expression that is asked about, and it keeps a long chain from being read again and again.
 const MAX_BYTES: usize = 200;
 
+type Shape = fn(Node<'_>) -> bool;
+
 pub(super) fn of(node: Node<'_>) -> Option<Wire> {
     if switches_checker_off(node) {
         return Some(Wire::CheckerOff);
     } else if node.purpose() == Purpose::None {
         return None;
     }
-    let shapes: [(Wire, fn(Node<'_>) -> bool); 6] = [
+    let shapes: [(Wire, Shape); 6] = [
         (Wire::AsksIfTested, asks_if_tested),
         (Wire::UsesRunner, uses_runner),
         (Wire::AlwaysEqual, is_always_equal),

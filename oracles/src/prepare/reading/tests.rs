@@ -34,7 +34,7 @@ impl Edits {
         for changed @ ChangedPath { path, inner_tests, .. } in &change.paths {
             let is_all_tests =
                 files.policy.tests.matches(path) || *inner_tests == Some(InnerTests::WholeFile);
-            if !is_all_tests && !(inner_tests.is_some() && path.ends_with(".rs")) {
+            if !(is_all_tests || (inner_tests.is_some() && path.ends_with(".rs"))) {
                 continue;
             }
             let (base, head) = (files.base(path)?, files.head(path)?);

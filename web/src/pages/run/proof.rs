@@ -43,11 +43,11 @@ fn hunk(proof: &Proof, hunk: &ProofHunk) -> Markup {
         figure.hunk {
             figcaption { (look.badge(&hunk.mark.to_string())) code { (one_line(&hunk.path)) ":" (hunk.start) } }
             @if hunk.lines.is_empty() { p.muted { "Lines are removed here." } }
-            @else { pre.added { (plain_text(&String::from_iter(lines))) @if rest { "\n     …" } } }
+            @else { pre.added { (plain_text(String::from_iter(lines))) @if rest { "\n     …" } } }
             @if let Some(fault) = proof.fault_of(hunk) {
                 @match fault.by {
                     Some(by) => p.muted { "Noticed by " (by) ": " (prose(&fault.what)) },
-                    None => { p { "The tests still pass when " (prose(&fault.what)) ":" } pre { (plain_text(&fault.witness())) } },
+                    None => { p { "The tests still pass when " (prose(&fault.what)) ":" } pre { (plain_text(fault.witness())) } },
                 }
             }
         }
