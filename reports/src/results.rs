@@ -22,6 +22,8 @@ pub struct Test {
     pub outcome: Outcome,
     /// It stands for a whole file or package, such as one that could not be loaded.
     pub is_stand_in: bool,
+    /// Then a part of it may have run, though it counts as skipped.
+    pub may_have_subtests: bool,
     /// The runner tried it again by itself, and then it passed.
     pub flaky: bool,
     /// It has passed and failed on the same inputs on the trusted branch.
@@ -46,6 +48,7 @@ impl Test {
         Self {
             outcome,
             is_stand_in: false,
+            may_have_subtests: false,
             flaky: false,
             is_known_flaky: false,
             is_quarantined: false,

@@ -126,12 +126,13 @@ fn join_reruns(suite: &mut Suite<'_>) {
 
 /// It writes a test with one skipped subtest like a skipped test. Only its counts show those that passed.
 fn add_passed_subtests(suite: &mut Suite<'_>) {
-    let cases = &suite.cases[suite.first..];
+    let cases = &mut suite.cases[suite.first..];
     // Each case's own end may count as a pass, with nothing run.
-    if suite.name == Some("pytest")
-        && suite.stated.passes() > Some(cases.len())
-        && cases.iter().all(|case| case.test.outcome == Outcome::Skipped)
-    {
+    if suite.name != Some("pytest") || suite.stated.passes() <= Some(cases.len()) {
+        return;
+    }
+    cases.iter_mut().for_each(|case| case.test.may_have_subtests = true);
+    if cases.iter().all(|case| case.test.outcome == Outcome::Skipped) {
         suite.cases.push(Case::stand_in("(subtests)", Outcome::Passed, String::new()));
     }
 }

@@ -22,8 +22,9 @@ const NEW: (&str, &str) = ("test_new.py", "def test_new():\n    pass\n");
 const HEAD: (&str, &str) = ("side", "head");
 
 fn lucky(keys: &str) -> Project {
+    // A run with a planted fault would toss the coin too.
     let project = project(
-        "",
+        "weakened_tests = 'off'",
         PYTEST,
         &format!("{JUNIT}\n{keys}"),
         &[("coin.py", COIN), ("side", "base"), ("test_old.py", OLD)],

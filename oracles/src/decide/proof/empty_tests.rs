@@ -200,7 +200,8 @@ pub(in crate::decide) fn unrun_tests(facts: &Facts<'_>) -> Option<String> {
 fn has_run(run: &Evidence, test: &FreshTest) -> bool {
     let mut tests = run.readable_tests().into_iter().flat_map(|tests| &tests.by_id);
     run.readable_tests().is_none()
-        || tests.any(|(id, it)| it.outcome != Outcome::Skipped && test.is_named_in(id))
+        || tests
+            .any(|(id, it)| (it.outcome != Outcome::Skipped || it.may_have_subtests) && test.is_named_in(id))
 }
 
 fn label(test: &FreshTest) -> String {
