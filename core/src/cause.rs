@@ -77,6 +77,13 @@ pub enum Cause {
     Waited(String),
     #[display("`{_0}` never reported a result")]
     NoResult(String),
+    #[display(
+        "its `inputs` leave out a file that tests need, which are skipped only with them: {}",
+        some_of(_0)
+    )]
+    InputsSkipTests(Vec<String>),
+    #[display("its command passes, but a partial run verifies no task")]
+    PassesInPart,
     #[display("{} failed, and the base cannot show what `quarantine` covers ({_1})", some_of(_0))]
     QuarantineUnknown(Vec<String>, Box<Self>),
     #[display(

@@ -5,7 +5,7 @@ mod summary;
 
 use std::collections::HashSet;
 
-use mergegate_core::markdown::one_line;
+use mergegate_core::markdown::{code, inline, one_line};
 use mergegate_core::{CommitId, Status, plain_text};
 use mergegate_oracles::{FailedTest, PlantedFault, Proof, Record, Request, ResultRecord, Verdict};
 use mergegate_policy::POLICY_FILE;
@@ -61,6 +61,16 @@ impl CheckWrite {
 
     pub(crate) fn in_progress() -> Self {
         Self::plain(State::InProgress, "Running", "The repository's checks are running on this commit.")
+    }
+
+    /// The first failure, while other jobs still run.
+    pub(crate) fn failing(result: &ResultRecord) -> Self {
+        let summary = format!("{}: {}\n\nThe rest still runs.", code(&result.rule), inline(&result.reason));
+        Self::plain(
+            State::InProgress,
+            &format!("Running, and {} has failed", one_line(&result.rule, 100)),
+            &summary,
+        )
     }
 
     pub(crate) fn cancelled() -> Self {

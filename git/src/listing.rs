@@ -174,6 +174,14 @@ impl Listing {
         Self { root, ..self.clone() }
     }
 
+    /// Only the files that are selected.
+    pub fn filtered(&self, is_selected: impl Fn(&RepoPath) -> bool) -> Self {
+        let mut files = Self { root: Arc::default(), ..self.clone() };
+        let selected = self.iter().filter(|(path, _)| is_selected(&RepoPath::from_git(path)));
+        selected.for_each(|(path, entry)| files.put(&path, entry));
+        files
+    }
+
     /// Every path where the two differ in content, mode, conversion or presence.
     pub fn differences(&self, other: &Self) -> Vec<Vec<u8>> {
         let mut found = Vec::new();

@@ -31,5 +31,9 @@ pub(crate) fn assemble(repo: &Repository, spec: &TreeSpec) -> Result<Listing, Gi
             selection => files.take_from(&other, |path| selection.contains(path)),
         }
     }
-    Ok(files)
+    Ok(as_seen(files, spec))
+}
+
+pub(crate) fn as_seen(files: Listing, spec: &TreeSpec) -> Listing {
+    spec.view.as_ref().map_or_else(|| files.clone(), |view| files.filtered(|path| view.sees(path)))
 }

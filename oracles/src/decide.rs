@@ -7,6 +7,7 @@ mod facts;
 mod ids;
 mod new_tests;
 mod oracle;
+mod partial;
 mod permits;
 mod proof;
 mod second_run;
@@ -22,6 +23,7 @@ use mergegate_policy::{BaseTests, Decisions, Finding, HeldItem, Job, JobId, Plan
 
 use self::draft::Draft;
 use self::facts::Facts;
+pub(crate) use self::partial::{decide_partly, first_failure};
 use crate::evidence::Evidence;
 use crate::record::{HeldRecord, Record, ResultRecord, TaskOutcome};
 use crate::verdict::{Files, Verdict};

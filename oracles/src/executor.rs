@@ -1,4 +1,3 @@
-use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
@@ -6,7 +5,6 @@ use mergegate_core::Solution;
 use mergegate_git::Source;
 use mergegate_policy::Job;
 use mergegate_sandbox::LiveLog;
-use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::evidence::Evidence;
@@ -31,7 +29,9 @@ pub struct Assignment {
     pub solutions: Vec<Solution>,
     pub log: LiveLog,
     pub(crate) asked_at: Instant,
-    started: Arc<Notify>,
+    /// These two are latches: cancelled means that it has happened.
+    started: CancellationToken,
+    confirmed: Option<CancellationToken>,
 }
 
 impl Assignment {
@@ -44,18 +44,39 @@ impl Assignment {
             cold: false,
             solutions: Vec::new(),
             asked_at: Instant::now(),
-            started: Arc::default(),
+            started: CancellationToken::new(),
+            confirmed: None,
             log: LiveLog::default(),
         }
     }
 
     /// Says that the job has left the queue. Its deadline counts from here.
     pub fn report_start(&self) {
-        self.started.notify_one();
+        self.started.cancel();
     }
 
     /// For the one who gave the assignment, on a clone of it.
     pub async fn started(&self) {
-        self.started.notified().await;
+        self.started.cancelled().await;
+    }
+
+    /// For a job that may never be needed. Until it is confirmed, it gets only a slot that no other job wants.
+    pub(crate) fn unconfirmed(self) -> Self {
+        Self { confirmed: Some(CancellationToken::new()), ..self }
+    }
+
+    pub(crate) fn confirm(&self) {
+        self.confirmed.iter().for_each(CancellationToken::cancel);
+    }
+
+    pub(crate) fn is_confirmed(&self) -> bool {
+        self.confirmed.iter().all(CancellationToken::is_cancelled)
+    }
+
+    /// Ends once the job is certain to be needed, as most are from the start.
+    pub async fn confirmed(&self) {
+        if let Some(confirmed) = &self.confirmed {
+            confirmed.cancelled().await;
+        }
     }
 }

@@ -15,6 +15,7 @@ mod fault_trial;
 mod inner_tests;
 mod local;
 mod memo;
+mod partial;
 mod prepare;
 mod record;
 mod replay;
@@ -39,6 +40,7 @@ pub use local::toolbox::{ToolError, ToolOutput, Toolbox};
 pub use local::tools::ToolsError;
 pub use local::{Load, LocalExecutor, Precedent, Slot, Slots};
 pub use memo::Memo;
+pub use partial::{Finished, Preview, UnknownId};
 pub use prepare::group::{Queued, prepare_group};
 pub use prepare::{PrepareError, Prepared, config_at, prepare, prepare_every_job};
 pub use record::{

@@ -84,6 +84,16 @@ impl LocalExecutor {
         self.slots.clone()
     }
 
+    async fn slot_for(&self, assignment: &Assignment) -> Option<Slot> {
+        // Without the sandbox, two runs of one suite would share their ports and files.
+        let may_borrow = self.machine.sandbox.isolates();
+        tokio::select! {
+            biased;
+            () = assignment.confirmed() => self.slots.take(&assignment.source.identity).await,
+            slot = self.slots.borrow(assignment), if may_borrow => slot,
+        }
+    }
+
     /// The packages for the job's tools, which whoever runs it must install. Without them, its evidence.
     pub async fn solutions(&self, assignment: &Assignment) -> Result<Vec<Solution>, Box<Evidence>> {
         if assignment.job.parts().all(|job| job.tools.iter().flatten().all(|tools| !tools.locked.is_empty()))
@@ -123,8 +133,7 @@ impl Executor for LocalExecutor {
                 return Some(evidence);
             }
         }
-        let slot =
-            assignment.cancel.run_until_cancelled(self.slots.take(&assignment.source.identity)).await??;
+        let slot = assignment.cancel.run_until_cancelled(self.slot_for(&assignment)).await??;
         assignment.report_start();
         let machine = Arc::clone(&self.machine);
         // One thread for the whole job: the sandbox dies with the thread that started it.

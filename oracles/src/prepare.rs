@@ -6,8 +6,10 @@ mod changes_tests;
 mod config;
 pub(crate) mod group;
 mod inner_tests;
+mod lone_tests;
 mod paths;
 mod reading;
+mod sights;
 
 use std::collections::BTreeMap;
 
@@ -92,7 +94,7 @@ pub(crate) fn prepare_with(
     source: &Source,
     request: &Request,
     draft: Option<&[u8]>,
-    planner: fn(&RepoConfig, &Change) -> Plan,
+    planner: impl FnOnce(&RepoConfig, &Change) -> Plan,
 ) -> Result<Prepared, PrepareError> {
     let repo = source.open()?;
     let Request { head, target, trusted, .. } = *request;
@@ -180,6 +182,8 @@ pub(crate) fn prepare_with(
         carried::find(&repo, &sides, target, &config, &mut change)?;
     }
     changes_tests::find(&repo, &sides, &config, &mut change)?;
+    sights::find(&sides, &config.policy, &mut change);
+    change.tests_stand_alone = lone_tests::stand_alone(&repo, &sides, &config.policy, &change)?;
     change.reading = reading::of(&repo, &sides, &config.policy, &change)?;
     if config.policy.rules.iter().any(|rule| rule.authors.is_some()) {
         for_each_message(&repo, head, [target, trusted], |text| {

@@ -34,6 +34,9 @@ pub struct Record {
     /// Empty unless a rule or a person has asked for proof, or the server has added it.
     #[serde(default)]
     pub proofs: Vec<Proof>,
+    /// Whether `--only` or `--fail-fast` has left something out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
 }
 
 impl Record {

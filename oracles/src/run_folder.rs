@@ -10,9 +10,9 @@ use mergegate_sandbox::folders::{create_private_dir, folders_by_age, remove};
 use serde::{Deserialize, Serialize};
 
 use crate::archive;
+use crate::partial::Finished;
 use crate::record::Record;
 use crate::request::Request;
-use crate::verdict::Verdict;
 
 const KEPT_FOR: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
@@ -52,26 +52,26 @@ pub struct SavedRun {
 pub fn save_run(
     runs_dir: &Path,
     id: &str,
-    verdict: &Verdict,
+    run: &Finished,
     about: &About,
     keep: usize,
 ) -> io::Result<PathBuf> {
     let folder = runs_dir.join(id);
     create_private_dir(&folder)?;
-    for (name, log) in &verdict.files().logs {
+    for (name, log) in &run.files.logs {
         fs::write(folder.join(name), &log.plain)?;
         log.coloured
             .iter()
             .try_for_each(|coloured| fs::write(folder.join(format!("{name}.ansi")), coloured))?;
     }
-    for (name, archive) in &verdict.files().archives {
+    for (name, archive) in &run.files.archives {
         // They decide nothing, so the record is saved without them.
         if let Err(error) = archive.bytes().and_then(|bytes| fs::write(folder.join(name), bytes)) {
             tracing::warn!(name, %error, "could not keep artifacts");
         }
     }
     fs::write(folder.join("about.json"), serde_json::to_vec(about)?)?;
-    fs::write(folder.join("record.json"), serde_json::to_vec_pretty(verdict.record())?)?;
+    fs::write(folder.join("record.json"), serde_json::to_vec_pretty(&run.record)?)?;
     forget_old_runs(runs_dir, keep);
     Ok(folder)
 }

@@ -135,6 +135,7 @@ impl Record {
             held: Vec::new(),
             notes: Vec::new(),
             proofs: Vec::new(),
+            partial: false,
         }
     }
 }

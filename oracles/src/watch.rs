@@ -126,6 +126,7 @@ impl Watch {
                 // A span's end is when it was last left, though it stays open for its result.
                 state.verifying.get(&job.rule()).inspect(|verify| verify.in_scope(|| ()));
             }
+            Event::Failed(_) => {}
         }
     }
 

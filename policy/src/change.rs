@@ -13,6 +13,7 @@ use crate::people::Account;
 use crate::problem::Problems;
 use crate::reading::Reading;
 use crate::tools::{Lock, VersionFiles};
+use crate::view::Sight;
 
 #[derive(Debug, Clone)]
 pub struct Change {
@@ -48,6 +49,10 @@ pub struct Change {
     pub policy_problems: Option<Problems>,
     pub versions: Versions,
     pub reading: Reading,
+    /// For each `[[oracle]]` with `inputs`, by its place in the file.
+    pub sights: BTreeMap<usize, Sight>,
+    /// Whether the test files that it touches hold only their own tests, and no other file names them.
+    pub tests_stand_alone: bool,
     /// Whether the message of one of its commits says that a coding agent wrote it.
     pub has_agent_trailer: bool,
     pub context: Context,
@@ -204,6 +209,8 @@ impl Change {
             policy_problems: None,
             versions: Versions::default(),
             reading: Reading::default(),
+            sights: BTreeMap::new(),
+            tests_stand_alone: false,
             has_agent_trailer: false,
             context,
         }

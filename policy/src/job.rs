@@ -14,6 +14,7 @@ use crate::patterns::Patterns;
 use crate::rerun::Rerun;
 use crate::service::Service;
 use crate::tools::{ToolsProblem, Toolset};
+use crate::view::View;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
@@ -129,7 +130,7 @@ pub enum JobId {
     BaseLinkedTests(String),
     /// With the base's tests, but for the files that a task's `changes_tests` names.
     PermittedTests(String),
-    /// The oracle on what the change would land on, where that is not the base.
+    /// The oracle on the whole tree that the change would land on, where its run on the base is not that.
     OnTip(String),
     /// The oracle on the base's code with the head's tests.
     TestsOnBase(String),
@@ -326,11 +327,13 @@ pub struct TreeSpec {
     pub overlays: Vec<Overlay>,
     /// What the gate plants in the revision's files, before the overlays. At most one for a file.
     pub planted: Vec<Splice>,
+    /// What is left of it in the end. `None` is all.
+    pub view: Option<View>,
 }
 
 impl From<Revision> for TreeSpec {
     fn from(revision: Revision) -> Self {
-        Self { revision, overlays: Vec::new(), planted: Vec::new() }
+        Self { revision, overlays: Vec::new(), planted: Vec::new(), view: None }
     }
 }
 

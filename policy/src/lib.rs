@@ -29,6 +29,7 @@ mod sources;
 mod surroundings;
 mod task;
 mod tools;
+mod view;
 mod workflow;
 
 pub use answer_key::{Answer, AnswerKey, Item, KeyError, Score};
@@ -48,7 +49,7 @@ pub use patterns::{PatternError, Patterns};
 pub use people::{Account, Logins, has_agent_trailer};
 pub use plan::{
     BaseTests, Finding, Guard, GuardKind, Need, Permit, Plan, PlannedJob, Probe, Step, TaskStep, TestFiles,
-    Tolerance, Until, plan, plan_every_job, plan_group, plan_oracles, plan_setup, plan_trial,
+    Tolerance, Until, plan, plan_every_job, plan_group, plan_only, plan_oracles, plan_setup, plan_trial,
 };
 pub use policy::{POLICY_FILE, Policy, Tripwires};
 pub use problem::{Problem, Problems};
@@ -62,3 +63,4 @@ pub use service::{Program, Server, ServerKind, Service};
 pub use surroundings::Surroundings;
 pub use task::{BrokenTask, TASKS_DIR, Task};
 pub use tools::{LOCK_FILE, Lock, Tool, ToolsProblem, Toolset, VersionError, VersionFiles};
+pub use view::{Sight, View};

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mergegate_core::RepoPath;
 
 use crate::patterns::Patterns;
+use crate::view::View;
 
 /// Links that lead to each other's folders give a file any number of paths.
 const MOST_ALIASES: usize = 1000;
@@ -42,6 +43,13 @@ impl Links {
             }
         }
         paths.into_iter().skip(1).map(|(path, _)| path.into()).collect()
+    }
+
+    /// A link in the view that leads to something outside it.
+    pub(crate) fn leading_out(&self, view: &View) -> Option<&String> {
+        let is_hidden = |target: &str| !view.sees(target) && !view.inputs.matches_as(target, true);
+        let hidden = self.by_target.iter().filter(|(target, _)| target.is_empty() || is_hidden(target));
+        hidden.flat_map(|(_, links)| links).find(|link| view.sees(link))
     }
 
     /// `patterns`, and what the links that they match lead to.

@@ -31,6 +31,8 @@ pub struct Oracle {
     pub diff: bool,
     pub layer: Tier,
     pub paths: Option<Patterns>,
+    /// All of the tree that it sees.
+    pub inputs: Option<Patterns>,
     /// The ids of cells.
     pub needs: Vec<String>,
     /// All that it needs, directly or not.
@@ -56,7 +58,7 @@ pub enum Tier {
 
 impl Oracle {
     /// Its section's `id`.
-    fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         self.id.split('@').next().unwrap_or_default()
     }
 }
@@ -183,6 +185,12 @@ fn read_section<'a>(
         value if table.has("report") || command.report.is_some() => Some(value),
         value => value.reject(format!("`{key}` needs a `report`, which tells the tests apart")),
     });
+    let inputs = table.get("inputs").and_then(|value| match command.git {
+        true => {
+            value.reject("`inputs` cannot hide a file from a command with `git = true`; keep one of them")
+        }
+        false => value.selecting_patterns(),
+    });
     let usual_retries = if command.repeat > 1 { 0 } else { DEFAULT_FLAKY_RETRIES };
     let oracle = Oracle {
         section,
@@ -193,6 +201,7 @@ fn read_section<'a>(
         diff: table.get("diff").and_then(Value::boolean).unwrap_or_default(),
         layer: table.get("layer").and_then(|value| value.choice(LAYERS)).unwrap_or_default(),
         paths: table.get("paths").and_then(Value::selecting_patterns),
+        inputs,
         sources: table.get("sources").and_then(Value::selecting_patterns),
         faults: table.get("faults").and_then(|value| value.count(1, 500)),
         needs: Vec::new(),

@@ -81,6 +81,12 @@ impl Patterns {
         has_more.then(|| lines.try_into().ok()).flatten().unwrap_or_else(|| self.clone())
     }
 
+    /// Each line that is no exception, by itself.
+    pub(crate) fn selecting_entries(&self) -> impl Iterator<Item = (String, Self)> {
+        let lines = self.lines.iter().filter(|line| !line.starts_with('!'));
+        lines.filter_map(|line| Some((line.clone(), vec![line.clone()].try_into().ok()?)))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.lines.is_empty()
     }
@@ -101,7 +107,7 @@ impl Patterns {
             })
     }
 
-    fn matches_as(&self, path: &str, is_folder: bool) -> bool {
+    pub(crate) fn matches_as(&self, path: &str, is_folder: bool) -> bool {
         let path = path.trim_start_matches('/');
         let rules: Vec<&Rule> = self.rules.iter().rev().filter(|rule| path.contains(&rule.literal)).collect();
         let folders = path.rmatch_indices('/').map(|(slash, _)| (&path[..slash], true));

@@ -4,6 +4,7 @@ mod guards;
 mod jobs;
 mod layers;
 mod oracles;
+mod partial;
 mod permits;
 mod proof;
 mod rules;
@@ -12,11 +13,13 @@ mod step;
 mod tasks;
 mod test_files;
 mod tools;
+mod views;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_core::{CommitId, RepoPath, Revision, RuleId};
 
+pub use self::partial::plan_only;
 pub use self::permits::Permit;
 pub use self::proof::{Guard, GuardKind, Probe};
 pub use self::step::{BaseTests, Finding, Step, TaskStep, Tolerance};
@@ -28,6 +31,7 @@ use crate::environment::DEFAULT_ENVIRONMENT;
 use crate::job::{Job, JobId, Overlay, Selection, TreeSpec};
 use crate::policy::Policy;
 use crate::reading::Reading;
+use crate::view::View;
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -73,6 +77,8 @@ pub enum Until {
     /// A test has failed, be it a quarantined one.
     TestFailed,
     PassedOrTestFailed,
+    /// A run of some of the base's test files has ended, and cannot stand for them all.
+    LeftDoubt,
 }
 
 impl Need {
@@ -88,6 +94,21 @@ impl Plan {
 
     pub fn spare(&self, id: &JobId) -> Option<&Job> {
         self.spares.iter().find(|job| job.id == *id)
+    }
+
+    /// The runs with the base's tests, and on the base, that follow if only this job passes.
+    pub fn beside<'p>(&'p self, head: &'p JobId) -> impl Iterator<Item = &'p Job> {
+        let is_on_head = matches!(head, JobId::Oracle(_));
+        let follows = move |planned: &&PlannedJob| {
+            let is_no_obstacle = |need: &Need| match need.until {
+                Until::Passed | Until::PassedOrTestFailed => need.job.oracle().is_none() || need.job == *head,
+                _ => false,
+            };
+            head.oracle().is_some_and(|id| planned.job.id.rule() == RuleId::base_tests(id))
+                && planned.needs.iter().all(is_no_obstacle)
+        };
+        // The base's own run is mostly reused, so it comes last.
+        self.jobs.iter().rev().filter(move |_| is_on_head).filter(follows).map(|planned| &planned.job)
     }
 
     pub fn changes_tested_source(&self) -> bool {
@@ -195,6 +216,10 @@ struct Planner<'a> {
     decisions: &'a Decisions,
     /// Those that the plan runs.
     oracles: BTreeSet<&'a str>,
+    /// Of the oracles that see only their `inputs`.
+    views: BTreeMap<&'a str, View>,
+    /// Whether a change that none of them sees calls for every oracle.
+    is_widened: bool,
     plan: Plan,
 }
 
@@ -215,7 +240,10 @@ impl<'a> Planner<'a> {
             notes: Vec::new(),
         };
         let (policy, decisions) = (&config.policy, &change.context.decisions);
-        Self { config, policy, change, decisions, oracles: BTreeSet::new(), plan }
+        let (oracles, views, is_widened) = Default::default();
+        let mut planner = Self { config, policy, change, decisions, oracles, views, is_widened, plan };
+        planner.narrow();
+        planner
     }
 
     fn add_finding(&mut self, finding: Finding) {

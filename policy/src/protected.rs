@@ -41,6 +41,11 @@ impl Protected {
             || pytest::lists_packages(path)
     }
 
+    /// Whether the file, or a key in it, is protected.
+    pub fn covers(&self, path: &str) -> bool {
+        self.paths.iter().chain(self.keys.iter().map(|keys| &keys.files)).any(|files| files.matches(path))
+    }
+
     pub(crate) fn read(value: Option<Value<'_>>) -> Self {
         let items = value.into_iter().flat_map(|value| value.items("[\"ci/\", \"package.json#bin\"]"));
         let listed: Vec<String> = items.filter_map(read_entry).collect();

@@ -71,6 +71,7 @@ impl Oracle {
         let is_in_dir =
             |dir: &String| path.strip_prefix(dir.trim_end_matches('/')).is_some_and(|it| it.starts_with('/'));
         Runner::may_run(&self.command.run, path)
+            && self.inputs.iter().all(|inputs| inputs.matches(path))
             && self.paths.as_ref().map_or(self.command.dir.iter().all(is_in_dir), |paths| paths.matches(path))
     }
 }

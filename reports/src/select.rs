@@ -2,6 +2,7 @@
 
 use mergegate_core::file_name;
 use mergegate_core::shell::{self, SimpleCommand};
+use regex::regex;
 
 use crate::runners::{Runner, profiles};
 
@@ -20,6 +21,8 @@ pub(crate) struct Selection {
     pub(crate) switches: &'static [&'static str],
     /// What stands in place of its paths.
     pub(crate) operands: &'static str,
+    /// Marks of a `select` that calls it, if it gives each test file modules of its own.
+    pub(crate) isolating: &'static [&'static str],
 }
 
 impl Selection {
@@ -50,6 +53,24 @@ impl Selection {
 }
 
 impl Runner {
+    /// Whether under this `select`, no test file can patch what another one loads.
+    pub fn isolates_files(select: &str) -> bool {
+        let mut marks =
+            profiles().filter_map(|profile| profile.selection.as_ref()).flat_map(|it| it.isolating);
+        marks.any(|mark| select.contains(mark)) && !Self::may_end_isolation(select)
+    }
+
+    /// For a command or a file of settings, with such as vitest's `isolate: false`.
+    pub fn may_end_isolation(text: &str) -> bool {
+        regex!(r"\bisolate\b|single(Fork|Thread)").is_match(text)
+    }
+
+    /// The name by which another file would import it. `None` for what may be a helper, a mock or data.
+    pub fn stem_of_test_file(path: &str) -> Option<&str> {
+        let found = regex!(r"^(.+\.(?:test|spec))\.[cm]?[jt]sx?$").captures(file_name(path))?;
+        Some(found.get(1)?.as_str()).filter(|_| !path.contains("__mocks__/"))
+    }
+
     /// `None` unless `run` calls one known runner once, in the folder where it starts.
     pub fn select_for(run: &str) -> Option<String> {
         let script = shell::parse(run)?;

@@ -13,6 +13,10 @@ from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 
+async def note(_progress, _total, message):
+    print(json.dumps({"content": [{"text": f"progress: {message}"}]}))
+
+
 async def main(steps):
     server = StdioServerParameters(command="mergegate", args=["mcp"], env=dict(os.environ))
     async with stdio_client(server) as streams, ClientSession(*streams) as client:
@@ -23,7 +27,7 @@ async def main(steps):
                 for path, content in arguments.items():
                     pathlib.Path(path).write_text(content)
             else:
-                result = await client.call_tool(name, arguments)
+                result = await client.call_tool(name, arguments, progress_callback=note)
                 print(json.dumps(result.model_dump(by_alias=True, mode="json")))
 
 

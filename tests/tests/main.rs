@@ -13,5 +13,6 @@ mod pages;
 mod proof;
 mod properties;
 mod simulation;
+mod sooner;
 mod spans;
 mod workers;

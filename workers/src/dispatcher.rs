@@ -164,6 +164,8 @@ impl Dispatcher {
 #[async_trait]
 impl Executor for Dispatcher {
     async fn run(&self, assignment: Assignment) -> Option<Evidence> {
+        // A worker's slot cannot be taken back.
+        assignment.cancel.run_until_cancelled(assignment.confirmed()).await?;
         if assignment.job.command.as_ref().is_some_and(|command| command.sealed.is_some()) {
             return self.local.run(assignment).await;
         }

@@ -30,21 +30,27 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
-    let has_commit = {
-        let repo = LocalRepo::discover(&args.local.repo)?;
-        if !write_policy(&repo, args.force)? {
-            show(format_args!("\nNext: put your test command in it, and try it with: {TRY_IT}"));
-            return Ok(());
-        }
-        !matches!(repo.resolve("HEAD"), Err(GitError::NoCommits))
-    };
+    let written = write_policy(&args.local, args.force, true)?;
+    if written == Written::Placeholder {
+        show(format_args!("\nNext: put your test command in it, and try it with: {TRY_IT}"));
+        return Ok(());
+    }
+    let has_commit =
+        !matches!(LocalRepo::discover(&args.local.repo)?.resolve("HEAD"), Err(GitError::NoCommits));
     if args.no_check || !has_commit {
         let first = if has_commit { "" } else { "make a first commit, and " };
         show(format_args!("\nNext: {first}try it with: {TRY_IT}\nThen land it on the default branch."));
         return Ok(());
     }
     // The policy is written, so whatever its trial shows is no failure of this command.
-    let next = exit::unless_interrupted(async { Ok(trial(args.local).await) }).await?.unwrap_or_else(|why| {
+    let attempt = async || exit::unless_interrupted(async { Ok(trial(args.local.clone()).await) }).await;
+    let mut tried = attempt().await?;
+    if written == Written::ByMember && matches!(tried, Ok((Status::Fail | Status::Error, _))) {
+        show("\nThe workspace's members do not pass one by one, so they get one oracle.\n");
+        write_policy(&args.local, true, false)?;
+        tried = attempt().await?;
+    }
+    let next = tried.map(|(_, next)| next).unwrap_or_else(|why| {
         warn(format_args!("could not try the policy: {why}"));
         format!("put that right, and try it with: {TRY_IT}")
     });
@@ -52,14 +58,22 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Returns whether it has a real oracle.
-fn write_policy(repo: &LocalRepo, force: bool) -> Result<bool, Failure> {
+#[derive(PartialEq)]
+enum Written {
+    Placeholder,
+    Whole,
+    ByMember,
+}
+
+fn write_policy(args: &LocalArgs, force: bool, may_split: bool) -> Result<Written, Failure> {
+    let repo = LocalRepo::discover(&args.repo)?;
     let project = Project::new(repo.root(), repo.files()?.iter().map(ToString::to_string).collect());
     let path = repo.root().join(POLICY_FILE);
     if fs::symlink_metadata(&path).is_ok() && !force {
         return Err(Failure::usage(format!("{POLICY_FILE} exists already; add --force to replace it")));
     }
-    let draft = Draft::of(&project);
+    let mut draft = Draft::of(&project);
+    let kind = if may_split && draft.split(&project) { Written::ByMember } else { Written::Whole };
     let written = fs::create_dir_all(repo.root().join(CONFIG_DIR))
         .and_then(|()| fs::write(&path, init::policy(&project, &draft)));
     written.or_error(format!("cannot write {}", path.display()))?;
@@ -75,11 +89,11 @@ fn write_policy(repo: &LocalRepo, force: bool) -> Result<bool, Failure> {
     for (heading, notes) in project.notes.sections() {
         show(format_args!("\n{}\n  - {}", style(format!("{heading}:")).bold(), notes.join("\n  - ")));
     }
-    Ok(!draft.projects.is_empty())
+    Ok(if draft.projects.is_empty() { Written::Placeholder } else { kind })
 }
 
-/// Judges the working copy against its own commit, and returns the next step.
-async fn trial(mut args: LocalArgs) -> Result<String, Failure> {
+/// Judges the working copy against its own commit, and returns the verdict with the next step.
+async fn trial(mut args: LocalArgs) -> Result<(Status, String), Failure> {
     args.base.get_or_insert_with(|| "HEAD".into());
     show("\nTrying it on the current commit. To skip this, add --no-check.\n");
     let run = Run::prepare(&Local::open(&args)?, &Question { as_approved: true, ..Question::default() })?;
@@ -92,7 +106,7 @@ async fn trial(mut args: LocalArgs) -> Result<String, Failure> {
         .results
         .iter()
         .find(|result| result.status == Status::Fail && result.rule.to_string().starts_with("oracle."));
-    Ok(match (record.verdict, failed) {
+    let next = match (record.verdict, failed) {
         (Status::Pass, _) => format!(
             "it passes. Commit {POLICY_FILE}, and land it on the default branch.\nTo pin the versions of any `tools` first, run: mergegate lock"
         ),
@@ -104,5 +118,6 @@ async fn trial(mut args: LocalArgs) -> Result<String, Failure> {
         (_, None) => format!(
             "the tests did not get to run. Mend what is named above, in {POLICY_FILE}, and try again with: {TRY_IT}"
         ),
-    })
+    };
+    Ok((record.verdict, next))
 }

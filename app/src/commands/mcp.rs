@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use mergegate_core::Status;
+use mergegate_oracles::Event;
 use rmcp::handler::server::router::tool::ToolRouter;
 use rmcp::handler::server::wrapper::Parameters;
-use rmcp::model::{CallToolResult, ContentBlock, Implementation, ServerCapabilities, ServerConfig};
+use rmcp::model::{
+    CallToolResult, ContentBlock, Implementation, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+};
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
@@ -64,6 +67,10 @@ struct Verify {
     task: Option<String>,
     /// Also plant faults in the changed code, and show those that no test notices.
     proof: Option<bool>,
+    /// Run only this oracle or task. The result is then partial, and no verdict.
+    only: Option<String>,
+    /// Run the changed test files first, and stop at the first failure.
+    fail_fast: Option<bool>,
     /// A later page of the last result. Nothing is run again.
     page: Option<usize>,
 }
@@ -99,12 +106,20 @@ impl Server {
     #[tool(annotations(read_only_hint = true))]
     async fn verify(
         &self,
-        Parameters(Verify { task, proof, page }): Parameters<Verify>,
+        Parameters(Verify { task, proof, only, fail_fast, page }): Parameters<Verify>,
         request: RequestContext<RoleServer>,
     ) -> CallToolResult {
         let mut last = self.last_verdict.lock().await;
         if page.is_none_or(|page| page == 1) {
-            *last = request.ct.run_until_cancelled(self.judge(task, proof.unwrap_or_default())).await;
+            let question = Question {
+                tasks: task.into_iter().collect(),
+                author: self.args.author.clone(),
+                proof: proof.unwrap_or_default(),
+                only: only.into_iter().collect(),
+                fail_fast: fail_fast.unwrap_or_default(),
+                ..Question::default()
+            };
+            *last = request.ct.run_until_cancelled(self.judge(question, &request)).await;
         }
         last.clone()
             .unwrap_or_else(|| Reply("There is no result yet; call verify without `page`.".into(), true))
@@ -113,17 +128,19 @@ impl Server {
 }
 
 impl Server {
-    async fn judge(&self, task: Option<String>, proof: bool) -> Reply {
-        let question = Question {
-            tasks: task.into_iter().collect(),
-            author: self.args.author.clone(),
-            proof,
-            ..Question::default()
+    async fn judge(&self, question: Question, request: &RequestContext<RoleServer>) -> Reply {
+        // Only a client that has asked for progress may be sent any.
+        let observer = |event: Event<'_>| {
+            if let (Event::Failed(result), Some(token)) = (event, request.meta.get_progress_token()) {
+                let (peer, text) = (request.peer.clone(), verdict::first_failure(result));
+                let progress = ProgressNotificationParam::new(token, 1.0).with_message(text);
+                tokio::spawn(async move { peer.notify_progress(progress).await });
+            }
         };
         match self.args.local.with_local(move |local| Run::prepare(local, &question)).await {
             Err(failure) => Reply::of(Err(failure)),
             Ok(run) => {
-                let (record, logs) = run.finish(&|_| {}).await;
+                let (record, logs) = run.finish(&observer).await;
                 // The verdict first: the reader may never ask for the last page.
                 let results = verdict::results(&record, logs.as_deref());
                 let text = format!("{}\n\n{results}", verdict::conclusion(&record));

@@ -1,16 +1,20 @@
 //! Puts the projects' recipes and the workflows' jobs together, as environments, services and oracles.
 
+use std::collections::BTreeMap;
+
 use super::ci::{Account, Carried, Check, Target, Variant};
 use super::command::{Env, placed};
 use super::ecosystem;
 use super::notes::excerpt;
-use super::project::Project;
-use super::recipe::Recipe;
+use super::project::{Project, parent};
+use super::recipe::{Part, Recipe};
 use super::service::{Implied, Service};
 use super::tool::{Language, Tool};
 use super::workflow::{self, Job};
 
 pub const DEFAULT: &str = "default";
+/// A policy may have 200.
+const MOST_CELLS: usize = 150;
 
 #[derive(Default, PartialEq)]
 pub struct Environment {
@@ -30,6 +34,12 @@ pub struct Oracle {
     pub env: Env,
     pub services: Vec<String>,
     pub report: Option<String>,
+    pub select: Vec<String>,
+    pub inputs: Vec<String>,
+    pub outputs: Option<String>,
+    pub needs: Vec<String>,
+    /// What it can be split into.
+    parts: Vec<Part>,
 }
 
 /// An oracle with its id and its environments.
@@ -91,6 +101,49 @@ impl Draft {
         draft
     }
 
+    /// Gives each member of a workspace its own oracles. Returns whether there was one to split.
+    pub fn split(&mut self, project: &Project) -> bool {
+        let cells = |entry: &Entry| entry.oracle.parts.len().max(1) * entry.environments.len();
+        let has_parts = self.oracles.iter().any(|entry| !entry.oracle.parts.is_empty());
+        if !has_parts || self.oracles.iter().map(cells).sum::<usize>() > MOST_CELLS {
+            return false;
+        }
+        let (wholes, others) =
+            std::mem::take(&mut self.oracles).into_iter().partition(|it| !it.oracle.parts.is_empty());
+        self.oracles = others;
+        for Entry { environments, oracle: whole, .. } in Vec::<Entry>::into_iter(wholes) {
+            let (first, mut ids) = (self.oracles.len(), BTreeMap::new());
+            for Part { id, dir, run, report, select, inputs, outputs, needs } in whole.parts {
+                let siblings = project.folder(parent(&dir)).anchored("*/package.json#name");
+                self.protected.push(siblings);
+                let (env, services, select) =
+                    (whole.env.clone(), whole.services.clone(), Vec::from_iter(select));
+                let oracle = Oracle {
+                    dir,
+                    run,
+                    env,
+                    services,
+                    report,
+                    select,
+                    inputs,
+                    outputs,
+                    needs,
+                    ..Oracle::default()
+                };
+                let entry = Entry { environments: environments.clone(), ..self.entry(&id, DEFAULT, oracle) };
+                ids.insert(id, entry.id.clone());
+                self.oracles.push(entry);
+            }
+            let needs = self.oracles[first..].iter_mut().flat_map(|entry| &mut entry.oracle.needs);
+            needs.for_each(|id| *id = ids[id].clone());
+        }
+        project.notes.assume(
+            "today's members of the workspace and their dependencies: a new member needs an oracle, and a new \
+             dependency an entry in `inputs`",
+        );
+        true
+    }
+
     /// Returns its oracle's id.
     fn add_project<'j>(
         &mut self,
@@ -148,13 +201,18 @@ impl Draft {
         };
         let name = if self.environments.is_empty() { DEFAULT } else { names[1] };
         let name = add_once(&mut self.environments, name, environment);
+        let (needs_bash, start) =
+            (!carried.preparation.is_empty(), [recipe.start, carried.preparation].concat());
         let oracle = Oracle {
             dir: dir.clone(),
-            needs_bash: !carried.preparation.is_empty(),
-            run: [recipe.start, carried.preparation, recipe.run].concat(),
+            needs_bash,
+            select: recipe.select.map(|line| [start.clone(), vec![line]].concat()).unwrap_or_default(),
+            run: [start, recipe.run].concat(),
             env: carried.env,
             services: self.add_services(target.folder.project, &carried.services),
             report: recipe.report,
+            parts: recipe.parts,
+            ..Oracle::default()
         };
         match self.oracles.iter_mut().find(|entry| entry.oracle == oracle) {
             Some(entry) => {
@@ -213,7 +271,7 @@ impl Draft {
             needs_bash: true,
             env: first.env.clone(),
             services,
-            report: None,
+            ..Oracle::default()
         };
         if self.suggestions.iter().chain(&self.oracles).any(|entry| entry.oracle == oracle) {
             return;

@@ -2,6 +2,7 @@
 
 mod hooks;
 mod manager;
+mod members;
 mod package;
 mod runner;
 mod scripts;
@@ -115,6 +116,12 @@ fn recipe(folder: &Folder<'_>, hints: &Hints) -> Recipe {
         start.extend(build(&package, &members, manager));
     }
 
+    let inputs = (!hooks.needs_sources).then(|| manager.inputs(&package, &members)).flatten();
+    let may_part = inputs.is_some() && hooks.deferred.is_empty() && hints.preparations.iter().all(builds);
+    let by_member = Some(tests.by_member).filter(|tests| may_part && !tests.is_empty());
+    let parts =
+        by_member.map(|tests| members::parts(&package, manager, tests, is_built || !start.is_empty()));
+
     let mut test_files =
         folder.folders_named(&["test", "tests", "__tests__", "__mocks__", "__snapshots__", "spec"]);
     test_files.extend(owned(&["*.test.*", "*.spec.*"]));
@@ -123,11 +130,13 @@ fn recipe(folder: &Folder<'_>, hints: &Hints) -> Recipe {
         name: manager.name(),
         setup,
         installs_program: manager != Manager::Npm,
-        inputs: (!hooks.needs_sources).then(|| manager.inputs(&package, &members)).flatten(),
+        inputs,
         env: manager.env(),
         start,
         run: tests.lines,
         report: tests.report,
+        select: tests.select,
+        parts: parts.unwrap_or_default(),
         tests: test_files,
         checks: package.script("lint").map(|_| ("lint", manager.run("lint", &[]))).into_iter().collect(),
         ..Recipe::default()

@@ -23,10 +23,28 @@ pub struct Recipe {
     /// The lines that run the tests.
     pub run: Vec<String>,
     pub report: Option<String>,
+    /// In place of `run`, where the gate could not work it out.
+    pub select: Option<String>,
+    /// Oracles that together do what `start` and `run` do.
+    pub parts: Vec<Part>,
     pub tests: Vec<String>,
     pub protected: Vec<String>,
     /// Ids and commands of the usual checks, for a project whose workflows have none.
     pub checks: Vec<(&'static str, String)>,
+}
+
+/// The build or the tests of one member of a workspace.
+#[derive(Clone, Default, PartialEq)]
+pub struct Part {
+    pub id: String,
+    pub dir: String,
+    pub run: Vec<String>,
+    pub report: Option<String>,
+    pub select: Option<String>,
+    pub inputs: Vec<String>,
+    pub outputs: Option<String>,
+    /// The ids of other parts.
+    pub needs: Vec<String>,
 }
 
 /// What a workflow's job does with a project. Empty where no job tests it.

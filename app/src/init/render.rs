@@ -8,6 +8,7 @@ use super::tool::Tool;
 
 const NO_RECIPE: &str = "echo 'Put your test command in .mergegate/policy.toml' && exit 1";
 const WIDTH: usize = 100;
+const PATTERN_MARKS: [char; 4] = ['*', '?', '[', '\\'];
 
 pub fn policy(project: &Project, draft: &Draft) -> String {
     let mut page = Page::default();
@@ -25,7 +26,8 @@ pub fn policy(project: &Project, draft: &Draft) -> String {
     page.comment("known test runner or to what a workflow runs, with no entry here.");
     page.key("protected", list(&draft.protected));
     page.paragraph("A change to these alone needs no oracle. Add \"docs/\" if no test reads it.");
-    page.key("unchecked", list(unchecked(&project.top())));
+    let notes = project.top().has(".changeset/config.json").then_some("/.changeset/*.md");
+    page.key("unchecked", list(&Vec::from_iter(unchecked(&project.top()).iter().copied().chain(notes))));
 
     draft.environments.iter().for_each(|(name, environment)| page.environment(name, environment));
     draft.services.iter().for_each(|(id, service)| page.service(id, service));
@@ -78,15 +80,19 @@ impl Page {
     /// With `dir`, which takes no name that looks like a pattern.
     fn run(&mut self, dir: &str, lines: &[String]) {
         let mut script = lines.join("\n");
-        if dir.contains(['*', '?', '[', '\\']) {
+        if dir.contains(PATTERN_MARKS) {
             script = format!("cd {}\n{script}", quote_path(dir));
         } else {
             self.text("dir", dir);
         }
+        self.script("run", &script);
+    }
+
+    fn script(&mut self, key: &str, script: &str) {
         let is_literal = !script.contains("'''") && !script.contains(|c: char| c.is_control() && c != '\n');
         match script.contains('\n') && is_literal {
-            true => self.key("run", format!("'''\n{script}\n'''")),
-            false => self.text("run", &script),
+            true => self.key(key, format!("'''\n{script}\n'''")),
+            false => self.text(key, script),
         }
     }
 
@@ -145,7 +151,20 @@ impl Page {
         }
         self.text("shell", if oracle.needs_bash { "bash" } else { "" });
         self.run(&oracle.dir, &oracle.run);
+        if !oracle.select.is_empty() && !oracle.dir.contains(PATTERN_MARKS) {
+            self.comment("This runs only some test files.");
+            self.script("select", &oracle.select.join("\n"));
+        }
         self.env(&oracle.env);
+        if !oracle.inputs.is_empty() {
+            self.comment("It sees only these files. While they stay the same, its last pass is reused.");
+        }
+        let outputs = Vec::from_iter(oracle.outputs.clone());
+        let lists = [("inputs", &oracle.inputs), ("outputs", &outputs), ("needs", &oracle.needs)];
+        lists
+            .iter()
+            .filter(|(_, texts)| !texts.is_empty())
+            .for_each(|(key, texts)| self.key(key, list(texts)));
     }
 
     fn test_oracle(&mut self, entry: &Entry) {
@@ -154,6 +173,8 @@ impl Page {
         if let Some(report) = &entry.oracle.report {
             self.comment("From this the gate learns which tests ran, and notices any that go missing.");
             self.text("report", report);
+        } else if !entry.oracle.inputs.is_empty() {
+            self.key("base_tests", "false");
         } else {
             self.comment("With a test report, the gate would also notice tests that go missing.");
             self.comment("report = \"/junit.xml\"");

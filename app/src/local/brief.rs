@@ -18,8 +18,10 @@ pub fn brief(local: &Local, days: u16) -> Result<Brief, Failure> {
         event: Event::verdict(run, None),
         at: run.finished_at,
     };
-    let entries: Vec<Entry> =
-        (1..).zip(runs.iter().rev().filter(|run| run.finished_at >= since)).map(entry).collect();
+    let entries: Vec<Entry> = (1..)
+        .zip(runs.iter().rev().filter(|run| run.finished_at >= since && !run.record.partial))
+        .map(entry)
+        .collect();
     let policy = local.policy()?.and_then(|bytes| String::from_utf8(bytes).ok());
     Ok(Brief::of(&BriefFacts {
         repository: &repository,

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use mergegate_core::{CommitId, RepoPath, RuleId};
 use mergegate_git::{GitError, Source};
 use mergegate_oracles::{
-    About, Event, LocalExecutor, Observer, PrepareError, Prepared, Record, Request, Verdict, Watch, Watched,
-    config_at, evaluate, prepare, save_run,
+    About, Event, LocalExecutor, Observer, PrepareError, Prepared, Preview, Record, Request, Verdict, Watch,
+    Watched, config_at, prepare, save_run,
 };
 use mergegate_policy::{Account, Context, Decisions, POLICY_FILE};
-use tokio_util::sync::CancellationToken;
 
 use super::repo::{Head, Local};
 use crate::exit::Failure;
@@ -46,11 +45,17 @@ pub struct Question {
     /// Also plant faults in the changed code, and show whether the tests notice them
     #[arg(long)]
     pub proof: bool,
+    /// Run only this oracle or task, and what it needs. The result is partial
+    #[arg(long, value_name = "ID", conflicts_with_all = ["proof", "tasks"])]
+    pub only: Vec<String>,
+    /// Run the changed test files first, and stop at the first failure. The result is then partial
+    #[arg(long)]
+    pub fail_fast: bool,
 }
 
 pub struct Run {
     /// `Err` where the verdict is an error before anything can run.
-    work: Result<(Prepared, LocalExecutor), Box<Verdict>>,
+    work: Result<(Preview, LocalExecutor), Box<Verdict>>,
     watch: Watch,
     runs_dir: PathBuf,
     head: Head,
@@ -63,7 +68,7 @@ impl Run {
         let watch = watch(local, head.commit);
         let work = watch.step("plan").in_scope(|| plan(local, question, &head.source, head.commit))?;
         let work = work.map_err(|error| Box::new(Verdict::of_git_error(head.commit, &error)));
-        let work = work.and_then(|prepared| Ok((prepared, local.executor().map_err(no_sandbox)?)));
+        let work = work.and_then(|preview| Ok((preview, local.executor().map_err(no_sandbox)?)));
         Ok(Self { work, watch, runs_dir: local.runs_dir(), head })
     }
 
@@ -73,7 +78,7 @@ impl Run {
     }
 
     pub fn jobs(&self) -> usize {
-        self.work.as_ref().map_or(0, |(prepared, _)| prepared.plan().jobs.len())
+        self.work.as_ref().map_or(0, |(preview, _)| preview.jobs())
     }
 
     /// The record, and the folder of its logs. Dropping the future stops every job.
@@ -82,19 +87,17 @@ impl Run {
             self.watch.observe(event);
             observer(event);
         };
-        let (verdict, request) = match self.work {
-            Ok((prepared, executor)) => (
-                evaluate(&prepared, &executor, &CancellationToken::new(), &observer).await,
-                Some(prepared.request().clone()),
-            ),
-            Err(verdict) => (*verdict, None),
+        let (run, request) = match self.work {
+            Ok((preview, executor)) => {
+                (preview.run(&executor, &observer).await, Some(preview.request().clone()))
+            }
+            Err(verdict) => ((&*verdict).into(), None),
         };
-        self.watch.conclude(verdict.record());
+        self.watch.conclude(&run.record);
         let Watched { id, about, .. } = self.watch.run();
-        let saved =
-            save_run(&self.runs_dir, id, &verdict, &About { request, ..about.clone() }, RUN_FOLDERS_KEPT);
+        let saved = save_run(&self.runs_dir, id, &run, &About { request, ..about.clone() }, RUN_FOLDERS_KEPT);
         let logs = saved.inspect_err(|error| warn(format_args!("could not save the logs: {error}"))).ok();
-        (verdict.record().clone(), logs)
+        (run.record, logs)
     }
 }
 
@@ -117,7 +120,7 @@ fn plan(
     question: &Question,
     source: &Source,
     head: CommitId,
-) -> Result<Result<Prepared, GitError>, Failure> {
+) -> Result<Result<Preview, GitError>, Failure> {
     let base = match local.base() {
         Err(error @ GitError::Shallow) => return Ok(Err(error)),
         base => base?,
@@ -142,9 +145,14 @@ fn plan(
         ..Context::of_branch()
     };
 
-    match prepare(source, &request) {
-        Ok(prepared) if question.proof => Ok(Ok(prepared.with_proof())),
-        Ok(prepared) => Ok(Ok(prepared)),
+    let whole = |prepared: Prepared| Ok(if question.proof { prepared.with_proof() } else { prepared }.into());
+    let preview = match &question.only[..] {
+        [] => prepare(source, &request).map(whole),
+        ids => Preview::of(source, &request, ids),
+    };
+    match preview {
+        Ok(Ok(preview)) => Ok(Ok(if question.fail_fast { preview.failing_fast() } else { preview })),
+        Ok(Err(unknown)) => Err(Failure::usage(unknown)),
         Err(PrepareError::Git(error)) => Ok(Err(error)),
         Err(PrepareError::NoPolicy { head_has_one, .. }) => {
             Err(no_policy(local, question, trusted, head_has_one))

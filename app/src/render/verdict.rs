@@ -25,6 +25,10 @@ pub fn results(record: &Record, logs: Option<&Path>) -> String {
     sections.join("\n\n")
 }
 
+pub fn first_failure(result: &ResultRecord) -> String {
+    one_line(&format!("{}: {}. The rest still runs.", result.rule, result.reason))
+}
+
 fn proof(proof: &Proof, record: &Record) -> String {
     let colour = match proof.state {
         ProofState::Proven | ProofState::Covered => Style::new().green(),
@@ -82,6 +86,9 @@ pub fn conclusion(record: &Record) -> String {
     let mut text = format!("{word}  head {}", record.head.short());
     if let (Some(base), Some(policy)) = (&record.base, &record.policy) {
         text.push_str(&format!(", base {}, policy {policy}", base.short()));
+    }
+    if record.partial {
+        text.push_str("\nThis run is partial: it left something out, and is no verdict.");
     }
     let items = |lifter| {
         let open = record.held.iter().filter(move |item| !item.accepted);

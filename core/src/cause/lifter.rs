@@ -29,7 +29,7 @@ impl CauseKind {
         use CauseKind::*;
         match self {
             Passed | TestsPassed | NotCalledFor | BaseTestsHold | Verified | CommandPasses | NoCommand
-            | RuleMet | Approved | TakenAsApproved | Waived => None,
+            | PassesInPart | RuleMet | Approved | TakenAsApproved | Waived => None,
             TestsFailOnBase | TestsNotice | TestsUntried | NothingLost | TripwiresListed | Proved
             | NothingToProve => None,
             Waited | HeldElsewhere => None,
@@ -67,9 +67,8 @@ impl CauseKind {
             | NeedsApprovals => Some(Lifter::Person),
             // The trouble is not in the change
             CouldNotRun | NoResult | SetupInputsUntouched | SetupFailsOnBase | SetupUntriedOnBase
-            | FailsOnBase | StoppedEarly | InvalidTask | Stopped | NoValidPolicy | FactUnknown => {
-                Some(Lifter::Person)
-            }
+            | InputsSkipTests | FailsOnBase | StoppedEarly | InvalidTask | Stopped | NoValidPolicy
+            | FactUnknown => Some(Lifter::Person),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use mergegate_core::Digest;
-use mergegate_oracles::{About, SavedRun, Verdict};
+use mergegate_oracles::{About, ResultRecord, SavedRun, Verdict};
 
 use super::error::{Result, StepError};
 use super::parts::Parts;
@@ -83,9 +83,14 @@ impl CheckRuns<'_> {
         })
     }
 
-    pub(super) async fn mark_in_progress(&self, key: &CheckKey) -> Result<()> {
+    pub(super) async fn mark_in_progress(
+        &self,
+        key: &CheckKey,
+        failure: Option<&ResultRecord>,
+    ) -> Result<()> {
         if let Some(CheckRow { phase: Phase::Open, run_id: Some(run_id), .. }) = self.row(key).await? {
-            self.write(key, run_id, CheckWrite::in_progress()).await?;
+            self.write(key, run_id, failure.map_or_else(CheckWrite::in_progress, CheckWrite::failing))
+                .await?;
         }
         Ok(())
     }

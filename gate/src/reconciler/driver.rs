@@ -108,8 +108,8 @@ impl Driver {
         self.repo = mail.repo.unwrap_or_else(|| self.repo.clone());
         self.schedule.expect(mail.announced, self.parts.clock.now());
         mail.spoken_on.iter().for_each(|pull| self.reader.conversations.forget(*pull));
-        for key in &mail.started {
-            self.publisher.show_progress(&self.repo, key).await;
+        for (key, failure) in &mail.started {
+            self.publisher.show_progress(&self.repo, key, failure.as_ref()).await;
         }
         for (key, run) in mail.proved {
             self.publisher.show_proof(&self.repo, &key, run).await;

@@ -1,9 +1,9 @@
 //! What a driver is told.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_core::CommitId;
-use mergegate_oracles::SavedRun;
+use mergegate_oracles::{ResultRecord, SavedRun};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -25,7 +25,8 @@ pub(super) struct Mail {
     /// Pull requests on which someone has reviewed or commanded.
     pub(super) spoken_on: BTreeSet<u64>,
     /// Checks whose first job has left the queue.
-    pub(super) started: BTreeSet<CheckKey>,
+    /// With the first failure, once there is one.
+    pub(super) started: BTreeMap<CheckKey, Option<ResultRecord>>,
     /// Published runs, now with their proofs.
     pub(super) proved: Vec<(CheckKey, SavedRun)>,
 }

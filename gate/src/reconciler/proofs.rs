@@ -52,6 +52,7 @@ struct OneAtATime {
 #[async_trait]
 impl Executor for OneAtATime {
     async fn run(&self, assignment: Assignment) -> Option<Evidence> {
+        assignment.confirmed().await;
         let _turn = self.outlets.proving.lock().await;
         self.memo.run(assignment).await
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use mergegate_core::Digest;
-use mergegate_oracles::{About, SavedRun, Watch, Watched, save_run};
+use mergegate_oracles::{About, ResultRecord, SavedRun, Watch, Watched, save_run};
 use tracing::Span;
 
 use super::check_runs::CheckRuns;
@@ -106,8 +106,8 @@ impl Publisher {
         }
     }
 
-    pub(super) async fn show_progress(&self, repo: &RepoRef, key: &CheckKey) {
-        if let Err(error) = self.checks(repo).mark_in_progress(key).await {
+    pub(super) async fn show_progress(&self, repo: &RepoRef, key: &CheckKey, failure: Option<&ResultRecord>) {
+        if let Err(error) = self.checks(repo).mark_in_progress(key, failure).await {
             tracing::warn!(repository = repo.full_name, %error, "could not show a check as in progress");
         }
     }
@@ -155,7 +155,8 @@ impl Publisher {
 
         let (runs_dir, saved, verdict) =
             (self.parts.runs_dir(), Arc::clone(&run), Arc::clone(&decided.verdict));
-        let save = move || save_run(&runs_dir, &saved.id, &verdict, &saved.about, RUN_FOLDERS_KEPT);
+        let save =
+            move || save_run(&runs_dir, &saved.id, &(&*verdict).into(), &saved.about, RUN_FOLDERS_KEPT);
         if let Err(error) = tokio::task::spawn_blocking(save).await.map_err(std::io::Error::other).flatten() {
             tracing::warn!(%error, "could not save a run's logs");
         }

@@ -69,9 +69,12 @@ impl Tasks {
             let started = AtomicBool::new(false);
             let observer = |event: JobEvent<'_>| {
                 watch.observe(event);
-                if matches!(event, JobEvent::Started(..)) && !started.swap(true, Ordering::Relaxed) {
-                    inbox.post(|mail| mail.started.extend([own_key.clone()]));
-                }
+                let failure = match event {
+                    JobEvent::Started(..) if !started.swap(true, Ordering::Relaxed) => None,
+                    JobEvent::Failed(result) => Some(result.clone()),
+                    _ => return,
+                };
+                inbox.post(|mail| mail.started.extend([(own_key.clone(), failure)]));
             };
             let decided = work.run(&*memo, &observer).await;
             Event::Decided(decided.unwrap_or_else(|| Decided::lost(own_key.head)).into())

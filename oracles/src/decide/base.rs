@@ -43,9 +43,10 @@ impl<'a> Base<'a> {
             return Some(Vec::new());
         };
         let again = self.facts.ask(self.run.job().again(1));
-        let on_tip = match tip == self.facts.plan.base {
+        let on_tip = JobId::OnTip(self.oracle.to_owned());
+        let on_tip = match tip == self.facts.plan.base && self.facts.plan.spare(&on_tip).is_none() {
             true => self.run,
-            false => self.facts.ask_for(&JobId::OnTip(self.oracle.to_owned()))?,
+            false => self.facts.ask_for(&on_tip)?,
         };
         for other in [again?, on_tip] {
             red.retain(|(id, test)| fails_like(other, id, test));

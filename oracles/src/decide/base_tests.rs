@@ -1,17 +1,18 @@
 //! Whether the base's tests still hold on the head's code.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use mergegate_core::words::{owned, some_of};
 use mergegate_core::{Cause, RuleId, Status};
-use mergegate_policy::{BaseTests, HeldItem, JobId};
+use mergegate_policy::{BaseTests, HeldItem, JobId, Step};
 use mergegate_reports::{Outcome, Sign, Tests};
 use mergegate_sandbox::Ending;
 
 use super::draft::Draft;
 use super::facts::{Facts, with_run};
 use super::ids::{self, last_segment, unreplaced, without_parameters, without_values};
-use super::second_run::SecondRun;
+use super::second_run::{SecondRun, touched_run};
 use super::standing::Standing;
 use crate::evidence::Evidence;
 use crate::record::ResultRecord;
@@ -22,6 +23,15 @@ pub(super) fn judge(facts: &Facts<'_>, step: &BaseTests) -> Option<Draft> {
     let comparison = Comparison { facts, step, head };
     let (Ok(draft) | Err(draft)) = comparison.compare();
     Some(comparison.with_further_holds(*draft))
+}
+
+/// The oracle's run with the base's tests, or else with those of them that the change edits.
+pub(super) fn run_of<'a>(facts: &Facts<'a>, oracle: &str) -> Option<&'a Evidence> {
+    let touched = facts.plan.steps.iter().find_map(|step| match step {
+        Step::BaseTests(step) if step.oracle == oracle => step.touched.as_ref(),
+        _ => None,
+    });
+    facts.evidence(&JobId::BaseTests(oracle.to_owned())).or_else(|| facts.evidence(touched?))
 }
 
 struct Comparison<'a> {
@@ -134,6 +144,8 @@ impl<'a> Comparison<'a> {
         let (whole, files_only) = (self.job(JobId::BaseTests), self.job(JobId::BaseTestFiles));
         if self.facts.plan.job(&whole).is_none() {
             return Ok((None, false));
+        } else if let Some(run) = self.step.touched.as_ref().and_then(|job| touched_run(self.facts, job)?) {
+            return Ok((Some(SecondRun::settled(Cow::Owned(run))), false));
         }
         let fell_back = self
             .facts
@@ -263,7 +275,9 @@ impl<'a> Comparison<'a> {
         let mut result = ResultRecord::new(&id, RuleId::base_tests(&self.step.oracle), status, cause);
         let runs = [JobId::Baseline, JobId::BaseTests, JobId::BaseTestFiles, JobId::BaseLinkedTests]
             .map(|kind| self.job(kind));
-        let others = runs.iter().filter(|job| shown.is_none_or(|shown| shown.job().id != **job));
+        let touched = self.step.touched.iter().filter(|job| matches!(job, JobId::Rerun(..)));
+        let others =
+            runs.iter().chain(touched).filter(|job| shown.is_none_or(|shown| shown.job().id != **job));
         result = others.filter_map(|job| self.facts.evidence(job)).chain(shown).fold(result, with_run);
         if shown.is_none() {
             (result.output, result.failures, result.log) = (None, Vec::new(), None);

@@ -8,6 +8,7 @@ use mergegate_core::{Cause, RuleId, Status};
 use mergegate_policy::{Job, JobId, Need, Plan, Step, Tolerance, Until};
 use mergegate_reports::{Outcome, Sign};
 
+use super::second_run::touched_run;
 use super::standing::Standing;
 use crate::evidence::Evidence;
 use crate::record::{FailedTest, ResultRecord};
@@ -83,6 +84,7 @@ impl<'a> Facts<'a> {
         match (need.until, &need.job) {
             (Until::Passed, JobId::Oracle(id)) => Standing::of(self, id).is_some_and(|it| it.run.passed()),
             (Until::Passed, _) => evidence.passed(),
+            (Until::LeftDoubt, _) => touched_run(self, &need.job).is_some_and(|run| run.is_none()),
             (Until::Ended, _) => evidence.ran(),
             (Until::Failed, _) => evidence.failed(),
             (Until::TestFailed, _) => has_failure(),

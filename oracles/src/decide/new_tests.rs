@@ -9,8 +9,6 @@ use mergegate_reports::{Outcome, Tests};
 use super::facts::Facts;
 use crate::evidence::Evidence;
 
-const DATA: &[&str] = &["json", "snap", "txt", "md", "yaml", "yml", "toml", "xml", "html", "csv", "lock"];
-
 /// With the run that shows it.
 type Doubt<'a> = (Status, Cause, Option<&'a Evidence>);
 
@@ -47,13 +45,10 @@ fn files_of_new_tests<'a>(facts: &Facts<'a>, base: &Tests, head: &Evidence) -> B
     let passed = head.deciding(Outcome::Passed).into_iter();
     let new = passed.filter(|(id, test)| !test.is_stand_in && !base.by_id.contains_key(*id));
     let homes: BTreeSet<Option<&RepoPath>> = new.map(|(_, test)| test.file.as_ref()).collect();
-    let is_code = |path: &RepoPath| {
-        !path.contains("testdata/")
-            && path.rsplit_once('.').is_none_or(|(_, extension)| !DATA.contains(&extension))
-    };
+    let code = facts.plan.test_files.written_code();
     written
         .iter()
-        .filter(|path| homes.contains(&Some(path)) || (homes.contains(&None) && is_code(path)))
+        .filter(|path| homes.contains(&Some(path)) || (homes.contains(&None) && code.contains(path)))
         .collect()
 }
 

@@ -39,7 +39,9 @@ fn judge_run(facts: &Facts<'_>, id: &str, standing: &Standing<'_>) -> ResultReco
         let first = facts.evidence(&job).filter(|_| shown.job().id != job);
         first.into_iter().chain([shown]).fold(result, with_run)
     };
-    if let Some((status, cause)) = doubt_quarantine(facts, id, standing) {
+    if let Some((status, cause)) =
+        doubt_quarantine(facts, id, standing).or_else(|| doubt_inputs(facts, id, run))
+    {
         return record(status, &cause, run);
     } else if run.passed()
         && let Err(doubt) = new_tests::repeat(facts, id, run)
@@ -104,6 +106,31 @@ fn doubt_quarantine(facts: &Facts<'_>, id: &str, standing: &Standing<'_>) -> Opt
     let (before, now) = (by_name(base), by_name(evidence.readable_tests()?));
     failed.retain(|id| now.get(unnumbered(id)) > before.get(unnumbered(id)));
     (!failed.is_empty()).then(|| (Status::Fail, Cause::NotQuarantined(owned(&failed))))
+}
+
+/// A test may skip itself where a file is missing, and `inputs` would then switch it off for good.
+fn doubt_inputs(facts: &Facts<'_>, id: &str, run: &Evidence) -> Option<(Status, Cause)> {
+    let tests = run.readable_tests().filter(|_| run.job().tree.view.is_some() && run.passed())?;
+    let mut skipped = Vec::from_iter(tests.with(Outcome::Skipped));
+    let jobs = [JobId::OnTip, JobId::Baseline].map(|kind| kind(id.to_owned()));
+    let ask = |job: &JobId| {
+        facts
+            .ask_for(job)
+            .filter(|run| run.ran())
+            .ok_or_else(|| (Status::Error, Cause::NoResult(job.to_string())))
+    };
+    for (job, is_whole) in jobs.iter().zip([true, false]) {
+        skipped.first()?;
+        let other = match ask(job) {
+            Ok(other) => other,
+            Err(lost) => return Some(lost),
+        };
+        // A whole file that is skipped has an id of its own, which a run of its tests lacks.
+        let was_skipped = |id: &str| other.has(id, Outcome::Skipped);
+        skipped.retain(|(id, _)| was_skipped(id) != is_whole);
+    }
+    let ids = Vec::from_iter(skipped.into_iter().map(|(id, _)| id.to_owned()));
+    (!ids.is_empty()).then_some((Status::Error, Cause::InputsSkipTests(ids)))
 }
 
 fn by_name(tests: &Tests) -> HashMap<&str, usize> {

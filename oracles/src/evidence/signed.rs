@@ -148,11 +148,8 @@ mod tests {
     #[test]
     fn wall_2_signed_evidence_answers_only_its_own_job_and_ticket() {
         let job = |digit: &str| {
-            let revision = digit.repeat(40).parse::<CommitId>().unwrap().into();
-            Job::new(
-                JobId::Setup("default".into()),
-                TreeSpec { revision, overlays: Vec::new(), planted: Vec::new() },
-            )
+            let revision: mergegate_core::Revision = digit.repeat(40).parse::<CommitId>().unwrap().into();
+            Job::new(JobId::Setup("default".into()), TreeSpec::from(revision))
         };
         let (key, other_key) = (EvidenceKey::new(b"one"), EvidenceKey::new(b"other"));
         let signed = Evidence::new(&job("a"), Ending::Exited(1)).to_signed(&key, "first");

@@ -1,9 +1,11 @@
 //! Run slots, shared fairly: a free one goes to the repository that has the fewest.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::oneshot;
+
+use crate::executor::Assignment;
 
 #[derive(Clone)]
 pub struct Slots(Arc<Mutex<State>>);
@@ -20,6 +22,9 @@ struct State {
     /// Counts grants, to tell whose turn was longest ago.
     turn: u64,
     owners: HashMap<String, Owner>,
+    /// Jobs that may never be needed: those that wait, and by their turn those that run.
+    borrowers: VecDeque<(Assignment, oneshot::Sender<Slot>)>,
+    lent: BTreeMap<u64, Assignment>,
 }
 
 #[derive(Default)]
@@ -34,11 +39,13 @@ pub struct Slot {
     /// `None` for one that never reached its waiter.
     slots: Option<Slots>,
     owner: String,
+    turn: u64,
 }
 
 impl Slots {
     pub fn new(count: usize) -> Self {
-        Self(Arc::new(Mutex::new(State { free: count.max(1), turn: 0, owners: HashMap::new() })))
+        let (turn, owners, borrowers, lent) = Default::default();
+        Self(Arc::new(Mutex::new(State { free: count.max(1), turn, owners, borrowers, lent })))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -56,6 +63,17 @@ impl Slots {
         slot.await.ok()
     }
 
+    /// A slot that nobody waits for. If somebody comes to, the job is cancelled, unless it is confirmed by then.
+    pub(super) async fn borrow(&self, assignment: &Assignment) -> Option<Slot> {
+        let (sender, slot) = oneshot::channel();
+        {
+            let mut state = self.state();
+            state.borrowers.push_back((assignment.clone(), sender));
+            self.grant(&mut state);
+        }
+        slot.await.ok()
+    }
+
     pub fn load(&self) -> Load {
         let state = self.state();
         let waiting =
@@ -66,20 +84,30 @@ impl Slots {
     fn grant(&self, state: &mut State) {
         while state.free > 0 {
             let waiting = state.owners.iter_mut().filter(|(_, owner)| !owner.waiting.is_empty());
-            let Some((name, owner)) = waiting.min_by_key(|(_, owner)| (owner.running, owner.last_turn))
+            let next = waiting.min_by_key(|(_, owner)| (owner.running, owner.last_turn));
+            let next = next.and_then(|(name, owner)| Some((name.clone(), owner.waiting.pop_front()?, None)));
+            let borrower = |(job, waiter): (Assignment, _)| (job.source.identity.clone(), waiter, Some(job));
+            let Some((name, waiter, lent)) = next.or_else(|| state.borrowers.pop_front().map(borrower))
             else {
                 break;
             };
-            let slot = Slot { slots: Some(self.clone()), owner: name.clone() };
-            match owner.waiting.pop_front().map(|waiter| waiter.send(slot)) {
-                Some(Err(mut unwanted)) => unwanted.slots = None,
-                _ => {
-                    (state.free, state.turn) = (state.free - 1, state.turn + 1);
+            state.turn += 1;
+            match waiter.send(Slot { slots: Some(self.clone()), owner: name.clone(), turn: state.turn }) {
+                Err(mut unwanted) => unwanted.slots = None,
+                Ok(()) => {
+                    let owner = state.owners.entry(name).or_default();
                     (owner.running, owner.last_turn) = (owner.running + 1, state.turn);
+                    state.free -= 1;
+                    state.lent.extend(lent.map(|job| (state.turn, job)));
                 }
             }
         }
         state.owners.retain(|_, owner| owner.running > 0 || !owner.waiting.is_empty());
+        state.borrowers.retain(|(_, waiter)| !waiter.is_closed());
+        state.lent.retain(|_, job| !job.is_confirmed() || job.cancel.is_cancelled());
+        // The newest has done the least work.
+        let waiting = state.owners.values().flat_map(|owner| &owner.waiting).filter(|it| !it.is_closed());
+        state.lent.values().rev().zip(waiting).for_each(|(job, _)| job.cancel.cancel());
     }
 }
 
@@ -88,6 +116,7 @@ impl Drop for Slot {
         let Some(slots) = self.slots.take() else { return };
         let mut state = slots.state();
         state.free += 1;
+        state.lent.remove(&self.turn);
         state.owners.entry(std::mem::take(&mut self.owner)).and_modify(|owner| owner.running -= 1);
         slots.grant(&mut state);
     }

@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek};
 use std::sync::Arc;
 use std::time::Instant;
 
+use mergegate_core::Revision;
 use mergegate_core::text::decode;
 use mergegate_git::{GitError, Source};
 use mergegate_policy::{Command, DEFAULT_ENVIRONMENT, Job, JobId, Overlay, Selection, TreeSpec, plan_setup};
@@ -97,7 +98,7 @@ fn tool_job(source: &Source, request: &Request) -> Result<Job, GitError> {
         Err(_) => None,
     };
     let overlays = vec![Overlay { revision: request.trusted.into(), paths: Selection::ConfigDir }];
-    let tree = TreeSpec { revision: request.head.into(), overlays, planted: Vec::new() };
+    let tree = TreeSpec { overlays, ..Revision::from(request.head).into() };
     let bare = Job::new(JobId::Setup(DEFAULT_ENVIRONMENT.into()), tree.clone());
     Ok(planned.map_or(bare, |planned| Job { tree, ..planned.job }))
 }

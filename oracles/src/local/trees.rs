@@ -14,6 +14,7 @@ use rustix::fs::{CWD, FileType, mknodat};
 
 use super::JobRun;
 use super::layers::Layer;
+use crate::assemble::as_seen;
 use crate::stores;
 
 /// Below this, writing every file is as quick as mounting an overlay.
@@ -74,7 +75,8 @@ impl JobRun<'_> {
     fn nearest_tree(&self, files: &Listing, layer: Option<&Layer>) -> Result<(Kept, Listing), GitError> {
         let store = stores::TREES.within(&self.machine.data_dir);
         // By layer, because build tools compare times: a tree must be younger than the layer beneath it.
-        let family = Digest::of(&(&self.assignment.source.identity, layer.map(|layer| &layer.build), &*BOOT));
+        let (identity, spec) = (&self.assignment.source.identity, &self.assignment.job.tree);
+        let family = Digest::of(&(identity, layer.map(|layer| &layer.build), &spec.view, &*BOOT));
         let name_of = |commit: CommitId, listing: &Listing| {
             Ok::<_, GitError>(format!("{family:.24}-{commit}-{}", listing.digest()?))
         };
@@ -82,7 +84,7 @@ impl JobRun<'_> {
             let names = store.names().into_iter().map(|(name, _)| name);
             names.filter(|name| name.starts_with(&family[..24])).take(TREES_TRIED).find_map(|name| {
                 let commit = name.split('-').nth(1)?.parse().ok()?;
-                let listing = Listing::of(&self.repo, commit).ok()?;
+                let listing = as_seen(Listing::of(&self.repo, commit).ok()?, spec);
                 let is_near = listing.differences(files).len() <= (files.entries() / 100).clamp(25, 500);
                 (is_near && name_of(commit, &listing).ok()? == name)
                     .then(|| store.open(&name))?
@@ -93,9 +95,8 @@ impl JobRun<'_> {
             return Ok(found);
         }
         // Under `test = "merge"`, the tip is what later changes will be near.
-        let revision = self.assignment.job.tree.revision;
-        let commit = revision.merged_into.unwrap_or(revision.head);
-        let listing = Listing::of(&self.repo, commit)?;
+        let commit = spec.revision.merged_into.unwrap_or(spec.revision.head);
+        let listing = as_seen(Listing::of(&self.repo, commit)?, spec);
         let kept = store.open_or_build(&name_of(commit, &listing)?, &self.assignment.cancel, |folder| {
             self.write_dated(&listing, &folder.join("tree"), SystemTime::now())
         })?;

@@ -38,8 +38,17 @@ impl JobRun<'_> {
     fn cache_family(&self, command: &Command, provided: Provided<'_>) -> Option<String> {
         let warmth = self.assignment.job.warmth.as_ref().filter(|_| self.machine.sandbox.isolates())?;
         let Command { run, dir, shell, env, cache, .. } = command;
-        let built_with =
-            (run, dir, shell, env, cache, provided.layer.map(|layer| &layer.build), provided.digest());
+        let inputs = self.assignment.job.tree.view.as_ref().map(|view| &view.inputs);
+        let built_with = (
+            run,
+            inputs,
+            dir,
+            shell,
+            env,
+            cache,
+            provided.layer.map(|layer| &layer.build),
+            provided.digest(),
+        );
         let machine = (self.machine.sandbox.toolchain_fingerprint(), &*BOOT);
         Some(
             Digest::of(&(&self.assignment.source.identity, &warmth.branch, built_with, machine))[..32]

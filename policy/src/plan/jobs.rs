@@ -1,8 +1,10 @@
 //! Puts a job together: its command, its environment, and the builds whose outputs it gets.
 
 use super::{Need, PlannedJob, Planner, Side, Until};
+use crate::change::paths_of;
 use crate::job::{Build, Command, Diff, Fills, Job, JobId, TreeSpec, Warmth};
 use crate::oracle::{Oracle, builds_for};
+use crate::view::View;
 
 /// What an oracle or a task asks to have run.
 #[derive(Clone)]
@@ -11,17 +13,20 @@ pub(super) struct Work<'a> {
     pub(super) environment: &'a str,
     /// The ids of oracles.
     pub(super) needs: &'a [String],
+    pub(super) view: Option<View>,
 }
 
 impl<'a> Planner<'a> {
     pub(super) fn work_of(&self, oracle: &'a Oracle) -> Work<'a> {
+        let view = self.views.get(&*oracle.id);
+        let seen =
+            self.change.paths.iter().filter(|changed| view.is_none_or(|view| view.sees(&changed.path)));
         let diff = oracle.diff.then(|| Diff {
             base: self.change.base,
-            paths: (!self.change.paths.is_empty())
-                .then(|| self.change.paths.iter().map(|changed| changed.path.clone()).collect()),
+            paths: (!self.change.paths.is_empty()).then(|| paths_of(seen)),
         });
         let command = Command { diff, ..oracle.command.clone() };
-        Work { command, environment: &oracle.environment, needs: &oracle.needs }
+        Work { command, environment: &oracle.environment, needs: &oracle.needs, view: view.cloned() }
     }
 
     /// For a run on another tree than the head's, which only has to show what passes there.
@@ -50,6 +55,18 @@ impl<'a> Planner<'a> {
         work: Work<'a>,
         needs: Vec<Need>,
     ) {
+        let planned = self.planned(id, side, tree, work, needs);
+        self.plan.jobs.push(planned);
+    }
+
+    pub(super) fn planned(
+        &mut self,
+        id: JobId,
+        side: Side,
+        tree: TreeSpec,
+        work: Work<'a>,
+        needs: Vec<Need>,
+    ) -> PlannedJob {
         let builds = self.builds_for(&work).into_iter().map(|build| build.environment.as_str());
         let mut setups = Vec::new();
         for environment in [work.environment].into_iter().chain(builds) {
@@ -57,7 +74,7 @@ impl<'a> Planner<'a> {
             setups.extend(setup.filter(|need| !setups.contains(need)));
         }
         let job = self.job_with_builds(id, side, &tree, work);
-        self.plan.jobs.push(PlannedJob { job, needs: [setups, needs].concat() });
+        PlannedJob { job, needs: [setups, needs].concat() }
     }
 
     /// It makes its own environment ready, if it is ever run.
@@ -75,7 +92,8 @@ impl<'a> Planner<'a> {
         let (builds, is_head) = (self.builds_for(&work), *tree == self.tree_of(Side::Head));
         let mut job = self.job(id, side, tree, work);
         for build in &builds {
-            let work = if is_head { self.work_of(build) } else { self.work_for_comparison(build) };
+            let mut work = if is_head { self.work_of(build) } else { self.work_for_comparison(build) };
+            work.view = work.view.filter(|_| !matches!(job.id, JobId::OnTip(_)));
             let given = (0..job.builds.len()).filter(|at| build.upstream.contains(&builds[*at].id)).collect();
             let mut own = self.job(JobId::Oracle(build.id.clone()), side, tree, work);
             // Only an oracle's own job fills `cache` folders.
@@ -86,8 +104,8 @@ impl<'a> Planner<'a> {
     }
 
     fn job(&self, id: JobId, side: Side, tree: &TreeSpec, work: Work<'_>) -> Job {
-        let Work { command, environment, .. } = work;
-        let mut job = Job::new(id, tree.clone());
+        let Work { command, environment, view, .. } = work;
+        let mut job = Job::new(id, TreeSpec { view, ..tree.clone() });
         if let Some(environment) = self.environment_to_prepare(environment) {
             let setup = self.setup_job(job.id.clone(), environment, side);
             (job.layer, job.tools) = (setup.layer, setup.tools);
@@ -99,7 +117,7 @@ impl<'a> Planner<'a> {
             !is_told_of_change && revisions.all(|revision| revision == self.change.trusted.into());
         job.warmth = (!command.cache.is_empty()).then(|| Warmth {
             branch: self.change.context.trusted_branch.clone(),
-            fills: if is_told_of_change { Fills::Never } else { self.fills(&job.id, tree) },
+            fills: if is_told_of_change { Fills::Never } else { self.fills(&job.id, &job.tree) },
         });
         job.tools = job.tools.and_then(|tools| self.with_servers(tools, &command));
         Job { command: Some(command), ..job }
@@ -111,6 +129,10 @@ impl<'a> Planner<'a> {
                 Fills::Never
             }
             JobId::Oracle(_) if tree.revision == self.change.trusted.into() => Fills::IfOutdated,
+            // The tip's own run sees the whole tree, and so fills other folders.
+            JobId::Baseline(_) if tree.view.is_some() && self.change.base == self.change.trusted => {
+                Fills::IfOutdated
+            }
             JobId::Baseline(_) if self.change.base_is_trusted => Fills::IfEmpty,
             _ => Fills::Never,
         }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use mergegate_core::in_config_dir;
+use mergegate_core::{RepoPath, in_config_dir};
+use mergegate_reports::Runner;
 
-use super::{BaseTests, Need, Planner, Side, Step, Tests, Tolerance, Until};
+use super::jobs::Work;
+use super::{BaseTests, Need, PlannedJob, Planner, Side, Step, Tests, Tolerance, Until};
 use crate::change::{ChangedPath, InnerTests, diffs, paths_of};
 use crate::job::{JobId, Overlay, Selection};
 use crate::oracle::{Oracle, builds_for};
@@ -50,8 +52,9 @@ impl<'a> Planner<'a> {
             return;
         }
         let (id, work) = (|| oracle.id.clone(), self.work_for_comparison(oracle));
-        if self.policy.allows_base_failures && self.change.tip != self.change.base {
-            self.add_spare(JobId::OnTip(id()), Side::Tip, self.tree_of(Side::Tip), work.clone());
+        if work.view.is_some() || (self.policy.allows_base_failures && self.change.tip != self.change.base) {
+            let whole = Work { view: None, ..work.clone() };
+            self.add_spare(JobId::OnTip(id()), Side::Tip, self.tree_of(Side::Tip), whole);
         }
         let (baseline, tree) = (JobId::Baseline(id()), self.tree_of(Side::Base));
         if self.plan.job(&baseline).is_some() {
@@ -66,12 +69,19 @@ impl<'a> Planner<'a> {
     }
 
     fn add_base_tests(&mut self, oracle: &'a Oracle) {
-        if !oracle.base_tests || self.decisions.as_approved || self.change.paths.is_empty() {
+        if !oracle.base_tests
+            || self.decisions.as_approved
+            || self.change.paths.is_empty()
+            || self.is_untouched(oracle)
+        {
             return;
         }
         let (change, has_report) = (self.change, oracle.command.report.is_some());
-        let (mut changed_tests, others): (Vec<_>, Vec<_>) =
-            change.paths.iter().partition(|changed| self.is_test(changed, Tests::FilesAndInner));
+        let (mut changed_tests, others): (Vec<_>, Vec<_>) = change
+            .paths
+            .iter()
+            .filter(|changed| self.reaches(oracle, &changed.path))
+            .partition(|changed| self.is_test(changed, Tests::FilesAndInner));
         let inseparable = changed_tests.iter().filter(|changed| {
             changed.inner_tests == Some(InnerTests::Inseparable) && !self.is_test(changed, Tests::Files)
         });
@@ -102,8 +112,17 @@ impl<'a> Planner<'a> {
                 vec![Need { job: JobId::Oracle(id()), until: Until::PassedOrTestFailed }],
             );
         }
+        let mut touched = None;
         if !changed_tests.is_empty() {
-            add_run(self, JobId::BaseTests(id()), Tests::FilesAndInner, &stand_ins, after_head());
+            let tree = self.tree_with_other_tests(Side::Head, Tests::FilesAndInner, &stand_ins);
+            let whole = self.planned(
+                JobId::BaseTests(id()),
+                Side::Head,
+                tree,
+                self.work_for_comparison(oracle),
+                after_head(),
+            );
+            touched = self.add_second_run(oracle, whole, &changed_tests);
         }
         let permits = self.permits();
         let permitted: BTreeSet<_> = permits.iter().flat_map(|permit| permit.files.clone()).collect();
@@ -131,11 +150,40 @@ impl<'a> Planner<'a> {
             oracle: id(),
             holds_removed: self.policy.holds_removed_tests,
             may_have_moved: has_items && change.keeps_rust_tests,
+            touched,
             inseparable,
             test_diffs: (!changed_tests.is_empty()).then(|| diffs(changed_tests)),
             all_diffs: diffs(&change.paths),
             permits,
         }));
+    }
+
+    /// Where no test file can change what another shows, the head's run speaks for the untouched ones. The
+    /// `whole` run then waits for doubt in that of the edited files, whose id this returns.
+    fn add_second_run(
+        &mut self,
+        oracle: &Oracle,
+        mut whole: PlannedJob,
+        changed: &[&ChangedPath],
+    ) -> Option<JobId> {
+        let is_lone =
+            |changed: &&ChangedPath| self.is_test(changed, Tests::Files) && changed.aliases.is_empty();
+        let select = oracle.select.as_ref().filter(|select| Runner::isolates_files(select.text()));
+        let select = select.filter(|_| {
+            self.change.tests_stand_alone
+                && changed.iter().all(is_lone)
+                && oracle.command.report.is_some()
+                && whole.job.builds.is_empty()
+        });
+        let edited: BTreeSet<&RepoPath> =
+            changed.iter().filter(|it| it.before.is_some()).map(|it| &it.path).collect();
+        let part = select.and_then(|select| whole.job.selecting(select, &edited, 0));
+        let on_head = select.filter(|_| edited.is_empty()).map(|_| JobId::Oracle(oracle.id.clone()));
+        let id = part.as_ref().map(|job| job.id.clone()).or(on_head);
+        self.plan.jobs.extend(part.map(|job| PlannedJob { job, needs: whole.needs.clone() }));
+        whole.needs.extend(id.clone().map(|job| Need { job, until: Until::LeftDoubt }));
+        self.plan.jobs.push(whole);
+        id
     }
 
     /// The base's scripts that the oracle and its builds run, and its files that the target may have made tests since.

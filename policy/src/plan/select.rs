@@ -14,9 +14,15 @@ impl<'a> Planner<'a> {
         let remaining: Vec<&str> =
             change.landing().flat_map(|changed| changed.names()).filter(is_checked).collect();
 
+        let sees =
+            |oracle: &Oracle, path: &str| self.views.get(&*oracle.id).is_some_and(|view| view.sees(path));
+
         // With no difference from the base, the question is whether the commit itself is sound.
         let runs_all = change.paths.is_empty()
-            || remaining.iter().any(|path| !policy.oracles.iter().any(|oracle| covers(oracle, path)));
+            || self.is_widened
+            || remaining
+                .iter()
+                .any(|path| !policy.oracles.iter().any(|it| covers(it, path) || sees(it, path)));
         let touched = policy.surroundings.environments.values().filter(|environment| {
             let inputs = self.inputs_of(environment).unwrap_or_default();
             change.landing().any(|changed| {
@@ -28,6 +34,7 @@ impl<'a> Planner<'a> {
             runs_all
                 || touched.contains(oracle.environment.as_str())
                 || remaining.iter().any(|path| oracle.paths.is_none() || covers(oracle, path))
+                || (oracle.inputs.is_some() && change.landing().any(|it| self.reaches(oracle, &it.path)))
         };
         let called_for: BTreeSet<&str> =
             policy.oracles.iter().filter(is_called_for).map(|oracle| oracle.id.as_str()).collect();

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::{Guard, Permit};
 use crate::decisions::HeldItem;
+use crate::job::JobId;
 use crate::oracle::Tier;
 use crate::select::Select;
 use crate::task::Task;
@@ -76,6 +77,9 @@ pub struct BaseTests {
     pub holds_removed: bool,
     /// Rust names a test by its file, so a test that moves, word for word, may come back under another id.
     pub may_have_moved: bool,
+    /// A run of the edited test files alone, or with none the head's own. If it passes, it spares the whole one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub touched: Option<JobId>,
     /// Files with edited tests that no run can replace by the base's.
     pub inseparable: Vec<RepoPath>,
     /// Names the diffs of the changed tests, if there are any, and those of the whole change.

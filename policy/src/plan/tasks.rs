@@ -81,7 +81,7 @@ impl<'a> Planner<'a> {
             }
         }
         let on_head = JobId::Task(id.clone());
-        let work = Work { command, environment: &task.environment, needs: &task.needs };
+        let work = Work { command, environment: &task.environment, needs: &task.needs, view: None };
         self.add_job(
             on_head.clone(),
             Side::Head,

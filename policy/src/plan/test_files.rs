@@ -9,6 +9,8 @@ use crate::change::{Change, ChangedPath};
 use crate::patterns::Patterns;
 use crate::policy::Policy;
 
+const DATA: &[&str] = &["json", "snap", "txt", "md", "yaml", "yml", "toml", "xml", "html", "csv", "lock"];
+
 #[derive(Debug, Clone)]
 pub struct TestFiles {
     patterns: Patterns,
@@ -33,6 +35,15 @@ impl TestFiles {
         };
         let (edited, written) = (names(|it| it.before.is_some()), names(|it| it.after.is_some()));
         Self { patterns: policy.tests.clone(), edited, written }
+    }
+
+    /// Those that it adds or edits, less data.
+    pub fn written_code(&self) -> BTreeSet<&RepoPath> {
+        let is_code = |path: &&RepoPath| {
+            !path.contains("testdata/")
+                && path.rsplit_once('.').is_none_or(|(_, extension)| !DATA.contains(&extension))
+        };
+        self.written.iter().filter(is_code).collect()
     }
 
     pub(super) fn may_hold_tests(&self, path: &str) -> bool {

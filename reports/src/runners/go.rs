@@ -31,6 +31,7 @@ pub(super) const PROFILE: Profile = Profile {
         },
         switches: &["-v", "-race", "-short", "-cover", "-json", "-failfast"],
         operands: FOLDERS,
+        isolating: &[],
     }),
     join_reruns,
     output: Some(OutputFormat {

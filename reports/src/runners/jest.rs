@@ -28,6 +28,7 @@ pub(super) const PROFILE: Profile = Profile {
         call: |words| Selection::after(words, "jest"),
         switches: &["--ci", "--coverage", "--runInBand", "-i", "--verbose", "--silent", "--forceExit"],
         operands: "--runTestsByPath {files}",
+        isolating: &["--runTestsByPath"],
     }),
     prepare_junit: ask_for_statuses,
     read_case,

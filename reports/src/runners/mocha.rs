@@ -12,6 +12,7 @@ pub(super) const PROFILE: Profile = Profile {
         call: |words| Selection::after(words, "mocha"),
         switches: &["--check-leaks", "--exit", "--recursive", "--bail", "--parallel", "--forbid-only"],
         operands: FILES,
+        isolating: &[],
     }),
     // A hook that fails stands for the tests that it kept from running.
     read_case: |case| case.test.is_stand_in |= HOOKS.iter().any(|hook| case.name.starts_with(hook)),

@@ -16,6 +16,7 @@ pub(super) const PROFILE: Profile = Profile {
         call: |words| Selection::after(words, "node").filter(|_| words.contains(&"--test")),
         switches: &["--test", "--experimental-test-coverage"],
         operands: FILES,
+        isolating: &[],
     }),
     read_case,
     ..Profile::PLAIN

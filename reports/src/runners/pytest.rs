@@ -61,6 +61,7 @@ pub(super) const PROFILE: Profile = Profile {
         call: |words| Selection::after(words, "pytest"),
         switches: &["-q", "-qq", "-v", "-vv", "-x", "-s", "-ra", "--verbose", "--quiet", "--strict-markers"],
         operands: FILES,
+        isolating: &[],
     }),
     prepare_junit: add_plugin,
     read_case,

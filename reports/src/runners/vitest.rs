@@ -22,6 +22,7 @@ pub(super) const PROFILE: Profile = Profile {
         },
         switches: &["--run", "--coverage", "--silent"],
         operands: FILES,
+        isolating: &["vitest", "--outputFile.junit"],
     }),
     ..Profile::PLAIN
 };

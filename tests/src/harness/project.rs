@@ -183,9 +183,12 @@ impl Project {
 
     /// The stored log of a job of the latest `check`.
     pub fn log(&self, name: &str) -> String {
+        fs::read_to_string(self.latest_run().join(name)).unwrap()
+    }
+
+    pub fn latest_run(&self) -> PathBuf {
         let runs = fs::read_dir(self.data_dir().join("local-runs")).unwrap().map(Result::unwrap);
-        let latest = runs.max_by_key(|run| run.metadata().unwrap().modified().unwrap()).unwrap();
-        fs::read_to_string(latest.path().join(name)).unwrap()
+        runs.max_by_key(|run| run.metadata().unwrap().modified().unwrap()).unwrap().path()
     }
 }
 

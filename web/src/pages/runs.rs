@@ -151,6 +151,7 @@ fn row(SavedRun { id, finished_at, record, about }: &SavedRun, hides_reason: boo
     html! {
         li {
             (status(record.verdict))
+            @if record.partial { span.tag { "partial" } }
             (subject(id, &record.head, about))
             div.why {
                 @if hides_reason {

@@ -1,4 +1,4 @@
-//! Live progress on standard error. Where that is no terminal, it only says what a job waits for.
+//! Live progress on standard error. Where that is no terminal, it only tells of waits and of the first failure.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
@@ -11,6 +11,7 @@ use mergegate_policy::JobId;
 use mergegate_sandbox::LiveLog;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::render::verdict;
 use crate::terminal::tell;
 
 const LAST_LINE_EVERY: Duration = Duration::from_secs(1);
@@ -43,6 +44,7 @@ impl Progress {
                 let explaining = tokio::spawn(explain(self.lines.clone(), line.clone(), log.clone()));
                 running.insert(job.clone(), (line, AbortOnDropHandle::new(explaining)));
             }
+            Event::Failed(result) => self.lines.suspend(|| tell(verdict::first_failure(result))),
             Event::Finished(job) => {
                 running.remove(job);
                 self.total.inc(1);

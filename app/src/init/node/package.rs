@@ -48,6 +48,11 @@ impl<'a> Package<'a> {
 
     /// Whether what it exports is not in the repository.
     pub fn needs_build(&self) -> bool {
+        self.built_entry().is_some()
+    }
+
+    /// The path of that.
+    pub fn built_entry(&self) -> Option<&str> {
         let exports = &self.manifest["exports"];
         let mut entry = exports.get(".").unwrap_or(exports);
         while let Some(inner) =
@@ -57,6 +62,6 @@ impl<'a> Package<'a> {
         }
         let path =
             entry.as_str().or(self.manifest["main"].as_str()).map(|path| path.trim_start_matches("./"));
-        path.is_some_and(|path| !self.folder.files().any(|file| file.starts_with(path)))
+        path.filter(|path| !self.folder.files().any(|file| file.starts_with(path)))
     }
 }

@@ -29,6 +29,8 @@ struct Leaf {
     arguments: Vec<String>,
     /// The runner that `arguments` reach.
     runner: Option<Runner>,
+    /// What stands for the files of a `select`.
+    operands: Option<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -42,9 +44,19 @@ enum Command {
 pub struct Tests {
     pub lines: Vec<String>,
     pub report: Option<String>,
+    pub select: Option<String>,
+    /// Empty unless each of `lines` is a member's script that reaches a runner.
+    pub by_member: Vec<MemberTests>,
     pub setup: Option<String>,
     /// Whether a tool such as turbo was replaced, which would have built first.
     pub follows_task_graph: bool,
+}
+
+pub struct MemberTests {
+    pub dir: String,
+    pub lines: Vec<String>,
+    pub report: Option<String>,
+    pub select: Option<String>,
 }
 
 pub struct Walk<'a> {
@@ -220,7 +232,52 @@ impl<'a> Walk<'a> {
         }
         let setup =
             self.leaves.iter().any(|leaf| leaf.runner == Some(Runner::Jest)).then(|| JEST_SETUP.into());
-        Tests { lines, report, setup, follows_task_graph: self.follows_task_graph }
+        let (select, by_member) = (self.select(), self.by_member().unwrap_or_default());
+        Tests { lines, report, select, by_member, setup, follows_task_graph: self.follows_task_graph }
+    }
+
+    /// For one script that is a plain call of a runner, with no paths of its own.
+    fn select(&self) -> Option<String> {
+        let [leaf @ Leaf { command: Command::Script(name), runner: Some(_), .. }] = &self.leaves[..] else {
+            return None;
+        };
+        let script = self.root.script(name).filter(|_| leaf.dir == self.root.folder.path)?.trim_end();
+        let operands = mergegate_reports::Runner::select_for(script)?.strip_prefix(script)?.trim().to_owned();
+        let (leaf, mut reports) = (Leaf { operands: Some(operands), ..leaf.clone() }, Reports::default());
+        let mut lines = [self.line(&leaf, &mut reports)];
+        reports.finish(&self.root.folder, &mut lines);
+        lines.into_iter().next()
+    }
+
+    fn by_member(&self) -> Option<Vec<MemberTests>> {
+        let members = self.root.members();
+        let mut leaves = Vec::new();
+        for leaf in &self.leaves {
+            leaf.runner?;
+            match &leaf.command {
+                Command::InEachMember(name) => {
+                    let command = Command::Script(name.clone());
+                    let own = members.iter().filter(|member| member.script(name).is_some());
+                    leaves.extend(own.map(|it| Leaf {
+                        dir: it.folder.path.clone(),
+                        command: command.clone(),
+                        ..leaf.clone()
+                    }));
+                }
+                _ if members.iter().any(|member| member.folder.path == leaf.dir) => leaves.push(leaf.clone()),
+                _ => return None,
+            }
+        }
+        let is_plain = leaves.iter().all(|leaf| matches!(leaf.command, Command::Script(_)));
+        let tests = members.iter().filter_map(|member| {
+            let leaves = Vec::from_iter(leaves.iter().filter(|leaf| leaf.dir == member.folder.path).cloned());
+            let (walk, mut reports) =
+                (Walk { leaves, ..Walk::new(member, self.manager) }, Reports::default());
+            let mut lines = Vec::from_iter(walk.leaves.iter().map(|leaf| walk.line(leaf, &mut reports)));
+            let report = Some(reports.finish(&member.folder, &mut lines)?);
+            Some(MemberTests { dir: member.folder.path.clone(), lines, report, select: walk.select() })
+        });
+        Some(Vec::from_iter(tests)).filter(|tests| is_plain && tests.len() > 1)
     }
 
     fn line(&self, leaf: &Leaf, reports: &mut Reports) -> String {
@@ -231,7 +288,7 @@ impl<'a> Walk<'a> {
                 &reports.next(!way.is_empty() || matches!(leaf.command, Command::InEachMember(_))),
             );
             variables.push_str(&reporting.variables);
-            arguments.extend(reporting.arguments);
+            arguments.extend(reporting.arguments.into_iter().chain(leaf.operands.clone()));
         }
         let command = match &leaf.command {
             Command::Script(name) => self.manager.run(name, &arguments),
@@ -247,7 +304,15 @@ impl<'a> Walk<'a> {
 
 fn leaf(package: &Package<'_>, command: Command, arguments: &[String], runner: Option<Runner>) -> Leaf {
     let dir = package.folder.path.clone();
-    Leaf { dir, variables: String::new(), env: Env::new(), command, arguments: arguments.to_vec(), runner }
+    Leaf {
+        dir,
+        variables: String::new(),
+        env: Env::new(),
+        command,
+        arguments: arguments.to_vec(),
+        runner,
+        operands: None,
+    }
 }
 
 /// For a call such as `c8 npm run unit`: what must follow it for arguments to get through, and their runner.

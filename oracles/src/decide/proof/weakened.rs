@@ -1,7 +1,7 @@
 //! Whether the head's tests miss a fault that the base's notice.
 
 use mergegate_core::{Cause, Fault, Status};
-use mergegate_policy::{JobId, Probe, Step};
+use mergegate_policy::{Probe, Step};
 
 use super::tester::{Tester, Trial};
 use super::{Finding, first_found, have_all_ended_well, passing};
@@ -19,7 +19,7 @@ pub(super) fn judge(facts: &Facts<'_>) -> Option<Option<Finding>> {
     for (probe, head) in
         all.iter().filter(|(probe, _)| probe.oracle.base_tests && !probe.reading.weakened.is_empty())
     {
-        let Some(plain) = facts.evidence(&JobId::BaseTests(probe.oracle.id.clone())) else { continue };
+        let Some(plain) = base_tests::run_of(facts, &probe.oracle.id) else { continue };
         let base = Tester::new(facts, plain, &probe.reading);
         let mut written = probe.reading.weakened.clone();
         written.retain(|path| {

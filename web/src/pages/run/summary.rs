@@ -40,6 +40,7 @@ pub fn verdict(SavedRun { record, about, .. }: &SavedRun) -> Markup {
         }
         @if deciding.len() > MOST_DECIDING { p { "And " (deciding.len() - MOST_DECIDING) " more, below." } }
         @if deciding.is_empty() { p { (tally(record)) ", and no rule stands in the way." } }
+        @if record.partial { p.muted { "This run is partial: it left something out, and is no verdict." } }
         @if about.check.starts_with("mergegate shadow") { p.muted { "In shadow mode, a verdict blocks nothing." } }
     };
     banner(record.verdict.into(), verdict_label(record), why)
