@@ -49,7 +49,9 @@ pub use record::{
 };
 pub use replay::{Replayed, RuleChange};
 pub use request::{Request, base_of, claims_of, traceparent_of};
-pub use run_folder::{About, SavedRun, log_names, read_artifacts, read_log, read_run, save_run, saved_runs};
+pub use run_folder::{
+    About, SavedRun, forget_old_runs, log_names, read_artifacts, read_log, read_run, save_run, saved_runs,
+};
 pub use schedule::{Event, Observer, evaluate};
 pub use tidy::tidy;
 pub use trial::{try_policy, try_tasks, try_tip};

@@ -48,14 +48,8 @@ pub struct SavedRun {
     pub about: About,
 }
 
-/// Writes the run to the folder `id` in `runs_dir`, and leaves there the newest `keep` that have not expired.
-pub fn save_run(
-    runs_dir: &Path,
-    id: &str,
-    run: &Finished,
-    about: &About,
-    keep: usize,
-) -> io::Result<PathBuf> {
+/// Writes the run to the folder `id` in `runs_dir`.
+pub fn save_run(runs_dir: &Path, id: &str, run: &Finished, about: &About) -> io::Result<PathBuf> {
     let folder = runs_dir.join(id);
     create_private_dir(&folder)?;
     for (name, log) in &run.files.logs {
@@ -72,11 +66,11 @@ pub fn save_run(
     }
     fs::write(folder.join("about.json"), serde_json::to_vec(about)?)?;
     fs::write(folder.join("record.json"), serde_json::to_vec_pretty(&run.record)?)?;
-    forget_old_runs(runs_dir, keep);
     Ok(folder)
 }
 
-pub(crate) fn forget_old_runs(runs_dir: &Path, keep: usize) {
+/// Leaves the newest `keep` that have not expired.
+pub fn forget_old_runs(runs_dir: &Path, keep: usize) {
     for (newer_runs, (folder, age)) in folders_by_age(runs_dir).into_iter().enumerate() {
         if newer_runs >= keep || age > KEPT_FOR {
             remove(&folder);

@@ -12,6 +12,8 @@ use crate::local::forget_old_results;
 use crate::run_folder::forget_old_runs;
 use crate::stores;
 
+const RUN_FOLDERS_KEPT: usize = 2000;
+
 enum Removable {
     Kept(Kind, String),
     Folder(PathBuf),
@@ -23,7 +25,7 @@ pub fn tidy(data_dir: &Path, limit: ByteSize, is_idle: impl Fn(u64) -> bool) -> 
     Scratch::remove_abandoned(data_dir);
     forget_old_results(data_dir);
     for runs in ["runs", "local-runs"] {
-        forget_old_runs(&data_dir.join(runs), usize::MAX);
+        forget_old_runs(&data_dir.join(runs), RUN_FOLDERS_KEPT);
     }
     stores::ALL.iter().for_each(|kind| kind.within(data_dir).remove_expired());
     for (mirror, _) in folders_by_age(&data_dir.join("mirrors")) {

@@ -14,6 +14,8 @@ use crate::{CREATE, Micromamba};
 /// Activation scripts take tens of milliseconds, so they run once, here, and a job gets the variables.
 const ACTIVATE: &str = r#"env -i PATH=/usr/bin:/bin HOME="$HOME" MAMBA_ROOT_PREFIX="$HOME/mamba" bash -c \
 'script=$("$0" shell activate --shell bash "$1") || exit; eval "$script" >&2; env -0' "$MICROMAMBA" "$PREFIX""#;
+/// Copying outdates the bytecode of Python's library, and each job would compile it anew in the read-only prefix.
+const COMPILE_PYTHON: &str = r#"[ ! -x "$PREFIX/bin/python3" ] || "$PREFIX/bin/python3" -m compileall -qq -j 2 "$PREFIX"/lib/python3* || true"#;
 /// Those of the shell itself.
 const OWN_VARIABLES: [&str; 6] = ["_", "HOME", "OLDPWD", "PS1", "PWD", "SHLVL"];
 
@@ -42,7 +44,8 @@ pub(crate) fn run(
         r#"export PREFIX={}
 {{ echo @EXPLICIT; while read -r file; do echo "$CHANNEL/$file"; done <files; }} >explicit.txt
 {verb} --prefix "$PREFIX" --always-copy --file explicit.txt {relocation} >&2
-{{ {then}
+{{ {COMPILE_PYTHON}
+{then}
 }} >&2
 {ACTIVATE}"#,
         quote(&built_at)

@@ -6,7 +6,7 @@ use mergegate_core::{CommitId, RepoPath, RuleId};
 use mergegate_git::{GitError, Source};
 use mergegate_oracles::{
     About, Event, LocalExecutor, Observer, PrepareError, Prepared, Preview, Record, Request, Verdict, Watch,
-    Watched, config_at, prepare, save_run,
+    Watched, config_at, forget_old_runs, prepare, save_run,
 };
 use mergegate_policy::{Account, Context, Decisions, POLICY_FILE};
 
@@ -95,7 +95,8 @@ impl Run {
         };
         self.watch.conclude(&run.record);
         let Watched { id, about, .. } = self.watch.run();
-        let saved = save_run(&self.runs_dir, id, &run, &About { request, ..about.clone() }, RUN_FOLDERS_KEPT);
+        let saved = save_run(&self.runs_dir, id, &run, &About { request, ..about.clone() });
+        forget_old_runs(&self.runs_dir, RUN_FOLDERS_KEPT);
         let logs = saved.inspect_err(|error| warn(format_args!("could not save the logs: {error}"))).ok();
         (run.record, logs)
     }

@@ -21,8 +21,6 @@ use crate::metrics::count;
 use crate::notification::{Notification, PullStatus, RepoStatus};
 use crate::store::{CheckRow, Phase};
 
-const RUN_FOLDERS_KEPT: usize = 2000;
-
 pub(super) struct Publisher {
     parts: Arc<Parts>,
     outlets: Arc<Outlets>,
@@ -155,8 +153,7 @@ impl Publisher {
 
         let (runs_dir, saved, verdict) =
             (self.parts.runs_dir(), Arc::clone(&run), Arc::clone(&decided.verdict));
-        let save =
-            move || save_run(&runs_dir, &saved.id, &(&*verdict).into(), &saved.about, RUN_FOLDERS_KEPT);
+        let save = move || save_run(&runs_dir, &saved.id, &(&*verdict).into(), &saved.about);
         if let Err(error) = tokio::task::spawn_blocking(save).await.map_err(std::io::Error::other).flatten() {
             tracing::warn!(%error, "could not save a run's logs");
         }

@@ -9,3 +9,6 @@ CREATE TABLE head_sightings (
     since INTEGER NOT NULL,
     PRIMARY KEY (repository_id, pull)
 ) STRICT;
+
+-- Each pass over the open pull requests counts these.
+CREATE INDEX failed_attempts ON task_results (repository_id, task) WHERE is_attempt AND outcome = 'false_success';

@@ -3,6 +3,7 @@
 mod environments;
 mod local;
 mod measure;
+mod projects;
 mod scale;
 mod service;
 
@@ -10,6 +11,10 @@ const PARTS: &[(&str, fn())] = &[
     ("check", local::trivial_oracles),
     ("large", local::large_repository),
     ("warm", local::warm_crate),
+    ("python", projects::python),
+    ("javascript", projects::javascript),
+    ("rust", projects::rust),
+    ("workspace", projects::workspace),
     ("environments", environments::ready),
     ("webhooks", service::webhooks),
     ("latency", service::latency),

@@ -76,10 +76,7 @@ fn shared(root: &Package<'_>, members: &[Package<'_>]) -> BTreeSet<String> {
         let is_code = CODE.iter().any(|end| file.ends_with(end));
         match name.ends_with('/') {
             true => {
-                is_code
-                    && !name.starts_with('.')
-                    && !["docs/", "examples/"].contains(&name)
-                    && !has_member(name)
+                is_code && ![".github/", ".yarn/", "docs/", "examples/"].contains(&name) && !has_member(name)
             }
             false => is_code || file.starts_with("tsconfig") || [".babelrc", ".swcrc"].contains(&file),
         }

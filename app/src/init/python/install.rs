@@ -90,7 +90,12 @@ impl Manager {
     }
 
     pub fn env(self) -> Env {
-        let uv = [("UV_PYTHON", "python3"), ("UV_PYTHON_DOWNLOADS", "never"), ("UV_NO_SYNC", "1")];
+        let uv = [
+            ("UV_COMPILE_BYTECODE", "1"),
+            ("UV_PYTHON", "python3"),
+            ("UV_PYTHON_DOWNLOADS", "never"),
+            ("UV_NO_SYNC", "1"),
+        ];
         env(if self == Self::Uv { &uv } else { &[] })
     }
 

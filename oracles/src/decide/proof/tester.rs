@@ -102,8 +102,11 @@ impl<'a> Tester<'a> {
     }
 
     fn evidence(&self, edits: &[Splice]) -> Option<&'a Evidence> {
+        // Some files take less time than the whole run, and only the edit with no effect tells how much.
+        let is_part = self.job != *self.plain.job() && edits != self.controls;
+        let usual = if is_part { self.evidence(self.controls)? } else { self.plain }.duration;
         // In steps, so that two runs of one change mostly have the same inputs.
-        let steps = (self.plain.duration * SLOWDOWN).as_secs().div_ceil(LEAST_TIMEOUT.as_secs());
+        let steps = (usual * SLOWDOWN).as_secs().div_ceil(LEAST_TIMEOUT.as_secs());
         let timeout = LEAST_TIMEOUT * u32::try_from(steps.next_power_of_two()).unwrap_or(1 << 16);
         self.facts.ask(self.job.planting(edits, timeout, self.round))
     }
