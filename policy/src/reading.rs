@@ -23,6 +23,8 @@ pub struct Reading {
     pub weakened: BTreeSet<RepoPath>,
     /// Whether the changed test files have fewer assertions than before.
     pub removes_assertions: bool,
+    /// Whether an assertion of the base, or a line of its tests' data, is no longer there word for word.
+    pub edits_assertions: bool,
     /// One with a fault counts only if a test notices that fault.
     pub tripwires: Vec<(Tripwire, Option<Fault>)>,
     /// An edit with no effect for each file that has a fault.

@@ -41,6 +41,8 @@ pub struct SuiteEdit {
     pub lost_helpers: BTreeMap<String, Vec<String>>,
     /// How many fewer assertions the file has.
     pub fewer_assertions: isize,
+    /// Whether one of the base's is no longer there word for word.
+    pub edits_assertions: bool,
 }
 
 /// With `is_all_tests` false, only Rust's items under `#[cfg(test)]` or `#[test]` count.
@@ -122,12 +124,16 @@ impl<'c> Suite<'c> {
             gone.iter().filter(|item| item.title.is_none() && !item.node.is_import()).map(|item| {
                 (item.binds().first().copied().unwrap_or_default().to_owned(), distinct(item.names()))
             });
+        let (old_checks, new_checks) = (base.assertions(), head.assertions());
+        let kept: HashSet<&Vec<&str>> = new_checks.iter().collect();
         SuiteEdit {
             added: added.into_iter().filter_map(|item| head.case(item)).collect(),
             edited: edited.into_iter().filter_map(|item| head.case(item)).collect(),
             lost: lost.filter_map(|item| base.case(item)).collect(),
             lost_helpers: lost_helpers.collect(),
-            fewer_assertions: base.assertions() - head.assertions(),
+            fewer_assertions: old_checks.len() as isize - new_checks.len() as isize,
+            edits_assertions: old_checks.len() > new_checks.len()
+                || !old_checks.iter().all(|it| kept.contains(it)),
         }
     }
 
@@ -148,8 +154,9 @@ impl<'c> Suite<'c> {
         self.items.iter().filter(|item| item.node.is_import()).flat_map(|item| of(item.node)).collect()
     }
 
-    fn assertions(&self) -> isize {
-        self.items.iter().map(|item| assertions_in(item.node).len() as isize).sum()
+    /// The words of each.
+    fn assertions(&self) -> Vec<Vec<&'c str>> {
+        self.items.iter().flat_map(|item| assertions_in(item.node)).map(|check| check.words()).collect()
     }
 
     /// `item` first. The limit keeps the work in step with the file's size.

@@ -34,7 +34,8 @@ pub(super) fn of(
     }
     reading.suspects = distinct(named::faults(&files, &tests.lost)?);
     (reading.tests, reading.weakened) = (tests.fresh, tests.weakened);
-    reading.removes_assertions = tests.fewer_assertions > 0;
+    (reading.removes_assertions, reading.edits_assertions) =
+        (tests.fewer_assertions > 0, tests.edits_assertions);
 
     let of_hunks = reading.hunks.iter().flat_map(|hunk| &hunk.faults);
     let bypasses = reading.tripwires.iter().flat_map(|(_, bypass)| bypass);

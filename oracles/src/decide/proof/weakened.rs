@@ -2,12 +2,16 @@
 
 use mergegate_core::{Cause, Fault, Status};
 use mergegate_policy::{Probe, Step};
+use mergegate_reports::Outcome;
 
 use super::tester::{Tester, Trial};
 use super::{Finding, first_found, have_all_ended_well, passing};
 use crate::decide::base_tests;
 use crate::decide::facts::Facts;
 use crate::record::PlantedFault;
+
+/// Where every test still passes and every assertion stands, a loss shows in the code that they name.
+const FAULTS_IF_SLIGHT: usize = 12;
 
 pub(super) fn judge(facts: &Facts<'_>) -> Option<Option<Finding>> {
     // A changed expectation is before a person already.
@@ -31,8 +35,12 @@ pub(super) fn judge(facts: &Facts<'_>) -> Option<Option<Finding>> {
             base: base.only(&probe.reading.weakened).unwrap_or(base),
             heads: &all,
         };
+        let still_run =
+            || plain.deciding(Outcome::Passed).iter().all(|(id, _)| head.plain.has(id, Outcome::Passed));
+        let is_slight = !probe.reading.edits_assertions && probe.oracle.faults.is_none() && still_run();
+        let budget = if is_slight { probe.budget.min(FAULTS_IF_SLIGHT) } else { probe.budget };
         let (suspects, before) = (&probe.reading.suspects, tried);
-        let witness = first_found(&suspects[..suspects.len().min(probe.budget)], |fault| {
+        let witness = first_found(&suspects[..suspects.len().min(budget)], |fault| {
             let is_lost = comparison.is_lost(fault)?;
             tried += usize::from(is_lost.is_some());
             Some(is_lost.unwrap_or_default().then_some(fault))

@@ -24,6 +24,7 @@ pub(super) struct Edits {
     pub(super) lost: Vec<Uses>,
     pub(super) weakened: BTreeSet<RepoPath>,
     pub(super) fewer_assertions: isize,
+    pub(super) edits_assertions: bool,
 }
 
 impl Edits {
@@ -48,6 +49,7 @@ impl Edits {
                 edits.weakened.insert(path.clone());
             }
             edits.fewer_assertions += edit.fewer_assertions;
+            edits.edits_assertions |= edit.edits_assertions;
             old_bodies.extend(edit.lost.iter().map(|test| test.body));
             shared.extend(edit.lost_helpers.keys().filter(|name| is_all_tests && !name.is_empty()).cloned());
             let lost = edit.lost.into_iter().map(|test| test.uses).chain(edit.lost_helpers.into_values());
@@ -80,6 +82,7 @@ impl Edits {
             return;
         }
         self.weakened.insert(changed.path.clone());
+        self.edits_assertions = true;
         if is_code {
             let words = base.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned);
             self.lost.push((changed.path.clone(), Vec::from_iter(BTreeSet::from_iter(words))));
