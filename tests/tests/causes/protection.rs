@@ -156,6 +156,7 @@ fn what_a_plain_fixture_needs_is_free() {
     let project = python_project();
     for more in [
         &(fixture("local") + &fixture("user")),
+        "def helper(value, limit=1):\n    assert value < limit",
         "# A comment.\nimport os.path, types\nfrom unittest import mock\nfrom app import make\nfrom yaml import load",
         "from pytest import fixture\n@fixture()\nasync def new(old, size: list[int] = (1, -2)) -> 'A':\n    import app.script",
         "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from app.script import A",
@@ -183,7 +184,7 @@ fn whatever_acts_when_a_conftest_is_loaded_is_held() {
         "from os import abort as pytest_sessionstart",
         "from helpers import *",
         "collect_ignore = ['test_a.py']",
-        "def helper(): pass",
+        "def helper(a=exit()): pass",
         &(fixture("new").repeat(201) + "def pytest_configure(): pass"),
     ] {
         assert_held(appending(&project, more, &[]), "is no plain fixture");

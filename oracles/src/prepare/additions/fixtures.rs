@@ -1,11 +1,11 @@
-//! `conftest.py#hooks`: all of the file, but for a new fixture that only a new test can ask for.
+//! `conftest.py#hooks`: all of the file, but for a new fixture or helper that only a new test can ask for.
 
 use std::collections::BTreeSet;
 
 use mergegate_core::text::decode_exactly;
 use mergegate_core::{Cause, ConftestEdit, RepoPath};
 use mergegate_policy::Contents;
-use mergegate_syntax::python::{Function, Import, Kind, Module, Statement};
+use mergegate_syntax::python::{Decorator, Function, Import, Kind, Module, Statement};
 
 use super::{Trees, Unknown, extension, has_word, imports, is_listed};
 
@@ -118,7 +118,7 @@ impl<'a> Conftest<'a> {
                     return Err(ConftestEdit::Reserved(name.clone()));
                 }
                 // Each statement counts towards the limit, so none may repeat a name.
-                Kind::Function(it) if self.is_plain_fixture(it) && additions.fixtures.insert(&it.name) => {}
+                Kind::Function(it) if self.is_plain(it) && additions.fixtures.insert(&it.name) => {}
                 Kind::Import(import) if is_plain_import(import) => additions.imports.push(import),
                 _ => return Err(ConftestEdit::Runs(*line)),
             }
@@ -126,17 +126,21 @@ impl<'a> Conftest<'a> {
         Ok(additions)
     }
 
-    fn is_plain_fixture(&self, function: &Function) -> bool {
-        let [decorator] = function.decorators.as_slice() else { return false };
-        let meaning = decorator.name.as_ref().and_then(|name| self.meaning_of(name));
+    /// A fixture or a helper.
+    fn is_plain(&self, function: &Function) -> bool {
+        let is_fixture = |decorator: &Decorator| {
+            let meaning = decorator.name.as_ref().and_then(|name| self.meaning_of(name));
+            meaning.is_some_and(|meaning| is_listed(DECORATORS, &meaning))
+                && decorator.arguments.iter().all(|argument| {
+                    argument.is_literal
+                        && argument.keyword.as_ref().is_some_and(|keyword| is_listed(KEYWORDS, keyword))
+                })
+        };
         // Python folds other letters into ASCII, so such a name could be any other.
         function.name.is_ascii()
             && function.has_inert_signature
-            && meaning.is_some_and(|meaning| is_listed(DECORATORS, &meaning))
-            && decorator.arguments.iter().all(|argument| {
-                argument.is_literal
-                    && argument.keyword.as_ref().is_some_and(|keyword| is_listed(KEYWORDS, keyword))
-            })
+            && function.decorators.len() <= 1
+            && function.decorators.iter().all(is_fixture)
     }
 
     /// A dotted name with its first part spelled out, if imports alone bind that part, and all to one thing.
