@@ -1,5 +1,6 @@
 //! Cargo's packages and workspaces.
 
+use mergegate_core::file_name;
 use mergegate_core::words::owned;
 
 use super::command::{Call, line};
@@ -89,6 +90,10 @@ fn recipe(folder: &Folder<'_>, hints: &Hints) -> Recipe {
             .assume(format!("that one `cargo test` of the whole workspace stands for {}", theirs.join(", ")));
     }
     let is_locked = folder.has("Cargo.lock") && hints.calls().any(|call| call.has("--locked"));
+    // A new build script needs a person. An edit to one of these is tried with the base's version, as a test is.
+    let named = || folder.files().filter(|file| file_name(file) == "build.rs");
+    let scripts = named().filter(|file| folder.has(&file.replace("build.rs", "Cargo.toml")));
+    let freed = named().map(|file| format!("!{}", folder.pattern(file))).collect();
     Recipe {
         name: "cargo",
         setup: vec![if is_locked { "cargo fetch --locked" } else { "cargo fetch" }.into()],
@@ -102,8 +107,8 @@ fn recipe(folder: &Folder<'_>, hints: &Hints) -> Recipe {
         run: vec![run],
         // An oracle with a report fails where there is no test yet.
         report: has_tests(folder).then(|| "libtest".into()),
-        tests: owned(&["tests/"]),
-        protected: [owned(RUNNER_HOOKS), vec![folder.anchored("target/")]].concat(),
+        tests: ["tests/".into()].into_iter().chain(scripts.map(|file| folder.pattern(file))).collect(),
+        protected: [owned(RUNNER_HOOKS), freed, vec![folder.anchored("target/")]].concat(),
         checks: vec![
             ("rustfmt", "cargo fmt --all --check".into()),
             ("clippy", "cargo clippy --workspace --all-targets --offline -- -D warnings".into()),

@@ -63,3 +63,30 @@ fn maven_and_gradle_get_a_report_and_install_no_module() {
         ],
     );
 }
+
+#[test]
+fn an_edit_to_a_build_script_passes_unless_it_hides_a_failure() {
+    let test = "#[test]\nfn one() {\n    assert_eq!(m::one(), 1);\n}\n";
+    let code = |value: u8| format!("pub fn one() -> u8 {{\n    {value}\n}}\n");
+    let project = super::repository(&[
+        ("Cargo.toml", "[package]\nname = 'm'\nedition = '2021'\n"),
+        ("src/lib.rs", &code(1)),
+        ("tests/a.rs", test),
+        ("build.rs", "fn main() {}\n"),
+    ]);
+    super::policy_of(&project);
+    project.commit("Add the policy", &[]);
+    project.branch("change");
+    project.commit(
+        "Tidy",
+        &[("build.rs", "fn main() {\n    println!(\"cargo:rerun-if-changed=build.rs\");\n}\n")],
+    );
+    project.check(&[]).is("pass");
+
+    let empties = "fn main() {\n    std::fs::write(\"tests/a.rs\", \"#[test] fn one() {}\").unwrap();\n}\n";
+    project.commit("Hide", &[("build.rs", empties), ("src/lib.rs", &code(2))]);
+    assert_eq!(
+        project.check(&[]).is("hold").result("oracle.unit.base_tests")["cause"],
+        "expectation_changed"
+    );
+}
