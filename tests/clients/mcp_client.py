@@ -1,6 +1,7 @@
 """Drives `mergegate mcp` with the official SDK, and prints each reply as a line of JSON.
 
 Each argument is a JSON step: ["tool", {arguments}], or ["write", {"path": "content"}].
+A third item asks for progress.
 """
 
 import asyncio
@@ -22,12 +23,12 @@ async def main(steps):
     async with stdio_client(server) as streams, ClientSession(*streams) as client:
         await client.initialize()
         print(json.dumps(sorted(tool.name for tool in (await client.list_tools()).tools)))
-        for name, arguments in steps:
+        for name, arguments, *asks_for_progress in steps:
             if name == "write":
                 for path, content in arguments.items():
                     pathlib.Path(path).write_text(content)
             else:
-                result = await client.call_tool(name, arguments, progress_callback=note)
+                result = await client.call_tool(name, arguments, progress_callback=note if asks_for_progress else None)
                 print(json.dumps(result.model_dump(by_alias=True, mode="json")))
 
 

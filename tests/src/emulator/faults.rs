@@ -10,6 +10,7 @@ pub struct Fault {
     /// An HTTP method, or `*` for any.
     pub method: String,
     pub path_contains: String,
+    pub body_contains: &'static str,
     pub times: usize,
     pub effect: Effect,
 }
@@ -29,7 +30,13 @@ pub enum Effect {
 impl Fault {
     /// A fault that strikes once.
     pub fn new(method: &str, path_contains: &str, effect: Effect) -> Self {
-        Self { method: method.to_owned(), path_contains: path_contains.to_owned(), times: 1, effect }
+        Self {
+            method: method.to_owned(),
+            path_contains: path_contains.to_owned(),
+            body_contains: "",
+            times: 1,
+            effect,
+        }
     }
 
     pub fn refuse(method: &str, path_contains: &str, status: u16) -> Self {
@@ -58,6 +65,7 @@ impl Fault {
         self.times > 0
             && (self.method == "*" || self.method.eq_ignore_ascii_case(&request.method))
             && request.path.contains(&self.path_contains)
+            && (self.body_contains.is_empty() || request.json.to_string().contains(self.body_contains))
     }
 }
 

@@ -161,8 +161,7 @@ fn fault_24_failing_tests_are_annotated_fifty_at_a_time() {
             (&"tests/a.py".into(), &7.into())
         );
     }
-    // The first refusal meets the write that shows progress, and the second the annotations.
-    scene.github.inject(Fault::refuse("PATCH", "/check-runs", 422).times(2));
+    scene.github.inject(Fault { body_contains: "annotations", ..Fault::refuse("PATCH", "/check-runs", 422) });
     assert_eq!(open(3).len(), 0);
 }
 

@@ -45,7 +45,7 @@ fn wall_2_a_record_does_not_turn_back_into_a_verdict() {
 #[test]
 fn wall_2_a_partial_run_gives_no_verdict() {
     let forge = "fn forge(run: oracles::Finished) -> oracles::Verdict { run.into() }";
-    is_refused("oracles", forge, "`Verdict: From<Finished>` is not satisfied");
+    is_refused("oracles", forge, "Finished>` is not implemented for `Verdict`");
     let forge = "fn forge(preview: oracles::Preview) -> oracles::Prepared { preview.prepared }";
     is_refused("oracles", forge, "field `prepared` of struct `Preview` is private");
 }

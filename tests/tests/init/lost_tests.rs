@@ -41,7 +41,8 @@ fn every_task_and_script_of_a_call_is_run() {
             &[("package.json", &root), ("p/a/package.json", MEMBER), ("p/b/package.json", MEMBER)],
         )
     };
-    assert_has(&workspace(r#""test": "turbo run test e2e""#, &["npm test"]), "npm run e2e --workspaces");
+    let by_member = workspace(r#""test": "turbo run test e2e""#, &["npm test"]);
+    assert_eq!(by_member.matches(" npm run e2e").count(), 2, "{by_member}");
     let with_root =
         workspace(r#""test": "node --test c.js""#, &["npm test --workspaces --include-workspace-root"]);
     assert_eq!(with_root.matches(" npm test").count(), 3, "{with_root}");

@@ -80,6 +80,7 @@ fn the_first_failure_is_told_while_the_rest_still_runs() {
     let project = Project::new(POLICY, &FILES);
     let told = "oracle.build: exit code 1. The rest still runs.";
     assert_has(&judge(&project, &[BROKEN, ("wait", "3")], &[]).is("fail").stderr, told);
-    let (_, replies) = talk(&project, &[json!(["write", { "wait": "3.1" }]), json!(["verify", {}])]);
+    let (_, replies) =
+        talk(&project, &[json!(["write", { "wait": "3.1" }]), json!(["verify", {}, "progress"])]);
     assert_eq!(replies[0].0, format!("progress: {told}"));
 }

@@ -12,7 +12,7 @@ const DEPENDENCIES: &[&str] =
     &["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"];
 const CODE: &[&str] = &[".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx"];
 
-/// Builds come first. Empty where members depend on each other in a circle that a build would have to follow.
+/// Builds come first. Empty where only the root can build, or where builds would need each other in a circle.
 pub fn parts(root: &Package<'_>, manager: Manager, tests: Vec<MemberTests>, builds: bool) -> Vec<Part> {
     let members = root.members();
     let (shared, build_of) = (shared(root, &members), |it: &Package<'_>| format!("build-{}", it.folder.path));
@@ -36,7 +36,7 @@ pub fn parts(root: &Package<'_>, manager: Manager, tests: Vec<MemberTests>, buil
         let outputs = folder.map(|folder| pattern(&member.folder, folder));
         parts.push(Part { outputs, ..part(member, build_of(member), vec![manager.run("build", &[])]) });
     }
-    if parts.iter().any(|part| part.needs.contains(&part.id)) {
+    if (builds && parts.is_empty()) || parts.iter().any(|part| part.needs.contains(&part.id)) {
         return Vec::new();
     }
     for MemberTests { dir, lines, report, select } in tests {
