@@ -28,13 +28,18 @@ pub(crate) fn rust_blocks<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<Strin
             None => {}
         }
     }
+    // The end of the text closes a block too.
+    blocks
+        .extend(open.filter(|(_, is_rust, _)| *is_rust).map(|(fence, _, block)| format!("{block}{fence}\n")));
     blocks
 }
 
 /// The examples in a Rust file's doc comments.
 pub(crate) fn in_rust(text: &str) -> Vec<String> {
     let mut is_in_block = false;
-    let documentation = text.lines().map(str::trim_start).filter_map(move |line| {
+    let lines =
+        text.lines().map(str::trim_start).filter(|line| !regex!(r"^(#\[|//($|[^/!]))").is_match(line));
+    let documentation = lines.map(move |line| {
         let was_in_block = is_in_block;
         is_in_block =
             (is_in_block || line.starts_with("/**") || line.starts_with("/*!")) && !line.contains("*/");
@@ -43,7 +48,11 @@ pub(crate) fn in_rust(text: &str) -> Vec<String> {
             false => line.strip_prefix("///").or(line.strip_prefix("//!")),
         }
     });
-    rust_blocks(documentation)
+    let comments = Vec::from_iter(documentation);
+    comments
+        .split(Option::is_none)
+        .flat_map(|comment| rust_blocks(comment.iter().flatten().copied()))
+        .collect()
 }
 
 /// Each `>>>` statement of a text, with what it is said to print.
@@ -92,6 +101,13 @@ pub(crate) fn lost(path: &str, code: &str, other: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_block_ends_with_its_comment() {
+        let closed =
+            "/// ```\n/// f();\n/// ```\nfn f() {}\n/// Prose.\n/// ```\n/// g();\n/// ```\nfn g() {}\n";
+        assert_eq!(lost("a.rs", closed, &closed.replacen("/// f();\n/// ```", "/// f();", 1)), None);
+    }
 
     #[test]
     fn only_an_edit_to_an_example_loses_it() {

@@ -63,6 +63,8 @@ pub struct FreshTest {
     pub asserts: bool,
     /// Otherwise the base has it, and the change edits it.
     pub is_new: bool,
+    /// Whether only a feature of its crate builds it.
+    pub is_optional: bool,
 }
 
 impl FreshTest {

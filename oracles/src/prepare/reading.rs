@@ -1,5 +1,6 @@
 //! Reads a change's source and tests, and chooses the faults to plant. Only the trees decide which those are.
 
+mod features;
 mod files;
 mod hunks;
 mod named;

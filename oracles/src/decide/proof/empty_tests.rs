@@ -120,7 +120,11 @@ pub(super) fn judge(facts: &Facts<'_>, must_notice: bool) -> Option<Option<Findi
         if !own.tests.iter().any(|test| has_run(whole.plain, test)) {
             let is_built = |hunk: &&ChangedHunk| Language::of(&hunk.path).is_some_and(Language::is_compiled);
             let faults = probe.reading.hunks.iter().filter(is_built).flat_map(|hunk| &hunk.faults);
-            is_untried |= own.asserts("") && whole.is_blind(faults)?;
+            let is_left_out = |test: &FreshTest| {
+                let mut ids = whole.plain.readable_tests().into_iter().flat_map(|tests| tests.by_id.keys());
+                test.asserts && test.is_optional && !ids.any(|id| test.is_named_in(id))
+            };
+            is_untried |= own.tests.iter().any(is_left_out) || (own.asserts("") && whole.is_blind(faults)?);
             continue;
         }
         if !must_notice && on_base(facts, probe)?.is_some_and(|run| own.fail_in(run)) {

@@ -7,9 +7,12 @@ use mergegate_git::GitError;
 use mergegate_policy::{Change, ChangedPath, FreshTest, InnerTests};
 use mergegate_syntax::{Language, Suite, count_assertion_lines};
 
+use super::features::is_optional;
 use super::files::Files;
 
 const MOST_USERS: usize = 20;
+/// Each takes a look at its whole file, and one is enough.
+const MOST_OPTIONAL: usize = 20;
 
 /// A test's file, and the names in the test: those in its assertions first.
 pub(super) type Uses = (RepoPath, Vec<String>);
@@ -61,8 +64,15 @@ impl Edits {
             edits.written.insert(path.clone());
             // One that is only renamed or moved is not the change's own.
             if !is_added || !old_bodies.contains(&test.body) {
+                let is_optional = edits.fresh.len() < MOST_OPTIONAL && is_optional(files, path, test.line)?;
                 let (name, asserts) = (test.name, test.asserts);
-                edits.fresh.push(FreshTest { path: path.clone(), name, asserts, is_new: is_added });
+                edits.fresh.push(FreshTest {
+                    path: path.clone(),
+                    name,
+                    asserts,
+                    is_new: is_added,
+                    is_optional,
+                });
                 edits.fresh_cases.push((path.clone(), test.uses));
             }
         }
