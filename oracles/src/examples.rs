@@ -37,14 +37,14 @@ pub(crate) fn rust_blocks<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<Strin
 /// The examples in a Rust file's doc comments.
 pub(crate) fn in_rust(text: &str) -> Vec<String> {
     let mut is_in_block = false;
-    let lines =
-        text.lines().map(str::trim_start).filter(|line| !regex!(r"^(#\[|//($|[^/!]))").is_match(line));
-    let documentation = lines.map(move |line| {
+    let documentation = text.lines().map(str::trim_start).map(move |line| {
         let was_in_block = is_in_block;
         is_in_block =
             (is_in_block || line.starts_with("/**") || line.starts_with("/*!")) && !line.contains("*/");
         match was_in_block {
             true => Some(line.strip_prefix("* ").unwrap_or(line)),
+            // An attribute, a blank line or a plain comment ends no doc comment.
+            false if regex!(r"^($|#\[|//($|[^/!]))").is_match(line) => Some(""),
             false => line.strip_prefix("///").or(line.strip_prefix("//!")),
         }
     });
