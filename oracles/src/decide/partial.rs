@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use mergegate_core::{Cause, Status};
-use mergegate_policy::{JobId, Plan, Step};
+use mergegate_policy::{JobId, Plan, Rerun, Step};
 use mergegate_reports::{Outcome, Test};
 
 use super::facts::Facts;
@@ -36,8 +36,11 @@ pub(crate) fn first_failure(
         (Some(run), JobId::Oracle(_)) if failed.is_empty() || failed.iter().any(|(_, test)| is_new(test)) => {
             Some(result_of(run))
         }
-        // A file may only load beside the others.
-        (Some(run), JobId::Rerun(..)) if failed.iter().any(|(_, test)| is_new(test) && !test.is_stand_in) => {
+        // Runs on the base or with a fault are meant to fail, and a file may only load beside the others.
+        (Some(run), JobId::Rerun(of, Rerun::Selected(..)))
+            if matches!(**of, JobId::Oracle(_))
+                && failed.iter().any(|(_, test)| is_new(test) && !test.is_stand_in) =>
+        {
             let mut result = result_of(run);
             result.reason.push_str("; only the changed test files have run");
             Some(result)

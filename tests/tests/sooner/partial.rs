@@ -84,3 +84,11 @@ fn the_first_failure_is_told_while_the_rest_still_runs() {
         talk(&project, &[json!(["write", { "wait": "3.1" }]), json!(["verify", {}, "progress"])]);
     assert_eq!(replies[0].0, format!("progress: {told}"));
 }
+
+#[test]
+fn a_run_that_is_meant_to_fail_is_no_first_failure() {
+    let project = project("", PYTEST, JUNIT, &[("lib.py", "N = 1\n"), ("test_a.py", "def test_a(): pass\n")]);
+    let change = [("lib.py", "N = 2\n"), ("test_b.py", "import lib\ndef test_it(): assert lib.N == 2\n")];
+    assert_lacks(&judge(&project, &change, &[]).is("pass").stderr, "The rest still runs");
+    assert_eq!(project.check(&["--fail-fast", "--proof"]).is("pass").json()["partial"], Value::Null);
+}
