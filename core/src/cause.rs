@@ -32,6 +32,8 @@ pub enum Cause {
     TestsFailed(Vec<String>),
     #[display("{} failed, as on the base: {}", count(_0.len(), "test"), some_of(_0))]
     FailsOnBase(Vec<String>),
+    #[display("it does not compile, with the same errors as the base")]
+    BaseDoesNotCompile,
     #[display("{} passed, and failed when run again: {}", count(_0.len(), "new test"), some_of(_0))]
     NewTestsFlaky(Vec<String>),
     #[display(

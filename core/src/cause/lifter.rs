@@ -67,7 +67,7 @@ impl CauseKind {
             | NeedsApprovals => Some(Lifter::Person),
             // The trouble is not in the change
             CouldNotRun | NoResult | SetupInputsUntouched | SetupFailsOnBase | SetupUntriedOnBase
-            | InputsSkipTests | FailsOnBase | StoppedEarly | InvalidTask | Stopped | NoValidPolicy
+            | InputsSkipTests | FailsOnBase | BaseDoesNotCompile | StoppedEarly | InvalidTask | Stopped | NoValidPolicy
             | FactUnknown => Some(Lifter::Person),
         }
     }

@@ -90,6 +90,19 @@ impl<'a> Base<'a> {
     }
 }
 
+/// Whether `run` does not compile, and says nothing of that which the base's run does not.
+pub(super) fn has_the_same_errors(facts: &Facts<'_>, oracle: &str, run: &Evidence) -> bool {
+    // Line numbers and times move.
+    let lines = |run: &Evidence| -> BTreeSet<String> {
+        run.log.plain.lines().map(|line| line.replace(|c: char| c.is_ascii_digit(), "")).collect()
+    };
+    run.shows(Sign::FailedToCompile)
+        && facts.tolerance(oracle).is_some_and(|tolerance| !tolerance.is_own_base)
+        && facts
+            .ask_for(&JobId::Baseline(oracle.to_owned()))
+            .is_some_and(|base| base.shows(Sign::FailedToCompile) && lines(run).is_subset(&lines(base)))
+}
+
 fn fails_like(run: &Evidence, id: &str, test: &Test) -> bool {
     run.test(id).is_some_and(|other| other.fails_like(test))
 }

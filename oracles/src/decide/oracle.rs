@@ -7,7 +7,7 @@ use mergegate_core::{Cause, RuleId, Status};
 use mergegate_policy::{JobId, Tier};
 use mergegate_reports::{Outcome, Tests, unnumbered};
 
-use super::base::Base;
+use super::base::{self, Base};
 use super::facts::{Facts, MOST_TESTS_LISTED, with_run};
 use super::new_tests;
 use super::standing::Standing;
@@ -57,6 +57,8 @@ fn judge_run(facts: &Facts<'_>, id: &str, standing: &Standing<'_>) -> ResultReco
         && is_all_the_bases(base, run)
     {
         cause = Cause::FailsOnBase(ids.clone());
+    } else if is_compared && base::has_the_same_errors(facts, id, run) {
+        cause = Cause::BaseDoesNotCompile;
     }
     let mut result = record(status, &cause, run);
     let mut remarks = base.map(|base| compare(&mut result, &cause, &base, run)).unwrap_or_default();

@@ -116,7 +116,7 @@ fn of_rust(result: &str) -> &'static [&'static str] {
     }
 }
 
-/// Each result's zero, and where there is only one result, another value.
+/// Each result's zero. Then the same with another value last, where that is the only result or an error.
 fn of_go(function: Node<'_>) -> Vec<String> {
     let types: Vec<&str> = match function.field("result") {
         Some(list) if list.is(&["parameter_list"]) => {
@@ -129,12 +129,18 @@ fn of_go(function: Node<'_>) -> Vec<String> {
         "bool" => ("false".to_owned(), Some("true")),
         "string" => ("\"\"".to_owned(), Some("\"x\"")),
         _ if regex!(r"^(?:u?int|float)[0-9]*$").is_match(name) => ("0".to_owned(), Some("1")),
-        _ if regex!(r"^(?:error$|\*|\[\]|map\[)").is_match(name) => ("nil".to_owned(), None),
+        // It needs no import.
+        "error" => ("nil".to_owned(), Some("struct{ error }{}")),
+        _ if regex!(r"^(?:\*|\[\]|map\[)").is_match(name) => ("nil".to_owned(), None),
         _ => (format!("*new({name})"), None),
     };
-    let other = if let [only] = types[..] { values(only).1 } else { None };
-    [Vec::from_iter(types.iter().map(|name| values(name).0)).join(", ")]
-        .into_iter()
-        .chain(other.map(str::to_owned))
-        .collect()
+    let mut results = Vec::from_iter(types.iter().map(|name| values(name).0));
+    let mut constants = vec![results.join(", ")];
+    if let [last] | [.., last @ "error"] = types[..]
+        && let Some(other) = values(last).1
+    {
+        results.splice(types.len() - 1.., [other.to_owned()]);
+        constants.push(results.join(", "));
+    }
+    constants
 }

@@ -47,6 +47,17 @@ fn each_go_module_with_tests_gets_an_oracle() {
 }
 
 #[test]
+fn a_go_project_from_before_modules_is_tested() {
+    let code = |value: u8| format!("package lib\n\nfunc One() int {{ return {value} }}\n");
+    // Today's vet refuses the line end.
+    let test = "package lib_test\n\nimport (\n\t\"fmt\"\n\t\"testing\"\n\n\t\"example.com/me/lib\"\n)\n\n\
+                func TestOne(t *testing.T) {\n\tfmt.Println(\"one\\n\")\n\tif lib.One() != 1 {\n\t\tt.Fail()\n\t}\n}\n";
+    let policy = policy(&[("lib.go", &code(1)), ("lib_test.go", test)]);
+    assert_has(&policy, "test -e go.mod || (go mod init example.com/me/lib && go mod edit -go=1.16)");
+    assert_has(&policy, "go test -json -vet=off ./...");
+}
+
+#[test]
 fn maven_and_gradle_get_a_report_and_install_no_module() {
     let workflow = "on: push\njobs:\n  build:\n    steps:\n    - uses: actions/setup-java@v4\n      with: { java-version: 21 }\n    \
                     - run: mvn -B install -Pfast\n      working-directory: server\n";
