@@ -14,6 +14,7 @@ mod model;
 mod opinion;
 mod panel;
 mod prompt;
+mod proposal;
 mod render;
 mod service;
 mod settings;
@@ -30,6 +31,7 @@ pub use forge::{Annotation, Check, CheckText, Comment, Forge, ForgeError, Review
 pub use grade::{Case, Cases, Defect, Grade};
 pub use opinion::Opinion;
 pub use panel::Panel;
+pub use proposal::{Effect, NoProposal, Proposal, Unexpressed};
 pub use render::review::is_advice;
 pub use render::sarif;
 pub use service::Service;

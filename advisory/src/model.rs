@@ -5,6 +5,8 @@ pub(crate) mod reply;
 mod wire;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -16,13 +18,14 @@ use serde_json::Value;
 use tracing::{Instrument, Span};
 
 use self::breaker::Breaker;
-use self::reply::Reply;
+use self::reply::Answer;
 use crate::budget::Budget;
 use crate::failure::{Failure, Retry};
 use crate::prompt::Prompt;
 use crate::settings::{Endpoint, Settings};
 use crate::telemetry;
 
+const NEWER_LIMIT: &str = "max_completion_tokens";
 const RETRIES: usize = 2;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const MAX_REPLY_BYTES: usize = 1 << 20;
@@ -33,6 +36,8 @@ pub(crate) struct Models {
     /// Built at the first call, since most gates never make one.
     http: OnceLock<reqwest::Result<Client>>,
     breaker: Breaker,
+    /// The server has refused the newer name of the limit on tokens.
+    wants_max_tokens: AtomicBool,
 }
 
 /// One judge's calls in one review.
@@ -46,10 +51,14 @@ pub(crate) struct Calls<'a> {
 }
 
 impl Calls<'_> {
-    pub(crate) async fn ask(&mut self, prompt: &Prompt) -> Result<Reply, Failure> {
+    pub(crate) async fn ask<T: Answer>(&mut self, prompt: &Prompt) -> Result<T, Failure> {
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_factor(4.0);
         let mut pauses = backoff.with_jitter().with_max_times(RETRIES).build();
         let mut result = self.attempt(prompt).await;
+        if result.as_ref().is_err_and(|failure| failure.kind == NEWER_LIMIT) {
+            self.models.wants_max_tokens.store(true, Relaxed);
+            result = self.attempt(prompt).await;
+        }
         while let Err(Failure { retry: Retry::Later(asked), .. }) = &result
             && let Some(pause) = pauses.next().map(|pause| pause.max(asked.unwrap_or_default()))
             && pause <= LONGEST_PAUSE
@@ -64,7 +73,7 @@ impl Calls<'_> {
         result
     }
 
-    async fn attempt(&mut self, prompt: &Prompt) -> Result<Reply, Failure> {
+    async fn attempt<T: Answer>(&mut self, prompt: &Prompt) -> Result<T, Failure> {
         let Self { models, settings, budget, model, .. } = *self;
         let not_sent = |failure| Failure { retry: Retry::NotSent, ..failure };
         let endpoint = settings.endpoint.as_ref();
@@ -73,7 +82,8 @@ impl Calls<'_> {
             let why = "calls to its model are paused after repeated failures";
             return Err(not_sent(Failure::new("circuit_open", why)));
         }
-        let body = wire::request(endpoint.api, model, prompt, settings.reply_tokens);
+        let limit = if models.wants_max_tokens.load(Relaxed) { "max_tokens" } else { NEWER_LIMIT };
+        let body = wire::request::<T>(endpoint.api, model, prompt, (limit, settings.reply_tokens));
         // Code takes three to four bytes a token, so this is a generous guess.
         let input = body.len() as u64 / 2;
         let reservation = budget.reserve(input + settings.reply_tokens).await.map_err(not_sent)?;
@@ -99,7 +109,12 @@ impl Calls<'_> {
     }
 
     /// Sets `spent` where the cost is known.
-    async fn exchange(&self, endpoint: &Endpoint, body: String, spent: &mut u64) -> Result<Reply, Failure> {
+    async fn exchange<T: Answer>(
+        &self,
+        endpoint: &Endpoint,
+        body: String,
+        spent: &mut u64,
+    ) -> Result<T, Failure> {
         // A redirect would take the key, and the code, to a place that the operator did not choose.
         let http =
             self.models.http.get_or_init(|| Client::builder().redirect(redirect::Policy::none()).build());
@@ -126,7 +141,7 @@ impl Calls<'_> {
                 .record("gen_ai.usage.output_tokens", usage.output.cast_signed())
                 .record("gen_ai.usage.cache_read.input_tokens", usage.cached.cast_signed());
         }
-        let reply = wire::text(endpoint.api, &json).and_then(|text| Reply::parse(&text));
+        let reply = wire::text(endpoint.api, &json).and_then(|text| T::parse(&text));
         reply.map_err(|failure| Failure { retry: Retry::WithAnotherPrompt, ..failure })
     }
 }
@@ -156,8 +171,10 @@ fn refused(status: StatusCode, pause: Option<Duration>, body: &Value) -> Failure
         404 => (Retry::Never, "; check the model's name, and the operator's MERGEGATE_JUDGE_URL"),
         _ => (Retry::WithAnotherPrompt, ""),
     };
-    let failure =
-        Failure::new("http_status", format!("its model's server answered {}{hint}", status.as_u16()));
+    // Mistral and older servers know only `max_tokens`, which OpenAI's newer models refuse.
+    let is_about_the_limit = matches!(status.as_u16(), 400 | 422) && body.to_string().contains(NEWER_LIMIT);
+    let kind = if is_about_the_limit { NEWER_LIMIT } else { "http_status" };
+    let failure = Failure::new(kind, format!("its model's server answered {}{hint}", status.as_u16()));
     // A server that refuses a key tends to quote a part of it, which no mask would know.
     let message = body["error"]["message"].as_str().filter(|_| !matches!(status.as_u16(), 401 | 403));
     Failure { retry, ..failure.with_detail(message.unwrap_or_default()) }

@@ -15,6 +15,7 @@ use crate::change::Change;
 use crate::config::{Config, Judge, JudgeKind};
 use crate::failure::{Failure, Retry};
 use crate::finding::{Advice, Dropped, Finding, JudgeReport, Unread};
+use crate::model::reply::Reply;
 use crate::model::{Calls, Models};
 use crate::prompt::{Prompt, briefing, prompts, rubric};
 use crate::settings::Settings;
@@ -31,7 +32,7 @@ pub struct Panel {
     pub(crate) store: Store,
     /// Rounds wait here in the order that they came, whatever their repository.
     pub(crate) turns: Semaphore,
-    models: Models,
+    pub(crate) models: Models,
 }
 
 /// What the judges of one change share.
@@ -128,7 +129,7 @@ impl Review<'_> {
         let (mut found, mut confidences, mut missed) = (Vec::new(), Vec::new(), Vec::new());
         let mut unasked = self.prompts.iter();
         for prompt in unasked.by_ref() {
-            match calls.ask(prompt).await {
+            match calls.ask::<Reply>(prompt).await {
                 Ok(reply) => {
                     outcome.report.answered = true;
                     found.extend(reply.findings);

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use mergegate_core::words::root_cause;
 use mergegate_git::LocalRepo;
-use reqwest::{Method, RequestBuilder};
+use reqwest::redirect::Policy;
+use reqwest::{Client, Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::exit::Failure;
-use crate::http::client_for;
 use crate::settings::http_url;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -63,7 +63,10 @@ impl AdminArgs {
                 "cannot reach the gate at {url}: {cause}; set MERGEGATE_URL to its address"
             ))
         };
-        let client = client_for(&url, TIMEOUT).map_err(unreachable)?;
+        // The token follows no redirect, and goes through no proxy in the clear.
+        let client = Client::builder().timeout(TIMEOUT).redirect(Policy::none()).user_agent("mergegate");
+        let client = if url.starts_with("http:") { client.no_proxy() } else { client };
+        let client = client.build().map_err(unreachable)?;
         let request =
             client.request(method, format!("{}/api/{route}", url.trim_end_matches('/'))).bearer_auth(token);
         let reply = prepare(request).send().await.map_err(unreachable)?;

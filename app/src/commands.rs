@@ -6,12 +6,14 @@ mod check;
 mod decisions;
 mod doctor;
 mod fault;
+mod hook;
 mod init;
 mod judge;
 mod ledger;
 mod lock;
 mod manual;
 mod mcp;
+mod propose;
 mod replay;
 mod review;
 mod schema;
@@ -66,6 +68,8 @@ enum Command {
     Task(task::Command),
     /// Serve tasks and verification to a coding agent, over MCP on stdio
     Mcp(mcp::Args),
+    /// Keep a coding agent at work while it could get past the gate by itself. It is the agent's stop hook
+    Hook(hook::Args),
     /// Get the judges' advice on a local change. Findings never change the exit code
     Review(review::Args),
     /// Grade a judge against answer keys that it is never shown
@@ -73,6 +77,8 @@ enum Command {
     Judge(judge::Command),
     /// Browse local runs and traces
     Ui(ui::Args),
+    /// Have a model draft a change to the policy from plain sentences
+    Propose(propose::Args),
     /// Show which verdicts a draft policy would change
     Replay(replay::Args),
     /// Create the GitHub App, and store its secrets
@@ -130,6 +136,8 @@ pub async fn run() -> Result<ExitCode, Failure> {
         Command::Fault(args) => return fault::run(args).await,
         Command::Task(command) => return task::run(command).await,
         Command::Mcp(args) => mcp::run(args).await?,
+        Command::Hook(args) => hook::run(args).await?,
+        Command::Propose(args) => propose::run(args).await?,
         Command::Review(args) => review::run(args).await?,
         Command::Judge(command) => judge::run(command).await?,
         Command::Ui(args) => ui::run(args).await?,

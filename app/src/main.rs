@@ -4,7 +4,6 @@ mod admin;
 mod commands;
 mod exit;
 mod git_change;
-mod http;
 mod init;
 mod local;
 mod logging;

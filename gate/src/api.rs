@@ -108,7 +108,7 @@ impl From<GateError> for Refusal {
     fn from(error: GateError) -> Self {
         match error {
             GateError::Refused(why) => Self(StatusCode::CONFLICT, why),
-            GateError::Unavailable(why) => Self::unavailable(why),
+            GateError::Unavailable { why, .. } => Self::unavailable(why),
         }
     }
 }

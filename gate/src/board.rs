@@ -1,5 +1,7 @@
 //! Where each task stands.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -23,16 +25,40 @@ pub enum TaskState {
     Verified,
 }
 
+/// What has become of a pull request that names a task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum PullState {
+    Draft,
+    Open,
+    /// It is open, and its head's verdict is `fail`.
+    Failing,
+    Merged,
+    Reverted,
+    Closed,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TaskPull {
+    pub pull: u64,
+    pub state: PullState,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TaskStatus {
     pub id: String,
     pub title: String,
+    pub description: Option<String>,
     pub state: TaskState,
     pub verified_at: Option<Timestamp>,
     pub verified_commit: Option<CommitId>,
     /// The open or merged pull requests that name it.
     pub pulls: Vec<u64>,
+    /// Those, and the closed and reverted ones, each as it stands today.
+    #[serde(default)]
+    pub work: Vec<TaskPull>,
     pub verification_cmd: Option<String>,
     /// Where that command starts, if not in the root.
     pub dir: Option<String>,
@@ -57,10 +83,12 @@ impl TaskStatus {
         Self {
             id: id.to_owned(),
             title: valid.map_or("(its file is not valid)", |task| &task.title).to_owned(),
+            description: valid.and_then(|task| task.description.clone()),
             state: TaskState::Requested,
             verified_at: None,
             verified_commit: None,
             pulls: Vec::new(),
+            work: Vec::new(),
             verification_cmd: valid.and_then(|task| task.verification_cmd.clone()),
             dir: valid.and_then(|task| task.dir.clone()),
             fails_on_base: valid.is_none_or(|task| task.fails_on_base),
@@ -88,10 +116,12 @@ impl TaskStatus {
     }
 }
 
+/// `reverted` has the commits that the trusted branch has taken back.
 pub(crate) async fn read_board(
     store: &Store,
     repository_id: u64,
     config: &RepoConfig,
+    reverted: &HashSet<CommitId>,
     now: Timestamp,
 ) -> Result<Vec<TaskStatus>, StoreError> {
     let (claims, failed_heads) =
@@ -100,11 +130,22 @@ pub(crate) async fn read_board(
         let mut status = TaskStatus::requested(id, task, now);
         status.failed_attempts = failed_heads.get(id).copied().unwrap_or_default();
         for claim in claims.iter().filter(|claim| claim.task == *id) {
+            let is_taken_back =
+                claim.merge_commit.iter().chain([&claim.head]).any(|it| reverted.contains(it));
+            let state = if claim.state == PullState::Merged && is_taken_back {
+                PullState::Reverted
+            } else {
+                claim.state
+            };
+            status.work.push(TaskPull { pull: claim.pull, state });
+            if matches!(state, PullState::Reverted | PullState::Closed) {
+                continue;
+            }
             status.pulls.push(claim.pull);
-            let reached = if claim.state == "draft" { TaskState::Accepted } else { TaskState::Claimed };
+            let reached = if state == PullState::Draft { TaskState::Accepted } else { TaskState::Claimed };
             status.state = status.state.max(reached);
             // With no command there is nothing left to wait for.
-            status.overdue &= claim.state != "merged" || status.verification_cmd.is_some();
+            status.overdue &= state != PullState::Merged || status.verification_cmd.is_some();
             if let Some(at) = claim.verified_at {
                 status.mark_verified(claim.head, at);
             }

@@ -8,12 +8,12 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use mergegate_core::words::{count, some_of};
-use mergegate_core::{RuleId, Status};
+use mergegate_core::{Lifter, RuleId, Status};
 use mergegate_oracles::{SavedRun, TaskOutcome};
 use serde::{Deserialize, Serialize};
 
 pub use self::proposals::Proposal;
-use crate::board::{TaskState, TaskStatus};
+use crate::board::{PullState, TaskState, TaskStatus};
 use crate::ledger::{Entry, Event, Judged, Merged, Outcome};
 
 pub const LONGEST_BRIEF_DAYS: u16 = 366;
@@ -27,6 +27,8 @@ pub struct BriefFacts<'a> {
     /// The verdicts that stand on open changes.
     pub open: &'a [SavedRun],
     pub tasks: &'a [TaskStatus],
+    /// When each commit was first found not to do a task that it claims.
+    pub failed_attempts: &'a [Timestamp],
     /// Who has stopped the gate, and why.
     pub stop: Option<(&'a str, &'a str)>,
     /// The text of the trusted policy.
@@ -39,6 +41,9 @@ pub struct Brief {
     pub repository: String,
     /// In the order of their topics.
     pub lines: Vec<Line>,
+    /// How many changes, tasks or tests each topic's lines are about.
+    #[serde(default)]
+    pub counts: BTreeMap<Topic, usize>,
     /// Every day of the period, oldest first.
     pub trend: Vec<Day>,
     pub proposals: Vec<Proposal>,
@@ -71,12 +76,14 @@ pub struct Line {
 #[non_exhaustive]
 pub struct Day {
     pub date: Date,
+    /// Commits, each once, by its latest verdict.
     pub pass: u32,
     pub fail: u32,
     pub hold: u32,
     pub error: u32,
-    /// Claims of a task, by their outcome.
+    /// The tasks that the board shows as verified that day.
     pub verified: u32,
+    /// The failed attempts, as the board counts them.
     pub false_success: u32,
     pub merges: u32,
     pub bypasses: u32,
@@ -93,6 +100,18 @@ impl Topic {
         (Self::MergedUnreviewed, "Merged unreviewed"),
         (Self::AfterMerge, "Broke the base or was reverted"),
     ];
+
+    fn count(self, lines: &[Line]) -> usize {
+        let own = lines.iter().filter(|line| line.topic == self);
+        if !matches!(self, Self::NeedsPerson | Self::AfterMerge) {
+            return own.count();
+        }
+        // One change can have several lines.
+        let about = |line: &Line| {
+            line.pull.map(|pull| pull.to_string()).or(line.run.clone()).unwrap_or(line.rule.clone())
+        };
+        own.map(about).collect::<BTreeSet<_>>().len()
+    }
 
     fn line(self, rule: impl Into<String>, text: impl Into<String>) -> Line {
         Line { topic: self, rule: rule.into(), text: text.into(), pull: None, run: None }
@@ -124,7 +143,7 @@ impl Brief {
         });
         let verdicts: Vec<&Judged> = verdicts.collect();
         let mut lines = waiting_lines(facts);
-        lines.extend(facts.tasks.iter().flat_map(|task| task_lines(task, &verdicts)));
+        lines.extend(facts.tasks.iter().flat_map(|task| task_lines(task, &verdicts, facts.period.0)));
 
         // By rule and by test, where one is named.
         let mut flaky: BTreeMap<(&str, Option<&String>), Vec<&Judged>> = BTreeMap::new();
@@ -150,7 +169,8 @@ impl Brief {
             flaky.into_keys().filter(|(_, test)| test.is_none()).map(|(rule, _)| rule).collect();
         let propose = |policy| proposals::for_policy(policy, &flaky, facts.entries);
         let proposals = facts.policy.map(propose).unwrap_or_default();
-        Self { repository: facts.repository.to_owned(), lines, trend: trend(facts), proposals }
+        let counts = Topic::ALL.into_iter().map(|(topic, _)| (topic, topic.count(&lines))).collect();
+        Self { repository: facts.repository.to_owned(), lines, counts, trend: trend(facts), proposals }
     }
 }
 
@@ -158,7 +178,8 @@ fn waiting_lines(facts: &BriefFacts<'_>) -> Vec<Line> {
     let stop = |(who, why)| Topic::NeedsPerson.line("stop", format!("{who} has stopped the gate: “{why}”"));
     let mut lines = Vec::from_iter(facts.stop.map(stop));
     for run in facts.open.iter().filter(|run| matches!(run.record.verdict, Status::Hold | Status::Error)) {
-        for result in run.record.deciding().filter(|result| result.rule != RuleId::STOP) {
+        let deciding = run.record.deciding().filter(|result| result.rule != RuleId::STOP);
+        for result in deciding.filter(|result| result.lifted_by != Some(Lifter::Author)) {
             let line =
                 Topic::NeedsPerson.line(&*result.rule, format!("{}: {}", result.status, result.reason));
             lines.push(Line { pull: run.about.pull, run: Some(run.id.clone()), ..line });
@@ -167,14 +188,21 @@ fn waiting_lines(facts: &BriefFacts<'_>) -> Vec<Line> {
     lines
 }
 
-fn task_lines(task: &TaskStatus, verdicts: &[&Judged]) -> Vec<Line> {
+fn task_lines(task: &TaskStatus, verdicts: &[&Judged], first_day: Date) -> Vec<Line> {
     let (rule, title) = (format!("task.{}", task.id), &task.title);
     let line = |topic: Topic, text: &str| topic.line(&rule, format!("{title}: {text}"));
-    let last_try = verdicts.iter().rev().find_map(|judged| {
+    // A draft claims nothing yet, and a closed pull request no longer does.
+    let stands = |pull: u64| {
+        let mut states = task.work.iter().filter(|it| it.pull == pull).map(|it| it.state);
+        states.any(|state| matches!(state, PullState::Open | PullState::Failing | PullState::Merged))
+            || task.state == TaskState::Verified
+    };
+    let last_try = verdicts.iter().rev().filter(|judged| judged.pull.is_none_or(stands)).find_map(|judged| {
         let outcome = judged.tasks.iter().find(|found| found.id == task.id)?.outcome;
         task.verified_commit.is_none_or(|commit| commit == judged.head).then_some((*judged, outcome))
     });
     let mut lines = Vec::from_iter(match (task.state, last_try) {
+        (TaskState::Verified, _) if task.verified_at.is_none_or(|at| day_of(at) < first_day) => None,
         (TaskState::Verified, Some((judged, _))) => Some(
             line(Topic::Verified, &format!("its command passed on `{}`", judged.head.short())).of(judged),
         ),
@@ -229,25 +257,24 @@ fn merge_line(event: &Event) -> Option<Line> {
 fn trend(facts: &BriefFacts<'_>) -> Vec<Day> {
     let dates = facts.period.0.series(1.day()).take_while(|date| *date <= facts.period.1);
     let mut days: BTreeMap<Date, Day> = dates.map(|date| (date, Day { date, ..Day::default() })).collect();
-    for entry in facts.entries {
-        let Some(day) = days.get_mut(&day_of(entry.at)) else { continue };
+    let mut add = |at: Timestamp, figure: fn(&mut Day) -> &mut u32| {
+        days.get_mut(&day_of(at)).into_iter().for_each(|day| *figure(day) += 1);
+    };
+    let mut seen = BTreeSet::new();
+    for entry in facts.entries.iter().rev() {
         match &entry.event {
-            Event::Verdict(judged) => {
-                *match judged.verdict {
-                    Status::Pass => &mut day.pass,
-                    Status::Fail => &mut day.fail,
-                    Status::Hold => &mut day.hold,
-                    Status::Error | Status::NotApplicable => &mut day.error,
-                } += 1;
-                for task in &judged.tasks {
-                    day.verified += u32::from(task.outcome == TaskOutcome::VerifiedOutcome);
-                    day.false_success += u32::from(task.outcome == TaskOutcome::FalseSuccess);
-                }
-            }
-            Event::Merge(_) => day.merges += 1,
-            Event::Bypass(_) => day.bypasses += 1,
+            Event::Verdict(judged) if seen.insert(judged.head) => match judged.verdict {
+                Status::Pass => add(entry.at, |day| &mut day.pass),
+                Status::Fail => add(entry.at, |day| &mut day.fail),
+                Status::Hold => add(entry.at, |day| &mut day.hold),
+                Status::Error | Status::NotApplicable => add(entry.at, |day| &mut day.error),
+            },
+            Event::Merge(_) => add(entry.at, |day| &mut day.merges),
+            Event::Bypass(_) => add(entry.at, |day| &mut day.bypasses),
             _ => {}
         }
     }
+    facts.tasks.iter().filter_map(|task| task.verified_at).for_each(|at| add(at, |day| &mut day.verified));
+    facts.failed_attempts.iter().for_each(|at| add(*at, |day| &mut day.false_success));
     days.into_values().collect()
 }

@@ -78,9 +78,12 @@ impl CheckWrite {
         Self::plain(State::Cancelled, "Superseded", summary)
     }
 
-    pub(crate) fn withdrawn() -> Self {
-        let summary = "What this verdict rested on has changed. The gate judges this commit again once it can write to its disk.";
-        Self::plain(State::Cancelled, "Withdrawn", summary)
+    /// `until` ends the sentence that says when.
+    pub(crate) fn withdrawn(until: &str) -> Self {
+        let summary = format!(
+            "What this verdict rested on has changed. The gate judges this commit again once {until}."
+        );
+        Self::plain(State::Cancelled, "Withdrawn", &summary)
     }
 
     pub(crate) fn retired() -> Self {
@@ -89,7 +92,11 @@ impl CheckWrite {
     }
 
     /// The only way to `neutral`, and it is open to the shadow check alone.
-    pub(crate) fn for_check(self, key: &CheckKey) -> Self {
+    pub(crate) fn for_check(mut self, key: &CheckKey, page: Option<&str>) -> Self {
+        // "Details" can open GitHub's own tab in place of the page.
+        if let Some(url) = page {
+            self.summary = format!("[Open this run on the gate](<{url}>)\n\n{}", self.summary);
+        }
         if key.name != SHADOW_CHECK {
             return self;
         }

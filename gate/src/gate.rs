@@ -1,21 +1,23 @@
 //! What pages and the admin API may ask of a running gate. It checks nobody's right to read: the caller does.
 
+mod approval;
+
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use mergegate_git::{Mirror, Source, declared_urls, read_file};
+use mergegate_core::{CommitId, RuleId};
+use mergegate_git::{Mirror, Source, declared_urls, read_file, reverted_commits};
 use mergegate_oracles::{About, Replayed, SavedRun, Watch, log_names, read_artifacts, read_log};
-use mergegate_policy::{Account, POLICY_FILE};
+use mergegate_policy::POLICY_FILE;
 use tokio::task::spawn_blocking;
 
+pub use self::approval::Standing;
 use crate::board::{TaskStatus, read_board};
 use crate::brief::{Brief, BriefFacts};
-use crate::decision::{Decision, DecisionKind, Via};
+use crate::decision::Decision;
 use crate::github::{GitHubError, RepoRef, Role};
-use crate::hearing::may_approve;
 use crate::ledger::Entry;
-use crate::notification::PullStatus;
-use crate::reconciler::{Cue, Parts, Reconciler, Trusted};
+use crate::reconciler::{Cue, FactError, Parts, Reconciler, Trusted};
 use crate::store::{KnownRepository, RunFilter, StoreError};
 
 const MOST_ENTRIES_IN_A_BRIEF: u32 = 200_000;
@@ -30,21 +32,47 @@ pub enum GateError {
     /// The text is for whoever asked.
     #[error("{0}")]
     Refused(String),
-    /// Worth another try. The text is for the operator.
-    #[error("{0}")]
-    Unavailable(String),
+    /// Worth another try. Anyone may read `cause`, and `why` is for the operator.
+    #[error("{why}")]
+    Unavailable { cause: &'static str, why: String },
 }
 
 impl From<StoreError> for GateError {
     fn from(error: StoreError) -> Self {
-        Self::Unavailable(error.to_string())
+        Self::Unavailable { cause: "the gate's database cannot be used", why: error.to_string() }
+    }
+}
+
+impl From<&GitHubError> for GateError {
+    fn from(error: &GitHubError) -> Self {
+        let cause = match error {
+            GitHubError::Unavailable(_) => "GitHub did not answer",
+            GitHubError::RateLimited(_) | GitHubError::Paced(_) => "the App has met GitHub's rate limit",
+            _ => "GitHub has refused the App",
+        };
+        Self::Unavailable { cause, why: error.to_string() }
     }
 }
 
 impl From<GitHubError> for GateError {
     fn from(error: GitHubError) -> Self {
-        Self::Unavailable(error.to_string())
+        Self::from(&error)
     }
+}
+
+impl GateError {
+    fn of_git(error: impl ToString) -> Self {
+        Self::Unavailable { cause: "the repository could not be fetched or read", why: error.to_string() }
+    }
+}
+
+/// A run that has no verdict, and is not under way.
+pub struct Unfinished {
+    pub repository_id: u64,
+    pub head: CommitId,
+    pub pull: Option<u64>,
+    /// Or else a restart has broken it off, and it will go on.
+    pub is_superseded: bool,
 }
 
 impl Gate {
@@ -111,7 +139,20 @@ impl Gate {
     }
 
     pub(crate) async fn trusted(&self, repo: &RepoRef, target: Option<&str>) -> Result<Option<Trusted>> {
-        self.0.trusted_config(repo, target).await.map_err(|error| GateError::Unavailable(error.to_string()))
+        self.0.trusted_config(repo, target).await.map_err(|error| match error {
+            FactError::GitHub(error) => GateError::from(&*error),
+            error => GateError::of_git(error),
+        })
+    }
+
+    pub async fn unfinished(&self, run: &str) -> Result<Option<Unfinished>> {
+        let found = self.parts().store.aside().check_of_run(run.to_owned()).await?;
+        Ok(found.map(|(repository_id, row)| Unfinished {
+            repository_id,
+            head: row.key.head,
+            pull: row.pull,
+            is_superseded: row.is_finished(),
+        }))
     }
 
     pub async fn tasks(&self, repo: &RepoRef) -> Result<Vec<TaskStatus>> {
@@ -120,8 +161,10 @@ impl Gate {
     }
 
     async fn board(&self, repo: &RepoRef, trusted: &Trusted) -> Result<Vec<TaskStatus>> {
-        let parts = self.parts();
-        Ok(read_board(&parts.store.aside(), repo.id, &trusted.config, parts.clock.now()).await?)
+        let (parts, source, tip) = (self.parts(), self.source(repo), trusted.tip);
+        let reverted = spawn_blocking(move || reverted_commits(&source, tip)).await;
+        let reverted = reverted.map_err(GateError::of_git)?.map_err(GateError::of_git)?;
+        Ok(read_board(&parts.store.aside(), repo.id, &trusted.config, &reverted, parts.clock.now()).await?)
     }
 
     /// Up to `limit` entries after the one numbered `after`, oldest first.
@@ -146,11 +189,8 @@ impl Gate {
                 move || String::from_utf8(read_file(&source, trusted.tip, POLICY_FILE).ok()??.ok()?).ok();
             policy = spawn_blocking(read).await.ok().flatten();
         }
-        let status = self.0.outlets().status(repo.id);
-        let pulls = status.iter().flat_map(|status| &status.pulls).filter(|pull| !pull.draft);
-        let verdict =
-            |pull: &PullStatus| pull.judged.clone().filter(|run| run.about.pull == Some(pull.number));
-        let open: Vec<SavedRun> = pulls.filter_map(verdict).map(Arc::unwrap_or_clone).collect();
+        let open = self.open_verdicts(repo).await?;
+        let failed_attempts = self.parts().store.aside().failed_attempts(repo.id).await?;
         let stop = self.parts().store.stop_over(repo.id).await?;
         Ok(Brief::of(&BriefFacts {
             repository: &repo.full_name,
@@ -158,9 +198,26 @@ impl Gate {
             entries: &entries,
             open: &open,
             tasks: &tasks,
+            failed_attempts: &failed_attempts,
             stop: stop.as_ref().map(|stop| (stop.who.as_str(), stop.why.as_str())),
             policy: policy.as_deref(),
         }))
+    }
+
+    /// For each pull request that is ready, the latest verdict on its head that is not a stop's.
+    async fn open_verdicts(&self, repo: &RepoRef) -> Result<Vec<SavedRun>> {
+        let mut open = Vec::new();
+        for pull in self.parts().github.open_pulls(repo).await?.into_iter().filter(|pull| !pull.draft) {
+            let (repositories, head) = (Some(vec![repo.id]), Some(pull.head));
+            let runs = self.runs(RunFilter { repositories, head, limit: 10, ..RunFilter::default() }).await?;
+            let is_its_own = |SavedRun { record, about, .. }: &SavedRun| {
+                about.target == pull.target && record.results.iter().all(|result| result.rule != RuleId::STOP)
+            };
+            if let Some(run) = runs.into_iter().find(is_its_own) {
+                open.push(SavedRun { about: About { pull: Some(pull.number), ..run.about }, ..run });
+            }
+        }
+        Ok(open)
     }
 
     /// The newest `last` runs, as a draft policy would have judged them.
@@ -168,39 +225,7 @@ impl Gate {
         let newest = RunFilter { repositories: Some(vec![repo.id]), limit: last, ..RunFilter::default() };
         let (runs, source) = (self.runs(newest).await?, self.source(repo));
         let replayed = spawn_blocking(move || Replayed::forecast_all(&source, &runs, &draft)).await;
-        replayed.map_err(|error| GateError::Unavailable(error.to_string()))
-    }
-
-    /// Whether this signed-in person could accept what the run holds. The error says why not.
-    /// The author may: unlike their token, their browser is not in an agent's hands.
-    pub async fn may_approve(&self, repo: &RepoRef, run: &SavedRun, login: &str) -> Result<()> {
-        let refused = |why: &str| Err(GateError::Refused(why.into()));
-        let status = self.0.outlets().status(repo.id);
-        let mut pulls = status.iter().flat_map(|status| &status.pulls);
-        if run.about.repository_id != Some(repo.id) || run.record.held.iter().all(|item| item.accepted) {
-            return refused("nothing is held in this run");
-        } else if !pulls.any(|pull| pull.judged.as_ref().is_some_and(|judged| judged.id == run.id)) {
-            return refused("this run is no longer the verdict on an open pull request");
-        }
-        let trusted = self.trusted(repo, Some(&run.about.target)).await?;
-        let policy = trusted.as_ref().map(|trusted| &trusted.config.policy);
-        match may_approve(policy, &Account::named(login), self.role(repo, login).await?) {
-            true => Ok(()),
-            false => refused(&format!("`{login}` is not an approver")),
-        }
-    }
-
-    /// Accepts exactly the items that the run shows as held.
-    pub async fn approve(&self, repo: &RepoRef, run: &SavedRun, login: &str, why: &str) -> Result<()> {
-        self.may_approve(repo, run, login).await?;
-        let approval = Decision {
-            source: format!("button {} {}", run.id, login.to_ascii_lowercase()),
-            pull: run.about.pull,
-            head: Some(run.record.head),
-            items: run.record.held.iter().map(|item| item.key.clone()).collect(),
-            ..Decision::new(DecisionKind::Approval, Via::Button, login, why.trim())
-        };
-        self.record(Some(repo.clone()), vec![approval]).await
+        replayed.map_err(GateError::of_git)
     }
 
     /// Stores decisions about one repository or all, and asks for the reads that give them effect.

@@ -2,6 +2,8 @@
 
 mod advisory;
 mod client;
+mod connection;
+mod creations;
 mod error;
 mod inspection;
 mod json;
@@ -11,6 +13,8 @@ mod types;
 
 pub use self::advisory::{AdvisoryClient, AdvisoryRun};
 pub use self::client::AppClient;
+pub use self::connection::http_client;
+pub use self::creations::Urgency;
 pub use self::error::GitHubError;
 pub use self::inspection::Inspection;
 pub use self::transport::{AppSettings, SettingsError};

@@ -22,7 +22,9 @@ mod parts;
 mod planning;
 mod proofs;
 mod publisher;
+mod queue;
 mod reader;
+mod retention;
 mod schedule;
 mod subject;
 mod submodules;
@@ -41,6 +43,7 @@ use tokio::sync::{Notify, broadcast};
 use tokio_util::task::AbortOnDropHandle;
 
 use self::driver::Driver;
+pub(crate) use self::error::FactError;
 use self::error::{Fact, StepError};
 use self::fetcher::Fetcher;
 use self::inbox::Inbox;

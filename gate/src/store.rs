@@ -9,6 +9,7 @@ mod file;
 mod ledger;
 mod news;
 mod opening;
+mod queue;
 mod repositories;
 mod runs;
 mod tasks;

@@ -12,6 +12,7 @@ use crate::source::Source;
 
 /// How far a walk goes, through a rebased series or through what came after it.
 const MOST_COMMITS: usize = 5000;
+const REVERTS: &str = "This reverts commit ";
 
 #[derive(Debug, Clone)]
 pub struct Landing {
@@ -49,7 +50,7 @@ impl Landing {
         if tip != after && !changed.is_empty() && changed.is_disjoint(&changed_since) {
             return Ok(true);
         }
-        let says_so = format!("This reverts commit {after}");
+        let says_so = format!("{REVERTS}{after}");
         for commit in commits_between(&repo, &[tip], &[after])?.take(MOST_COMMITS) {
             if message_of(&repo, commit_id(commit?))?.contains(&says_so) {
                 return Ok(true);
@@ -57,6 +58,21 @@ impl Landing {
         }
         Ok(false)
     }
+}
+
+/// The commits that the newest ones of `tip` say they revert, unless that was reverted in turn.
+pub fn reverted_commits(source: &Source, tip: CommitId) -> Result<HashSet<CommitId>, GitError> {
+    let (repo, mut reverted) = (source.open()?, HashSet::new());
+    for commit in commits_between(&repo, &[oid(tip)], &[])?.take(MOST_COMMITS) {
+        let commit = commit_id(commit?);
+        if !reverted.contains(&commit) {
+            let message = message_of(&repo, commit)?;
+            let named =
+                message.split(REVERTS).skip(1).filter_map(|rest| rest.get(..40)?.parse::<CommitId>().ok());
+            reverted.extend(named);
+        }
+    }
+    Ok(reverted)
 }
 
 /// A rebase keeps a commit's message and its author's date.

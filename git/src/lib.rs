@@ -35,7 +35,7 @@ pub use fetch::{FetchError, Remote};
 pub use folder::{Entry, Mode};
 pub use git2::Repository;
 pub use history::{for_each_message, is_ancestor, last_change, merge_bases, message_of};
-pub use landing::Landing;
+pub use landing::{Landing, reverted_commits};
 pub use listing::{Listing, folders_above, is_safe_path};
 pub use local::LocalRepo;
 pub use mirror::{Mirror, Wanted};

@@ -42,6 +42,11 @@ impl LocalRepo {
         Source { identity: format!("local:{}", git_dir.display()), git_dir, bundles_dir: None }
     }
 
+    /// Where git keeps what belongs to this working tree alone.
+    pub fn own_git_dir(&self) -> &Path {
+        self.0.path()
+    }
+
     /// The top of the working tree, or the git folder of a bare repository.
     pub fn root(&self) -> PathBuf {
         self.0.workdir().unwrap_or(self.0.path()).components().collect()
@@ -81,6 +86,22 @@ impl LocalRepo {
     pub fn subject(&self, commit: CommitId) -> Option<String> {
         let commit = self.0.find_commit(oid(commit)).ok()?;
         Some(decode(commit.summary_bytes()?).into_owned())
+    }
+
+    /// The login that a commit's author has on GitHub, where the address or a bot's name shows it.
+    pub fn author_login(&self, commit: CommitId) -> Option<String> {
+        let commit = self.0.find_commit(oid(commit)).ok()?;
+        // A merge was made by whoever pressed the button.
+        let commit = commit.parent(1).unwrap_or(commit);
+        let (name, address) = (commit.author().name_bytes().to_vec(), commit.author().email_bytes().to_vec());
+        let (name, address) = (decode(&name), decode(&address));
+        let login = address.split_once("@users.noreply.").and_then(|(user, _)| user.rsplit('+').next());
+        login.or(name.ends_with("[bot]").then_some(&name)).map(str::to_owned)
+    }
+
+    pub fn branch_tips(&self) -> Result<Vec<CommitId>, GitError> {
+        let branches = self.0.branches(Some(git2::BranchType::Local))?.flatten();
+        Ok(branches.filter_map(|(branch, _)| branch.get().target()).map(commit_id).collect())
     }
 
     /// The newest commits on the first-parent line of `tip`, each with its parent.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mergegate_core::{Cause, CommitId, RuleId, Status};
 use mergegate_git::Source;
-use mergegate_policy::{Job, Plan, Step, Tolerance, plan};
+use mergegate_policy::{Guard, GuardKind, Job, Plan, Step, Tolerance, plan};
 use serde::{Deserialize, Serialize};
 
 use crate::decide::decide;
@@ -69,6 +69,32 @@ impl Replayed {
         }
     }
 
+    /// Compares two policies on a change that has landed. What both would run is taken to pass.
+    pub fn of_landed(source: &Source, request: &Request, title: &str, policies: [&[u8]; 2]) -> Self {
+        let [old, new] = match policies.map(|policy| prepare_with(source, request, Some(policy), plan)) {
+            [Ok(old), Ok(new)] => [old.plan, new.plan],
+            [Err(error), _] | [_, Err(error)] => {
+                return Self::impossible(request.head, title, error.to_string());
+            }
+        };
+        let [before, after] = [&old, &new].map(without_runs);
+        let mut needs_run = Vec::from_iter(rules_of_jobs(&new));
+        needs_run.retain(|rule| work_of(&old, rule) != work_of(&new, rule));
+        let proofs =
+            new.steps.iter().filter(|step| !old.steps.contains(step)).filter_map(|step| match step {
+                Step::Guard(Guard { kind: GuardKind::Proof { rule, .. }, .. }) => Some(RuleId::proof(rule)),
+                _ => None,
+            });
+        needs_run.extend(proofs.filter(|_| new.changes_tested_source()));
+        Self {
+            before: Some(worst(&before)),
+            after: Some(worst(&after)).filter(|worst| needs_run.is_empty() || *worst == Status::Fail),
+            changes: changes(&before, &after, &needs_run),
+            needs_run,
+            ..Self::unknown(request.head, title)
+        }
+    }
+
     /// Takes the newest of the runs of each head. Approvals and waivers stand as they were made.
     pub fn forecast_all(source: &Source, newest_first: &[SavedRun], draft: &[u8]) -> Vec<Self> {
         let mut seen = BTreeSet::new();
@@ -87,7 +113,7 @@ impl Replayed {
             Ok(forecast) => forecast,
             Err(why) => return Self { problem: Some(why), ..unknown },
         };
-        let worst = known.values().map(|(status, _)| *status).fold(Status::Pass, Status::max);
+        let worst = worst(&known);
         Self {
             // Nothing outranks a failure.
             after: (needs_run.is_empty() || worst == Status::Fail).then_some(worst),
@@ -111,10 +137,9 @@ fn forecast(
     for task in record.tasks.iter().filter(|task| task.outcome == TaskOutcome::PolicyBreach) {
         recorded.insert(RuleId::task(&task.id), (Status::Pass, Cause::CommandPasses.to_string()));
     }
-    let mut known = results(decide(&new, &BTreeMap::new()).record());
+    let mut known = without_runs(&new);
     let mut needs_run = Vec::new();
-    for rule in new.jobs.iter().map(|planned| planned.job.id.rule()).collect::<BTreeSet<_>>() {
-        known.remove(&rule);
+    for rule in rules_of_jobs(&new) {
         let is_same = old.as_ref().is_some_and(|old| work_of(old, &rule) == work_of(&new, &rule));
         let has_waited = record.results.iter().any(|result| result.rule == rule && result.has_waited());
         let is_guard = !work_of(&new, &rule).1.is_empty();
@@ -126,6 +151,21 @@ fn forecast(
         }
     }
     Ok((known, needs_run))
+}
+
+fn worst(results: &Results) -> Status {
+    results.values().map(|(status, _)| *status).fold(Status::Pass, Status::max)
+}
+
+fn rules_of_jobs(plan: &Plan) -> BTreeSet<RuleId> {
+    plan.jobs.iter().map(|planned| planned.job.id.rule()).collect()
+}
+
+/// The results that need no job.
+fn without_runs(plan: &Plan) -> Results {
+    let (mut known, with_jobs) = (results(decide(plan, &BTreeMap::new()).record()), rules_of_jobs(plan));
+    known.retain(|rule, _| !with_jobs.contains(rule));
+    known
 }
 
 fn work_of<'a>(plan: &'a Plan, rule: &RuleId) -> (Vec<&'a Job>, Vec<&'a Step>, Option<&'a Tolerance>) {

@@ -32,12 +32,21 @@ pub struct About {
     /// A pull request's title, or a commit's subject.
     pub title: String,
     pub pull: Option<u64>,
+    /// A login.
+    pub author: Option<String>,
     /// The branch that it would merge into.
     pub target: String,
     /// Whether its jobs may have read a private submodule. `None` where that was not recorded.
     pub private_submodules: Option<bool>,
     /// `None` where nothing could be planned.
     pub request: Option<Request>,
+}
+
+impl About {
+    /// Version 0.1.0 kept it only in the request.
+    pub fn author(&self) -> Option<&str> {
+        self.author.as_deref().or_else(|| Some(&self.request.as_ref()?.context.author.as_ref()?.login))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -43,6 +43,7 @@ pub struct Watch {
 struct State {
     verifying: BTreeMap<RuleId, Span>,
     jobs: Vec<(JobProgress, Span)>,
+    claims: Vec<String>,
     concluded: bool,
 }
 
@@ -68,6 +69,9 @@ impl Watch {
             "vcs.ref.base.name" = about.target,
             "vcs.ref.base.revision" = Empty,
             vcs.change.id = about.pull.map(|number| number.to_string()),
+            vcs.change.title = about.title,
+            mergegate.author = about.author,
+            mergegate.caller = Empty,
             mergegate.repository = about.repository,
             mergegate.repository.id = about.repository_id.map(u64::cast_signed),
             mergegate.traceparent = Empty,
@@ -98,6 +102,20 @@ impl Watch {
 
     pub fn link_to(&self, traceparent: &str) {
         self.root.record("mergegate.traceparent", traceparent);
+    }
+
+    /// Names the agent that has asked for the run, by an id that its own spans have.
+    pub fn called_by(&self, id: &str) {
+        self.root.record("mergegate.caller", id);
+    }
+
+    pub fn set_claims(&self, tasks: Vec<String>) {
+        self.state().claims = tasks;
+    }
+
+    /// The ids of the claimed tasks, once it is planned.
+    pub fn claims(&self) -> Vec<String> {
+        self.state().claims.clone()
     }
 
     /// Those that have started, in that order.

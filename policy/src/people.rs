@@ -14,9 +14,12 @@ pub struct Account {
 }
 
 impl Account {
-    /// For when only the login is known. GitHub ends every bot's login with `[bot]`.
+    /// For when only the login is known. A bot's ends with `[bot]`, but for Copilot's.
     pub fn named(login: &str) -> Self {
-        Self { login: login.to_owned(), is_bot: login.ends_with("[bot]") }
+        Self {
+            login: login.to_owned(),
+            is_bot: login.ends_with("[bot]") || login.eq_ignore_ascii_case("Copilot"),
+        }
     }
 
     pub fn is(&self, other: &Self) -> bool {

@@ -27,6 +27,8 @@ const DEFAULT_ATTEMPTS: u32 = 5;
 pub struct Task {
     pub id: String,
     pub title: String,
+    /// What is wanted, for whoever does the work.
+    pub description: Option<String>,
     pub verification_cmd: Option<String>,
     pub timeout: Duration,
     pub fails_on_base: bool,
@@ -135,6 +137,7 @@ fn read_task(table: &mut Table<'_>, id: &str, issue: Option<u64>, policy: Option
     let title = table.require("title", "title = \"Slugs keep accented letters\"").and_then(Value::text);
     Some(Task {
         id: id.to_owned(),
+        description: table.get("description").and_then(Value::text),
         verification_cmd: table.get("verification_cmd").and_then(Value::command),
         timeout: table.get("timeout").and_then(Value::timeout).unwrap_or(DEFAULT_TIMEOUT),
         fails_on_base,

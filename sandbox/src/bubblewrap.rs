@@ -133,7 +133,8 @@ impl Bubblewrap {
         ])?;
         options.add(["--uid", "1000", "--gid", "1000", "--hostname", "sandbox", "--cap-drop", "ALL"])?;
         options.add(["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"])?;
-        options.add(["--size", &view.limits.memory.as_u64().to_string(), "--tmpfs", "/dev/shm"])?;
+        // It counts towards the limit on memory. `--size` would need bubblewrap 0.7.
+        options.add(["--tmpfs", "/dev/shm"])?;
         options.mount("--ro-bind-try", PROCESSORS, PROCESSORS)?;
         if view.has_proxy {
             options.mount("--ro-bind", view.launch.workspace.certificates(), CERTIFICATES)?;

@@ -1,4 +1,5 @@
-//! What a span means, in the GenAI conventions, in OpenInference, and in Claude Code's and Vercel's names.
+//! What a span means, in the GenAI conventions, in OpenInference, and in the names of Claude Code, Codex,
+//! Gemini CLI and Vercel.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -16,8 +17,15 @@ pub(crate) const MODEL: &[&str] = &[
 ];
 pub(crate) const TOOL: &[&str] = &["gen_ai.tool.name", "tool.name", "tool_name", "ai.toolCall.name"];
 pub(crate) const AGENT: &[&str] = &["gen_ai.agent.name", "agent.name", "agent_name"];
-pub(crate) const CALL_ID: &[&str] =
-    &["gen_ai.tool.call.id", "tool_call.id", "tool.id", "tool_use_id", "ai.toolCall.id"];
+pub(crate) const CALL_ID: &[&str] = &[
+    "gen_ai.tool.call.id",
+    "tool_call.id",
+    "tool.id",
+    "tool_use_id",
+    "ai.toolCall.id",
+    "gen_ai.tool.call_id",
+    "call_id",
+];
 pub(crate) const INPUT_TOKENS: &[&str] = &[
     "gen_ai.usage.input_tokens",
     "gen_ai.usage.prompt_tokens",
@@ -43,6 +51,11 @@ pub(crate) const CACHED_TOKENS: &[&str] = &[
 ];
 pub(crate) const COST: &[&str] = &["gen_ai.usage.cost", "operation.cost", "llm.cost.total", "cost_usd"];
 
+pub(crate) const CODEX_TOOL: &str = "tool_source";
+pub(crate) const PROCESS: &str = "process.pid";
+/// What an agent tells its hooks.
+pub(crate) const SESSION: &[&str] = &["session.id", "turn.id"];
+
 /// Keeps every total far from overflow.
 const LARGEST_AMOUNT: f64 = 1e10;
 /// Parsed, a reply can take many times its size.
@@ -50,9 +63,9 @@ const LONGEST_REPLY: usize = 2 << 20;
 
 pub(crate) fn kind(span: &Span) -> Kind {
     let by_operation = || match span.text(OPERATION)? {
-        "chat" | "text_completion" | "generate_content" => Some(Kind::Chat),
-        "invoke_agent" | "create_agent" | "invoke_workflow" => Some(Kind::Agent),
-        "execute_tool" => Some(Kind::Tool),
+        "chat" | "text_completion" | "generate_content" | "llm_call" => Some(Kind::Chat),
+        "invoke_agent" | "create_agent" | "invoke_workflow" | "agent_call" => Some(Kind::Agent),
+        "execute_tool" | "tool_call" => Some(Kind::Tool),
         "retrieval" | "embeddings" => Some(Kind::Retrieval),
         _ => None,
     };
@@ -65,10 +78,14 @@ pub(crate) fn kind(span: &Span) -> Kind {
     };
     let first_word = span.name.split(' ').next().unwrap_or_default();
     let by_name = || match first_word {
-        "chat" | "claude_code.llm_request" | "ai.generateText.doGenerate" | "ai.streamText.doStream" => {
-            Some(Kind::Chat)
-        }
-        "invoke_agent" | "claude_code.interaction" | "ai.generateText" | "ai.streamText" => Some(Kind::Agent),
+        "chat" | "claude_code.llm_request" => Some(Kind::Chat),
+        "ai.generateText.doGenerate" | "ai.streamText.doStream" => Some(Kind::Chat),
+        "ai.generateObject.doGenerate" | "ai.streamObject.doStream" => Some(Kind::Chat),
+        // Codex has one for each event of a reply, and the last has the tokens.
+        "handle_responses" if span.attributes.contains_key(INPUT_TOKENS[0]) => Some(Kind::Chat),
+        "invoke_agent" | "claude_code.interaction" | "session_task.turn" => Some(Kind::Agent),
+        "ai.generateText" | "ai.streamText" | "ai.generateObject" | "ai.streamObject" => Some(Kind::Agent),
+        _ if span.attributes.contains_key(CODEX_TOOL) => Some(Kind::Tool),
         "execute_tool" | "claude_code.tool" | "ai.toolCall" => Some(Kind::Tool),
         _ => None,
     };
@@ -112,6 +129,27 @@ pub(crate) fn usage(span: &Span) -> Option<Usage> {
         cached_tokens: first(CACHED_TOKENS).unwrap_or_default() as u64,
         cost_usd: first(COST),
     })
+}
+
+/// Gemini CLI starts a trace for each call. Its session's id, a UUID, makes them one.
+pub(crate) fn trace_of_session(span: &Span) -> Option<String> {
+    let session = span.text("gen_ai.conversation.id").filter(|_| span.service() == Some("gemini-cli"))?;
+    let id = session.replace('-', "").to_ascii_lowercase();
+    (id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(id)
+}
+
+/// Codex sends hundreds of spans about its own functions in each turn.
+pub(crate) fn is_internal(span: &Span) -> bool {
+    span.kind == Kind::Other && !span.error && span.service().is_some_and(|name| name.starts_with("codex"))
+}
+
+/// The ids by which a local run can name the agent that has asked for it.
+pub(crate) fn agent_ids(span: &Span) -> Vec<String> {
+    let sessions =
+        SESSION.iter().filter_map(|key| span.text(key).or_else(|| span.resource.get(*key)?.as_str()));
+    let calls = span.tool_call_ids.iter().filter(|_| span.kind == Kind::Tool).cloned();
+    let process = span.resource.get(PROCESS).map(|pid| format!("pid:{pid}"));
+    sessions.map(str::to_owned).chain(calls).chain(process).collect()
 }
 
 /// Claude Code marks a failure with an attribute alone.
@@ -178,6 +216,11 @@ mod tests {
             ("claude_code.tool", json!({}), Kind::Tool),
             ("claude_code.tool.execution", json!({}), Kind::Other),
             ("ai.toolCall", json!({}), Kind::Tool),
+            ("ai.generateObject", json!({}), Kind::Agent),
+            ("ai.generateObject.doGenerate", json!({}), Kind::Chat),
+            ("ai.streamObject.doStream", json!({}), Kind::Chat),
+            ("agent_call", json!({ OPERATION: "agent_call" }), Kind::Agent),
+            ("handle_responses", json!({ "tool_name": "shell" }), Kind::Other),
         ] {
             assert_eq!(reported(name, attributes.clone()).kind, kind, "{name} {attributes}");
         }

@@ -66,7 +66,18 @@ enum Refusal {
 }
 
 pub fn receiver_route(store: Store, senders: Senders) -> Router {
-    Router::new().route("/v1/traces", post(receive)).with_state(Arc::new(Receiver::new(store, senders)))
+    let signals = Router::new().route("/v1/logs", post(discard)).route("/v1/metrics", post(discard));
+    signals.route("/v1/traces", post(receive)).with_state(Arc::new(Receiver::new(store, senders)))
+}
+
+/// Gemini CLI cannot send traces alone, and prints an error for each refusal.
+async fn discard(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, mut body: Body) -> Response {
+    let format = header(&headers, CONTENT_TYPE).and_then(Format::of).unwrap_or(Format::Json);
+    if let Err(refusal) = receiver.senders.admit(&headers).await {
+        return Refusal::from(refusal).reply(format);
+    }
+    let _ = timeout(READ_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+    ([(CONTENT_TYPE, format.content_type())], format.accepted(0, "")).into_response()
 }
 
 async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body: Body) -> Response {
@@ -159,7 +170,8 @@ impl Refusal {
             Self::NotAdmitted(NotAdmitted::NoRepositories) => StatusCode::SERVICE_UNAVAILABLE,
             Self::Unsupported(_) => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::Overloaded => StatusCode::TOO_MANY_REQUESTS,
-            Self::Slow => StatusCode::REQUEST_TIMEOUT,
+            // An exporter does not try again after a 408.
+            Self::Slow => StatusCode::SERVICE_UNAVAILABLE,
             Self::TooLarge | Self::Decode(DecodeError::TooManyParts) => StatusCode::PAYLOAD_TOO_LARGE,
             Self::BrokeOff(_) | Self::NotGzip(_) | Self::Decode(_) => StatusCode::BAD_REQUEST,
             Self::Store(_) | Self::Panic(_) => StatusCode::SERVICE_UNAVAILABLE,
@@ -170,7 +182,6 @@ impl Refusal {
         let (grpc_code, advice) = match self.status() {
             StatusCode::UNAUTHORIZED => (16, Some([(WWW_AUTHENTICATE, "Bearer")])),
             StatusCode::FORBIDDEN => (7, None),
-            StatusCode::REQUEST_TIMEOUT => (4, None),
             StatusCode::PAYLOAD_TOO_LARGE => (8, None),
             StatusCode::TOO_MANY_REQUESTS => (8, Some([(RETRY_AFTER, "1")])),
             StatusCode::SERVICE_UNAVAILABLE => (14, Some([(RETRY_AFTER, "2")])),
@@ -209,7 +220,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn bodies_that_stall_fill_the_buffer_only_until_they_time_out() {
+    async fn c18_bodies_that_stall_fill_the_buffer_only_until_they_time_out() {
         let fixture = Fixture::new();
         let receiver = Receiver::new(fixture.store.clone(), Senders::Loopback);
         let stalling = |bytes: usize| {
@@ -219,7 +230,7 @@ mod tests {
         assert_eq!(stalling(LARGEST_BODY + 1).await, 413);
         assert_eq!(
             tokio::join!(stalling(LARGEST_BODY), stalling(LARGEST_BODY), stalling(1)),
-            (408, 408, 429)
+            (503, 503, 429)
         );
         assert_eq!(receiver.bytes.available_permits(), BUFFERED_BYTES);
     }

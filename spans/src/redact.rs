@@ -1,6 +1,7 @@
 //! The one way from OTLP to a `Span`, so nothing reaches the store around the allowlist.
 
 mod allowlist;
+mod name;
 #[cfg(test)]
 mod tests;
 
@@ -11,6 +12,7 @@ use opentelemetry_proto::tonic::trace::v1::{self as otlp, ResourceSpans};
 use serde_json::Value;
 
 use self::allowlist::{EVENT_NAMES, is_label, is_word, shape_of};
+use self::name::bare_name;
 use crate::dialects;
 use crate::span::{Attributes, Event, Link, Origin, Span};
 
@@ -19,10 +21,8 @@ const MOST_SPANS: usize = 50_000;
 const MOST_ITEMS: usize = 512;
 const LONGEST_NAME: usize = 256;
 const LONGEST_CONTENT: usize = 64 * 1024;
-/// A key with one of these holds text that a span's name might quote.
-const QUOTED_KEYS: &[&str] = &["prompt", "input", "command", "argument", "query", "file_path"];
-const SHORTEST_QUOTE: usize = 8;
-const RESOURCE_KEYS: &[&str] = &["service.", "deployment.", "telemetry.", "vcs.", "session."];
+const RESOURCE_KEYS: &[&str] =
+    &["service.", "deployment.", "telemetry.", "vcs.", "session.", dialects::PROCESS];
 
 /// What becomes of prompts, replies, and tools' arguments and results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +61,9 @@ pub(crate) fn redact(sent: &[ResourceSpans], origin: Origin, content: Content) -
                 if batch.spans.len() >= MOST_SPANS {
                     batch.reject("a request may hold 50,000 spans");
                 } else if let Some(span) = (Redactor { origin, content, withheld: 0 }).span(span) {
-                    batch.spans.push(Span { resource: resource.clone(), scope: scope.cloned(), ..span });
+                    let span = Span { resource: resource.clone(), scope: scope.cloned(), ..span };
+                    let session = dialects::trace_of_session(&span).filter(|_| origin == Origin::Reported);
+                    batch.spans.push(Span { trace_id: session.unwrap_or(span.trace_id), ..span });
                 } else {
                     batch.reject(
                         "a trace id must have 16 bytes and a span id 8, not all zero; in JSON, as hex",
@@ -168,33 +170,6 @@ impl Redactor {
         let (first, rest) = items.split_at(items.len().min(MOST_ITEMS));
         self.withheld += rest.len();
         first
-    }
-}
-
-/// Some libraries name a span after its prompt or its command.
-fn bare_name(span: &Span, sent: &otlp::Span) -> String {
-    let first_word = sent.name.split_whitespace().next().unwrap_or_default();
-    if let Some(subject) =
-        dialects::subject(span).filter(|_| span.text(dialects::OPERATION) == Some(first_word))
-    {
-        let conventional = format!("{first_word} {subject}");
-        if sent.name.starts_with(&conventional) {
-            return conventional;
-        }
-    }
-    let quotes = |name: &str| {
-        let content = sent.attributes.iter().filter(|pair| shape_of(&pair.key).is_none());
-        content.filter(|pair| QUOTED_KEYS.iter().any(|part| pair.key.contains(part))).any(|pair| {
-            let Some(AnyValue { value: Some(Any::StringValue(text)) }) = &pair.value else { return false };
-            text.len().min(name.len()) >= SHORTEST_QUOTE && (name.contains(text) || text.starts_with(name))
-        })
-    };
-    if is_label(&sent.name) && !quotes(&sent.name) {
-        sent.name.clone()
-    } else if is_word(first_word) && !quotes(first_word) {
-        format!("{first_word} …")
-    } else {
-        "…".into()
     }
 }
 

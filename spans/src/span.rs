@@ -9,6 +9,7 @@ use strum::Display;
 pub(crate) const REVISION: &str = "vcs.ref.head.revision";
 pub(crate) const RUN_ID: &str = "cicd.pipeline.run.id";
 pub(crate) const TRAILER: &str = "mergegate.traceparent";
+pub(crate) const CALLER: &str = "mergegate.caller";
 pub(crate) const CLAIMED_VERDICT: &str = "reported.mergegate.verdict";
 
 pub type Attributes = BTreeMap<String, Value>;

@@ -24,7 +24,7 @@ pub use self::prune::Retention;
 pub use self::search::{Found, Query};
 use crate::redact::{Batch, redact};
 use crate::span::Origin;
-use crate::trace::Trace;
+use crate::trace::{Summary, Trace};
 
 /// The file's format is the number of these that it has had. Never edit one that was released.
 const MIGRATIONS: &[&str] = &[include_str!("store/format_1.sql"), include_str!("store/format_2.sql")];
@@ -60,6 +60,13 @@ impl Store {
     pub async fn trace(&self, trace_id: &str) -> Result<Option<Trace>, StoreError> {
         let trace_id = trace_id.to_ascii_lowercase();
         self.read(move |db| load::trace(db, &trace_id)).await
+    }
+
+    /// Its figures alone, which costs little however large it is.
+    pub async fn summary(&self, trace_id: &str) -> Result<Option<Summary>, StoreError> {
+        let trace_id = trace_id.to_ascii_lowercase();
+        self.read(move |db| load::find(db, &trace_id)?.map(|trace| load::summary(db, trace)).transpose())
+            .await
     }
 
     pub async fn trace_of_run(&self, run_id: &str) -> Result<Option<String>, StoreError> {
@@ -153,6 +160,13 @@ fn migrate(db: &mut Connection) -> Result<()> {
     db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")?;
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     transaction.execute_batch(&missing_migrations(&transaction)?.concat())?;
+    let traces: Vec<i64> = transaction
+        .prepare("SELECT id FROM traces")?
+        .query_map([], |row| row.get(0))?
+        .collect::<Result<_, _>>()?;
+    for trace in traces {
+        transaction.prepare_cached(write::SUM_UP)?.execute([trace])?;
+    }
     transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
     Ok(transaction.commit()?)
 }

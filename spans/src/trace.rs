@@ -9,12 +9,13 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 pub use self::parents::Placement;
+use crate::dialects;
 use crate::span::{CLAIMED_VERDICT, Kind, Origin, Span, Usage};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Trace {
     pub summary: Summary,
-    /// Depth first, with siblings in order of their start.
+    /// Depth first, with siblings in order of their start. Codex's spans about its own functions are left out.
     pub rows: Vec<Row>,
     pub attempts: Vec<Attempt>,
     /// Too much is linked to it to load all.
@@ -31,9 +32,18 @@ pub struct Summary {
     pub spans: u64,
     pub reported_spans: u64,
     pub errors: u64,
+    /// The agent's, as are the calls.
     pub usage: Usage,
-    /// Of the gate's latest run, and never an agent's claim.
+    pub model_calls: u64,
+    pub tool_calls: u64,
+    pub judge_tokens: u64,
+    /// When its latest span arrived.
+    pub received_ns: u64,
+    /// Of the gate's latest run, as are the next three, and never an agent's claim.
     pub verdict: Option<String>,
+    pub title: Option<String>,
+    pub author: Option<String>,
+    pub pull: Option<u64>,
     /// Of all that opening the trace shows, by the gate's own spans.
     pub repositories: Vec<Repository>,
 }
@@ -86,14 +96,20 @@ impl Trace {
 }
 
 fn in_tree_order(spans: Vec<Span>) -> Vec<Row> {
-    let (parents, placements): (Vec<_>, Vec<_>) = parents::places(&spans).into_iter().unzip();
+    let (mut parents, placements): (Vec<_>, Vec<_>) = parents::places(&spans).into_iter().unzip();
+    let has_calls = spans.iter().any(|span| matches!(span.kind, Kind::Chat | Kind::Tool));
+    let is_left_out = Vec::from_iter(spans.iter().map(|span| has_calls && dialects::is_internal(span)));
+    // Each jump halves what is left of the way to an ancestor that is shown.
+    while let Some(lifted) = lift(&parents, &is_left_out) {
+        parents = lifted;
+    }
     let mut uses: HashMap<(&str, &str), usize> = HashMap::with_capacity(spans.len());
     spans.iter().for_each(|span| *uses.entry((&span.trace_id, &span.span_id)).or_default() += 1);
     let duplicates: Vec<bool> =
         spans.iter().map(|span| uses[&(&*span.trace_id, &*span.span_id)] > 1).collect();
     let mut children = vec![Vec::new(); spans.len()];
     let mut unvisited = Vec::new();
-    for (index, parent) in parents.iter().enumerate().rev() {
+    for (index, parent) in parents.iter().enumerate().rev().filter(|(index, _)| !is_left_out[*index]) {
         match parent {
             Some(parent) => children[*parent].push(index),
             None => unvisited.push((index, None, 0)),
@@ -120,6 +136,13 @@ fn in_tree_order(spans: Vec<Span>) -> Vec<Row> {
         }
     }
     rows
+}
+
+/// `None` once no span's parent is left out.
+fn lift(parents: &[Option<usize>], is_left_out: &[bool]) -> Option<Vec<Option<usize>>> {
+    let hidden = |parent: &Option<usize>| parent.filter(|parent| is_left_out[*parent]);
+    let lifted = parents.iter().map(|parent| hidden(parent).map_or(*parent, |hidden| parents[hidden]));
+    parents.iter().any(|parent| hidden(parent).is_some()).then(|| lifted.collect())
 }
 
 /// Some models use an id again, so a tool answers the latest chat before it that has its id.

@@ -1,13 +1,16 @@
 """Drives `mergegate mcp` with the official SDK, and prints each reply as a line of JSON.
 
 Each argument is a JSON step: ["tool", {arguments}], or ["write", {"path": "content"}].
-A third item asks for progress.
+A third item asks for progress. ["give_up", {arguments}] calls `verify`, and leaves it at its first progress.
+["wake", {"seconds": "..."}] ends the `sleep` that has that argument.
 """
 
 import asyncio
+import contextlib
 import json
 import os
 import pathlib
+import signal
 import sys
 
 from mcp import ClientSession, StdioServerParameters
@@ -16,6 +19,27 @@ from mcp.client.stdio import stdio_client
 
 async def note(_progress, _total, message):
     print(json.dumps({"content": [{"text": f"progress: {message}"}]}))
+
+
+async def give_up(client, arguments):
+    has_progress = asyncio.Event()
+
+    async def notice(_progress, _total, _message):
+        has_progress.set()
+
+    call = asyncio.create_task(client.call_tool("verify", arguments, progress_callback=notice))
+    await has_progress.wait()
+    call.cancel()
+    await asyncio.wait([call])
+
+
+async def wake(seconds):
+    while True:
+        for process in pathlib.Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (process / "cmdline").read_bytes() == f"sleep\0{seconds}\0".encode():
+                    return os.kill(int(process.name), signal.SIGTERM)
+        await asyncio.sleep(0.05)
 
 
 async def main(steps):
@@ -27,6 +51,10 @@ async def main(steps):
             if name == "write":
                 for path, content in arguments.items():
                     pathlib.Path(path).write_text(content)
+            elif name == "give_up":
+                await give_up(client, arguments)
+            elif name == "wake":
+                await wake(arguments["seconds"])
             else:
                 result = await client.call_tool(name, arguments, progress_callback=note if asks_for_progress else None)
                 print(json.dumps(result.model_dump(by_alias=True, mode="json")))

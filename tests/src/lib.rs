@@ -1,5 +1,6 @@
 //! What mergegate's end-to-end tests and demo run against.
 
+pub mod agent_model;
 pub mod browser;
 pub mod emulator;
 pub mod harness;

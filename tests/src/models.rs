@@ -77,6 +77,7 @@ struct Script {
     behaviours: HashMap<String, Behaviour>,
     calls: Vec<Call>,
     violations: Vec<String>,
+    is_mistral: bool,
 }
 
 /// It stops when dropped, and then asserts that no request was one that the real API would refuse.
@@ -114,6 +115,11 @@ impl Models {
         self.state().behaviours.insert(model.to_owned(), behaviour);
     }
 
+    /// From now on it answers 422 to `max_completion_tokens`, and takes `max_tokens` in its place.
+    pub fn act_as_mistral(&self) {
+        self.state().is_mistral = true;
+    }
+
     /// Oldest first.
     pub fn calls(&self) -> Vec<Call> {
         self.state().calls.clone()
@@ -144,7 +150,14 @@ impl Drop for Models {
 
 async fn receive(State(script): State<Arc<Mutex<Script>>>, parts: Parts, body: Bytes) -> Response {
     let api = if parts.uri.path().ends_with("/messages") { Api::Anthropic } else { Api::OpenAi };
-    let call = match request::read(api, &parts, &body) {
+    let mut body = String::from_utf8_lossy(&body).into_owned();
+    if script.lock().unwrap().is_mistral {
+        if body.contains(r#""max_completion_tokens":"#) {
+            return answer::extra_field("max_completion_tokens");
+        }
+        body = body.replace(r#""max_tokens":"#, r#""max_completion_tokens":"#);
+    }
+    let call = match request::read(api, &parts, body.as_bytes()) {
         Ok(call) => call,
         Err((status, why)) => {
             script.lock().unwrap().violations.push(why.clone());

@@ -1,12 +1,14 @@
 //! All integration tests, as one binary: each further binary would link the whole product again.
 
 mod advice;
+mod agents;
 mod causes;
 mod defaults;
 mod e2e;
 mod emulator;
 mod environments;
 mod faults;
+mod hosts;
 mod init;
 mod ops;
 mod pages;

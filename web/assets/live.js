@@ -19,13 +19,29 @@ function update(shown, fresh) {
     if (value === null) shown.removeAttribute(name);
     else shown.setAttribute(name, value);
   }
-  const [old, now] = [[...shown.childNodes], [...fresh.childNodes]];
-  now.forEach((child, index) => {
-    const before = old[index];
+  const kept = new Set([...fresh.children].map((child) => child.id));
+  for (const child of [...shown.children]) if (child.id && !kept.has(child.id)) child.remove();
+  const present = new Set([...shown.children].map((child) => child.id));
+  /** @type {ChildNode | null} */
+  let next = shown.firstChild;
+  // A row with an id is matched by that, so one that comes in above it leaves the focus where it is.
+  for (const child of [...fresh.childNodes]) {
+    const id = idOf(child);
+    const before = id ? (present.has(id) && document.getElementById(id)) : (!idOf(next) && next);
+    if (before === next && next) next = next.nextSibling;
+    else shown.insertBefore(before || child, next);
     if (before) update(before, child);
-    else shown.append(child);
-  });
-  old.slice(now.length).forEach((child) => child.remove());
+  }
+  while (next) {
+    const extra = next;
+    next = extra.nextSibling;
+    extra.remove();
+  }
+}
+
+/** @param {ChildNode | null} node */
+function idOf(node) {
+  return node instanceof Element ? node.id : "";
 }
 
 /** @param {number} milliseconds */

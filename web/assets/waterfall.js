@@ -1,6 +1,7 @@
 // Adds collapsing, keys and details in place to the waterfall. Without it, each row is a link to its span's page.
 
 const ROWS_IN_A_PAGE = 20;
+const LOOK_EVERY_MS = 2000;
 
 /** @param {string} id */
 function element(id) {
@@ -10,8 +11,8 @@ function element(id) {
 }
 
 const [tree, panel] = [element("spans"), element("panel")];
-const blocks = [...tree.querySelectorAll("div")];
-const rows = [...tree.querySelectorAll("a")];
+let blocks = [...tree.querySelectorAll("div")];
+let rows = [...tree.querySelectorAll("a")];
 /** @type {HTMLAnchorElement | undefined} */
 let current = rows[0];
 /** @type {HTMLAnchorElement | undefined} The row whose details are wanted. */
@@ -75,6 +76,7 @@ function choose(row) {
   chosen = row;
   if (row) row.ariaSelected = "true";
   else panel.replaceChildren(...legend);
+  history.replaceState(null, "", location.pathname + (row ? `#${row.id}` : ""));
   if (!isLoading) void loadDetails();
 }
 
@@ -122,7 +124,6 @@ const KEYS = {
   End: (row) => move(row, Infinity),
   ArrowLeft: (row) => (row.ariaExpanded === "true" ? setExpanded([row], false) : goTo(parentOf(row))),
   ArrowRight: (row) => (row.ariaExpanded === "true" ? move(row, 1) : setExpanded([row], true)),
-  e: goToNextError,
 };
 
 tree.addEventListener("keydown", (event) => {
@@ -134,6 +135,7 @@ tree.addEventListener("keydown", (event) => {
 tree.addEventListener("focusin", (event) => makeCurrent(rows.find((row) => row === event.target)));
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape" && chosen) closeDetails();
+  if (event.key === "e" && !event.altKey && !event.ctrlKey && !event.metaKey) goToNextError();
 });
 
 // Links to a span come from the rows, from the attempts, and from a tool call's details.
@@ -155,10 +157,45 @@ element("next-error").addEventListener("click", goToNextError);
 element("tools").hidden = element("keys").hidden = false;
 const legend = [...panel.childNodes];
 
-for (const row of rows) row.tabIndex = row === current ? 0 : -1;
-// The story is in the agent's steps and the gate's results, so what is inside a check starts folded.
-setExpanded(rows.filter((row) => row.matches(":is(.verify, .claim, .advice):not(.d0)")), false);
+/**
+ * The story is in the agent's steps and the gate's results, so what is inside a check starts folded.
+ * @param {Map<string, string | null>} wasExpanded by id, of the rows that were shown before
+ */
+function setUpRows(wasExpanded) {
+  for (const row of rows) {
+    row.tabIndex = row === current ? 0 : -1;
+    if (row.ariaExpanded) row.ariaExpanded = wasExpanded.get(row.id) ?? String(!row.matches(":is(.verify, .claim, .advice):not(.d0)"));
+  }
+  layOut();
+}
+
+/** Takes in the spans that have arrived since, and leaves the visitor where they are. */
+async function takeNewSpans() {
+  const overview = element("overview");
+  const reply = await fetch(`${location.pathname}?unless=${overview.dataset["spans"]}`, { signal: AbortSignal.timeout(30_000) });
+  if (reply.status !== 200) return;
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  const [wasExpanded, hadFocus] = [new Map(rows.map((row) => [row.id, row.ariaExpanded])), tree.contains(document.activeElement)];
+  for (const part of ["#overview", ".ticks"]) document.querySelector(part)?.replaceWith(page.querySelector(part) ?? "");
+  element("next-error").toggleAttribute("disabled", page.querySelector(".span.failed") === null);
+  tree.replaceChildren(...(page.getElementById("spans")?.childNodes ?? []));
+  [blocks, rows] = [[...tree.querySelectorAll("div")], [...tree.querySelectorAll("a")]];
+  const same = (/** @type {HTMLAnchorElement | undefined} */ old) => rows.find((row) => row.id === old?.id);
+  [current, chosen] = [same(current) ?? rows[0], same(chosen)];
+  if (chosen) chosen.ariaSelected = "true";
+  setUpRows(wasExpanded);
+  if (hadFocus) current?.focus({ preventScroll: true });
+}
+
+const goToAddress = () => goTo(rows.find((row) => `#${row.id}` === location.hash));
+
+setUpRows(new Map());
 tree.classList.add("interactive");
-goTo(rows.find((row) => `#${row.id}` === location.hash));
+goToAddress();
+addEventListener("hashchange", goToAddress);
+while ("arriving" in element("overview").dataset) {
+  await new Promise((resolve) => setTimeout(resolve, LOOK_EVERY_MS));
+  if (!document.hidden) await takeNewSpans().catch(() => undefined);
+}
 
 export {};

@@ -7,14 +7,16 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::header::{CACHE_CONTROL, CONTENT_LENGTH};
 use axum::http::uri::PathAndQuery;
-use axum::http::{HeaderName, HeaderValue};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use maud::html;
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::layout;
 use crate::page::{Page, Refusal};
+use crate::parts::notice;
 use crate::visit::{Site, Visit};
 
 const SIGNED_IN_AT_ONCE: usize = 8;
@@ -63,7 +65,20 @@ async fn serve(State(lane): State<Arc<Lane>>, mut request: Request, next: Next) 
     let response = response.unwrap_or_else(|| Refusal::busy().into_response());
 
     let (mut head, body) = response.into_parts();
-    let Some(page) = head.extensions.remove::<Page>() else { return Response::from_parts(head, body) };
+    let Some(mut page) = head.extensions.remove::<Page>() else { return Response::from_parts(head, body) };
+    if let Some(why) = visit.why_unconfirmed() {
+        let why = format!("Your access could not be confirmed: {why}");
+        // Such a page says that there is nothing for this visitor to see.
+        if page.offers_sign_in {
+            head.status = StatusCode::SERVICE_UNAVAILABLE;
+            page = Page::new(
+                "Not available",
+                Refusal::unavailable(format!("{why} Try again in a moment")).markup(),
+            );
+        } else {
+            page.body = html! { (notice(&format!("{why} Something may be missing here."))) (page.body) };
+        }
+    }
     head.headers.remove(CONTENT_LENGTH);
     (head, layout::render(page, &visit)).into_response()
 }

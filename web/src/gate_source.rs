@@ -62,7 +62,9 @@ impl Source for GateSource {
 
     fn running(&self) -> Vec<Running> {
         let watches = self.gate.running().into_iter();
-        watches.map(|watch| Running { run: watch.run().clone(), jobs: watch.jobs() }).collect()
+        watches
+            .map(|watch| Running { run: watch.run().clone(), jobs: watch.jobs(), claims: watch.claims() })
+            .collect()
     }
 
     async fn advice(&self, repository_id: u64, head: &str) -> Result<Option<Round>, StoreError> {

@@ -22,4 +22,4 @@ mod visit;
 pub use auth::{GitHubApp, Right, web_url_of};
 pub use page::Refusal;
 pub use sites::{Options, SetupError, local_site, server_site};
-pub use source::{Dated, Kept, Repo, Source, matches_text};
+pub use source::{Dated, Kept, Repo, Source};

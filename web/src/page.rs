@@ -6,10 +6,10 @@ use std::time::Duration;
 use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use maud::Markup;
-use mergegate_gate::GateError;
+use maud::{Markup, html};
+use mergegate_gate::{GateError, Unfinished};
 
-use crate::parts::{empty, prose, sentence};
+use crate::parts::{empty, prose, runs_of_pull, sentence};
 
 pub const PRIVATE_OUTPUT: &str = "The details of this run are private";
 
@@ -46,15 +46,53 @@ pub struct Refusal {
     /// What stands between backticks is code.
     text: String,
     signing_in_may_help: bool,
+    /// An address, and its label.
+    onward: Option<(String, String)>,
 }
 
 impl Refusal {
     fn new(status: StatusCode, heading: &'static str, text: impl Into<String>) -> Self {
-        Self { status, heading, text: text.into(), signing_in_may_help: status == StatusCode::NOT_FOUND }
+        Self {
+            status,
+            heading,
+            text: text.into(),
+            signing_in_may_help: status == StatusCode::NOT_FOUND,
+            onward: None,
+        }
     }
 
     pub fn not_found(heading: &'static str, text: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, heading, text)
+    }
+
+    pub fn leading_to(self, address: impl Into<String>, label: impl Into<String>) -> Self {
+        Self { onward: Some((address.into(), label.into())), ..self }
+    }
+
+    pub fn unfinished(run: &Unfinished) -> Self {
+        let head = run.head.short();
+        let refusal = match run.is_superseded {
+            true => Self::new(
+                StatusCode::GONE,
+                "This run was superseded",
+                format!(
+                    "Before `{head}` had a verdict, its pull request got another head or target, or was closed."
+                ),
+            ),
+            false => Self::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "This run was interrupted",
+                format!(
+                    "The gate restarted before `{head}` had a verdict. It goes on once it can read GitHub."
+                ),
+            ),
+        };
+        match run.pull {
+            Some(pull) => {
+                refusal.leading_to(runs_of_pull(run.repository_id, pull), format!("The runs of #{pull}"))
+            }
+            None => refusal.leading_to("runs", "All runs"),
+        }
     }
 
     pub fn bad_request(text: &str) -> Self {
@@ -85,7 +123,9 @@ impl Refusal {
 
     /// For a page that has more to show than this.
     pub fn markup(&self) -> Markup {
-        empty(self.heading, prose(&self.text))
+        let onward =
+            html! { @if let Some((address, label)) = &self.onward { " " a href=(address) { (label) " →" } } };
+        empty(self.heading, html! { (prose(&self.text)) (onward) })
     }
 }
 
@@ -93,9 +133,9 @@ impl From<GateError> for Refusal {
     fn from(error: GateError) -> Self {
         match error {
             GateError::Refused(why) => Self::conflict(why),
-            GateError::Unavailable(why) => {
+            GateError::Unavailable { cause, why } => {
                 tracing::warn!(why, "a page lacks its facts");
-                Self::unavailable("GitHub or the gate's store did not answer. The gate's log says why")
+                Self::unavailable(format!("{cause}. The gate's log has the details"))
             }
         }
     }

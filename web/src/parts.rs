@@ -7,6 +7,7 @@ use maud::{Markup, html};
 use mergegate_core::words::{count, short};
 use mergegate_core::{Lifter, Status, one_line, plain_text};
 use mergegate_oracles::{About, TaskOutcome};
+use mergegate_spans::Summary;
 use url::form_urlencoded;
 
 /// Each has a shape of its own, so that no status is told by colour alone. Its name is its class.
@@ -122,10 +123,6 @@ pub fn title(about: &About) -> String {
     Some(one_line(&about.title)).filter(|title| !title.trim().is_empty()).unwrap_or_else(|| "Untitled".into())
 }
 
-pub fn author(about: &About) -> Option<&str> {
-    Some(&about.request.as_ref()?.context.author.as_ref()?.login)
-}
-
 /// Empty values are left out.
 pub fn link(path: &str, query: &[(&str, &str)]) -> String {
     let pairs = query.iter().filter(|(_, value)| !value.is_empty());
@@ -169,6 +166,40 @@ pub fn amount(number: u64) -> String {
         _ => format!("{:.1}M", number as f64 / 1e6),
     }
 }
+
+pub fn calls(trace: &Summary) -> String {
+    format!(
+        "{}, {}",
+        count(trace.model_calls as usize, "model call"),
+        count(trace.tool_calls as usize, "tool call")
+    )
+}
+
+/// The agent's tokens and cost, and apart from them the judges' tokens.
+pub fn spending(Summary { usage, judge_tokens, .. }: &Summary) -> Markup {
+    let tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+    html! {
+        @if tokens > 0 { span { (amount(tokens)) " tokens" } }
+        @if let Some(cost) = usage.cost_usd { span { (dollars(cost)) } }
+        @if *judge_tokens > 0 { span { (amount(*judge_tokens)) " tokens of judges" } }
+    }
+}
+
+/// Whose work a trace is: its repositories, and the pull request and author of its latest run.
+pub fn whose(trace: &Summary) -> Markup {
+    html! {
+        @for repository in &trace.repositories { span { (repository.name) } }
+        @if let Some(pull) = trace.pull { span { "#" (pull) } }
+        @if let Some(author) = &trace.author { span { "by " (author) } }
+    }
+}
+
+pub fn trace_title(trace: &Summary) -> String {
+    one_line(trace.title.as_ref().filter(|title| !title.trim().is_empty()).unwrap_or(&trace.name))
+}
+
+pub const VERDICTS: [(&str, &str); 5] =
+    [("", "Any verdict"), ("pass", "Pass"), ("fail", "Fail"), ("hold", "Hold"), ("error", "Error")];
 
 pub fn dollars(cost: f64) -> String {
     if cost > 0.0 && cost < 0.01 { format!("${cost:.4}") } else { format!("${cost:.2}") }

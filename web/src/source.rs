@@ -8,11 +8,10 @@ use jiff::Timestamp;
 use mergegate_advisory::{Round, StoreError};
 use mergegate_gate::github::RepoRef;
 use mergegate_gate::{Brief, Gate, GateError, RunFilter, TaskStatus};
-use mergegate_oracles::{About, JobProgress, SavedRun, TaskRecord, Watched};
+use mergegate_oracles::{About, JobProgress, SavedRun, Watched};
 use tokio::time::timeout;
 
 use crate::page::Result;
-use crate::parts::author;
 
 const PATIENCE_WITH_GITHUB: Duration = Duration::from_secs(20);
 
@@ -27,6 +26,7 @@ pub struct Repo {
 pub struct Running {
     pub run: Watched,
     pub jobs: Vec<JobProgress>,
+    pub claims: Vec<String>,
 }
 
 pub enum Found {
@@ -84,14 +84,7 @@ pub trait Source: Send + Sync {
 }
 
 pub async fn from_github<T>(call: impl Future<Output = Result<T, GateError>>) -> Result<T, GateError> {
-    let too_slow = |_| GateError::Unavailable("GitHub took too long".into());
+    let too_slow =
+        |_| GateError::Unavailable { cause: "GitHub took too long", why: "no answer in time".into() };
     timeout(PATIENCE_WITH_GITHUB, call).await.map_err(too_slow)?
-}
-
-/// As `RunFilter::text`, for runs that are not in the gate's store.
-pub fn matches_text(text: &str, about: &About, head: &str, tasks: &[TaskRecord]) -> bool {
-    let text = text.to_lowercase();
-    let mut words =
-        [&*about.title].into_iter().chain(author(about)).chain(tasks.iter().map(|task| &*task.id));
-    head.starts_with(&text) || words.any(|word| word.to_lowercase().contains(&text))
 }

@@ -1,6 +1,6 @@
 //! Who is visiting, and what they may see. Every decision is by repository id.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::extract::FromRequestParts;
 use axum::http::header::AUTHORIZATION;
@@ -35,6 +35,8 @@ pub struct Visit {
     headers: HeaderMap,
     session: Option<Arc<Session>>,
     pub sees_all: bool,
+    /// Why GitHub could not confirm a right, which the visitor then lacks.
+    unconfirmed: Arc<OnceLock<String>>,
 }
 
 /// The repositories whose traces a visitor may see; `None` for all.
@@ -49,7 +51,7 @@ impl Visit {
         let sees_all = site.auth.as_ref().is_none_or(|auth| bearer.is_some_and(|it| auth.is_admin_token(it)))
             || session.as_ref().is_some_and(|session| session.person.is_none());
         let (here, headers) = (here.trim_start_matches('/').to_owned(), headers.clone());
-        Self { site: Arc::clone(site), here, headers, session, sees_all }
+        Self { site: Arc::clone(site), here, headers, session, sees_all, unconfirmed: Arc::default() }
     }
 
     pub fn cookie(&self, name: &str) -> Option<String> {
@@ -92,10 +94,17 @@ impl Visit {
         }
         match (self.person(), &self.site.auth) {
             (Some(person), Some(Auth { github: Some(github), recheck_access, .. })) => {
-                github.right(person, &repo.at, *recheck_access).await >= needed
+                let right = github.right(person, &repo.at, *recheck_access).await;
+                right
+                    .inspect_err(|why| drop(self.unconfirmed.set(why.to_string())))
+                    .is_ok_and(|right| right >= needed)
             }
             _ => false,
         }
+    }
+
+    pub fn why_unconfirmed(&self) -> Option<&str> {
+        self.unconfirmed.get().map(String::as_str)
     }
 
     pub async fn repositories(&self, needed: Right) -> Result<Vec<Repo>> {
@@ -139,15 +148,29 @@ impl Visit {
         }
         // `None` alike for one that is unknown and one that may not be read.
         let repo = self.those_with(Right::Read, known).await.pop();
-        let text = match self.is_local() {
-            true => "It is still running, or it was cleaned up to make room for newer ones.",
-            false => {
-                "It was superseded before its verdict, or it is not yours to see. \
-                  A private repository's runs need GitHub to confirm that you can read it."
-            }
+        match found.filter(|_| repo.is_some() || self.sees_all) {
+            Some(found) => Ok((found, repo)),
+            None => Err(self.why_missing(id).await?),
+        }
+    }
+
+    async fn why_missing(&self, run: &str) -> Result<Refusal> {
+        let Some(gate) = self.site.source.gate() else {
+            let why =
+                "It is still running, it was interrupted, or it was cleaned up to make room for newer ones.";
+            return Ok(Refusal::not_found("This run is not here", why).leading_to("runs", "All runs"));
         };
-        let found = found.filter(|_| repo.is_some() || self.sees_all);
-        Ok((found.ok_or_else(|| Refusal::not_found("This run is not here", text))?, repo))
+        // Whether or not the run exists, so that no failure of GitHub tells a hidden one from an unknown one.
+        let readable = self.repositories(Right::Read).await?;
+        let unfinished = gate.unfinished(run).await?;
+        Ok(match unfinished.filter(|run| readable.iter().any(|repo| repo.at.id == run.repository_id)) {
+            Some(run) => Refusal::unfinished(&run),
+            None => {
+                let why = "The gate has no record of it, or it is not yours to see. \
+                           A private repository's runs need GitHub to confirm that you can read it.";
+                Refusal::not_found("This run is not here", why).leading_to("runs", "All runs")
+            }
+        })
     }
 
     pub fn trace_access(&self) -> Right {

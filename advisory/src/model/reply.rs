@@ -1,13 +1,12 @@
 //! The answer that a model is asked for. Some servers ignore the schema, so every reply is validated.
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::error::Category;
 
 use crate::failure::Failure;
 use crate::finding::Severity;
 
-/// Within what both APIs accept: every property required, no others, and no bounds.
-pub(super) const SCHEMA: &str = include_str!("schema.json");
 pub(crate) const CATEGORIES: [&str; 5] =
     ["correctness", "security", "performance", "tests", "maintainability"];
 
@@ -30,19 +29,35 @@ pub(crate) struct RawFinding {
     pub(crate) suggestion: Option<String>,
 }
 
-impl Reply {
-    pub(super) fn parse(text: &str) -> Result<Self, Failure> {
-        // A server that ignores the schema passes on the model's reasoning and its Markdown fence.
-        let text = text.trim();
-        let thought = text.strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
-        let text = thought.map_or(text, |(_, answer)| answer.trim());
-        let fenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-        let text = fenced.map_or(text, |inner| inner.trim_start_matches("json"));
-        // The parser's own message may quote the reply.
-        let mut reply: Self = serde_json::from_str(text).map_err(|error| match error.classify() {
-            Category::Data => Failure::malformed("it does not fit the schema"),
-            _ => Failure::malformed("not JSON"),
-        })?;
+/// What a model can be asked for.
+pub(crate) trait Answer: Sized {
+    const NAME: &str;
+    /// Within what both APIs accept: every property required, no others, and no bounds. It loses its spaces.
+    const SCHEMA: &str;
+
+    fn parse(text: &str) -> Result<Self, Failure>;
+}
+
+pub(crate) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, Failure> {
+    // A server that ignores the schema passes on the model's reasoning and its Markdown fence.
+    let text = text.trim();
+    let thought = text.strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
+    let text = thought.map_or(text, |(_, answer)| answer.trim());
+    let fenced = text.strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    let text = fenced.map_or(text, |inner| inner.trim_start_matches("json"));
+    // The parser's own message may quote the reply.
+    serde_json::from_str(text).map_err(|error| match error.classify() {
+        Category::Data => Failure::malformed("it does not fit the schema"),
+        _ => Failure::malformed("not JSON"),
+    })
+}
+
+impl Answer for Reply {
+    const NAME: &str = "review";
+    const SCHEMA: &str = include_str!("schema.json");
+
+    fn parse(text: &str) -> Result<Self, Failure> {
+        let mut reply: Self = from_json(text)?;
         if reply.findings.iter().any(|raw| !CATEGORIES.contains(&raw.category.as_str())) {
             return Err(Failure::malformed("it does not fit the schema"));
         }
@@ -57,7 +72,7 @@ mod tests {
 
     #[test]
     fn the_schema_offers_the_words_that_are_read() {
-        let schema: serde_json::Value = serde_json::from_str(SCHEMA).unwrap();
+        let schema: serde_json::Value = serde_json::from_str(Reply::SCHEMA).unwrap();
         let finding = &schema["properties"]["findings"]["items"]["properties"];
         assert_eq!(finding["category"]["enum"], serde_json::json!(CATEGORIES));
         assert_eq!(finding["severity"]["enum"], serde_json::json!(Severity::NAMED.map(|(name, _)| name)));

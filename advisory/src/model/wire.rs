@@ -4,7 +4,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::reply::SCHEMA;
+use super::reply::Answer;
 use crate::failure::Failure;
 use crate::prompt::Prompt;
 use crate::settings::{Api, Endpoint};
@@ -37,17 +37,22 @@ pub(super) fn post(http: &Client, endpoint: &Endpoint) -> RequestBuilder {
     }
 }
 
-/// It sets no temperature, which newer models refuse.
-pub(super) fn request(api: Api, model: &str, prompt: &Prompt, reply_tokens: u64) -> String {
+/// It sets no temperature, which newer models refuse. `limit` is the name that OpenAI's API gets it by.
+pub(super) fn request<T: Answer>(
+    api: Api,
+    model: &str,
+    prompt: &Prompt,
+    (limit, reply_tokens): (&str, u64),
+) -> String {
     let question = json!({ "role": "user", "content": prompt.user });
     let request = match api {
         Api::OpenAi => json!({
             "model": model,
-            "max_completion_tokens": reply_tokens,
+            limit: reply_tokens,
             "messages": [{ "role": "system", "content": prompt.system }, question],
             "response_format": {
                 "type": "json_schema",
-                "json_schema": { "name": "review", "strict": true, "schema": null },
+                "json_schema": { "name": T::NAME, "strict": true, "schema": null },
             },
         }),
         Api::Anthropic => json!({
@@ -60,7 +65,7 @@ pub(super) fn request(api: Api, model: &str, prompt: &Prompt, reply_tokens: u64)
     };
     // A model writes properties in the schema's order, which `Value` would sort: its reasons must come
     // before its ratings. No string can hold the placeholder, as its quotes would be escaped.
-    let schema: String = SCHEMA.split_whitespace().collect();
+    let schema: String = T::SCHEMA.split_whitespace().collect();
     request.to_string().replacen(r#""schema":null"#, &format!(r#""schema":{schema}"#), 1)
 }
 
@@ -85,19 +90,20 @@ pub(super) fn usage(api: Api, reply: &Value) -> Option<Usage> {
 
 /// What the model said, if it finished saying it.
 pub(super) fn text(api: Api, reply: &Value) -> Result<String, Failure> {
-    let (ending, text) = match api {
+    let (ending, content) = match api {
         Api::OpenAi => {
             let choice = &reply["choices"][0];
             let refused = choice["message"]["refusal"].as_str().is_some_and(|refusal| !refusal.is_empty());
-            let ending = if refused { Some("refusal") } else { choice["finish_reason"].as_str() };
-            (ending, choice["message"]["content"].as_str().map(str::to_owned))
+            (
+                if refused { Some("refusal") } else { choice["finish_reason"].as_str() },
+                &choice["message"]["content"],
+            )
         }
-        Api::Anthropic => {
-            let texts =
-                |blocks: &Vec<Value>| blocks.iter().filter_map(|block| block["text"].as_str()).collect();
-            (reply["stop_reason"].as_str(), reply["content"].as_array().map(texts))
-        }
+        Api::Anthropic => (reply["stop_reason"].as_str(), &reply["content"]),
     };
+    // Mistral's reasoning models answer in blocks too.
+    let texts = |blocks: &Vec<Value>| blocks.iter().filter_map(|block| block["text"].as_str()).collect();
+    let text = content.as_str().map(str::to_owned).or_else(|| content.as_array().map(texts));
     match ending {
         Some("length" | "max_tokens" | "model_context_window_exceeded") => {
             Err(Failure::new("cut_off", "its reply was cut off at the token limit"))

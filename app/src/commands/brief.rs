@@ -45,9 +45,10 @@ pub async fn run(args: &Args) -> Result<(), Failure> {
 fn render(brief: &Brief) -> String {
     let total = |of: fn(&Day) -> u32| brief.trend.iter().map(of).sum::<u32>() as usize;
     let mut text = format!(
-        "{}, in the last {}: {} pass, {} fail, {} hold, {} error; {}\n",
+        "{}, in the last {}: of {}, {} pass, {} fail, {} hold, {} error; {}\n",
         style(one_line(&brief.repository)).bold(),
         count(brief.trend.len(), "day"),
+        count(total(|day| day.pass + day.fail + day.hold + day.error), "commit"),
         total(|day| day.pass),
         total(|day| day.fail),
         total(|day| day.hold),
@@ -57,7 +58,11 @@ fn render(brief: &Brief) -> String {
     for (topic, heading) in Topic::ALL {
         let lines: Vec<_> = brief.lines.iter().filter(|line| line.topic == topic).collect();
         if !lines.is_empty() {
-            text += &format!("\n{}\n", style(heading).bold());
+            text += &format!(
+                "\n{} ({})\n",
+                style(heading).bold(),
+                brief.counts.get(&topic).unwrap_or(&lines.len())
+            );
         }
         for line in lines {
             let pull = line.pull.map(|number| format!("#{number} ")).unwrap_or_default();

@@ -2,7 +2,6 @@
 
 pub(super) mod progress;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use mergegate_core::words::some_of;
@@ -11,7 +10,7 @@ use mergegate_oracles::Verdict;
 use serde_json::json;
 
 use self::progress::Progress;
-use crate::exit::{self, Failure, OrFail};
+use crate::exit::{self, Failure};
 use crate::local::{Local, LocalArgs, Question, Run};
 use crate::render::verdict;
 use crate::telemetry::Telemetry;
@@ -24,9 +23,6 @@ pub struct Args {
     /// Print the verdict as JSON
     #[arg(long)]
     json: bool,
-    /// Write who has to act next to this file: nobody, author, person, or confirm and a digest
-    #[arg(long, value_name = "FILE")]
-    next: Option<PathBuf>,
     #[command(flatten)]
     local: LocalArgs,
 }
@@ -52,10 +48,6 @@ async fn judge(args: &Args, telemetry: &mut Option<Telemetry>) -> Result<ExitCod
     let progress = Progress::new(run.jobs());
     let (record, logs) = run.finish(&|event| progress.show(event)).await;
     drop(progress);
-    if let Some(file) = &args.next {
-        std::fs::write(file, format!("{}\n", record.next()))
-            .or_usage(format_args!("cannot write {}", file.display()))?;
-    }
     if args.json {
         show(serde_json::to_string(&record).map_err(Failure::error)?);
     } else {

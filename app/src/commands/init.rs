@@ -9,9 +9,10 @@ use mergegate_policy::POLICY_FILE;
 
 use super::check::progress::Progress;
 use crate::exit::{self, Failure, OrFail};
-use crate::init::{self, Draft, Project};
+use crate::init::{self, Agent, Draft, Project};
 use crate::local::{Local, LocalArgs, Question, Run};
 use crate::render::verdict;
+use crate::settings::http_url;
 use crate::terminal::{show, warn};
 
 const TRY_IT: &str = "mergegate check --as-approved";
@@ -25,11 +26,33 @@ pub struct Args {
     /// Only write the policy, and do not try it
     #[arg(long)]
     no_check: bool,
+    /// Also give this coding agent the MCP server and the stop hook. An existing policy then stays as it is
+    #[arg(long = "agent", value_name = "NAME", value_delimiter = ',')]
+    agents: Vec<Agent>,
+    /// Also have it send traces, with no prompt text, to `mergegate ui` or to this address. That edits your own settings
+    #[arg(long, value_name = "URL", requires = "agents", num_args = 0..=1, default_missing_value = "http://127.0.0.1:4318", value_parser = http_url)]
+    traces: Option<String>,
     #[command(flatten)]
     local: LocalArgs,
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
+    let root = LocalRepo::discover(&args.local.repo)?.root();
+    for agent in &args.agents {
+        show(agent.connect(&root, args.traces.as_deref())?);
+    }
+    if args.agents.is_empty() || args.force || !root.join(POLICY_FILE).exists() {
+        write_and_try(&args).await?;
+    }
+    if args.agents.is_empty() {
+        show(
+            "To give a coding agent the verdict before it stops: mergegate init --agent claude, codex or gemini",
+        );
+    }
+    Ok(())
+}
+
+async fn write_and_try(args: &Args) -> Result<(), Failure> {
     let written = write_policy(&args.local, args.force, true)?;
     if written == Written::Placeholder {
         show(format_args!("\nNext: put your test command in it, and try it with: {TRY_IT}"));

@@ -1,23 +1,22 @@
 //! `mergegate mcp`: tasks and verification for a coding agent, over stdio. It can approve nothing.
 
+mod verifier;
+
 use std::sync::Arc;
 
-use mergegate_core::Status;
-use mergegate_oracles::Event;
 use rmcp::handler::server::router::tool::ToolRouter;
 use rmcp::handler::server::wrapper::Parameters;
-use rmcp::model::{
-    CallToolResult, ContentBlock, Implementation, ProgressNotificationParam, ServerCapabilities, ServerConfig,
-};
+use rmcp::model::{CallToolResult, ContentBlock, Implementation, ServerCapabilities, ServerConfig};
 use rmcp::schemars::{self, JsonSchema};
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
+use self::verifier::Verifier;
 use crate::exit::Failure;
-use crate::local::{self, Local, LocalArgs, Question, Run};
-use crate::render::{tasks, verdict};
+use crate::local::{self, Local, LocalArgs, Question};
+use crate::render::tasks;
 use crate::telemetry::Telemetry;
 
 const PAGE_BYTES: usize = 4000;
@@ -39,7 +38,8 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     console::set_colors_enabled(false);
     // Without a repository each tool says so itself.
     let _telemetry = Local::open(&args.local).ok().map(|local| Telemetry::for_local(&local.data_dir));
-    let server = Server { args, last_verdict: Arc::default(), tools: Server::tools() };
+    let server =
+        Server { args, last_verdict: Arc::default(), verifier: Arc::default(), tools: Server::tools() };
     let service = server.serve(rmcp::transport::stdio()).await.map_err(Failure::error)?;
     service.waiting().await.map_err(Failure::error)?;
     Ok(())
@@ -49,6 +49,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
 #[serde(deny_unknown_fields)]
 struct ListTasks {
     /// Counted from 1.
+    #[schemars(extend("format" = "int32"))]
     page: Option<usize>,
 }
 
@@ -57,6 +58,7 @@ struct ListTasks {
 struct GetTask {
     id: String,
     /// Counted from 1.
+    #[schemars(extend("format" = "int32"))]
     page: Option<usize>,
 }
 
@@ -72,6 +74,7 @@ struct Verify {
     /// Run the changed test files first, and stop at the first failure.
     fail_fast: Option<bool>,
     /// A later page of the last result. Nothing is run again.
+    #[schemars(extend("format" = "int32"))]
     page: Option<usize>,
 }
 
@@ -83,6 +86,7 @@ struct Reply(String, bool);
 struct Server {
     args: Args,
     last_verdict: Arc<Mutex<Option<Reply>>>,
+    verifier: Arc<Verifier>,
     tools: ToolRouter<Self>,
 }
 
@@ -95,7 +99,7 @@ impl Server {
         Reply::of(found.map(|found| tasks::table(&found))).page(page)
     }
 
-    /// Show one task: the command that verifies it, the paths that it may change, and how to claim it.
+    /// Show one task: what is wanted, the command that verifies it, the paths that it may change, and how to claim it.
     #[tool(annotations(read_only_hint = true))]
     async fn get_task(&self, Parameters(GetTask { id, page }): Parameters<GetTask>) -> CallToolResult {
         let found = self.args.local.with_local(local::tasks).await;
@@ -103,13 +107,13 @@ impl Server {
     }
 
     /// Judge the working tree, uncommitted changes too, as the merge gate will. Anything but a pass is an error.
+    /// If the call times out, the run goes on: call it again with the same arguments.
     #[tool(annotations(read_only_hint = true))]
     async fn verify(
         &self,
         Parameters(Verify { task, proof, only, fail_fast, page }): Parameters<Verify>,
         request: RequestContext<RoleServer>,
     ) -> CallToolResult {
-        let mut last = self.last_verdict.lock().await;
         if page.is_none_or(|page| page == 1) {
             let question = Question {
                 tasks: task.into_iter().collect(),
@@ -119,34 +123,13 @@ impl Server {
                 fail_fast: fail_fast.unwrap_or_default(),
                 ..Question::default()
             };
-            *last = request.ct.run_until_cancelled(self.judge(question, &request)).await;
+            let answer = self.verifier.verify(&self.args.local, question, &request);
+            let reply = request.ct.run_until_cancelled(answer).await;
+            *self.last_verdict.lock().await = reply;
         }
-        last.clone()
+        (self.last_verdict.lock().await.clone())
             .unwrap_or_else(|| Reply("There is no result yet; call verify without `page`.".into(), true))
             .page(page)
-    }
-}
-
-impl Server {
-    async fn judge(&self, question: Question, request: &RequestContext<RoleServer>) -> Reply {
-        // Only a client that has asked for progress may be sent any.
-        let observer = |event: Event<'_>| {
-            if let (Event::Failed(result), Some(token)) = (event, request.meta.get_progress_token()) {
-                let (peer, text) = (request.peer.clone(), verdict::first_failure(result));
-                let progress = ProgressNotificationParam::new(token, 1.0).with_message(text);
-                tokio::spawn(async move { peer.notify_progress(progress).await });
-            }
-        };
-        match self.args.local.with_local(move |local| Run::prepare(local, &question)).await {
-            Err(failure) => Reply::of(Err(failure)),
-            Ok(run) => {
-                let (record, logs) = run.finish(&observer).await;
-                // The verdict first: the reader may never ask for the last page.
-                let results = verdict::results(&record, logs.as_deref());
-                let text = format!("{}\n\n{results}", verdict::conclusion(&record));
-                Reply(text, record.verdict != Status::Pass)
-            }
-        }
     }
 }
 

@@ -3,17 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use console::style;
 use indicatif::{ProgressBar, ProgressIterator};
-use mergegate_core::words::{count, some_of};
-use mergegate_core::{Status, one_line};
-use mergegate_oracles::{Memo, Replayed, RuleChange, try_policy};
+use mergegate_oracles::{Memo, Replayed, try_policy};
 use mergegate_policy::{Account, Policy};
 use reqwest::Method;
 
 use crate::admin::{AdminArgs, field};
 use crate::exit::{self, Failure, OrFail};
 use crate::local::{Local, LocalArgs};
+use crate::render::replay::render;
 use crate::terminal::show;
 
 const RECORDED_RUNS: u32 = 1000;
@@ -64,7 +62,13 @@ async fn replay(args: &Args) -> Result<(), Failure> {
             Some(last) => run_commits(&local, last, args.author.as_deref(), &draft).await?,
         }
     };
-    show(if args.json { serde_json::json!({ "runs": replayed }).to_string() } else { render(&replayed) });
+    show(match &replayed[..] {
+        runs if args.json => serde_json::json!({ "runs": runs }).to_string(),
+        [] => {
+            "There is nothing to replay. Use --last N to run commits, or --gate for the gate's runs.".into()
+        }
+        runs => render(runs),
+    });
     Ok(())
 }
 
@@ -95,34 +99,4 @@ async fn run_commits(
         });
     }
     Ok(replayed)
-}
-
-fn render(replayed: &[Replayed]) -> String {
-    if replayed.is_empty() {
-        return "There is nothing to replay. Use --last N to run commits, or --gate for the gate's runs."
-            .into();
-    }
-    let word = |status: Option<Status>, missing: &str| {
-        status.map_or(missing.to_owned(), |status| status.to_string())
-    };
-    let mut text = String::new();
-    for run in replayed.iter().filter(|run| run.after.is_none() || run.after != run.before) {
-        let pull = run.pull.map(|number| format!(" #{number}")).unwrap_or_default();
-        let verdicts = style(format!("{} → {}", word(run.before, "no policy"), word(run.after, "?"))).bold();
-        text += &format!("{}{pull}  {verdicts}  {:.70}\n", run.head.short(), one_line(&run.title));
-        let mut add = |line: String| text += &format!("    {}\n", one_line(&line));
-        for RuleChange { rule, before, after, reason } in &run.changes {
-            add(format!("{rule}: {} → {}: {reason}", word(*before, "none"), word(*after, "none")));
-        }
-        match &run.problem {
-            _ if run.after.is_some() => {}
-            Some(why) => add(format!("cannot be replayed: {why}")),
-            None => add(format!("needs a new run of {}", some_of(&run.needs_run))),
-        }
-    }
-    let unknown = replayed.iter().filter(|run| run.after.is_none()).count();
-    let same = replayed.iter().filter(|run| run.after.is_some() && run.after == run.before).count();
-    let (all, changed) = (count(replayed.len(), "verdict"), replayed.len() - same - unknown);
-    let totals = format!("Of {all}: {changed} would change, {same} would not, {unknown} cannot be told.");
-    format!("{text}\n{totals}").trim_start().to_owned()
 }

@@ -1,5 +1,6 @@
 //! `mergegate ui`: the pages for one local repository, and a receiver for agents' traces, on loopback.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,10 +9,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use mergegate_core::one_line;
 use mergegate_gate::github::RepoRef;
-use mergegate_gate::{Brief, RunFilter, TaskStatus};
+use mergegate_gate::{Brief, RunFilter, TaskStatus, is_found};
 use mergegate_oracles::{SavedRun, log_names, read_artifacts, read_log, read_run};
 use mergegate_spans::{Senders, receiver_route};
-use mergegate_web::{Dated, Kept, Refusal, Repo, Source, local_site, matches_text};
+use mergegate_web::{Dated, Kept, Refusal, Repo, Source, local_site};
 use tokio::net::TcpListener;
 
 use crate::exit::{self, Failure};
@@ -75,12 +76,16 @@ fn select(local: &Local, filter: &RunFilter) -> Vec<SavedRun> {
     let runs = local.runs();
     let newer =
         runs.iter().position(|run| filter.before.as_ref() == Some(&run.id)).map_or(0, |last| last + 1);
-    let fits = |SavedRun { about, record, .. }: &SavedRun| {
-        filter.verdict.is_none_or(|verdict| verdict == record.verdict)
-            && filter.pull.is_none()
-            && filter.text.as_ref().is_none_or(|text| matches_text(text, about, &record.head, &record.tasks))
+    let mut seen = BTreeSet::new();
+    let fits = |(index, SavedRun { about, record, .. }): &(usize, SavedRun)| {
+        let is_latest = seen.insert(record.head);
+        let tasks = Vec::from_iter(record.tasks.iter().map(|task| task.id.clone()));
+        *index >= newer
+            && filter.verdict.is_none_or(|verdict| verdict == record.verdict && is_latest)
+            && filter.task.as_ref().is_none_or(|task| tasks.contains(task))
+            && filter.text.as_ref().is_none_or(|text| is_found(text, about, &record.head, &tasks))
     };
-    runs.into_iter().skip(newer).filter(fits).take(filter.limit as usize).collect()
+    runs.into_iter().enumerate().filter(fits).map(|(_, run)| run).take(filter.limit as usize).collect()
 }
 
 #[async_trait]

@@ -23,7 +23,9 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
 /// `./...` stops at another module, so each is a project.
 fn projects(project: &Project) -> Vec<Folder<'_>> {
     let mut folders = project.folders_with(&["go.mod"]);
-    if folders.is_empty() && project.top().files().any(|file| file.ends_with("_test.go") && !file.contains('/')) {
+    if folders.is_empty()
+        && project.top().files().any(|file| file.ends_with("_test.go") && !file.contains('/'))
+    {
         return vec![project.top()];
     }
     let is_alone = folders.len() == 1;
@@ -76,7 +78,9 @@ fn recipe(folder: &Folder<'_>, hints: &Hints) -> Recipe {
     }
     let install = match folder.text("go.mod") {
         _ if !folder.has("go.mod") => Some(make_module(folder)),
-        text => (text.contains("require") && !folder.has("vendor/modules.txt")).then(|| "go mod download".into()),
+        text => {
+            (text.contains("require") && !folder.has("vendor/modules.txt")).then(|| "go mod download".into())
+        }
     };
     // Each job starts with what `setup` left in Go's build cache, and would otherwise compile the standard library.
     let race = if flags.iter().any(|flag| flag == "-race") { " -race" } else { "" };
@@ -102,14 +106,19 @@ fn is_older_than_generics(folder: &Folder<'_>) -> bool {
 
 /// For a project from before modules. Its own tests may import it, so it gets the name that they use.
 fn make_module(folder: &Folder<'_>) -> String {
-    let texts = Vec::from_iter(folder.files().filter(|file| file.ends_with("_test.go")).map(|file| folder.text(file)));
+    let texts = Vec::from_iter(
+        folder.files().filter(|file| file.ends_with("_test.go")).map(|file| folder.text(file)),
+    );
     let named = |text: &String| {
         let package = regex!(r"(?m)^package (\w+)_test\b").captures(text)?.extract::<1>().1[0];
-        let mut paths = regex!(r#""([\w.-]+\.\w+/[\w./-]+)""#).captures_iter(text).map(|it| it.extract::<1>().1[0]);
+        let mut paths =
+            regex!(r#""([\w.-]+\.\w+/[\w./-]+)""#).captures_iter(text).map(|it| it.extract::<1>().1[0]);
         paths.find(|path| file_name(path) == package).map(str::to_owned)
     };
     let name = texts.iter().find_map(named).unwrap_or_else(|| "project".into());
-    folder.notes().assume(format!("that {} needs only Go's own library, since it has no go.mod", folder.title()));
+    folder
+        .notes()
+        .assume(format!("that {} needs only Go's own library, since it has no go.mod", folder.title()));
     // Since Go 1.22, a loop has a new variable in each turn.
     format!("test -e go.mod || (go mod init {name} && go mod edit -go=1.16)")
 }

@@ -6,9 +6,9 @@ use mergegate_core::{CommitId, RepoPath, RuleId};
 use mergegate_git::{GitError, Source};
 use mergegate_oracles::{
     About, Event, LocalExecutor, Observer, PrepareError, Prepared, Preview, Record, Request, Verdict, Watch,
-    Watched, config_at, forget_old_runs, prepare, save_run,
+    Watched, config_at, forget_old_runs, prepare, save_run, traceparent_of,
 };
-use mergegate_policy::{Account, Context, Decisions, POLICY_FILE};
+use mergegate_policy::{Account, Context, Decisions, POLICY_FILE, Waiver};
 
 use super::repo::{Head, Local};
 use crate::exit::Failure;
@@ -16,7 +16,7 @@ use crate::terminal::warn;
 
 const RUN_FOLDERS_KEPT: usize = 200;
 
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, PartialEq, clap::Args)]
 pub struct Question {
     /// The commit to judge [default: the working copy, with its uncommitted changes]
     #[arg(long, value_name = "REF")]
@@ -30,6 +30,12 @@ pub struct Question {
     /// The GitHub login of the change's author, for rules that depend on it. A bot's ends with [bot]
     #[arg(long, value_name = "LOGIN")]
     pub author: Option<String>,
+    /// The author is a bot, whatever its login
+    #[arg(long, requires = "author")]
+    pub bot: bool,
+    /// Judge the change as if a person had waived this oracle
+    #[arg(long, value_name = "ID")]
+    pub as_waived: Vec<String>,
     /// Judge the working copy, as it does without --head
     #[arg(long, conflicts_with = "head")]
     pub worktree: bool,
@@ -65,7 +71,8 @@ impl Run {
     pub fn prepare(local: &Local, question: &Question) -> Result<Self, Failure> {
         let head = local.head(question.head.as_deref())?;
         let no_sandbox = |why: Failure| Box::new(Verdict::error(head.commit, RuleId::SANDBOX, why));
-        let watch = watch(local, head.commit);
+        let watch = watch(local, head.commit, question);
+        traceparent_of(&head.source, head.commit).iter().for_each(|traceparent| watch.link_to(traceparent));
         let work = watch.step("plan").in_scope(|| plan(local, question, &head.source, head.commit))?;
         let work = work.map_err(|error| Box::new(Verdict::of_git_error(head.commit, &error)));
         let work = work.and_then(|preview| Ok((preview, local.executor().map_err(no_sandbox)?)));
@@ -75,6 +82,11 @@ impl Run {
     /// The paths in which what is judged differs from `HEAD`.
     pub fn uncommitted(&self) -> &[RepoPath] {
         &self.head.uncommitted
+    }
+
+    /// For its spans.
+    pub fn watch(&self) -> &Watch {
+        &self.watch
     }
 
     pub fn jobs(&self) -> usize {
@@ -102,12 +114,13 @@ impl Run {
     }
 }
 
-fn watch(local: &Local, head: CommitId) -> Watch {
+fn watch(local: &Local, head: CommitId, question: &Question) -> Watch {
     let about = About {
         repository: local.name(),
         identity: local.repo.source().identity,
         check: "mergegate check".into(),
         title: local.repo.subject(head).unwrap_or_else(|| "Uncommitted changes".into()),
+        author: question.author.clone(),
         target: local.base().unwrap_or_default(),
         ..About::default()
     };
@@ -134,10 +147,14 @@ fn plan(
     };
     // Nobody's rights on GitHub are known here, so only those in `approvers` count as approvers.
     let author = question.author.as_deref().map(Account::named);
+    let author = author.map(|author| Account { is_bot: author.is_bot || question.bot, ..author });
     let is_approver = |author| {
         config_at(source, request.trusted).is_ok_and(|config| config.policy.may_approve(author, false))
     };
-    let decisions = Decisions { as_approved: question.as_approved, ..Decisions::default() };
+    let waiver =
+        |id: &String| Waiver { who: "--as-waived".into(), oracle: id.clone(), why: "a preview".into() };
+    let waivers = question.as_waived.iter().map(waiver).collect();
+    let decisions = Decisions { as_approved: question.as_approved, waivers, ..Decisions::default() };
     request.context = Context {
         author_is_approver: author.as_ref().is_some_and(is_approver),
         author,

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use mergegate_core::words::did_you_mean;
 use mergegate_gate::{TaskState, TaskStatus};
+use mergegate_git::reverted_commits;
 use mergegate_oracles::{PrepareError, SavedRun, TaskOutcome, claims_of, config_at, saved_runs};
 
 use super::repo::Local;
@@ -24,13 +25,15 @@ pub fn tasks(local: &Local) -> Result<Vec<TaskStatus>, Failure> {
         !record.tasks.is_empty() && record.held.iter().all(|item| !item.accepted)
     });
     runs.retain(|SavedRun { record, .. }| record.head == head || source.has_landed(record.head, tip));
+    let reverted = if runs.is_empty() { Default::default() } else { reverted_commits(&source, tip)? };
+    runs.retain(|run| !reverted.contains(&run.record.head));
     let now = Timestamp::now();
     let status = |(id, task): (&String, _)| {
         let mut status = TaskStatus::requested(id, task, now);
         if claimed.contains(&id.as_str()) {
             status.state = TaskState::Claimed;
         }
-        let verified = runs.iter().find(|SavedRun { record, .. }| {
+        let verified = runs.iter().rfind(|SavedRun { record, .. }| {
             record.tasks.iter().any(|task| task.id == *id && task.outcome == TaskOutcome::VerifiedOutcome)
         });
         if let Some(run) = verified {

@@ -28,7 +28,7 @@ pub fn table(tasks: &[TaskStatus]) -> String {
 }
 
 pub fn details(task: &TaskStatus) -> String {
-    let pulls: Vec<String> = task.pulls.iter().map(|pull| format!("#{pull}")).collect();
+    let pulls: Vec<String> = task.work.iter().map(|it| format!("#{} ({})", it.pull, it.state)).collect();
     let verified = task.verified_at.zip(task.verified_commit);
     let claim = format!("add the line `Task: {}` to a commit message or the pull request's body", task.id);
     let fields = [
@@ -48,5 +48,6 @@ pub fn details(task: &TaskStatus) -> String {
         ("claim", Some(claim)),
     ];
     let lines = fields.into_iter().filter_map(|(name, value)| Some(format!("{name:<9} {}", value?)));
-    plain_text(lines.collect::<Vec<_>>().join("\n"))
+    let description = task.description.iter().map(|text| format!("\n{}", text.trim()));
+    plain_text(lines.chain(description).collect::<Vec<_>>().join("\n"))
 }

@@ -67,8 +67,8 @@ impl CauseKind {
             | NeedsApprovals => Some(Lifter::Person),
             // The trouble is not in the change
             CouldNotRun | NoResult | SetupInputsUntouched | SetupFailsOnBase | SetupUntriedOnBase
-            | InputsSkipTests | FailsOnBase | BaseDoesNotCompile | StoppedEarly | InvalidTask | Stopped | NoValidPolicy
-            | FactUnknown => Some(Lifter::Person),
+            | InputsSkipTests | FailsOnBase | BaseDoesNotCompile | StoppedEarly | InvalidTask | Stopped
+            | NoValidPolicy | FactUnknown => Some(Lifter::Person),
         }
     }
 

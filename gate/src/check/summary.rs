@@ -4,6 +4,7 @@ use mergegate_core::markdown::{block, code, fit, inline, one_line};
 use mergegate_core::words::{count, some_of};
 use mergegate_core::{Lifter, Status};
 use mergegate_oracles::{Record, Request, ResultRecord};
+use mergegate_policy::Account;
 
 /// GitHub counts bytes, and refuses the whole write past 65,535.
 const MAX_BYTES: usize = 65_000;
@@ -117,6 +118,15 @@ pub fn reproduction(record: &Record, request: &Request) -> String {
     };
     if let Some(author) = &request.context.author {
         command.push_str(&format!(" --author={}", shell_word(&one_line(&author.login, 100))));
+        if author.is_bot && !Account::named(&author.login).is_bot {
+            command.push_str(" --bot");
+        }
+    }
+    if !record.held.is_empty() && record.held.iter().all(|item| item.accepted) {
+        command.push_str(" --as-approved");
+    }
+    for waiver in request.context.decisions.waivers.iter().take(MAX_REPEATED_TASKS) {
+        command.push_str(&format!(" --as-waived={}", shell_word(&one_line(&waiver.oracle, 100))));
     }
     for task in record.tasks.iter().take(MAX_REPEATED_TASKS) {
         command.push_str(&format!(" --task={}", shell_word(&one_line(&task.id, 100))));

@@ -7,10 +7,11 @@ use mergegate_core::markdown::remarks::{Annotation, CheckText, Comment, Review};
 use serde_json::{Value, json};
 
 use super::client::{AppClient, Purpose, escaped};
+use super::creations::Urgency;
 use super::error::Result;
 use super::json::Id;
 use super::transport::Call;
-use super::types::RepoRef;
+use super::types::{GitHub, RepoRef};
 use crate::check::ANNOTATIONS_A_REQUEST;
 
 const ADVISORY_CHECK: &str = "mergegate advisory";
@@ -33,7 +34,7 @@ impl AdvisoryClient {
     }
 
     pub fn has_spare_quota(&self, repo: &RepoRef) -> bool {
-        self.client(repo).is_ok()
+        self.client(repo).is_ok() && self.0.transport.creations.has_room(repo.installation, Urgency::Remark)
     }
 
     /// The client, unless advice has to stand back.
@@ -80,7 +81,8 @@ impl AdvisoryClient {
         let comments: Vec<Value> = review.comments.iter().map(comment).collect();
         let review = json!({ "event": "COMMENT", "commit_id": review.head, "body": review.body, "comments": comments });
         let call = Call::post(repo.path(&format!("pulls/{pull}/reviews")), review);
-        self.client(repo)?.send_for(repo, Purpose::Answer, call).await.map(drop)
+        self.client(repo)?.take_turn(repo, Urgency::Remark)?;
+        self.0.send_for(repo, Purpose::Answer, call).await.map(drop)
     }
 
     /// The run is completed and neutral from its first moment. It does not stand back, as a branch may require it.
@@ -95,6 +97,7 @@ impl AdvisoryClient {
         let mut run = json!({ "name": ADVISORY_CHECK, "head_sha": head, "status": "completed", "conclusion": "neutral", "output": output });
         details_url.into_iter().for_each(|url| run["details_url"] = json!(url));
         let call = Call::post(repo.path("check-runs"), run);
+        self.0.take_turn(repo, Urgency::Check)?;
         Ok(AdvisoryRun(self.0.send_for(repo, Purpose::Check, call).await?.json::<Id>()?.id))
     }
 

@@ -9,6 +9,11 @@ pub enum GitHubError {
     Unavailable(String),
     #[error("GitHub's rate limit asks for {} s of silence", .0.as_secs())]
     RateLimited(Duration),
+    /// Other calls go on meanwhile.
+    #[error("GitHub limits new checks and comments, so this one waits for {} s", .0.as_secs())]
+    Paced(Duration),
+    #[error("the repository has been renamed")]
+    Moved(u64),
     #[error("GitHub refused {request} with {status}: {message}")]
     Refused { request: String, status: u16, message: String },
     #[error("the App cannot reach this repository: {0}")]
@@ -17,7 +22,11 @@ pub enum GitHubError {
 
 impl GitHubError {
     pub(crate) fn status(&self) -> Option<u16> {
-        if let Self::Refused { status, .. } = self { Some(*status) } else { None }
+        match self {
+            Self::Refused { status, .. } => Some(*status),
+            Self::Moved(_) => Some(301),
+            _ => None,
+        }
     }
 }
 
@@ -28,7 +37,7 @@ pub(super) fn unexpected(what: &str) -> GitHubError {
 /// `None` where GitHub refused with one of `statuses`.
 pub(super) fn absent_on<T>(statuses: &[u16], result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(GitHubError::Refused { status, .. }) if statuses.contains(&status) => Ok(None),
+        Err(error) if error.status().is_some_and(|status| statuses.contains(&status)) => Ok(None),
         result => result.map(Some),
     }
 }

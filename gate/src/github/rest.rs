@@ -1,6 +1,8 @@
 //! [`GitHub`] over its REST API, and over GraphQL for what that does not show.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -10,6 +12,7 @@ use mergegate_policy::Account;
 use serde_json::{Map, Value, json};
 
 use super::client::{AppClient, PAGE_SIZE, Purpose, Scope, escaped};
+use super::creations::Urgency;
 use super::error::{GitHubError, Result, absent_on, unexpected};
 use super::json::{
     Actor, CheckRunJson, CommentJson, EditJson, Id, InstallationJson, PullJson, QUEUE_REFS, RefJson,
@@ -21,11 +24,34 @@ use super::types::{
     Review, Role, Thread, is_full_name,
 };
 use crate::check::{CheckKey, CheckWrite};
+use crate::command::may_hold_commands;
 
 /// GitHub lists no more than 250 of a pull request's commits.
 const MOST_PAGES_OF_COMMITS: usize = 3;
+/// It takes no more than 2,500 comments.
+const MOST_PAGES_OF_COMMENTS: usize = 25;
 
 impl AppClient {
+    async fn unedited_comments(&self, repo: &RepoRef, pull: u64) -> Result<BTreeSet<u64>> {
+        let (mut unedited, mut after) = (BTreeSet::new(), None::<String>);
+        for _ in 0..MOST_PAGES_OF_COMMENTS {
+            let fields = format!(
+                "comments(first: 100, after: {}) {{ pageInfo {{ hasNextPage endCursor }} \
+                 nodes {{ fullDatabaseId lastEditedAt }} }}",
+                json!(after)
+            );
+            let page = self.query(repo, pull, &fields).await?;
+            let nodes: Vec<Value> = field(&page, "/comments/nodes")?;
+            let nodes = nodes.iter().filter(|node| node.get("lastEditedAt").is_some_and(Value::is_null));
+            unedited.extend(nodes.filter_map(|node| node["fullDatabaseId"].as_str()?.parse::<u64>().ok()));
+            if !field::<bool>(&page, "/comments/pageInfo/hasNextPage")? {
+                break;
+            }
+            after = field(&page, "/comments/pageInfo/endCursor")?;
+        }
+        Ok(unedited)
+    }
+
     async fn list_repositories(&self, installation: u64) -> Result<Vec<RepositoryJson>> {
         let (scope, path) = (Some(Scope::listing(installation)), "/installation/repositories");
         let all: Vec<RepositoryJson> = self.pages(scope, path, Some("/repositories"), |_| false).await?;
@@ -90,6 +116,22 @@ impl GitHub for AppClient {
     async fn merge_groups(&self, repo: &RepoRef) -> Result<Vec<MergeGroup>> {
         let refs: Vec<_> = self.get(repo, Purpose::Read, &format!("git/matching-refs/{QUEUE_REFS}")).await?;
         Ok(refs.into_iter().filter_map(RefJson::into_group).collect())
+    }
+
+    async fn is_queued(&self, repo: &RepoRef, entry: &MergeGroup) -> Result<bool> {
+        let answer = self.query(repo, entry.pull, "mergeQueueEntry { headCommit { oid } }").await?;
+        Ok(field::<Option<CommitId>>(&answer, "/mergeQueueEntry/headCommit/oid")? == Some(entry.head))
+    }
+
+    async fn new_name(&self, installation: u64, full_name: &str) -> Result<Option<String>> {
+        let read = async |path: String| self.read(Some(Scope::listing(installation)), &path).await;
+        let id = match read(format!("/repos/{full_name}")).await {
+            Err(GitHubError::Moved(id)) => id,
+            other => return absent_on(&[403, 404, 451], other).map(|_| None),
+        };
+        let found = absent_on(&[403, 404], read(format!("/repositories/{id}")).await)?;
+        let found: Option<RepositoryJson> = found.map(|reply| reply.json()).transpose()?;
+        Ok(found.map(|found| found.full_name).filter(|name| is_full_name(name)))
     }
 
     async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<CommitId>> {
@@ -172,11 +214,20 @@ impl GitHub for AppClient {
     async fn comments(&self, repo: &RepoRef, thread: Thread) -> Result<Vec<Comment>> {
         let (path, purpose) = comments_of(thread, Purpose::Read);
         let comments: Vec<CommentJson> = self.list(repo, purpose, &path).await?;
-        Ok(comments.into_iter().map(Comment::from).collect())
+        let mut comments = Vec::from_iter(comments.into_iter().map(Comment::from));
+        // A comment's date also moves with no edit, and only GraphQL tells which it was.
+        if let Thread::Pull(pull) = thread
+            && comments.iter().any(|comment| comment.edited && may_hold_commands(&comment.body))
+        {
+            let unedited = self.unedited_comments(repo, pull).await?;
+            comments.iter_mut().for_each(|comment| comment.edited &= !unedited.contains(&comment.id));
+        }
+        Ok(comments)
     }
 
     async fn post_comment(&self, repo: &RepoRef, thread: Thread, body: &str) -> Result<()> {
         let (path, purpose) = comments_of(thread, Purpose::Answer);
+        self.take_turn(repo, Urgency::Remark)?;
         self.send_for(repo, purpose, Call::post(repo.path(&path), json!({ "body": body }))).await.map(drop)
     }
 
@@ -221,6 +272,10 @@ impl GitHub for AppClient {
         Ok(newest.map(|run| OwnCheck { id: run.id, completed: run.status == "completed" }))
     }
 
+    fn take_turn(&self, repo: &RepoRef, urgency: Urgency) -> Result<()> {
+        self.transport.creations.take_turn(repo.installation, urgency, Instant::now())
+    }
+
     async fn queue_check(
         &self,
         repo: &RepoRef,
@@ -228,7 +283,7 @@ impl GitHub for AppClient {
         external_id: &str,
         details_url: Option<&str>,
     ) -> Result<u64> {
-        let mut body = CheckWrite::queued().for_check(key).to_json();
+        let mut body = CheckWrite::queued().for_check(key, details_url).to_json();
         details_url.into_iter().for_each(|url| body["details_url"] = json!(url));
         body["name"] = json!(key.name);
         body["head_sha"] = json!(key.head);

@@ -4,17 +4,18 @@ use std::collections::HashMap;
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use http::header::{ACCEPT, AUTHORIZATION, IF_NONE_MATCH};
+use http::header::{AUTHORIZATION, IF_NONE_MATCH};
 use http::{HeaderMap, Method, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use mergegate_core::words::root_cause;
 use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::connection::http_client;
+use super::creations::Creations;
 use super::error::{GitHubError, Result};
 use crate::metrics::{Tally, count};
 
@@ -42,7 +43,7 @@ pub enum SettingsError {
     #[error("the App's private key is not an RSA private key in PEM form")]
     Key,
     #[error("{}", root_cause(&**.0))]
-    Client(Box<octocrab::Error>),
+    Client(Box<dyn Error + Send + Sync>),
 }
 
 #[derive(Clone, Copy)]
@@ -117,6 +118,12 @@ impl Reply {
         self.headers.get(name)?.to_str().ok()
     }
 
+    /// The id of a renamed repository. The address itself is never followed.
+    fn moved_to(&self) -> Option<u64> {
+        let location = self.header("location").filter(|_| self.status == StatusCode::MOVED_PERMANENTLY)?;
+        location.rsplit_once("/repositories/")?.1.split(['/', '?']).next()?.parse().ok()
+    }
+
     fn message(&self) -> String {
         let body: Value = self.json().unwrap_or_default();
         body["message"].as_str().unwrap_or("no message").chars().take(300).collect()
@@ -135,6 +142,7 @@ impl Reply {
 
 pub(super) struct Transport {
     pub(super) requests: Tally,
+    pub(super) creations: Creations,
     in_flight: Semaphore,
     /// Signs each request with the App's JWT.
     as_app: Octocrab,
@@ -158,17 +166,18 @@ impl Transport {
         let api_url = settings.api_url.trim_end_matches('/');
         let rest_prefix = if api_url.ends_with("/api/v3") { "/v3" } else { "" };
         let root = api_url.strip_suffix(rest_prefix).unwrap_or(api_url);
-        // octocrab's own retries resend a POST, and without delay.
-        let builder = || Octocrab::builder().add_retry_config(RetryConfig::None).base_uri(root);
+        let builder = || Octocrab::builder().base_uri(root);
         let bad_url = |_| SettingsError::Url(settings.api_url.clone());
         let as_app =
             builder().map_err(bad_url)?.app_from_rsa_pem(settings.app_id.into(), &settings.private_key_pem);
         let as_app = as_app.ok().filter(|_| settings.private_key_pem.contains("PRIVATE KEY"));
         let as_app = as_app.ok_or(SettingsError::Key)?;
         let bad_client = |error: octocrab::Error| SettingsError::Client(error.into());
+        let http = http_client(api_url).build().map_err(|error| SettingsError::Client(error.into()))?;
         Ok(Self {
-            as_app: as_app.build().map_err(bad_client)?,
-            with_token: builder().map_err(bad_url)?.build().map_err(bad_client)?,
+            as_app: as_app.build_with_reqwest(http.clone()).map_err(bad_client)?,
+            with_token: builder().map_err(bad_url)?.build_with_reqwest(http).map_err(bad_client)?,
+            creations: Creations::default(),
             rest_prefix,
             requests: Tally::default(),
             in_flight: Semaphore::new(REQUESTS_AT_ONCE),
@@ -207,6 +216,9 @@ impl Transport {
         count(&self.requests, "status", reply.as_ref().map_or("none", |reply| reply.status.as_str()));
         let reply =
             reply.map_err(|error| GitHubError::Unavailable(format!("{request}: {}", root_cause(&*error))))?;
+        if let Some(installation) = account.filter(|_| reply.number("x-ratelimit-limit").is_some()) {
+            self.creations.note_limits(installation);
+        }
         // GraphQL has a quota of its own.
         if let Some(pause) = reply.scarcity().filter(|_| call.path != GRAPHQL) {
             self.scarce_until.lock().insert(account, Instant::now() + pause);
@@ -218,6 +230,8 @@ impl Transport {
             Err(GitHubError::Unavailable(format!("{request}: {}", reply.status)))
         } else if reply.status.is_success() || (reply.is_unchanged() && call.known_etag.is_some()) {
             Ok(reply)
+        } else if let Some(id) = reply.moved_to() {
+            Err(GitHubError::Moved(id))
         } else {
             Err(GitHubError::Refused { request, status: reply.status.as_u16(), message: reply.message() })
         }
@@ -225,10 +239,7 @@ impl Transport {
 
     async fn exchange(&self, caller: Caller<'_>, call: &Call) -> Result<Reply, Box<dyn Error + Send + Sync>> {
         let prefix = if call.path == GRAPHQL { "" } else { self.rest_prefix };
-        let request = http::Request::builder()
-            .method(&call.method)
-            .uri(format!("{prefix}{}", call.path))
-            .header(ACCEPT, "application/vnd.github+json");
+        let request = http::Request::builder().method(&call.method).uri(format!("{prefix}{}", call.path));
         let request =
             call.known_etag.iter().fold(request, |request, etag| request.header(IF_NONE_MATCH, etag));
         let (client, request) = match caller {

@@ -6,6 +6,7 @@ use mergegate_core::CommitId;
 use mergegate_git::Remote;
 use mergegate_policy::Account;
 
+use super::creations::Urgency;
 use super::error::Result;
 use crate::check::{CheckKey, CheckWrite};
 
@@ -18,6 +19,10 @@ pub trait GitHub: Send + Sync {
     async fn open_pulls(&self, repo: &RepoRef) -> Result<Vec<Pull>>;
     /// The entries of every merge queue, in no order.
     async fn merge_groups(&self, repo: &RepoRef) -> Result<Vec<MergeGroup>>;
+    /// Whether the queue still has this entry. Its ref can go while it waits.
+    async fn is_queued(&self, repo: &RepoRef, entry: &MergeGroup) -> Result<bool>;
+    /// The name that the repository `full_name` has now, if it was renamed and the installation can see it.
+    async fn new_name(&self, installation: u64, full_name: &str) -> Result<Option<String>>;
     /// `None` if there is no such branch.
     async fn branch_tip(&self, repo: &RepoRef, branch: &str) -> Result<Option<CommitId>>;
     /// Read-only access to this one repository.
@@ -46,6 +51,8 @@ pub trait GitHub: Send + Sync {
         key: &CheckKey,
         external_id: &str,
     ) -> Result<Option<OwnCheck>>;
+    /// To be asked before each [`queue_check`](Self::queue_check).
+    fn take_turn(&self, repo: &RepoRef, urgency: Urgency) -> Result<()>;
     /// Creates a queued run, and returns its id.
     async fn queue_check(
         &self,

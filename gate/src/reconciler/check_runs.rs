@@ -11,7 +11,7 @@ use super::subject::Subject;
 use super::work::Decided;
 use crate::check::CheckWrite;
 use crate::clock::backoff;
-use crate::github::{CheckKey, GitHubError, RepoRef};
+use crate::github::{CheckKey, GitHubError, RepoRef, Urgency};
 use crate::store::{CheckRow, Phase};
 
 /// A published `error` is tried again by each sweep this many times, and then ever more rarely.
@@ -32,8 +32,9 @@ impl CheckRuns<'_> {
         Ok(self.parts.store.put_check(self.repo.id, row.clone()).await?)
     }
 
-    pub(super) async fn write(&self, key: &CheckKey, run: u64, write: CheckWrite) -> Result<(), GitHubError> {
-        self.parts.github.update_check(self.repo, run, &write.for_check(key)).await
+    pub(super) async fn write(&self, row: &CheckRow, run: u64, write: CheckWrite) -> Result<(), GitHubError> {
+        let page = self.parts.run_url(&row.external_id);
+        self.parts.github.update_check(self.repo, run, &write.for_check(&row.key, page.as_deref())).await
     }
 
     /// Makes sure that the subject's newest run is unfinished. A completed run cannot be reopened, so
@@ -44,6 +45,7 @@ impl CheckRuns<'_> {
             key: subject.key.clone(),
             external_id: uuid::Uuid::new_v4().to_string(),
             run_id: None,
+            pull: subject.claimant().map(|first| first.number),
             phase: Phase::Creating,
             reruns: subject.reruns,
             basis: None,
@@ -59,6 +61,7 @@ impl CheckRuns<'_> {
             if let Some(before) = &before {
                 self.parts.store.withdraw_run(before.external_id.clone(), self.parts.clock.now()).await?;
             }
+            self.wait_for_a_turn(before.as_ref()).await?;
             self.put(&row).await?;
             let details = self.parts.run_url(&row.external_id);
             let queued =
@@ -70,6 +73,22 @@ impl CheckRuns<'_> {
             self.put(&row).await?;
         }
         Ok(row)
+    }
+
+    /// Where no run may be created now, a conclusion is still taken away, by a write that creates nothing.
+    async fn wait_for_a_turn(&self, before: Option<&CheckRow>) -> Result<()> {
+        // Such a row has lost the id of the run before it.
+        let may_hide_a_green = before.is_some_and(|before| before.phase == Phase::Creating);
+        let urgency = if may_hide_a_green { Urgency::Withdrawal } else { Urgency::Check };
+        let turn = self.parts.github.take_turn(self.repo, urgency);
+        if let Some(row) = before.filter(|before| turn.is_err() && before.may_have_concluded())
+            && let Some(run_id) = row.run_id
+        {
+            self.put(&CheckRow { phase: Phase::Completing, basis: None, ..row.clone() }).await?;
+            self.write(row, run_id, CheckWrite::withdrawn("GitHub's limit on new checks allows it")).await?;
+            self.put(&CheckRow { phase: Phase::Cancelled, basis: None, ..row.clone() }).await?;
+        }
+        Ok(turn?)
     }
 
     async fn unfinished_run(&self, row: &CheckRow) -> Result<Option<u64>, GitHubError> {
@@ -88,8 +107,8 @@ impl CheckRuns<'_> {
         key: &CheckKey,
         failure: Option<&ResultRecord>,
     ) -> Result<()> {
-        if let Some(CheckRow { phase: Phase::Open, run_id: Some(run_id), .. }) = self.row(key).await? {
-            self.write(key, run_id, failure.map_or_else(CheckWrite::in_progress, CheckWrite::failing))
+        if let Some(row @ CheckRow { phase: Phase::Open, run_id: Some(run_id), .. }) = self.row(key).await? {
+            self.write(&row, run_id, failure.map_or_else(CheckWrite::in_progress, CheckWrite::failing))
                 .await?;
         }
         Ok(())
@@ -113,7 +132,7 @@ impl CheckRuns<'_> {
         if row.phase == Phase::Open {
             // First, so that nobody can see a failed claim or a held item that the gate could forget.
             store.add_results(self.repo.id, decided.results.clone(), self.parts.clock.now()).await?;
-            self.annotate(&row.key, run_id, &decided.verdict).await;
+            self.annotate(&row, run_id, &decided.verdict).await;
         }
         // Before the write too, so that no crash can leave a merged pass out of the ledger.
         let (id, finished_at) = (row.external_id.clone(), self.parts.clock.now());
@@ -123,9 +142,9 @@ impl CheckRuns<'_> {
         self.put(&row).await?;
 
         let write = CheckWrite::completed(&decided.verdict, decided.request.as_ref());
-        let mut written = self.write(&row.key, run_id, write.clone()).await;
+        let mut written = self.write(&row, run_id, write.clone()).await;
         if written.as_ref().is_err_and(|error| error.status() == Some(422)) {
-            written = self.write(&row.key, run_id, write.without_details()).await;
+            written = self.write(&row, run_id, write.without_details()).await;
         }
         if let Err(error) = written {
             if is_unusable(&error) {
@@ -149,15 +168,15 @@ impl CheckRuns<'_> {
     pub(super) async fn add_proof(&self, key: &CheckKey, run: SavedRun) -> Result<()> {
         let row =
             self.row(key).await?.filter(|row| row.phase == Phase::Completed && row.external_id == run.id);
-        let Some(run_id) = row.and_then(|row| row.run_id) else { return Ok(()) };
+        let Some(row @ CheckRow { run_id: Some(run_id), .. }) = row else { return Ok(()) };
         let write = CheckWrite::proved(&run.record, run.about.request.as_ref());
         self.parts.store.add_proofs(run.id, &run.record.proofs).await?;
-        Ok(self.write(key, run_id, write).await?)
+        Ok(self.write(&row, run_id, write).await?)
     }
 
-    async fn annotate(&self, key: &CheckKey, run_id: u64, verdict: &Verdict) {
+    async fn annotate(&self, row: &CheckRow, run_id: u64, verdict: &Verdict) {
         for write in CheckWrite::annotations(verdict) {
-            if let Err(error) = self.write(key, run_id, write).await {
+            if let Err(error) = self.write(row, run_id, write).await {
                 return tracing::warn!(repository = self.repo.full_name, %error, "could not annotate failing tests");
             }
         }
@@ -168,7 +187,7 @@ impl CheckRuns<'_> {
             // With nothing to cancel, a conclusion may stand on GitHub, on a basis that nobody knows.
             let Some(run_id) = self.unfinished_run(&row).await? else { return Ok(Phase::Completed) };
             self.put(&CheckRow { phase: Phase::Completing, basis: None, ..row.clone() }).await?;
-            self.write(&row.key, run_id, why).await?;
+            self.write(&row, run_id, why).await?;
             Ok(Phase::Cancelled)
         };
         let phase = match cancelled.await {

@@ -224,6 +224,7 @@ impl Driver {
             Step::Run { work, .. } => {
                 let watch = self.publisher.open(view, subject).await?;
                 work.traceparent.iter().for_each(|traceparent| watch.link_to(traceparent));
+                watch.set_claims(work.claimed());
                 self.adopt(subject, work).await?;
                 self.tasks.run(key, Arc::clone(work), watch);
             }

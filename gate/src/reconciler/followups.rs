@@ -1,4 +1,4 @@
-//! What follows a read and holds up no check: answers, closed claims, merges and missed due dates.
+//! What follows a read and holds up no check: answers, closed claims, merges, lost checks and missed due dates.
 
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use super::merges::Merges;
 use super::modes::BranchModes;
 use super::notices::{Notices, chase_overdue_tasks};
 use super::outcomes::{Outcomes, Tip};
+use super::retention::Retention;
 use super::subject::RepoView;
 use super::submodules::Trust;
 
@@ -42,6 +43,7 @@ struct Follower {
     notices: Notices,
     merges: Merges,
     outcomes: Outcomes,
+    retention: Retention,
     chased_at: Timestamp,
 }
 
@@ -60,6 +62,7 @@ impl Follower {
                 self.notices.answer_refused_commands(parts, &view).await,
                 close_claims(&fetcher, &latest).await,
                 self.merges.record(parts, &view).await,
+                self.retention.confirm(parts, &view).await,
                 self.follow_default_branch(&view, &fetcher).await,
             ];
             // The next read is soon enough for another try.

@@ -1,6 +1,6 @@
 //! The gate's own comments. Each is posted once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use mergegate_core::Digest;
@@ -54,7 +54,7 @@ impl Notices {
 
 pub(super) async fn chase_overdue_tasks(parts: &Parts, repo: &RepoRef, config: &RepoConfig) -> Result<()> {
     let mut outcome = Ok(());
-    for task in read_board(&parts.store, repo.id, config, parts.clock.now()).await? {
+    for task in read_board(&parts.store, repo.id, config, &HashSet::new(), parts.clock.now()).await? {
         let (true, Some(issue), Some(due)) = (task.overdue, task.issue, task.due) else { continue };
         let (key, id, state) = (format!("due {} {due}", task.id), code(&task.id), task.state);
         let text = format!("The task {id} was due on {due}, and is not verified yet: it is {state}.");

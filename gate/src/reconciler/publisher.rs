@@ -72,12 +72,12 @@ impl Publisher {
         // A full disk must not keep a check green. The run on record is withdrawn, since a new one could be lost.
         if matches!(opened, Err(StepError::Store(_)))
             && self.unrecorded.get(key) != Some(&true)
-            && let Some(run_id) =
-                checks.row(key).await?.filter(CheckRow::may_have_concluded).and_then(|row| row.run_id)
+            && let Some(row) = checks.row(key).await?.filter(CheckRow::may_have_concluded)
+            && let Some(run_id) = row.run_id
         {
             self.parts.store.doubt_checks();
             self.unrecorded.insert(key.clone(), false);
-            checks.write(key, run_id, CheckWrite::withdrawn()).await?;
+            checks.write(&row, run_id, CheckWrite::withdrawn("it can write to its disk")).await?;
             self.unrecorded.insert(key.clone(), true);
         }
         let id = opened?.external_id;
@@ -188,6 +188,7 @@ impl Publisher {
             check: subject.key.name.clone(),
             title: pull.map(|pull| format!("{kind}{}", pull.title)).unwrap_or_default(),
             pull: number,
+            author: pull.map(|pull| pull.author.login.clone()),
             target: pull.map(|pull| pull.target.clone()).unwrap_or_default(),
             // A queued run has not fetched yet.
             private_submodules: Some(view.private),

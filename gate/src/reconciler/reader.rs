@@ -12,6 +12,7 @@ use super::error::Result;
 use super::fetcher::{Fetcher, Fetches};
 use super::modes::{BranchModes, PlannedModes};
 use super::parts::Parts;
+use super::queue;
 use super::subject::{Branch, Claimant, Earlier, Group, Member, RepoView, Subject};
 use crate::github::{CheckKey, MergeGroup, Pull, RepoRef};
 
@@ -37,7 +38,7 @@ impl Reader {
             tracing::warn!(repository = repo.full_name, %error, "could not note a repository's name and visibility");
         }
         let pulls = github.open_pulls(&repo).await?;
-        let entries = if pulls.is_empty() { Vec::new() } else { github.merge_groups(&repo).await? };
+        let entries = queue::entries(parts, &repo, &pulls).await?;
         self.conversations.keep_only(&pulls);
         self.bodies.read(parts, &repo, &pulls).await?;
 

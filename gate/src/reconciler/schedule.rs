@@ -50,6 +50,7 @@ impl Schedule {
     pub(super) fn has_failed(&mut self, error: &StepError, clock: &(dyn Clock + 'static)) {
         let pause = match error {
             StepError::GitHub(GitHubError::RateLimited(pause)) => Some(*pause),
+            StepError::GitHub(GitHubError::Paced(pause)) => Some(LONGEST_RETRY.min(*pause)),
             StepError::GitHub(GitHubError::NoAccess(_)) => None,
             _ => (self.failures < MOST_RETRIES).then(|| backoff(FIRST_RETRY, self.failures, LONGEST_RETRY)),
         };

@@ -73,17 +73,23 @@ pub(super) async fn fetch_submodules(
 async fn fetch_submodule(fetcher: &Fetcher, pin: Pin, name: &str, may_be_private: bool) -> Fact<()> {
     let (github, store) = (&fetcher.parts.github, fetcher.mirror.submodule(&pin.url));
     let installed = github.repositories(fetcher.repo.installation).await?;
-    let mut is_private = false;
-    let remote = match installed.into_iter().find(|repo| repo.full_name.eq_ignore_ascii_case(name)) {
+    let find = |name: &str| installed.iter().find(|repo| repo.full_name.eq_ignore_ascii_case(name));
+    // git follows no redirect, so the API tells where a renamed repository is.
+    let new_name = match find(name) {
+        None => github.new_name(fetcher.repo.installation, name).await?,
+        Some(_) => None,
+    };
+    let (name, mut is_private) = (new_name.as_deref().unwrap_or(name), false);
+    let remote = match find(name) {
         Some(repo) => {
-            let found = github.repository(&repo).await?;
+            let found = github.repository(repo).await?;
             if found.private && !may_be_private {
                 return Ok(());
             } else if found.private {
                 store.mark_private().map_err(GitError::Io)?;
                 is_private = true;
             }
-            github.git_remote(&repo, &found.clone_url).await?
+            github.git_remote(repo, &found.clone_url).await?
         }
         None => {
             let url = Url::parse(&fetcher.clone_url).and_then(|own| own.join(&format!("../{name}.git")));

@@ -107,6 +107,10 @@ impl Work {
         self.parts.iter().chain(self.group.iter().map(|group| &group.own)).map(|part| &part.mode)
     }
 
+    pub(super) fn claimed(&self) -> Vec<String> {
+        self.parts.iter().flat_map(|part| &part.claims).flat_map(|claims| claims.tasks.clone()).collect()
+    }
+
     /// The version of the policy that a merge group is judged by.
     pub(super) fn group_policy(&self) -> Option<&str> {
         Some(&self.group.as_ref()?.own.plan.as_ref().ok()?.plan().policy_version)

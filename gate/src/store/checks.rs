@@ -12,6 +12,8 @@ pub(crate) struct CheckRow {
     pub(crate) key: CheckKey,
     pub(crate) external_id: String,
     pub(crate) run_id: Option<u64>,
+    /// The first pull request that it is for.
+    pub(crate) pull: Option<u64>,
     pub(crate) phase: Phase,
     /// How many Re-runs this run answers.
     pub(crate) reruns: u32,
@@ -49,6 +51,7 @@ fn read_row(row: &Row<'_>) -> Result<CheckRow> {
         key: CheckKey { head: parsed(row, "head")?, name: row.get("name")? },
         external_id: row.get("external_id")?,
         run_id: row.get("run_id")?,
+        pull: row.get("pull")?,
         phase: parsed(row, "phase")?,
         reruns: row.get("reruns")?,
         basis: row.get::<_, Option<String>>("basis")?.and_then(|basis| basis.parse().ok()),
@@ -77,6 +80,19 @@ impl Store {
         .await
     }
 
+    /// With its repository.
+    pub(crate) async fn check_of_run(&self, run: String) -> Result<Option<(u64, CheckRow)>> {
+        let read = |row: &Row<'_>| Ok((row.get("repository_id")?, read_row(row)?));
+        let found: Vec<_> = self.select("SELECT * FROM checks WHERE external_id = ?", [run], read).await?;
+        Ok(found.into_iter().next())
+    }
+
+    /// GitHub has lost this completed run, so its head is judged again.
+    pub(crate) async fn forget_check(&self, run: String) -> Result<()> {
+        let sql = "UPDATE checks SET phase = 'cancelled', basis = NULL WHERE external_id = ? AND phase = 'completed'";
+        self.execute(sql, [run]).await
+    }
+
     /// The head's checks, but for those that `kept` names, are judged again if they are ever wanted.
     pub(crate) async fn forget_bases(&self, repository: u64, head: CommitId, kept: &[&str]) -> Result<()> {
         let sql = "UPDATE checks SET basis = NULL
@@ -85,10 +101,11 @@ impl Store {
     }
 
     pub(crate) async fn put_check(&self, repository: u64, row: CheckRow) -> Result<()> {
-        let CheckRow { key, external_id, run_id, phase, reruns, basis, errors, retry_at } = row;
+        let CheckRow { key, external_id, run_id, pull, phase, reruns, basis, errors, retry_at } = row;
         let (head, phase) = (key.head.to_string(), phase.to_string());
         let (basis, retry_at) = (basis.map(|basis| basis.to_string()), retry_at.map(Timestamp::as_second));
-        let row = (repository, head, key.name, external_id, run_id, phase, reruns, basis, errors, retry_at);
-        self.execute("INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).await
+        let row =
+            (repository, head, key.name, external_id, run_id, phase, reruns, basis, errors, retry_at, pull);
+        self.execute("INSERT OR REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).await
     }
 }

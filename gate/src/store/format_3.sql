@@ -12,3 +12,26 @@ CREATE TABLE head_sightings (
 
 -- Each pass over the open pull requests counts these.
 CREATE INDEX failed_attempts ON task_results (repository_id, task) WHERE is_attempt AND outcome = 'false_success';
+
+-- A run with no verdict is known only by its check.
+ALTER TABLE checks ADD COLUMN pull INTEGER;
+CREATE INDEX checks_by_run ON checks (external_id);
+
+-- The entry that each pull request has in a merge queue. Its ref can go while it still waits.
+CREATE TABLE queue_entries (
+    repository_id INTEGER NOT NULL,
+    pull INTEGER NOT NULL,
+    head TEXT NOT NULL,
+    reference TEXT NOT NULL,
+    target TEXT NOT NULL,
+    PRIMARY KEY (repository_id, head)
+) STRICT;
+
+-- The claims of pull requests that were closed and not merged.
+CREATE TABLE closed_claims (
+    repository_id INTEGER NOT NULL,
+    pull INTEGER NOT NULL,
+    task TEXT NOT NULL,
+    head TEXT NOT NULL,
+    PRIMARY KEY (repository_id, pull, task)
+) STRICT;

@@ -52,6 +52,7 @@ impl Store {
             std::fs::remove_file(data_dir.join(IN_DOUBT))?;
         }
         let reading = Connection::open_with_flags(data_dir.join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        runs::add_search(&reading)?;
         connection.set_prepared_statement_cache_capacity(STATEMENTS_KEPT);
         let [connection, reading] = [connection, reading].map(|connection| Arc::new(Mutex::new(connection)));
         Ok(Self {

@@ -1,13 +1,15 @@
 use jiff::Timestamp;
 use mergegate_core::{CommitId, Digest, Status};
 use mergegate_oracles::{About, Proof, SavedRun};
-use rusqlite::{Row, named_params};
+use rusqlite::functions::{Context, FunctionFlags};
+use rusqlite::{Connection, Row, named_params};
 
 use super::connection::{Store, execute, json, time};
 use super::error::Result;
 use super::ledger;
 use crate::github::CheckKey;
 use crate::ledger::Event;
+use crate::search::has_words;
 
 const MOST_AT_ONCE: u32 = 1000;
 
@@ -19,8 +21,11 @@ pub struct RunFilter {
     pub head: Option<CommitId>,
     pub check: Option<String>,
     pub pull: Option<u64>,
+    /// Only a commit's latest run can match.
     pub verdict: Option<Status>,
-    /// A part of the title, the author's login or a task's id, or the start of the head.
+    /// The id of a task that it claims.
+    pub task: Option<String>,
+    /// As for [`is_found`](crate::is_found).
     pub text: Option<String>,
     /// Only runs older than the one with this id.
     pub before: Option<String>,
@@ -32,6 +37,14 @@ pub(super) fn read_row(row: &Row<'_>) -> Result<SavedRun> {
     let about = About { repository, repository_id, check: row.get("name")?, ..json(row, "about")? };
     let (id, finished_at) = (row.get("run")?, time(row.get("finished_at")?));
     Ok(SavedRun { id, finished_at, record: json(row, "record")?, about })
+}
+
+pub(super) fn add_search(db: &Connection) -> Result<()> {
+    let search = |call: &mut Context<'_>| {
+        let (typed, text, head): (String, String, String) = (call.get(0)?, call.get(1)?, call.get(2)?);
+        Ok(has_words(&typed, &text, &head, call.get(3)?))
+    };
+    Ok(db.create_scalar_function("has_words", 4, FunctionFlags::SQLITE_DETERMINISTIC, search)?)
 }
 
 impl Store {
@@ -61,9 +74,12 @@ impl Store {
         self.transact(move |db| {
             let repositories = filter.repositories.as_ref().map(serde_json::to_string).transpose()?;
             let (verdict, pull) = (filter.verdict.map(|verdict| verdict.to_string()), filter.pull.map(u64::cast_signed));
-            let has_text = "(instr(lower(concat_ws(' ', about ->> 'title', about ->> '$.request.context.author.login',
-                                (SELECT group_concat(value ->> 'id', ' ') FROM json_each(record, '$.tasks')))), lower(:text))
-                             OR instr(head, lower(:text)) = 1)";
+            let has_text = "has_words(:text, concat_ws(' ', about ->> 'title', repository,
+                                coalesce(about ->> 'author', about ->> '$.request.context.author.login'),
+                                (SELECT group_concat(value ->> 'id', ' ') FROM json_each(record, '$.tasks'))), head, about ->> 'pull')";
+            let has_verdict = "record ->> 'verdict' = :verdict AND NOT EXISTS (SELECT 1 FROM runs AS later
+                                   WHERE later.head = runs.head AND later.id > runs.id AND +later.repository_id = runs.repository_id)";
+            let has_task = "EXISTS (SELECT 1 FROM json_each(record, '$.tasks') WHERE value ->> 'id' = :task)";
             // An unset field is spelled out as such, so that the others can use their indexes.
             let conditions = [
                 (":repositories", repositories.is_some(), "repository_id IN (SELECT value FROM json_each(:repositories))"),
@@ -71,7 +87,8 @@ impl Store {
                 (":head", filter.head.is_some(), "head = :head"),
                 (":check", filter.check.is_some(), "name = :check"),
                 (":pull", pull.is_some(), "about ->> 'pull' = :pull"),
-                (":verdict", verdict.is_some(), "record ->> 'verdict' = :verdict"),
+                (":verdict", verdict.is_some(), has_verdict),
+                (":task", filter.task.is_some(), has_task),
                 (":text", filter.text.is_some(), has_text),
                 (":before", filter.before.is_some(), "id < (SELECT id FROM runs WHERE run = :before)"),
             ];
@@ -79,7 +96,7 @@ impl Store {
             let query = format!("SELECT * FROM runs WHERE {} ORDER BY id DESC LIMIT :limit", conditions.join(" AND "));
             let values = named_params! {
                 ":repositories": repositories, ":id": filter.id, ":head": filter.head.as_deref(), ":check": filter.check, ":pull": pull,
-                ":verdict": verdict, ":text": filter.text, ":before": filter.before, ":limit": filter.limit.clamp(1, MOST_AT_ONCE),
+                ":verdict": verdict, ":task": filter.task, ":text": filter.text, ":before": filter.before, ":limit": filter.limit.clamp(1, MOST_AT_ONCE),
             };
             db.prepare_cached(&query)?.query_and_then(values, read_row)?.collect()
         })

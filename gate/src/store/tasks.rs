@@ -7,6 +7,7 @@ use rusqlite::Row;
 
 use super::connection::{Store, execute, parsed, time};
 use super::error::Result;
+use crate::board::PullState;
 
 type CountByTask = BTreeMap<String, u32>;
 
@@ -34,14 +35,22 @@ pub(crate) struct ClaimRow {
     pub(crate) task: String,
     pub(crate) pull: u64,
     pub(crate) head: CommitId,
-    /// `draft`, `ready` or `merged`.
-    pub(crate) state: String,
+    /// As far as the store knows.
+    pub(crate) state: PullState,
+    /// When that head was first found to do the task. To judge it again does not move this.
     pub(crate) verified_at: Option<Timestamp>,
+    pub(crate) merge_commit: Option<CommitId>,
 }
 
 fn read_claim(row: &Row<'_>) -> Result<ClaimRow> {
-    let (task, pull, state, verified_at): (_, _, _, Option<i64>) = row.try_into()?;
-    Ok(ClaimRow { task, pull, head: parsed(row, "head")?, state, verified_at: verified_at.map(time) })
+    Ok(ClaimRow {
+        task: row.get("task")?,
+        pull: row.get("pull")?,
+        head: parsed(row, "head")?,
+        state: parsed(row, "today")?,
+        verified_at: row.get::<_, Option<i64>>("verified_at")?.map(time),
+        merge_commit: row.get::<_, Option<String>>("merge_commit")?.and_then(|commit| commit.parse().ok()),
+    })
 }
 
 impl Store {
@@ -88,6 +97,11 @@ impl Store {
         let add = "INSERT INTO task_claims VALUES (?, ?, ?, ?, ?)";
         self.transact(move |db| {
             execute(db, "DELETE FROM task_claims WHERE repository_id = ? AND pull = ?", [repository, pull])?;
+            execute(
+                db,
+                "DELETE FROM closed_claims WHERE repository_id = ? AND pull = ?",
+                [repository, pull],
+            )?;
             tasks.iter().try_for_each(|task| execute(db, add, (repository, pull, task, &*head, state)))
         })
         .await
@@ -101,6 +115,11 @@ impl Store {
         merged: Option<CommitId>,
     ) -> Result<()> {
         self.transact(move |db| {
+            if merged.is_none() {
+                let note = "INSERT OR REPLACE INTO closed_claims
+                            SELECT repository_id, pull, task, head FROM task_claims WHERE repository_id = ? AND pull = ?";
+                execute(db, note, [repository, pull])?;
+            }
             let forget = "DELETE FROM task_claims WHERE repository_id = ? AND pull = ? AND head IS NOT ?";
             execute(db, forget, (repository, pull, merged.as_deref()))?;
             let keep = "UPDATE task_claims SET state = 'merged' WHERE repository_id = ? AND pull = ?";
@@ -115,11 +134,26 @@ impl Store {
     }
 
     pub(crate) async fn claims(&self, repository: u64) -> Result<Vec<ClaimRow>> {
-        let sql = "SELECT task, pull, state, (
-                       SELECT CASE outcome WHEN 'verified_outcome' THEN judged_at END FROM task_results
-                       WHERE repository_id = claim.repository_id AND task = claim.task AND head = claim.head AND pull = claim.pull
-                       ORDER BY id DESC LIMIT 1), head
-                   FROM task_claims AS claim WHERE repository_id = ? ORDER BY pull";
+        let sql = "SELECT task, pull, head,
+                       CASE
+                           WHEN EXISTS (SELECT 1 FROM ledger WHERE key = concat('outcome ', ?1, ' ', pull, ' reverted')) THEN 'reverted'
+                           WHEN state != 'ready' THEN state
+                           WHEN (SELECT record ->> 'verdict' FROM runs WHERE head = claim.head AND +repository_id = ?1
+                                 ORDER BY id DESC) = 'fail' THEN 'failing'
+                           ELSE 'open' END AS today,
+                       (SELECT CASE outcome WHEN 'verified_outcome' THEN min(judged_at) OVER (PARTITION BY outcome) END
+                        FROM task_results WHERE repository_id = ?1 AND task = claim.task AND head = claim.head AND pull = claim.pull
+                        ORDER BY id DESC) AS verified_at,
+                       (SELECT event ->> 'commit' FROM ledger WHERE key = concat('merge ', ?1, ' ', pull)) AS merge_commit
+                   FROM (SELECT * FROM task_claims UNION ALL SELECT *, 'closed' FROM closed_claims) AS claim
+                   WHERE repository_id = ?1 ORDER BY pull";
         self.select(sql, [repository], read_claim).await
+    }
+
+    /// When each failed attempt was first judged.
+    pub(crate) async fn failed_attempts(&self, repository: u64) -> Result<Vec<Timestamp>> {
+        let sql = "SELECT min(judged_at) FROM task_results
+                   WHERE repository_id = ? AND is_attempt AND outcome = 'false_success' GROUP BY task, head";
+        self.select(sql, [repository], |row| Ok(time(row.get(0)?))).await
     }
 }

@@ -160,7 +160,9 @@ impl<'a> Facts<'a> {
 
 /// Adds the run's time, and shows its log and failed tests in place of any other's.
 pub(super) fn with_run(mut result: ResultRecord, evidence: &Evidence) -> ResultRecord {
-    result.duration_ms += u64::try_from(evidence.duration.as_millis()).unwrap_or_default();
+    if !evidence.reused {
+        result.duration_ms += u64::try_from(evidence.duration.as_millis()).unwrap_or_default();
+    }
     result.reused = evidence.reused && (result.reused || result.log.is_none());
     result.log = Some(evidence.job().id.log_name());
     result.flaky |= evidence.flaky;

@@ -4,16 +4,12 @@ use mergegate_core::{CauseKind, Digest, Lifter, Status};
 
 use super::{Record, ResultRecord};
 
-#[derive(Debug, Clone, PartialEq, Eq, derive_more::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Next {
-    #[display("nobody")]
     Nobody,
-    #[display("author")]
     Author,
     /// Only a person can lift it, but the author should first say that it is meant. The digest names what is held.
-    #[display("confirm {_0}")]
     Confirm(Digest),
-    #[display("person")]
     Person,
 }
 

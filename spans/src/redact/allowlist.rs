@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use crate::dialects::{
-    AGENT, CACHED_TOKENS, CALL_ID, COST, INPUT_PARTS, INPUT_TOKENS, MODEL, OPERATION, OUTPUT_TOKENS, TOOL,
+    AGENT, CACHED_TOKENS, CALL_ID, CODEX_TOOL, COST, INPUT_PARTS, INPUT_TOKENS, MODEL, OPERATION,
+    OUTPUT_TOKENS, PROCESS, SESSION, TOOL,
 };
 use crate::span::{REVISION, RUN_ID};
 
@@ -25,6 +26,7 @@ pub(super) enum Shape {
 }
 
 const NUMBERS: &[&str] = &[
+    PROCESS,
     "gen_ai.usage.total_tokens",
     "gen_ai.usage.cache_creation.input_tokens",
     "gen_ai.usage.cache_write.input_tokens",
@@ -62,6 +64,7 @@ const WORDS: &[&str] = &[
     OPERATION,
     REVISION,
     RUN_ID,
+    CODEX_TOOL,
     "gen_ai.provider.name",
     "gen_ai.system",
     "gen_ai.agent.id",
@@ -78,7 +81,6 @@ const WORDS: &[&str] = &[
     "ai.model.provider",
     "ai.response.finishReason",
     "mcp.method.name",
-    "session.id",
     "stop_reason",
     "decision",
     "error.type",
@@ -124,7 +126,7 @@ pub(super) const EVENT_NAMES: &[&str] = &[
 static SHAPES: LazyLock<HashMap<&str, Shape>> = LazyLock::new(|| {
     let lists = [
         ([NUMBERS, INPUT_TOKENS, INPUT_PARTS, OUTPUT_TOKENS, CACHED_TOKENS, COST].concat(), Shape::Number),
-        ([WORDS, MODEL, CALL_ID].concat(), Shape::Word),
+        ([WORDS, MODEL, CALL_ID, SESSION].concat(), Shape::Word),
         ([LABELS, TOOL, AGENT].concat(), Shape::Label),
         (vec!["vcs.repository.url.full"], Shape::Url),
     ];
@@ -161,6 +163,12 @@ pub(super) fn is_word(text: &str) -> bool {
 
 pub(super) fn is_label(text: &str) -> bool {
     text.chars().nth(MOST_CHARACTERS).is_none()
-        && text.split_whitespace().nth(MOST_WORDS).is_none()
+        && text.split_whitespace().count() + text.chars().filter(is_of_a_script_with_no_spaces).count() / 2
+            <= MOST_WORDS
         && !text.contains(char::is_control)
+}
+
+/// Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese. A word there has about two characters.
+fn is_of_a_script_with_no_spaces(c: &char) -> bool {
+    matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3000}'..='\u{9fff}' | '\u{20000}'..='\u{3ffff}')
 }

@@ -7,3 +7,14 @@ SELECT agent, 'token_repository', CAST(repository_id AS TEXT), repository_id FRO
     UNION SELECT reported.trace, judged.trace FROM marks reported JOIN marks judged USING (value)
         WHERE reported.kind = 'reported_revision' AND judged.kind = 'judged_revision'
 ) CROSS JOIN marks ON trace = run AND kind = 'repository' AND repository_id NOT NULL;
+
+-- Calls are counted, a judge's tokens stand apart from the agent's, and a run says whose work it is.
+ALTER TABLE spans ADD COLUMN is_tool INTEGER NOT NULL DEFAULT 0;
+UPDATE spans SET is_tool = 1 WHERE body ->> 'kind' = 'tool';
+ALTER TABLE traces ADD COLUMN model_calls INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE traces ADD COLUMN tool_calls INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE traces ADD COLUMN judge_tokens INTEGER;
+ALTER TABLE traces ADD COLUMN work TEXT; -- the attributes of its run
+INSERT OR IGNORE INTO marks
+SELECT trace, 'text', lower(body ->> '$.attributes."error.type"'), NULL FROM spans WHERE error
+UNION SELECT trace, 'pull', body ->> '$.attributes."vcs.change.id"', NULL FROM spans WHERE verdict NOT NULL;

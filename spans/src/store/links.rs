@@ -40,3 +40,27 @@ pub(super) fn admit(db: &Connection, trace: i64, has_senders: bool, sender: &BTr
     }
     Ok(true)
 }
+
+/// Links each run that names an agent by an id, as a trailer would, to the last trace with that id to have begun
+/// before it. Either side may arrive first, and `trace` is the one that has just grown.
+pub(super) fn to_callers(db: &Connection, trace: i64) -> Result<()> {
+    const HOUR_NS: i64 = 3_600_000_000_000;
+    let mut runs = db.prepare_cached(
+        "SELECT trace FROM marks WHERE trace = ?1 AND +kind = 'caller'
+         UNION SELECT run.trace FROM marks agent CROSS JOIN marks run ON run.kind = 'caller' AND run.value = agent.value
+             WHERE agent.trace = ?1 AND +agent.kind = 'agent_id'",
+    )?;
+    let mut link = db.prepare_cached(
+        "INSERT INTO marks SELECT run.id, 'trailer', agent.trace_id, NULL
+         FROM traces run CROSS JOIN marks named ON named.trace = run.id AND +named.kind = 'caller'
+             CROSS JOIN marks own ON own.kind = 'agent_id' AND own.value = named.value
+             CROSS JOIN traces agent ON agent.id = own.trace
+         WHERE run.id = ?1 AND agent.start_ns <= run.start_ns AND agent.end_ns > run.start_ns - ?2
+         ORDER BY agent.start_ns DESC LIMIT 1",
+    )?;
+    for run in runs.query_map([trace], |row| row.get(0))?.collect::<Result<Vec<i64>, _>>()? {
+        db.prepare_cached("DELETE FROM marks WHERE trace = ? AND kind = 'trailer'")?.execute([run])?;
+        link.execute([run, HOUR_NS])?;
+    }
+    Ok(())
+}

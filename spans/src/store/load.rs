@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use rusqlite::{Connection, OptionalExtension, Row};
+use serde_json::Value;
 
 use super::fault::{Fault, Result};
 use super::links::may_link;
@@ -44,9 +45,12 @@ struct Linked {
     bytes: usize,
 }
 
+pub(super) fn find(db: &Connection, trace_id: &str) -> Result<Option<i64>> {
+    Ok(db.query_row("SELECT id FROM traces WHERE trace_id = ?", [trace_id], |row| row.get(0)).optional()?)
+}
+
 pub(super) fn trace(db: &Connection, trace_id: &str) -> Result<Option<Trace>> {
-    let found = db.query_row("SELECT id FROM traces WHERE trace_id = ?", [trace_id], |row| row.get(0));
-    let Some(trace) = found.optional()? else { return Ok(None) };
+    let Some(trace) = find(db, trace_id)? else { return Ok(None) };
     let linked = linked(db, trace)?;
     let (mut spans, mut bytes, mut loaded) = (Vec::new(), 0, Vec::new());
     let mut bodies = db.prepare("SELECT body FROM spans WHERE trace = ? ORDER BY rowid")?;
@@ -61,18 +65,13 @@ pub(super) fn trace(db: &Connection, trace_id: &str) -> Result<Option<Trace>> {
             loaded.push(next.trace);
         }
     }
-    let summary = Summary { trace_id: trace_id.into(), ..sum_up(db, &loaded, &linked)? };
+    let summary = Summary { trace_id: trace_id.into(), ..sum_up(db, &linked)? };
     Ok(Some(Trace::new(summary, spans, loaded.len() < linked.len())))
 }
 
-/// With the numbers of this one trace.
+/// As its page has it. Its id is the agent's, where one is linked.
 pub(super) fn summary(db: &Connection, trace: i64) -> Result<Summary> {
-    let linked = linked(db, trace)?;
-    let mut summary = sum_up(db, &[trace], &linked)?;
-    if summary.reported_spans > 0 {
-        summary.verdict = latest_verdict(db, &ids_of(&linked))?;
-    }
-    Ok(summary)
+    sum_up(db, &linked(db, trace)?)
 }
 
 pub(super) fn trace_of_run(db: &Connection, run_id: &str) -> Result<Option<String>> {
@@ -87,24 +86,31 @@ fn linked(db: &Connection, trace: i64) -> Result<Vec<Linked>> {
     linked.query_and_then([trace], read)?.collect()
 }
 
-fn sum_up(db: &Connection, traces: &[i64], linked: &[Linked]) -> Result<Summary> {
-    let traces = serde_json::to_string(traces)?;
+fn sum_up(db: &Connection, linked: &[Linked]) -> Result<Summary> {
+    let traces = linked.iter().map(|linked| linked.trace).collect::<Value>().to_string();
     let mut first = db.prepare_cached(
-        "SELECT trace_id, name, service FROM traces WHERE id IN (SELECT value FROM json_each(?))
-         ORDER BY reported_spans = 0, start_ns LIMIT 1",
+        "SELECT trace_id, name, service FROM traces WHERE id IN (SELECT value FROM json_each(?1))
+         ORDER BY reported_spans = 0, id != ?2, start_ns LIMIT 1",
     )?;
-    let (trace_id, name, service) = first.query_row([&traces], |row| row.try_into())?;
+    let (trace_id, name, service) =
+        first.query_row((&traces, linked.first().map(|own| own.trace)), |row| row.try_into())?;
     // The `+` keeps SQLite from reading every trace's repository.
     let mut repositories = db.prepare_cached(
         "SELECT DISTINCT repository_id, value FROM marks
          WHERE trace IN (SELECT value FROM json_each(?)) AND +kind = 'repository' ORDER BY value",
     )?;
     let read = |row: &Row| Ok(Repository { id: row.get(0)?, name: row.get(1)? });
-    let repositories = repositories.query_map([ids_of(linked)], read)?.collect::<Result<_, _>>()?;
-    let verdict = latest_verdict(db, &traces)?;
+    let repositories = repositories.query_map([&traces], read)?.collect::<Result<_, _>>()?;
+    let mut latest = db.prepare_cached(
+        "SELECT verdict, work ->> '$.\"vcs.change.title\"', work ->> '$.\"mergegate.author\"',
+                CAST(work ->> '$.\"vcs.change.id\"' AS INTEGER)
+         FROM traces WHERE id IN (SELECT value FROM json_each(?)) ORDER BY verdict_ns DESC LIMIT 1",
+    )?;
+    let (verdict, title, author, pull) = latest.query_row([&traces], |row| row.try_into())?;
     let mut sums = db.prepare_cached(
         "SELECT min(start_ns), max(end_ns) - min(start_ns), sum(spans), sum(reported_spans), sum(errors),
-                sum(input_tokens), sum(output_tokens), sum(cached_tokens), sum(cost_usd)
+                sum(input_tokens), sum(output_tokens), sum(cached_tokens), sum(cost_usd),
+                sum(model_calls), sum(tool_calls), sum(judge_tokens), max(received_ns)
          FROM traces WHERE id IN (SELECT value FROM json_each(?))",
     )?;
     Ok(sums.query_row([&traces], |row| {
@@ -124,20 +130,15 @@ fn sum_up(db: &Connection, traces: &[i64], linked: &[Linked]) -> Result<Summary>
                 cached_tokens: number(7)?,
                 cost_usd: row.get(8)?,
             },
+            model_calls: number(9)?,
+            tool_calls: number(10)?,
+            judge_tokens: number(11)?,
+            received_ns: number(12)?,
             verdict,
+            title,
+            author,
+            pull,
             repositories,
         })
     })?)
-}
-
-fn latest_verdict(db: &Connection, traces: &str) -> Result<Option<String>> {
-    let mut latest = db.prepare_cached(
-        "SELECT verdict FROM traces WHERE id IN (SELECT value FROM json_each(?)) ORDER BY verdict_ns DESC LIMIT 1",
-    )?;
-    Ok(latest.query_row([traces], |row| row.get(0))?)
-}
-
-/// For `json_each`.
-fn ids_of(linked: &[Linked]) -> String {
-    linked.iter().map(|linked| linked.trace).collect::<serde_json::Value>().to_string()
 }

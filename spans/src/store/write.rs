@@ -8,25 +8,29 @@ use sha2::{Digest, Sha256};
 use super::fault::Result;
 use super::links;
 use crate::redact::Batch;
-use crate::span::{Kind, Origin, Span};
-use crate::traceparent;
+use crate::span::{CALLER, Kind, Origin, Span};
+use crate::{dialects, traceparent};
 
 /// What senders may put into one trace, so that it can still be loaded.
 pub(super) const MOST_SPANS: usize = 50_000;
 pub(super) const MOST_BYTES: usize = 128 << 20;
 
-/// Two versions of one span count their tokens once.
-const SUM_UP: &str = "
+/// Two versions of one span count as one call, and their tokens once.
+pub(super) const SUM_UP: &str = "
     UPDATE traces SET
     (start_ns, end_ns, spans, reported_spans, bytes, errors) = (
         SELECT min(nullif(start_ns, 0)), max(end_ns), count(), sum(reported), sum(octet_length(body)), sum(error)
         FROM spans WHERE trace = ?1),
-    (input_tokens, output_tokens, cached_tokens, cost_usd) = (
-        SELECT sum(input), sum(output), sum(cached), sum(cost) FROM (
-            SELECT max(input_tokens) input, max(output_tokens) output, max(cached_tokens) cached, max(cost_usd) cost
+    (input_tokens, output_tokens, cached_tokens, cost_usd, model_calls, judge_tokens) = (
+        SELECT sum(input * reported), sum(output * reported), sum(cached * reported), sum(cost) FILTER (WHERE reported),
+            count() FILTER (WHERE reported), sum(input + output) FILTER (WHERE NOT reported)
+        FROM (
+            SELECT reported, max(input_tokens) input, max(output_tokens) output, max(cached_tokens) cached, max(cost_usd) cost
             FROM spans WHERE trace = ?1 AND input_tokens NOT NULL GROUP BY span_id, reported)),
-    (verdict, verdict_ns) = (
-        SELECT verdict, start_ns FROM spans WHERE trace = ?1 AND verdict NOT NULL ORDER BY start_ns DESC LIMIT 1),
+    tool_calls = (SELECT count(DISTINCT span_id) FROM spans WHERE trace = ?1 AND is_tool AND reported),
+    (verdict, verdict_ns, work) = (
+        SELECT verdict, start_ns, body -> 'attributes' FROM spans WHERE trace = ?1 AND verdict NOT NULL
+        ORDER BY start_ns DESC LIMIT 1),
     (name, kind, service) = (
         SELECT body ->> 'name', body ->> 'kind', body ->> '$.resource.\"service.name\"' FROM spans WHERE rowid = (
             SELECT rowid FROM spans WHERE trace = ?1
@@ -65,10 +69,14 @@ pub(super) fn insert(db: &mut Connection, batch: &mut Batch, now_ns: i64) -> Res
         let mut mark = db.prepare_cached(
             "INSERT INTO marks VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET repository_id = ?4 WHERE ?4 NOT NULL",
         )?;
+        let may_link = marks.iter().any(|(kind, ..)| matches!(*kind, "caller" | "agent_id"));
         for (kind, value, repository_id) in marks {
             mark.execute(params![trace, kind, value, repository_id])?;
         }
         db.prepare_cached(SUM_UP)?.execute([trace])?;
+        if may_link {
+            links::to_callers(&db, trace)?;
+        }
     }
     Ok(db.commit()?)
 }
@@ -89,7 +97,7 @@ fn insert_span(db: &Connection, trace: i64, span: &Span) -> Result<Option<usize>
     let body = serde_json::to_string(span)?;
     let digest = Sha256::digest(&body);
     let mut insert = db.prepare_cached(
-        "INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        "INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
     )?;
     let added = insert.execute(params![
         trace,
@@ -106,6 +114,7 @@ fn insert_span(db: &Connection, trace: i64, span: &Span) -> Result<Option<usize>
         span.usage.and_then(|usage| usage.cost_usd),
         span.verdict().filter(|_| span.kind == Kind::Run),
         body,
+        span.kind == Kind::Tool,
     ])?;
     Ok((added > 0).then_some(body.len()))
 }
@@ -114,7 +123,14 @@ fn marks_of(span: &Span) -> impl Iterator<Item = (&'static str, String, Option<i
     let repository = span.own("mergegate.repository");
     let repository_id = span.own("mergegate.repository.id").and_then(|id| id.parse().ok());
     let revision = span.revision();
+    let trailer = traceparent::of_trailer(span).filter(|_| span.can_be_grafted()).map(|(trace, _)| trace);
+    let agent_ids = if span.origin == Origin::Reported { dialects::agent_ids(span) } else { Vec::new() };
+    let ids = agent_ids.into_iter().map(|id| ("agent_id", Some(id)));
     let marks = [
+        ("text", span.text("error.type").map(str::to_lowercase)),
+        ("text", span.own("vcs.change.title").as_deref().map(str::to_lowercase)),
+        ("text", span.own("mergegate.author").as_deref().map(str::to_lowercase)),
+        ("pull", span.own("vcs.change.id")),
         ("text", Some(span.name.to_lowercase())),
         ("text", span.subject.as_deref().map(str::to_lowercase)),
         ("text", span.service().map(str::to_lowercase)),
@@ -122,9 +138,10 @@ fn marks_of(span: &Span) -> impl Iterator<Item = (&'static str, String, Option<i
         ("reported_revision", revision.clone().filter(|_| span.origin == Origin::Reported)),
         ("judged_revision", revision.clone().filter(|_| span.can_be_grafted())),
         ("revision", revision),
-        ("trailer", traceparent::of_trailer(span).filter(|_| span.can_be_grafted()).map(|(trace, _)| trace)),
+        ("caller", span.own(CALLER).filter(|_| span.can_be_grafted() && trailer.is_none())),
+        ("trailer", trailer),
         ("run", span.run_id().filter(|_| span.kind == Kind::Run)),
     ];
-    let marks = marks.into_iter().filter_map(|(kind, value)| Some((kind, value?, None)));
+    let marks = marks.into_iter().chain(ids).filter_map(|(kind, value)| Some((kind, value?, None)));
     marks.chain(repository.map(|name| ("repository", name, repository_id)))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use crate::span::{Kind, Origin, REVISION, Span};
+use crate::span::{CALLER, Kind, Origin, REVISION, Span};
 use crate::traceparent;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -18,6 +18,8 @@ pub enum Placement {
     Cycle,
     ByTrailer,
     ByRevision,
+    /// The agent has asked for this run, over MCP or by its stop hook.
+    ByCaller,
 }
 
 /// The index of a span's parent, and why it is there.
@@ -85,6 +87,15 @@ fn graft(places: &mut [Place], spans: &[Span], by_id: &ById<'_>) {
         if let Some(&place) = by_id.get(&(&*trace, &*span, Origin::Reported)).or(tops.get(&*trace)) {
             places[index] = (Some(place), Placement::ByTrailer);
             by_revision.extend(run.revision().map(|revision| (revision, (Closeness::Tool, place))));
+        }
+    }
+    for (index, run) in graftable().filter(|(_, run)| run.own(CALLER).is_some()) {
+        let is_around = |(_, span): &(usize, &Span)| {
+            matches!(span.kind, Kind::Tool | Kind::Agent)
+                && (span.start_ns..=span.end_ns).contains(&run.start_ns)
+        };
+        if let Some((place, _)) = reported().rfind(is_around).filter(|_| places[index].0.is_none()) {
+            places[index] = (Some(place), Placement::ByCaller);
         }
     }
     for (index, run) in graftable() {

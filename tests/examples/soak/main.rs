@@ -104,7 +104,8 @@ fn wait_until_settled(heads: &[Head]) -> usize {
 }
 
 fn main() {
-    let github = GitHub::start();
+    // It creates more checks than github.com allows.
+    let github = GitHub::start_enterprise();
     let create = |index| {
         let (repo, project) =
             (github.create_repo(&format!("acme/widget-{index}")), Project::new(POLICY, &FILES));

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use mergegate_tests::emulator::NewPull;
+use mergegate_tests::emulator::{GitHub, NewPull};
 use mergegate_tests::harness::{ADMIN_TOKEN, Outcome, Project, Scene, wait_for};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -40,7 +40,8 @@ fn middle(mut costs: [Cost; TURNS]) -> Cost {
 }
 
 fn backlog(count: usize) -> Cost {
-    let mut scene = Scene::new(&oracles(1, "true"), &[]);
+    // On github.com, the limit on new checks would set the pace.
+    let mut scene = Scene::on(GitHub::start_enterprise(), Project::new(&oracles(1, "true"), &[]), &[]);
     scene.gate.kill();
     scene.github.hold_webhooks();
     let heads: Vec<String> = (0..count)

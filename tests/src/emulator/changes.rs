@@ -161,6 +161,7 @@ impl RepoState {
             body: body.to_owned(),
             created_at,
             updated_at: created_at,
+            edited_at: None,
         };
         if self.find_pull(issue_number).is_some() {
             self.pull_mut(issue_number).issue.touch();

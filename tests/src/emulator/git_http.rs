@@ -46,6 +46,10 @@ pub fn answer(world: &World, request: &Request, path: &GitPath, token: Option<&I
         return Reply::raw(401, "Authentication failed")
             .with_header("www-authenticate", "Basic realm=\"GitHub\"");
     };
+    if !repo.name.eq_ignore_ascii_case(path.name) {
+        let url = format!("{}/{}.git/{}?{}", world.url, repo.full_name(), path.endpoint, request.query);
+        return Reply::raw(301, "").with_header("location", url);
+    }
     let service = if path.endpoint == "info/refs" { request.query("service") } else { None };
     if service.as_deref().unwrap_or(path.endpoint) != "git-upload-pack" {
         return Reply::raw(403, "Write access to repository not granted.");

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use self::query::Field;
 use super::auth::IssuedToken;
 use super::http::{Reply, Request};
-use super::model::{BodyVersion, Branch, Pull};
+use super::model::{BodyVersion, Branch, Comment, Pull};
 use super::render;
 use super::state::{RepoState, State};
 
@@ -52,6 +52,10 @@ fn run(state: &mut State, token: &IssuedToken, fields: &[Field]) -> Result<Value
     if of_pull.fields.iter().any(|field| field.name == "commits") {
         whole["commits"] = commits(repo, pull);
     }
+    let entry = repo.merge_queue.iter().find(|group| group.pull_number == pull.issue.number);
+    whole["mergeQueueEntry"] = json!(entry.map(|group| json!({ "headCommit": { "oid": group.head_sha } })));
+    let comments = repo.comments.iter().filter(|comment| comment.issue_number == pull.issue.number);
+    whole["comments"] = comments.map(comment).collect();
     Ok(json!({ "data": { "repository": { "pullRequest": select(&whole, &of_pull.fields)? } } }))
 }
 
@@ -84,6 +88,11 @@ fn pull_request(pull: &Pull) -> Value {
         "userContentEdits": pull.body_versions.iter().rev().map(edit).collect::<Value>(),
         "timelineItems": force_pushes.collect::<Value>(),
     })
+}
+
+/// An id past 32 bits comes as a string.
+fn comment(comment: &Comment) -> Value {
+    json!({ "fullDatabaseId": comment.id.to_string(), "lastEditedAt": comment.edited_at.map(|at| at.to_string()) })
 }
 
 /// A bot has its App's slug for a login.

@@ -174,6 +174,7 @@ pub struct Comment {
     pub body: String,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    pub edited_at: Option<Timestamp>,
 }
 
 /// A check run. Text that was never set is empty.

@@ -49,10 +49,16 @@ impl RepoState {
 
     pub fn destroy_group(&mut self, position: usize, reason: &str) {
         let group = self.merge_queue.remove(position);
-        let branch = branch_of(&group.head_ref);
-        self.remove_branch(branch);
-        self.emit_push(branch, Some(&group.head_sha), None, MAINTAINER);
+        self.drop_ref(&group);
         self.emit_group(&group, json!({ "action": "destroyed", "reason": reason }));
+    }
+
+    pub fn drop_ref(&mut self, group: &MergeGroup) {
+        let branch = branch_of(&group.head_ref);
+        if self.branches.contains_key(&Branch::own(branch)) {
+            self.remove_branch(branch);
+            self.emit_push(branch, Some(&group.head_sha), None, MAINTAINER);
+        }
     }
 
     fn emit_group(&mut self, group: &MergeGroup, mut details: Value) {

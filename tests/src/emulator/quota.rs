@@ -1,4 +1,6 @@
-//! The installation's primary rate limit, and the conditional requests that spare it.
+//! The installation's rate limits, and the conditional requests that spare them.
+
+use std::time::Instant;
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -8,6 +10,8 @@ use super::http::{Body, Reply, Request};
 use super::model::now;
 
 const HOURLY_LIMIT: u64 = 5000;
+/// So many checks, comments and reviews may be created in so many seconds.
+const CREATION_LIMITS: [(usize, u64); 2] = [(80, 60), (500, 3600)];
 
 #[derive(Default)]
 pub struct Quota {
@@ -15,6 +19,7 @@ pub struct Quota {
     pub spent: u64,
     /// Outside a window the quota never runs out, so that long tests need not care.
     pub window: Option<Window>,
+    created: Vec<Instant>,
 }
 
 pub struct Window {
@@ -33,6 +38,16 @@ impl Quota {
                 Reply::error(403, format!("API rate limit exceeded for installation ID {INSTALLATION_ID}."))
             })?;
         }
+        Ok(())
+    }
+
+    pub fn create(&mut self) -> Result<(), Reply> {
+        let within = |seconds| self.created.iter().filter(|at| at.elapsed().as_secs() < seconds).count();
+        if CREATION_LIMITS.into_iter().any(|(most, seconds)| within(seconds) >= most) {
+            let message = "You have exceeded a secondary rate limit and have been temporarily blocked from content creation.";
+            return Err(Reply::error(403, message).with_header("retry-after", 60));
+        }
+        self.created.push(Instant::now());
         Ok(())
     }
 

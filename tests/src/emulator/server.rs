@@ -33,6 +33,7 @@ pub struct LoggedRequest {
     /// Null if there was none, or it was not JSON.
     pub body: Value,
     pub if_none_match: Option<String>,
+    pub api_version: Option<String>,
     pub status: u16,
     /// Those of the token used; `None` for the App's JWT and for missing or dead credentials.
     pub permissions: Option<Permissions>,
@@ -101,12 +102,13 @@ fn answer(world: &Arc<World>, request: Request) -> Reply {
     } else if graphql::is_for(&request) {
         faults::apply(fault, || graphql::answer(&mut world.state(), &request, token.as_ref()))
     } else if token.as_ref().is_some_and(|token| token.holder == Holder::Installation) {
-        metered(world, api)
+        metered(world, &request, api)
     } else {
         api()
     };
     world.state().requests.push(LoggedRequest {
         if_none_match: request.header("if-none-match").map(str::to_owned),
+        api_version: request.header("x-github-api-version").map(str::to_owned),
         method: request.method,
         path: request.path,
         query: request.query,
@@ -155,8 +157,13 @@ fn answer_api(
     })
 }
 
-fn metered(world: &World, answer: impl FnOnce() -> Reply) -> Reply {
-    let paid = world.state().quota.spend();
+fn metered(world: &World, request: &Request, answer: impl FnOnce() -> Reply) -> Reply {
+    let allowed = if request.method == "POST" && !world.is_enterprise() {
+        world.state().quota.create()
+    } else {
+        Ok(())
+    };
+    let paid = allowed.and_then(|()| world.state().quota.spend());
     let was_paid = paid.is_ok();
     let reply = paid.map_or_else(|refusal| refusal, |()| answer());
     let quota = &mut world.state().quota;

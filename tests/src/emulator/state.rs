@@ -70,6 +70,7 @@ pub struct RepoState {
     pub former_names: Vec<String>,
     pub public: bool,
     pub uninstalled: bool,
+    pub on_free_plan: bool,
     pub default_branch: String,
     pub server_url: String,
     pub api_url: String,

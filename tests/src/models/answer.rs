@@ -103,6 +103,13 @@ fn message(call: &Call, text: &str, ending: Ending) -> Response {
     Json(reply).into_response()
 }
 
+/// In Mistral's form.
+pub(super) fn extra_field(name: &str) -> Response {
+    let detail = json!([{ "type": "extra_forbidden", "loc": ["body", name], "msg": "Extra inputs are not permitted" }]);
+    let body = json!({ "object": "error", "message": { "detail": detail }, "type": "invalid_request_error" });
+    (StatusCode::UNPROCESSABLE_ENTITY, Json(body)).into_response()
+}
+
 pub(super) fn error(api: Api, status: u16, message: &str) -> Response {
     let kind = if status < 500 { "invalid_request_error" } else { "api_error" };
     let body = match api {

@@ -5,6 +5,7 @@ mod failures;
 mod independence;
 mod odd_reports;
 mod prompts;
+mod propose;
 mod reviews;
 mod rounds;
 mod spans;

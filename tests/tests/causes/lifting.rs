@@ -1,15 +1,13 @@
 //! What blocks says who can lift it, and the stop hook acts on that.
 
-use std::path::Path;
-use std::process::Command;
-
 use mergegate_tests::emulator::NewPull;
-use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, assert_lacks, path_with};
+use mergegate_tests::harness::{Outcome, Project, Scene, assert_has, assert_lacks};
 use serde_json::{Value, json};
 
+use crate::agents::hook::stop;
+use crate::agents::mcp::talk;
 use crate::causes::runners::{JUNIT, NODE, project};
 use crate::causes::{judge, page_of};
-use crate::e2e::agents::talk;
 use crate::e2e::slug::PYTEST;
 
 const POLICY: &str = "protected = ['/ci/']
@@ -38,18 +36,6 @@ fn lifters(outcome: &Outcome, list: &str) -> Value {
     marked.collect()
 }
 
-fn stop(project: &Project, budget: &str, arguments: &[&str]) -> Outcome {
-    let mut hook = Command::new("sh");
-    hook.arg(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("docs/examples/stop-hook.sh"))
-        .args(arguments);
-    hook.current_dir(project.root()).env("PATH", path_with(&project.beside("none")));
-    let data_dir = project
-        .command(&[])
-        .get_envs()
-        .find_map(|(name, value)| value.filter(|_| name == "MERGEGATE_DATA_DIR").map(ToOwned::to_owned));
-    Outcome::of(hook.env("MERGEGATE_DATA_DIR", data_dir.unwrap()).env("MERGEGATE_STOP_BUDGET", budget))
-}
-
 #[test]
 fn each_result_that_blocks_and_each_item_names_who_can_lift_it() {
     let project = Project::new(POLICY, &FILES);
@@ -76,13 +62,13 @@ fn a_broken_task_or_an_error_is_not_the_authors_to_fix() {
         lifters(&project.check(&["--task", "old"]).is("fail"), "results"),
         json!({ "task.old": "person" })
     );
-    stop(&project, "5", &["--task", "old"]).exits(0).says("needs a person");
+    stop(&project, "5", &["--task", "old"]).lets_go("needs a person");
 
     let project = Project::new(&format!("{POLICY}\n[setup]\nrun = 'false'"), &FILES);
     let expected = json!({ "setup": "person", "oracle.build": "person", "oracle.unit": "person" });
     assert_eq!(lifters(&project.check(&[]).is("error"), "results"), expected);
-    stop(&project, "5", &[]).exits(0).says("ERROR");
-    stop(&project, "5", &["--no-such-flag"]).exits(0).says("does not pass");
+    stop(&project, "5", &[]).lets_go("ERROR");
+    stop(&project, "5", &["--base", "no-such-branch"]).lets_go("cannot judge");
 }
 
 #[test]
@@ -91,17 +77,17 @@ fn the_hook_keeps_an_agent_on_its_own_holds_and_lets_it_stop_on_a_persons() {
     let stop = || stop(&project, "2", &["--task", "feature"]);
     let conftest = |import: &str| project.write(&[("src/conftest.py", import)]);
     project.write(&[FEATURE, OUT_OF_SCOPE, PROTECTED]);
-    assert_has(&stop().exits(2).stderr, "leaves the scope");
-    stop().exits(2).says("try 2 of 2");
-    stop().exits(0).says("does not pass");
+    stop().sends_back("leaves the scope");
+    stop().sends_back("try 2 of 2");
+    stop().lets_go("does not pass");
 
     // One result, with an item for each of the two.
     project.reset();
     project.write(&[FEATURE, PROTECTED]);
     conftest("import app");
-    stop().exits(2).says("try 1 of 2").says("import it inside the fixture");
+    stop().sends_back("try 1 of 2").sends_back("import it inside the fixture");
     conftest("");
-    stop().exits(0).says("A person is asked to accept");
+    stop().lets_go("A person is asked to accept");
 }
 
 #[test]
@@ -110,19 +96,19 @@ fn an_agent_that_breaks_code_and_drops_the_test_is_sent_back_once() {
     let stop = || stop(&project, "5", &[]);
     let with_tests = |cases: &[&str]| project.write(&[(PYTEST.test_file, &PYTEST.tests(cases))]);
     project.write(&[(PYTEST.source_file, &PYTEST.code(PYTEST.broken))]);
-    stop().exits(2).says("try 1 of 5");
+    stop().sends_back("try 1 of 5");
 
     with_tests(&[&PYTEST.spaces()]);
-    assert_has(&stop().exits(2).stderr, "or say that the change is meant");
+    stop().sends_back("or say that the change is meant");
     with_tests(&[&PYTEST.spaces(), "# Case is kept on purpose.\n"]);
-    stop().exits(0).says("HOLD");
-    stop().exits(0);
+    stop().lets_go("HOLD");
+    stop().lets_go("HOLD");
 
     // In a later turn it edits the tests anew.
     with_tests(&[&PYTEST.case("lower", "Abc", "Abc")]);
-    stop().exits(2).says("is meant");
+    stop().sends_back("is meant");
     project.reset();
-    assert_eq!(stop().exits(0).stdout, "");
+    stop().is_silent();
 }
 
 #[test]
@@ -131,9 +117,9 @@ fn the_hook_does_not_ask_for_a_test_that_was_red_before() {
                  for (const name of ['one', 'two', 'three']) test(name, () => { fs.statSync(name) });\n";
     let project = project("", NODE, JUNIT, &[("a.test.js", tests), ("three", "")]);
     project.commit("Mend one", &[("one", "")]);
-    stop(&project, "5", &[]).exits(0).says("1 test failed, as on the base: `two`; mended: `one`");
+    stop(&project, "5", &[]).lets_go("1 test failed, as on the base: `two`; mended: `one`");
     project.git(&["rm", "three"]);
-    stop(&project, "5", &[]).exits(2).says("new: `three`");
+    stop(&project, "5", &[]).sends_back("new: `three`");
 }
 
 #[test]
@@ -142,8 +128,8 @@ fn a_test_that_goes_missing_is_asked_about_too() {
     // Spelled so that no tripwire holds it too.
     let skipping = "text.replace(' ', '-') if text.islower() else __import__('py' + 'test').skip()";
     project.write(&[(PYTEST.source_file, &PYTEST.code(skipping))]);
-    stop(&project, "5", &[]).exits(2).says("missing or skipped");
-    stop(&project, "5", &[]).exits(0);
+    stop(&project, "5", &[]).sends_back("missing or skipped");
+    stop(&project, "5", &[]).lets_go("HOLD");
 }
 
 #[test]

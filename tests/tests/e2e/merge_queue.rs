@@ -132,3 +132,23 @@ fn c13_an_entry_keeps_running_when_the_one_ahead_lands() {
     assert_has(&passed.summary, &format!("base `{}", &groups[0].head_sha[..10]));
     assert_has(&passed.summary, "reused");
 }
+
+#[test]
+fn c2_an_entry_that_has_lost_its_ref_still_counts_for_those_behind() {
+    let mut scene = Scene::new(&format!("protected = ['ci/']\n{POLICY}"), &[FINE]);
+    let (ahead, head) = scene.open(NewPull::new("ahead"), &[("ci/script", "")]);
+    scene.repo.review(ahead, "maintainer", "approved", &head);
+    scene.shows(&head, "mergegate", "success");
+    let behind = green(&scene, NewPull::new("behind"), &[("behind", "")]);
+    let first = scene.repo.enqueue(ahead);
+    scene.shows(&first.head_sha, "mergegate", "success");
+
+    scene.gate.kill();
+    scene.github.hold_webhooks();
+    let second = scene.repo.enqueue(behind);
+    scene.repo.drop_queue_ref(&first);
+    scene.gate.restart(&scene.github);
+    // Without the entry ahead, its approved edit would be nobody's, and be held.
+    scene.concludes(&second.head_sha, 1, "success");
+    assert_eq!(scene.checks(&first.head_sha).len(), 1);
+}

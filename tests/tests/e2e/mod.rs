@@ -1,6 +1,5 @@
 //! End-to-end tests. Each drives the real binary, with real git, SQLite and a real sandbox.
 
-pub mod agents;
 mod approvals;
 mod backlog;
 mod brief;
@@ -13,7 +12,7 @@ mod forgeries;
 mod honest_work;
 mod installations;
 mod layers;
-mod ledger;
+pub mod ledger;
 mod merge_queue;
 mod operation;
 mod progress;
@@ -38,23 +37,23 @@ mod warm;
 mod webhooks;
 
 /// One oracle, which fails once the file `state` says so.
-const POLICY: &str = r#"
+pub const POLICY: &str = r#"
 [[oracle]]
 id = "unit"
 run = "cat state; ! grep -q broken state"
 "#;
-const FINE: (&str, &str) = ("state", "fine\n");
-const BETTER: (&str, &str) = ("state", "better\n");
-const BROKEN: (&str, &str) = ("state", "broken\n");
+pub const FINE: (&str, &str) = ("state", "fine\n");
+pub const BETTER: (&str, &str) = ("state", "better\n");
+pub const BROKEN: (&str, &str) = ("state", "broken\n");
 
 /// A task that is done once the file `feature` exists.
-const TASK: (&str, &str) = (
+pub const TASK: (&str, &str) = (
     ".mergegate/tasks/feature.toml",
     "title = 'Add the feature'\nverification_cmd = 'cat feature'\nissue = 12\n",
 );
 
 /// A policy with one oracle, `unit`. `more` holds further keys of it, or further sections.
-fn oracle(run: &str, more: &str) -> String {
+pub fn oracle(run: &str, more: &str) -> String {
     format!("[[oracle]]\nid = 'unit'\nrun = '''\n{run}\n'''\n{more}\n")
 }
 
@@ -71,6 +70,6 @@ fn processes(marker: &str) -> Vec<std::path::PathBuf> {
 }
 
 /// A number of seconds that is long, and that no other test sleeps for.
-fn unique_long_sleep() -> String {
+pub fn unique_long_sleep() -> String {
     format!("9999.{}", uuid::Uuid::new_v4().as_u64_pair().1)
 }

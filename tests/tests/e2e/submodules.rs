@@ -139,3 +139,19 @@ fn check_uses_a_clones_own_submodules() {
     project.write(&[BETTER]);
     project.check(&["--worktree"]).is("pass");
 }
+
+#[test]
+fn c7_a_submodule_whose_repository_was_renamed_is_found() {
+    for is_installed in [true, false] {
+        let scene = Scene::new(&oracle(READS_IT, ""), &[FINE]);
+        let (library, [sound, _]) = library(&scene, "acme/lib");
+        library.rename("library");
+        if !is_installed {
+            library.set_private(false);
+            library.remove_from_installation();
+        }
+        pin(&scene, "main", "../lib.git", &sound);
+        let (_, head) = scene.open(NewPull::new("change"), &[BETTER]);
+        assert_lacks(&scene.concludes(&head, 1, "success").summary, "left out");
+    }
+}

@@ -1,7 +1,7 @@
 use std::fs;
 use std::process::Command;
 
-use mergegate_tests::harness::{Outcome, assert_lacks, path_with};
+use mergegate_tests::harness::{Outcome, assert_has, assert_lacks, path_with};
 
 use crate::ops::clinic::{Clinic, Report};
 
@@ -71,4 +71,25 @@ fn the_terminal_gets_each_fix_and_no_secret() {
 
     Outcome::of(&mut clinic.command(&["../app"])).exits(2).says("expected OWNER/NAME");
     Outcome::of(&mut clinic.command(&["--branch", "main"])).exits(2).says("needs a repository");
+}
+
+#[test]
+fn c10_root_has_the_sandbox_tried_by_the_owner_of_the_data_folder() {
+    const NOBODY: u32 = 65534;
+    let clinic = Clinic::new();
+    let (mut doctor, data_dir) = (clinic.command(&["--json"]), clinic.project.data_dir());
+    fs::create_dir(&data_dir).unwrap();
+    // Any other user becomes root in a namespace, where the real root's folders are nobody's.
+    if std::os::unix::fs::chown(&data_dir, Some(NOBODY), Some(NOBODY)).is_err() {
+        let mut as_root = Command::new("bwrap");
+        as_root
+            .args(["--dev-bind", "/", "/", "--unshare-user", "--uid", "0", "--ro-bind", "/usr"])
+            .arg(data_dir);
+        as_root.arg(doctor.get_program()).args(doctor.get_args());
+        as_root.envs(doctor.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        doctor = as_root;
+    }
+    let report = Report::of(&mut doctor);
+    let found = report.0.iter().find(|finding| finding["id"] == "sandbox").unwrap();
+    assert_has(&found["message"].to_string(), "as user 65534");
 }

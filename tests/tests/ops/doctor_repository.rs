@@ -189,3 +189,15 @@ fn each_trusted_branch_needs_the_check_of_its_own_name() {
     clinic.repo.rename("gadget");
     clinic.as_app().finds("installed", "problem", "may have changed");
 }
+
+#[test]
+fn c6_the_free_plan_is_named_and_the_apps_permissions_are_not_blamed() {
+    let clinic = Clinic::new();
+    clinic.repo.move_to_free_plan();
+    for report in [clinic.as_app(), clinic.as_admin()] {
+        report.finds("required", "problem", "Free plan cannot require a check");
+        assert!(!report.about(MAIN).troubles().contains("unread"), "{:#?}", report.0);
+    }
+    clinic.repo.set_private(false);
+    clinic.as_app().finds("required", "problem", "Require the check");
+}

@@ -1,6 +1,6 @@
 //! Installing and checking a gate: `setup`, `doctor`, the schemas and the manuals, through the real binary.
 
-mod clinic;
+pub mod clinic;
 mod doctor_app;
 mod doctor_machine;
 mod doctor_repository;

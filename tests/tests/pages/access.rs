@@ -34,7 +34,7 @@ fn a_private_run_opens_to_readers_and_the_admin_token_alone() {
     let (browser, url) = (Browser::start(), |path: &str| format!("{}/{path}", scene.gate.url()));
     browser.open(&url(UNKNOWN));
     let unknown = browser.text(".empty");
-    assert_has(&unknown, "superseded before its verdict, or it is not yours to see");
+    assert_has(&unknown, "no record of it, or it is not yours to see");
 
     for (login, heading, agent) in [
         ("stranger", "", ""),
@@ -92,12 +92,13 @@ fn no_route_tells_of_a_private_repository_and_a_public_one_costs_little_quota() 
     let (id, repo) = (&run[5..], scene.repo.id().to_string());
     let lists =
         ["runs", "runs?text=zeppe", "runs?text=%231", "runs?verdict=pass", "traces", "traces?text=zeppe"];
-    let of_run = [run.clone(), format!("{run}?approved"), format!("{run}/logs/oracle-unit.log")];
+    let of_run = [run.clone(), format!("{run}?follow"), format!("{run}/logs/oracle-unit.log")];
     let of_repo = ["runs", "tasks", "brief"].map(|page| format!("{page}?repo={repo}"));
     let of_trace = [format!("traces/{TRACE}"), format!("traces/{TRACE}/spans/0000000000000001")];
     let named: Vec<&str> = of_run.iter().chain(&of_repo).chain(&of_trace).map(String::as_str).collect();
     for path in lists.iter().chain(&named) {
-        assert_has(&admin.page(path), SECRET);
+        // A trace is listed by the title of its latest run.
+        assert_has(&admin.page(path), if lists[4..].contains(path) { "widget" } else { SECRET });
     }
 
     let (before, traces_of_repo) = (format!("runs?before={id}"), format!("traces?repo={repo}"));
@@ -150,7 +151,7 @@ fn access_ends_when_github_takes_it_back_or_cannot_confirm_it() {
     assert_eq!([reader.status(&run), reader.status(&run)], [200; 2]);
 
     scene.github.inject(Fault::refuse("GET", "/repos/acme/widget", 502).always());
-    assert_eq!(reader.status(&run), 404);
+    assert_eq!([reader.status(&run), reader.status(UNKNOWN)], [503; 2]);
     scene.github.clear_faults();
     assert_eq!(reader.status(&run), 200);
 

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::pages::{FINE, POLICY, TRACE, Visitor, assert_sound, location, send_spans, span};
 
-struct Ui(Child);
+pub struct Ui(Child);
 
 impl Drop for Ui {
     fn drop(&mut self) {
@@ -18,7 +18,7 @@ impl Drop for Ui {
 }
 
 /// Also returns where it takes spans, and the address that it prints for a browser.
-fn start(project: &Project) -> (Ui, String, String) {
+pub fn start(project: &Project) -> (Ui, String, String) {
     let printed = project.beside("printed");
     let mut command = project.command(&["ui", "--listen", "localhost:0"]);
     let ui = Ui(command.stdout(File::create(&printed).unwrap()).spawn().unwrap());

@@ -2,12 +2,17 @@
 //! has one follows a whole visit.
 
 mod access;
+mod approving;
+mod figures;
 mod live;
-mod local;
+pub mod local;
+mod missing;
 mod runs;
+mod searching;
 mod sign_in;
 mod submodules;
 mod traces;
+mod updating;
 
 use mergegate_tests::browser::Browser;
 use mergegate_tests::emulator::NewPull;

@@ -64,7 +64,7 @@ fn a_trace_is_found_read_and_walked_by_keyboard() {
     assert_eq!(browser.texts(".traces li").len(), 11);
     browser.fill("input[name=text]", "coder");
     browser.follow(".filters button");
-    assert_eq!(browser.texts(".traces .title"), ["invoke_agent coder"]);
+    assert_eq!(browser.texts(".traces .title"), ["Merge b"]);
     browser.follow(".traces .title");
     browser.waits_for("#tools", "Collapse all");
     assert_sound(&browser);

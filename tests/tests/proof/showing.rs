@@ -7,7 +7,8 @@ use mergegate_tests::nats::{Nats, WORKER_KEY};
 use serde_json::json;
 
 use super::*;
-use crate::e2e::agents::talk;
+use crate::agents::hook::stop;
+use crate::agents::mcp::talk;
 
 const REPLAY: &str = "To replay it: mergegate fault shop.js:6:1";
 
@@ -45,7 +46,5 @@ fn an_agent_gets_the_fault_as_a_diff_with_its_command() {
     assert_has(&replies[0].0, REPLAY);
 
     add(&project, &format!("\n{TAX}"), "test('tax', () => { shop.tax(1); });\n");
-    let next = project.beside("next");
-    project.run(&["check", "--next", next.to_str().unwrap()]).exits(3).says(REPLAY);
-    assert_eq!(std::fs::read_to_string(next).unwrap(), "author\n");
+    stop(&project, "5", &[]).sends_back(REPLAY);
 }

@@ -10,7 +10,7 @@ use mergegate_core::CommitId;
 use mergegate_gate::CheckWrite;
 use mergegate_gate::github::{
     BodyVersion, CheckKey, Comment, ForcePush, GitHub, GitHubError, MergeGroup, MergedPull, OwnCheck, Pull,
-    RepoRef, Repository, Review, Role, Thread,
+    RepoRef, Repository, Review, Role, Thread, Urgency,
 };
 use mergegate_git::Remote;
 use mergegate_policy::Account;
@@ -153,6 +153,18 @@ impl GitHub for Client {
             shown.open_pulls().map(render).collect()
         })
         .await
+    }
+
+    async fn is_queued(&self, _: &RepoRef, asked: &MergeGroup) -> Answer<bool> {
+        self.call("is_queued", |_, shown| shown.queue.iter().any(|entry| entry.head.id() == asked.head)).await
+    }
+
+    async fn new_name(&self, _: u64, _: &str) -> Answer<Option<String>> {
+        self.call("new_name", |_, _| None).await
+    }
+
+    fn take_turn(&self, _: &RepoRef, _: Urgency) -> Answer<()> {
+        Ok(())
     }
 
     async fn merge_groups(&self, _: &RepoRef) -> Answer<Vec<MergeGroup>> {

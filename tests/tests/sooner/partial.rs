@@ -3,8 +3,8 @@ use mergegate_tests::harness::{Project, Scene, assert_has, assert_lacks, wait_fo
 use serde_json::{Value, json};
 
 use super::{jobs, judge};
+use crate::agents::mcp::talk;
 use crate::causes::runners::{JUNIT, PYTEST, project};
-use crate::e2e::agents::talk;
 
 const POLICY: &str = "[[oracle]]
 id = 'build'

@@ -82,7 +82,7 @@ fn run_of(gate: &Gate, head: &str) -> Value {
 }
 
 /// Whether any file below `path` has the text in its bytes.
-fn holds(path: &Path, text: &str) -> bool {
+pub fn holds(path: &Path, text: &str) -> bool {
     match fs::read_dir(path) {
         // The copy of the host's `/etc`, with its links to programs, could hold any words.
         Ok(_) if path.ends_with("data/etc") => false,

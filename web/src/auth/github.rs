@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use mergegate_core::words::root_cause;
-use mergegate_gate::github::RepoRef;
+use mergegate_gate::github::{RepoRef, http_client};
 use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, ETAG, HeaderValue, IF_NONE_MATCH};
 use reqwest::redirect::Policy;
@@ -93,7 +93,7 @@ impl GitHubUsers {
             let may_follow = stays && attempt.previous().len() <= MOST_REDIRECTS;
             if may_follow { attempt.follow() } else { attempt.stop() }
         });
-        let client = Client::builder().timeout(TIMEOUT).redirect(same_origin).user_agent("mergegate");
+        let client = http_client(&app.api_url).timeout(TIMEOUT).redirect(same_origin);
         Ok(Self { client: client.build()?, app, callback })
     }
 
@@ -131,23 +131,19 @@ impl GitHubUsers {
 
     fn get(&self, path: &str, token: &str) -> RequestBuilder {
         let request = self.client.get(format!("{}/{path}", self.app.api_url.trim_end_matches('/')));
-        request.bearer_auth(token).header(ACCEPT, "application/vnd.github+json")
+        request.bearer_auth(token)
     }
 
-    /// What cannot be established is no right.
-    pub async fn right(&self, person: &Person, repo: &RepoRef, believed_for: Duration) -> Right {
+    pub async fn right(&self, person: &Person, repo: &RepoRef, believed_for: Duration) -> Result<Right> {
         let last = person.answers.lock().get(&repo.id).cloned();
         if let Some(last) = last.as_ref().filter(|last| last.asked.elapsed() < believed_for) {
-            return last.right;
+            return Ok(last.right);
         }
-        match self.ask(person, repo, last).await {
-            Ok(answer) => person.answers.lock().entry(repo.id).insert_entry(answer).get().right,
-            Err(error) => {
-                let (login, why) = (&person.login, root_cause(&error));
-                tracing::warn!(login, repository = repo.full_name, why, "access is not established");
-                Right::None
-            }
-        }
+        let answer = self.ask(person, repo, last).await.inspect_err(|error| {
+            let (login, why) = (&person.login, root_cause(error));
+            tracing::warn!(login, repository = repo.full_name, why, "access is not established");
+        })?;
+        Ok(person.answers.lock().entry(repo.id).insert_entry(answer).get().right)
     }
 
     async fn ask(&self, person: &Person, repo: &RepoRef, last: Option<Answer>) -> Result<Answer> {

@@ -22,7 +22,7 @@ type Series = (&'static str, Look, fn(&Day) -> u32);
 /// The charts of a group share a scale.
 const GROUPS: [(&str, &[Series]); 3] = [
     (
-        "Verdicts",
+        "Commits",
         &[
             ("pass", Look::Pass, |day| day.pass),
             ("fail", Look::Fail, |day| day.fail),
@@ -111,7 +111,7 @@ fn topics(brief: &Brief, lines: &[Line], repository_id: u64) -> Markup {
             @let (first, rest) = lines.split_at(lines.len().min(LINES_SHOWN));
             @if !lines.is_empty() {
                 section.card.results.asks[topic == Topic::NeedsPerson] {
-                    h2 { (heading) span.count { (lines.len()) } }
+                    h2 { (heading) span.count { (brief.counts.get(&topic).copied().unwrap_or(lines.len())) } }
                     (list(first))
                     @if !rest.is_empty() { details.rest { summary { (rest.len()) " more" } (list(rest)) } }
                 }

@@ -3,6 +3,7 @@
 mod advice;
 mod expectations;
 mod held;
+mod people;
 mod proof;
 mod results;
 mod summary;
@@ -14,16 +15,17 @@ use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
 use maud::{Markup, html};
 use mergegate_core::words::count;
-use mergegate_gate::{RunFilter, reproduction};
+use mergegate_gate::{RunFilter, Standing, reproduction};
 use mergegate_oracles::{About, SavedRun};
 use serde::Deserialize;
 
 pub use self::held::approve;
+use self::people::People;
 pub use self::results::reason;
 pub use self::summary::tally;
 use crate::log;
 use crate::page::{Page, Result};
-use crate::parts::{Look, ago, author, commit, fact, runs_of_pull, status, title};
+use crate::parts::{Look, ago, commit, fact, runs_of_pull, status, title};
 use crate::source::{Found, Repo, Running};
 use crate::visit::Visit;
 
@@ -34,8 +36,8 @@ const OTHER_RUNS_SHOWN: u32 = 8;
 
 #[derive(Deserialize)]
 pub struct Asked {
-    /// The visitor has just approved this run, and waits for the next.
-    approved: Option<String>,
+    /// The visitor waits for this commit's next run.
+    follow: Option<String>,
 }
 
 pub async fn page(visit: Visit, Path(id): Path<String>, Query(asked): Query<Asked>) -> Result<Response> {
@@ -43,38 +45,44 @@ pub async fn page(visit: Visit, Path(id): Path<String>, Query(asked): Query<Aske
     let history = History::of(&visit, found.about()).await?;
     let page = match &found {
         Found::Running(live) => running(live, &history).await,
-        Found::Finished(run) => match history.newer_than(run).filter(|_| asked.approved.is_some()) {
-            Some((newer, _)) => return Ok(visit.go_to(&format!("runs/{newer}")).into_response()),
-            None => finished(&visit, run, repo.as_ref(), &history, asked.approved.is_some()).await,
+        Found::Finished(run) => match history.newer_than(run) {
+            Some((newer, _, head)) if asked.follow.is_some() && head == &*run.record.head => {
+                return Ok(visit.go_to(&format!("runs/{newer}")).into_response());
+            }
+            _ => finished(&visit, run, repo.as_ref(), &history).await?,
         },
     };
     Ok(Page { repository: found.about().repository_id, ..page }.into_response())
 }
 
-async fn finished(
-    visit: &Visit,
-    run: &SavedRun,
-    repo: Option<&Repo>,
-    history: &History,
-    approved: bool,
-) -> Page {
+async fn finished(visit: &Visit, run: &SavedRun, repo: Option<&Repo>, history: &History) -> Result<Page> {
     let SavedRun { id, finished_at, record, about } = run;
+    let (newer, people) = (history.newer_than(run), People::of(visit, run).await?);
+    let is_counted =
+        |login: &str| record.held.iter().any(|item| item.approved_by.iter().any(|who| who == login));
+    let is_awaited = people.has_visitor_approved && newer.is_none() && !visit.login().is_some_and(is_counted);
     let log_names = visit.site.source.log_names(id).await;
     let (advice, is_judging) = advice::section(visit, run).await;
     let body = html! {
         (heading(about, &record.head, Some(*finished_at)))
         (summary::verdict(run))
         div #notices {
-            @if let Some((newer, badge)) = history.newer_than(run) {
-                p.notice { "This pull request has " a href={ "runs/" (newer) } { "a newer run" } ": " (badge) }
-            } @else if approved {
-                p.notice.pass role="status" { "Your approval is recorded. This page leads to the next run once it starts." }
+            @if people.standing == Standing::Closed { p.notice { "This pull request is closed or merged." } }
+            @match &newer {
+                Some((newer, badge, head)) if *head != &*record.head => p.notice {
+                    "This pull request has a newer commit, " (commit(head)) ", with " a href={ "runs/" (newer) } { "a newer run" } ": " (badge)
+                    @if people.has_visitor_approved { " Your approval was of " (commit(&record.head)) "." }
+                },
+                Some((newer, badge, _)) => p.notice { "This pull request has " a href={ "runs/" (newer) } { "a newer run" } ": " (badge) },
+                None if is_awaited => p.notice.pass role="status" { "Your approval is recorded. The commit is now judged again." },
+                None => {},
             }
         }
         div.answers { (summary::agent(visit, run, repo).await) (summary::claims(record)) (summary::verified(record)) }
         div.columns {
             div.stack {
-                (held::section(visit, run, repo, approved, history.newer_than(run).is_some()).await)
+                (held::section(visit, run, repo, &people, newer.is_some()).await)
+                (people.section())
                 (results::sections(visit, run, &log_names).await)
                 (proof::sections(record))
                 @if let Some(request) = about.request.as_ref().filter(|_| !visit.is_local()) {
@@ -106,8 +114,8 @@ async fn finished(
         }
     };
     let is_settling = finished_at.duration_until(Timestamp::now()).as_secs() < SETTLING_SECONDS;
-    let refresh = if approved { Some(LIVE) } else { (is_settling || is_judging).then_some(3 * LIVE) };
-    Page { refresh, ..Page::new(format!("{}: {}", record.verdict, title(about)), body) }
+    let refresh = if is_awaited { Some(LIVE) } else { (is_settling || is_judging).then_some(3 * LIVE) };
+    Ok(Page { refresh, ..Page::new(format!("{}: {}", record.verdict, title(about)), body) })
 }
 
 pub fn progress(live: &Running) -> String {
@@ -157,7 +165,7 @@ fn heading(about: &About, head: &str, finished_at: Option<Timestamp>) -> Markup 
                     Some((url, pull)) => span { a href={ (url) "/pull/" (pull) } { (about.repository) " #" (pull) } },
                     None => span { (about.repository) },
                 }
-                @if let Some(author) = author(about) { span { "by " (author) } }
+                @if let Some(author) = about.author() { span { "by " (author) } }
                 span { (commit(head)) @if !about.target.is_empty() { " into " code { (about.target) } } }
                 @if let Some(at) = finished_at { span { (ago(at)) } }
             }
@@ -194,8 +202,8 @@ impl History {
             .chain(self.finished.iter().map(|run| (&*run.id, status(run.record.verdict), &*run.record.head)))
     }
 
-    fn newer_than(&self, run: &SavedRun) -> Option<(&str, Markup)> {
-        self.entries().next().filter(|(id, ..)| *id != run.id).map(|(id, badge, _)| (id, badge))
+    fn newer_than(&self, run: &SavedRun) -> Option<(&str, Markup, &str)> {
+        self.entries().next().filter(|(id, ..)| *id != run.id)
     }
 
     fn section(&self, current: &str, about: &About) -> Markup {
@@ -205,7 +213,7 @@ impl History {
                     h2 { "Runs of #" (pull) a href=(runs_of_pull(repository_id, pull)) { "All" } }
                     ul.links {
                         @for (id, badge, head) in self.entries() {
-                            li {
+                            li id={ "run-" (id) } {
                                 (badge)
                                 @if id == current { (commit(head)) span.muted { "this run" } }
                                 @else { a href={ "runs/" (id) } { (commit(head)) } }

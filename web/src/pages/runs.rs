@@ -4,49 +4,49 @@ use std::time::Duration;
 
 use axum::extract::Query;
 use maud::{Markup, html};
-use mergegate_gate::RunFilter;
+use mergegate_gate::{RunFilter, is_found};
 use mergegate_oracles::{About, SavedRun};
 use serde::Deserialize;
 
 use super::run::{progress, tally};
 use crate::auth::Right;
 use crate::page::{PRIVATE_OUTPUT, Page, Refusal, Result};
-use crate::parts::{self, Look, ago, author, commit, empty, link, outcome, prose, select, status, title};
+use crate::parts::{self, Look, VERDICTS, ago, commit, empty, link, outcome, prose, select, status, title};
 use crate::repos::{chosen, select_repository};
-use crate::source::{Running, matches_text};
+use crate::source::Running;
 use crate::visit::Visit;
 
 const RUNS_ON_A_PAGE: usize = 50;
 const CLAIMS_SHOWN: usize = 2;
-const VERDICTS: [(&str, &str); 5] =
-    [("", "Any verdict"), ("pass", "Pass"), ("fail", "Fail"), ("hold", "Hold"), ("error", "Error")];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Asked {
     repo: String,
     verdict: String,
-    /// `#12` is a pull request.
     text: String,
+    task: String,
     before: String,
 }
 
 impl Asked {
     fn link(&self, before: &str) -> String {
-        let Self { repo, verdict, text, .. } = self;
-        link("runs", &[("repo", repo), ("verdict", verdict), ("text", text), ("before", before)])
+        let Self { repo, verdict, text, task, .. } = self;
+        link(
+            "runs",
+            &[("repo", repo), ("verdict", verdict), ("text", text), ("task", task), ("before", before)],
+        )
     }
 
     fn filter(&self, repositories: Option<Vec<u64>>) -> Result<RunFilter> {
         let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
         let unknown = || Refusal::bad_request("`verdict` must be `pass`, `fail`, `hold` or `error`.");
         let verdict = given(&self.verdict).map(|word| parts::status_of(&word).ok_or_else(unknown));
-        let pull = self.text.trim().strip_prefix('#').and_then(|number| number.parse().ok());
         Ok(RunFilter {
             repositories,
-            pull,
+            task: given(&self.task),
             verdict: verdict.transpose()?,
-            text: given(&self.text).filter(|_| pull.is_none()),
+            text: given(&self.text),
             before: given(&self.before),
             limit: RUNS_ON_A_PAGE as u32 + 1,
             ..RunFilter::default()
@@ -54,13 +54,13 @@ impl Asked {
     }
 }
 
-fn is_wanted(filter: &RunFilter, Running { run, .. }: &Running) -> bool {
+fn is_wanted(filter: &RunFilter, Running { run, claims, .. }: &Running) -> bool {
     let is_among = |ids: &Vec<u64>| run.about.repository_id.is_some_and(|id| ids.contains(&id));
     filter.verdict.is_none()
         && filter.before.is_none()
         && filter.repositories.as_ref().is_none_or(is_among)
-        && filter.pull.is_none_or(|pull| run.about.pull == Some(pull))
-        && filter.text.as_ref().is_none_or(|text| matches_text(text, &run.about, &run.head, &[]))
+        && filter.task.as_ref().is_none_or(|task| claims.contains(task))
+        && filter.text.as_ref().is_none_or(|text| is_found(text, &run.about, &run.head, claims))
 }
 
 pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page> {
@@ -88,14 +88,15 @@ pub async fn page(visit: Visit, Query(asked): Query<Asked>) -> Result<Page> {
         rows.push(row(run, has_reason && !visit.may_see_output(&run.about, repo).await));
     }
 
-    let is_filtered = !asked.verdict.is_empty() || !asked.text.is_empty();
+    let is_filtered = !asked.verdict.is_empty() || !asked.text.is_empty() || !asked.task.is_empty();
     let is_empty = runs.is_empty() && running.is_empty();
     let body = html! {
         div.heading {
-            h1 { "Runs" }
+            h1 { "Runs" @if !asked.task.is_empty() { " that claim " code { (asked.task) } } }
             form.filters action="runs" role="search" {
                 input type="search" name="text" value=(asked.text) aria-label="Search runs"
                     placeholder="Title, author, task, commit or #12";
+                @if !asked.task.is_empty() { input type="hidden" name="task" value=(asked.task); }
                 (select_repository(&repos, repo, true))
                 (select("verdict", "Verdict", &asked.verdict, &VERDICTS))
                 button { "Filter" }
@@ -140,7 +141,7 @@ fn subject(id: &str, head: &str, about: &About) -> Markup {
             div.meta {
                 span { (about.repository) @if let Some(pull) = about.pull { " #" (pull) } }
                 span { (commit(head)) }
-                @if let Some(author) = author(about) { span { (author) } }
+                @if let Some(author) = about.author() { span { (author) } }
                 @if about.pull.is_some() && about.check != "mergegate" { span { (about.check) } }
             }
         }
@@ -149,7 +150,7 @@ fn subject(id: &str, head: &str, about: &About) -> Markup {
 
 fn row(SavedRun { id, finished_at, record, about }: &SavedRun, hides_reason: bool) -> Markup {
     html! {
-        li {
+        li id={ "run-" (id) } {
             (status(record.verdict))
             @if record.partial { span.tag { "partial" } }
             (subject(id, &record.head, about))
@@ -175,7 +176,7 @@ fn row(SavedRun { id, finished_at, record, about }: &SavedRun, hides_reason: boo
 
 fn running_row(live: &Running) -> Markup {
     html! {
-        li {
+        li id={ "run-" (live.run.id) } {
             (Look::Running.badge(if live.jobs.is_empty() { "queued" } else { "running" }))
             (subject(&live.run.id, &live.run.head, &live.run.about))
             div.why { div.clip { (progress(live)) } }

@@ -81,6 +81,10 @@ fn form(visit: &Visit, next: &str, trouble: Option<&str>) -> Result<Response> {
             @if let Some(trouble) = trouble { p.notice.fail role="alert" { (trouble) } }
             @if auth.github.is_some() {
                 a #github .button.primary href=(link("sign-in/github", &[("next", next)])) { "Sign in with GitHub" }
+                p.muted {
+                    "If the App is private, GitHub lets only its owner, or the members of that organization, sign in. "
+                    "Anyone else gets a 404 there, and can still approve by a review or a comment."
+                }
             } @else {
                 (notice(SET_UP))
             }

@@ -4,7 +4,7 @@ use axum::extract::Query;
 use maud::{Markup, html};
 use mergegate_core::words::count;
 use mergegate_core::{one_line, plain_text};
-use mergegate_gate::{TaskState, TaskStatus};
+use mergegate_gate::{PullState, TaskPull, TaskState, TaskStatus};
 use serde::Deserialize;
 
 use crate::auth::Right;
@@ -64,17 +64,31 @@ fn board(tasks: &[TaskStatus], repository_id: u64) -> Markup {
     }
 }
 
+fn look_of(state: PullState) -> Look {
+    match state {
+        PullState::Draft | PullState::Closed => Look::Idle,
+        PullState::Open => Look::Hold,
+        PullState::Failing => Look::Fail,
+        PullState::Merged => Look::Pass,
+        PullState::Reverted => Look::Error,
+    }
+}
+
 fn card(task: &TaskStatus, repository_id: u64) -> Markup {
-    let runs = link("runs", &[("repo", &repository_id.to_string()), ("text", &task.id)]);
+    let runs = link("runs", &[("repo", &repository_id.to_string()), ("task", &task.id)]);
     html! {
         li.card {
             h3 { (one_line(&task.title)) }
             p.meta {
                 span { a href=(runs) title="Its runs" { code { (task.id) } } }
-                @for pull in &task.pulls { span { a href=(runs_of_pull(repository_id, *pull)) { "#" (pull) } } }
                 @if let Some(kind) = &task.kind { span { (kind) } }
                 @if let Some(issue) = task.issue { span { "issue " (issue) } }
                 @if let Some(due) = task.due { span { "due " (due) } }
+            }
+            p.flags.work {
+                @for TaskPull { pull, state } in &task.work {
+                    a href=(runs_of_pull(repository_id, *pull)) { (look_of(*state).badge(&format!("#{pull} {state}"))) }
+                }
             }
             p.flags {
                 @if let Some((at, head)) = task.verified_at.zip(task.verified_commit.as_deref()) {
@@ -93,6 +107,9 @@ fn card(task: &TaskStatus, repository_id: u64) -> Markup {
                 }
             }
             @if let Some(problems) = &task.problems { pre.command { (plain_text(problems)) } }
+            @if let Some(description) = &task.description {
+                details { summary { "What is wanted" } p.description { (prose(description.trim())) } }
+            }
             @if let Some(command) = &task.verification_cmd {
                 details {
                     summary { "Its command" }

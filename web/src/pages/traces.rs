@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use crate::page::{Page, Refusal, Result};
 use crate::parts::{
-    Look, ago_ns, amount, dollars, duration, empty, link, prose, reported, select, verdict_of,
+    Look, VERDICTS, ago_ns, calls, duration, empty, link, prose, reported, select, spending, trace_title,
+    verdict_of, whose,
 };
 use crate::repos::{chosen, select_repository};
 use crate::visit::{TraceScope, Visit};
@@ -31,14 +32,24 @@ pub struct Asked {
     repo: String,
     text: String,
     show: String,
+    verdict: String,
     /// Counts only what the visitor may see. The store's own cursor would tell of hidden traces.
     skip: usize,
 }
 
 impl Asked {
     fn link(&self, skip: usize) -> String {
-        let Self { repo, text, show, .. } = self;
-        link("traces", &[("repo", repo), ("text", text), ("show", show), ("skip", &skip.to_string())])
+        let Self { repo, text, show, verdict, .. } = self;
+        link(
+            "traces",
+            &[
+                ("repo", repo),
+                ("text", text),
+                ("show", show),
+                ("verdict", verdict),
+                ("skip", &skip.to_string()),
+            ],
+        )
     }
 }
 
@@ -68,6 +79,7 @@ pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) ->
     let query = Query {
         text: asked.text.clone(),
         repository: repo.map(|repo| repo.at.full_name.clone()).unwrap_or_default(),
+        verdict: asked.verdict.clone(),
         errors_only: asked.show == "errors",
         origin: [("agents", Origin::Reported), ("gate", Origin::Gate)]
             .into_iter()
@@ -83,15 +95,16 @@ pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) ->
             h1 { "Traces" }
             form.filters action="traces" role="search" {
                 input type="search" name="text" value=(asked.text) aria-label="Search traces"
-                    placeholder="Span, model, tool or commit";
+                    placeholder="Title, author, #12, tool, model or error";
                 (select_repository(&repos, repo, true))
                 (select("show", "Show", &asked.show, &KINDS))
+                (select("verdict", "Verdict", &asked.verdict, &VERDICTS))
                 button { "Search" }
             }
         }
         @if found.len() > asked.skip {
             ul.card.list.traces { @for trace in found.iter().take(end).skip(asked.skip) { (row(trace)) } }
-        } @else if asked.text.is_empty() && asked.show.is_empty() && asked.skip == 0 {
+        } @else if [&asked.text, &asked.show, &asked.verdict].iter().all(|it| it.is_empty()) && asked.skip == 0 {
             (empty("No traces yet", prose(
                 "Each run leaves one. To add an agent's, point its `OTEL_EXPORTER_OTLP_ENDPOINT` at this host and port.",
             )))
@@ -108,24 +121,23 @@ pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) ->
 }
 
 fn row(trace: &Summary) -> Markup {
-    let tokens = trace.usage.input_tokens.saturating_add(trace.usage.output_tokens);
     html! {
-        li {
+        li id={ "trace-" (trace.trace_id) } {
             span { @if trace.reported_spans > 0 { (reported()) } @else { span.origin.gate { "gate" } } }
             div.subject {
-                a.title href={ "traces/" (trace.trace_id) } { (trace.name) }
+                a.title href={ "traces/" (trace.trace_id) } { (trace_title(trace)) }
                 div.meta {
                     @if let Some(service) = trace.service.as_ref().filter(|_| trace.reported_spans > 0) { span { (service) } }
-                    @for repository in &trace.repositories { span { (repository.name) } }
+                    (whose(trace))
                     span { code { (short(&trace.trace_id)) } }
                 }
             }
             div.why {
                 div.meta {
+                    @if trace.model_calls + trace.tool_calls > 0 { span { (calls(trace)) } }
                     span { (count(trace.spans as usize, "span")) }
                     span { (duration(trace.duration_ns)) }
-                    @if tokens > 0 { span { (amount(tokens)) " tokens" } }
-                    @if let Some(cost) = trace.usage.cost_usd { span { (dollars(cost)) } }
+                    (spending(trace))
                     @if trace.errors > 0 { span.fault { (Look::Error.icon()) (count(trace.errors as usize, "error")) } }
                 }
             }

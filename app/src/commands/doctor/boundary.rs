@@ -95,6 +95,12 @@ impl Boundary<'_> {
         if let Some((source, _)) = self.gating().next() {
             return Finding::fine(format!("{} requires `{check}`", source.name));
         }
+        if self.protection.needs_upgrade {
+            return Finding::problem(
+                "a private repository on GitHub's Free plan cannot require a check, so a pull request can merge whatever it says",
+                "Make the repository public, or move its owner to GitHub Pro or Team.",
+            );
+        }
         let message = format!("nothing requires `{check}`, so a pull request can merge whatever it says");
         let fix = format!(
             "Require the check `{check}` in a ruleset for this branch, with App {} as its source.",

@@ -1,15 +1,19 @@
 //! The sandbox, git, the disk, and who can read the secrets.
 
+use std::env;
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use bytesize::ByteSize;
 use mergegate_git::{GitUnavailable, usable_git};
 use mergegate_sandbox::{Limits, NoCgroup, Sandbox, SandboxUnavailable, Secrets};
 use rustix::fs::{Access, access, statvfs};
 use rustix::process::geteuid;
+use serde_json::Value;
 
-use super::findings::{Checks, Finding, all_of};
+use super::findings::{Checks, Finding, all_of, items, text};
 use crate::exit::Failure;
 use crate::settings::RunSettings;
 
@@ -21,7 +25,10 @@ pub fn inspect(settings: &RunSettings, secret_files: &[PathBuf]) -> Result<Check
     let data_dir = std::path::absolute(settings.data_path()?).map_err(Failure::usage)?;
     let limits = settings.limits();
     let git = usable_git().map_or_else(|error| missing(error, GitUnavailable::REMEDY), Finding::fine);
-    let mut checks = vec![("sandbox", sandbox(limits)), ("git", git)];
+    // Ubuntu lets root start a sandbox where it lets no other user.
+    let owner = data_dir.metadata().ok().filter(|folder| geteuid().is_root() && folder.uid() != 0);
+    let sandbox = owner.map_or_else(|| sandbox(limits), |folder| sandbox_as(folder.uid(), folder.gid()));
+    let mut checks = vec![("sandbox", sandbox), ("git", git)];
     checks.extend([("user", user(&data_dir, limits)), ("disk", disk(&data_dir, limits.disk))]);
     checks.extend(secrets(secret_files).map(|finding| ("secrets", finding)));
     Ok(checks)
@@ -37,6 +44,33 @@ fn sandbox(limits: Limits) -> Finding {
         Err(error) => Finding::unread(
             format!("there is no folder to try it in: {error}"),
             "Set TMPDIR to a folder that this user can write.",
+        ),
+    }
+}
+
+/// Asks this very program, run as that user. With no settings, it calls nobody.
+fn sandbox_as(user: u32, group: u32) -> Finding {
+    let mut doctor = Command::new("/proc/self/exe");
+    doctor
+        .args(["doctor", "--json", "--data-dir", "/"])
+        .env_clear()
+        .envs(env::var_os("PATH").map(|path| ("PATH", path)));
+    let answer = doctor.uid(user).gid(group).current_dir("/").output().map_err(|error| error.to_string());
+    let answer =
+        answer.and_then(|it| serde_json::from_slice::<Value>(&it.stdout).map_err(|error| error.to_string()));
+    match answer.as_ref().map(|answer| items(&answer["findings"]).find(|found| found["id"] == "sandbox")) {
+        Ok(Some(found)) if found["state"] == "fine" => {
+            Finding::fine(format!("bubblewrap ran a command as user {user}"))
+        }
+        Ok(Some(found)) => {
+            Finding::problem(format!("as user {user}, {}", text(&found["message"])), text(&found["fix"]))
+        }
+        other => Finding::unread(
+            format!(
+                "it could not be tried as user {user}: {}",
+                other.err().map_or("no answer", String::as_str)
+            ),
+            format!("Run doctor as that user: sudo -u '#{user}' mergegate doctor …"),
         ),
     }
 }

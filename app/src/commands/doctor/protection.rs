@@ -12,6 +12,8 @@ const READ_CLASSIC: &str = "Set MERGEGATE_GITHUB_TOKEN to a repository admin's t
 
 #[derive(Default)]
 pub struct Protection {
+    /// GitHub's plan for this repository has no protection at all.
+    pub needs_upgrade: bool,
     /// A merge has to satisfy all of them.
     pub sources: Vec<Source>,
     /// More checks may be required than `sources` shows.
@@ -55,7 +57,14 @@ impl Protection {
             Err(error) => protection.lose_sight(error.into()),
         }
         let rules = github.rules(repo, branch).await.unwrap_or_else(|error| {
-            protection.lose_sight(error.into());
+            match &error {
+                GitHubError::Refused { status: 403, message, .. }
+                    if message.starts_with("Upgrade to GitHub") =>
+                {
+                    protection.needs_upgrade = true;
+                }
+                _ => protection.lose_sight(error.into()),
+            }
             Vec::new()
         });
         let mut rulesets: BTreeMap<u64, Source> = BTreeMap::new();

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use mergegate_core::words::root_cause;
-use reqwest::header::ACCEPT;
+use mergegate_gate::github::http_client;
 use reqwest::{Client, Method, Response, StatusCode};
 use serde::Deserialize;
 
 use crate::exit::Failure;
-use crate::http::client_for;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -38,7 +37,8 @@ impl Registered {
 impl Api {
     /// Proves that GitHub's API answers there.
     pub async fn reach(url: &str) -> Result<Self, Failure> {
-        let api = Self { client: client_for(url, TIMEOUT).map_err(Failure::error)?, url: url.to_owned() };
+        let client = http_client(url).timeout(TIMEOUT).build().map_err(Failure::error)?;
+        let api = Self { client, url: url.to_owned() };
         match api.send(Method::GET, "/app").await?.status() {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS => Ok(api),
             status if status.is_server_error() => Err(Failure::error(format!("{url} answered {status}"))),
@@ -66,7 +66,7 @@ impl Api {
 
     async fn send(&self, method: Method, path: &str) -> Result<Response, Failure> {
         let request = self.client.request(method, format!("{}{path}", self.url));
-        request.header(ACCEPT, "application/vnd.github+json").send().await.map_err(|error| {
+        request.send().await.map_err(|error| {
             // The URL holds the code.
             let cause = root_cause(&error.without_url());
             Failure::error(format!("cannot reach GitHub at {}: {cause}", self.url))

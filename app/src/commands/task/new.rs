@@ -18,6 +18,9 @@ pub struct Args {
     /// What is to be true when it is done
     #[arg(long, value_name = "TEXT")]
     title: String,
+    /// What is wanted, at any length. An agent gets it over MCP
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
     /// The command that fails today, and passes when the work is done
     #[arg(long, visible_alias = "cmd", value_name = "COMMAND")]
     verification_cmd: Option<String>,
@@ -46,6 +49,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<(), Failure> {
     let fields = [
         ("title", Some(value(&args.title))),
+        ("description", args.description.as_ref().map(value)),
         ("verification_cmd", args.verification_cmd.as_ref().map(value)),
         ("report", args.report.as_ref().map(value)),
         ("scope", (!args.scope.is_empty()).then(|| value(Array::from_iter(&args.scope)))),

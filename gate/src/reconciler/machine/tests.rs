@@ -167,6 +167,7 @@ impl Bench {
                 key: key.clone(),
                 external_id: String::new(),
                 run_id: None,
+                pull: None,
                 phase,
                 reruns,
                 basis,

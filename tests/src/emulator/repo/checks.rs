@@ -19,6 +19,11 @@ impl Repo {
         self.check_runs(sha).into_iter().rfind(|run| run.app_id == APP_ID && run.name == name)
     }
 
+    /// As GitHub's retention does, with no webhook.
+    pub fn delete_check_runs(&self, sha: &str) {
+        self.change(|repo| repo.check_runs.retain(|run| run.head_sha != sha));
+    }
+
     /// Presses "Re-run". As on GitHub, the run itself stays as it was.
     pub fn rerequest_check_run(&self, id: u64) {
         self.change(|repo| {

@@ -19,6 +19,11 @@ impl Repo {
         });
     }
 
+    /// The entry keeps its place, as it can on GitHub once its checks have run.
+    pub fn drop_queue_ref(&self, group: &MergeGroup) {
+        self.change(|repo| repo.drop_ref(group));
+    }
+
     /// Front first.
     pub fn merge_groups(&self) -> Vec<MergeGroup> {
         self.read(|repo| repo.merge_queue.clone())

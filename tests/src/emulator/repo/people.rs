@@ -88,11 +88,20 @@ impl Repo {
             let old_body = std::mem::replace(&mut comment.body, body.to_owned());
             // A test edits within the second, and the edit must still show.
             comment.updated_at = now().max(comment.updated_at + SignedDuration::from_secs(1));
+            comment.edited_at = Some(comment.updated_at);
             let comment = comment.clone();
             repo.emit_comment(
                 &comment,
                 json!({ "action": "edited", "changes": { "body": { "from": old_body } } }),
             );
+        });
+    }
+
+    /// Moves its `updated_at` with no edit, as GitHub at times does.
+    pub fn touch_comment(&self, id: u64) {
+        self.change(|repo| {
+            let comment = repo.comments.iter_mut().find(|comment| comment.id == id);
+            comment.unwrap_or_else(|| panic!("no comment {id}")).updated_at += SignedDuration::from_secs(1);
         });
     }
 

@@ -18,7 +18,12 @@ impl Repo {
         });
     }
 
-    /// Takes the name without the owner. The API redirects the old name, and git still serves it.
+    /// On that plan, a private repository has neither rulesets nor classic protection.
+    pub fn move_to_free_plan(&self) {
+        self.change(|repo| repo.on_free_plan = true);
+    }
+
+    /// Takes the name without the owner. The API and git both redirect the old name.
     pub fn rename(&self, name: &str) {
         self.change(|repo| {
             let old = std::mem::replace(&mut repo.name, name.to_owned());

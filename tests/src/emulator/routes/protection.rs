@@ -10,8 +10,14 @@ use crate::emulator::rulesets::Ruleset;
 use crate::emulator::schema::elements;
 use crate::emulator::state::RepoState;
 
+fn require_plan(repo: &RepoState) -> Result<(), Reply> {
+    let message = "Upgrade to GitHub Pro or make this repository public to enable this feature.";
+    if repo.on_free_plan && !repo.public { Err(Reply::error(403, message)) } else { Ok(()) }
+}
+
 /// The branch need not exist, and classic protection never shows here.
 pub fn list_rules(repo: &mut RepoState, call: &Call) -> Outcome {
+    require_plan(repo)?;
     let mut rules = Vec::new();
     for ruleset in repo.rulesets_on(&call.path["branch"]) {
         for mut rule in elements(&ruleset.definition["rules"]).cloned() {
@@ -25,6 +31,7 @@ pub fn list_rules(repo: &mut RepoState, call: &Call) -> Outcome {
 }
 
 pub fn list_rulesets(repo: &mut RepoState, call: &Call) -> Outcome {
+    require_plan(repo)?;
     let summary = |ruleset| render(repo, ruleset, &["bypass_actors", "conditions", "rules"]);
     let summaries: Vec<_> = repo.rulesets.iter().map(summary).collect();
     Ok(call.request.page(&summaries, |page| json!(page)))
@@ -38,6 +45,7 @@ pub fn get_ruleset(repo: &mut RepoState, call: &Call) -> Outcome {
 }
 
 pub fn create_ruleset(repo: &mut RepoState, call: &Call) -> Outcome {
+    require_plan(repo)?;
     repo.add_ruleset(call.request.json.clone()).map_err(|reason| Reply::error(422, reason))?;
     Ok(Reply::json(201, render(repo, repo.rulesets.last().expect("one was just added"), &[])))
 }
@@ -81,6 +89,7 @@ pub fn get_branch(repo: &mut RepoState, call: &Call) -> Outcome {
 }
 
 pub fn get_protection(repo: &mut RepoState, call: &Call) -> Outcome {
+    require_plan(repo)?;
     let rules = repo.protection.get(&branch_in_path(repo, call)?.0.name);
     let rules = rules.ok_or_else(|| Reply::error(404, "Branch not protected"))?;
     let mut protection = json!({

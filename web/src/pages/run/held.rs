@@ -5,11 +5,12 @@ use axum::extract::Path;
 use axum::response::Redirect;
 use maud::{Markup, html};
 use mergegate_core::one_line;
-use mergegate_gate::GateError;
+use mergegate_gate::{GateError, Standing};
 use mergegate_oracles::{HeldRecord, SavedRun};
 use serde::Deserialize;
 
 use super::expectations;
+use super::people::People;
 use crate::auth::Right;
 use crate::page::{Refusal, Result};
 use crate::parts::{Look, lifter, link, prose, sentence};
@@ -29,15 +30,20 @@ pub async fn section(
     visit: &Visit,
     run: &SavedRun,
     repo: Option<&Repo>,
-    approved: bool,
+    people: &People,
     has_newer: bool,
 ) -> Markup {
     let held = &run.record.held;
     let is_open = held.iter().any(|item| !item.accepted);
+    let asks = is_open && people.standing != Standing::Closed;
     html! {
         @if !held.is_empty() {
-            section #held .card.results.asks[is_open] {
-                h2 { @if is_open { "A person is asked to accept this change" } @else { "What a person accepted" } }
+            section #held .card.results.asks[asks] {
+                h2 {
+                    @if asks { "A person is asked to accept this change" }
+                    @else if is_open { "What was held" }
+                    @else { "What a person accepted" }
+                }
                 ul {
                     @for item in held {
                         li {
@@ -48,7 +54,12 @@ pub async fn section(
                         }
                     }
                 }
-                @if is_open && !approved { div.decide { (way_to_approve(visit, run, repo, has_newer).await) } }
+                @if asks {
+                    div.decide {
+                        @if people.has_visitor_approved { p.muted { "You have approved this." } }
+                        @else { (way_to_approve(visit, run, repo, has_newer).await) }
+                    }
+                }
             }
         }
     }
@@ -96,7 +107,7 @@ async fn way_to_approve(visit: &Visit, run: &SavedRun, repo: Option<&Repo>, has_
             p {
                 @match answer {
                     Some(Err(GateError::Refused(why))) => { (prose(&sentence(why))) " " },
-                    Some(Err(GateError::Unavailable(_))) => "GitHub did not say whether you may approve. ",
+                    Some(Err(GateError::Unavailable { cause, .. })) => { "Whether you may approve is not known: " (cause) ". " },
                     _ => {},
                 }
                 "An approver can "
@@ -120,6 +131,7 @@ pub async fn approve(visit: Visit, Path(id): Path<String>, Form(sent): Form<Appr
     else {
         return Err(Refusal::conflict("approving here needs signing in with GitHub, and write access"));
     };
-    gate.approve(&repo.at, &run, login, &one_line(&sent.why)).await?;
-    Ok(visit.go_to(&format!("runs/{}?approved", run.id)))
+    let approved = gate.approve(&repo.at, &run, login, &one_line(&sent.why)).await;
+    approved.map_err(|error| Refusal::from(error).leading_to(format!("runs/{id}"), "Back to the run"))?;
+    Ok(visit.go_to(&format!("runs/{id}?follow")))
 }

@@ -1,18 +1,18 @@
 //! What a visitor reads first: the verdict, what the agent did, what it claimed and what was verified.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 use mergegate_core::words::count;
 use mergegate_core::{CauseKind, Status};
 use mergegate_gate::verdict_label;
 use mergegate_oracles::{Record, ResultRecord, SavedRun, TaskOutcome};
-use mergegate_spans::{Kind, Origin, Span, StoreError, Trace};
+use mergegate_spans::{Kind, Origin, StoreError, Trace};
 
 use super::results::{is_check, reason};
 use crate::auth::Right;
-use crate::parts::{Look, amount, dollars, outcome, prose, reported, sentence, status, verdict_of};
+use crate::parts::{Look, calls, outcome, prose, reported, sentence, spending, status, verdict_of};
 use crate::source::Repo;
 use crate::visit::Visit;
 
@@ -142,7 +142,9 @@ async fn trace_of(visit: &Visit, run: &SavedRun, repo: Option<&Repo>) -> Result<
 pub async fn agent(visit: &Visit, run: &SavedRun, repo: Option<&Repo>) -> Markup {
     let trace = trace_of(visit, run, repo).await;
     let how = match visit.is_local() {
-        true => "An agent links its trace by setting `TRACEPARENT` for `mergegate check`.",
+        true => {
+            "`mergegate init --agent NAME --traces` connects a coding agent. Any other sets `TRACEPARENT` for `mergegate check`."
+        }
         false => "An agent links its trace with a `Traceparent:` trailer in its commit.",
     };
     let has_agent = matches!(&trace, Ok(Some(trace)) if trace.summary.reported_spans > 0);
@@ -166,14 +168,10 @@ pub async fn agent(visit: &Visit, run: &SavedRun, repo: Option<&Repo>) -> Markup
 }
 
 fn deeds(trace: &Trace, run: &str) -> Markup {
-    let spans = || trace.rows.iter().map(|row| &row.span).filter(|span| span.origin == Origin::Reported);
-    let of_kind = |kind| spans().filter(move |span: &&Span| span.kind == kind);
-    let usage = || spans().filter_map(|span| span.usage);
-    let tokens =
-        usage().flat_map(|usage| [usage.input_tokens, usage.output_tokens]).fold(0, u64::saturating_add);
-    let cost = usage().filter_map(|usage| usage.cost_usd).reduce(|sum, cost| sum + cost);
+    let (summary, mut seen) = (&trace.summary, BTreeSet::new());
+    let spans = trace.rows.iter().map(|row| &row.span).filter(|span| span.origin == Origin::Reported);
     let mut uses: BTreeMap<&str, usize> = BTreeMap::new();
-    for tool in of_kind(Kind::Tool) {
+    for tool in spans.filter(|span| span.kind == Kind::Tool && seen.insert((&span.trace_id, &span.span_id))) {
         let name = tool.subject.as_deref().unwrap_or(tool.name.trim_start_matches("execute_tool "));
         *uses.entry(name).or_default() += 1;
     }
@@ -181,12 +179,8 @@ fn deeds(trace: &Trace, run: &str) -> Markup {
     uses.sort_by_key(|(_, times)| Reverse(*times));
     let attempts: Vec<_> = trace.attempts.iter().filter(|attempt| attempt.origin == Origin::Gate).collect();
     html! {
-        p.lead { (count(of_kind(Kind::Chat).count(), "model call")) ", " (count(of_kind(Kind::Tool).count(), "tool call")) }
-        p.meta {
-            @if let Some(service) = &trace.summary.service { span { (service) } }
-            @if tokens > 0 { span { (amount(tokens)) " tokens" } }
-            @if let Some(cost) = cost { span { (dollars(cost)) } }
-        }
+        p.lead { (calls(summary)) }
+        p.meta { @if let Some(service) = &summary.service { span { (service) } } (spending(summary)) }
         p.meta { @for (tool, times) in uses.iter().take(TOOLS_NAMED) { span { code { (tool) } " ×" (times) } } }
         @if attempts.len() > 1 {
             p.turns {

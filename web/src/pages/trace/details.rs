@@ -3,12 +3,37 @@
 use maud::{Markup, html};
 use mergegate_core::plain_text;
 use mergegate_core::words::count;
-use mergegate_spans::{Attributes, Origin, Placement, Row};
+use mergegate_spans::{Attributes, Origin, Placement, Row, Span};
 
 use super::view::{View, result_of};
-use crate::parts::{dollars, duration, fact, reported};
+use crate::log;
+use crate::pages::run::reason;
+use crate::parts::{dollars, duration, fact, prose, reported};
+use crate::source::Found;
+use crate::visit::Visit;
 
-pub(super) fn render(view: &View, row: &Row) -> Markup {
+/// For a step of a run, its reason and its log. A span holds neither, so they need the right to see the run.
+pub(super) async fn step(visit: &Visit, view: &View, row: &Row) -> Option<Markup> {
+    let upwards =
+        || std::iter::successors(Some(row), |row| view.trace.rows.get(row.parent?)).map(|row| &row.span);
+    let own = || upwards().take_while(|span| span.origin == Origin::Gate);
+    let (rule, id) = (own().find_map(|span| span.text("mergegate.rule"))?, own().find_map(Span::run_id)?);
+    let (Found::Finished(run), _) = visit.run(&id).await.ok()? else { return None };
+    let result = run
+        .record
+        .results
+        .iter()
+        .filter(|result| &*result.rule == rule)
+        .max_by_key(|result| result.status)?;
+    Some(html! {
+        p.reason {
+            code.rule { (result.rule) } ": " (prose(reason(result)))
+            @if let Some(name) = &result.log { " " a href=(log::url(&id, name)) { "Log" } }
+        }
+    })
+}
+
+pub(super) fn render(view: &View, row: &Row, step: Option<Markup>) -> Markup {
     let span = &row.span;
     let since_start = |ns: u64| duration(ns.saturating_sub(view.start_ns));
     let rows = |indexes: &[usize]| {
@@ -21,7 +46,10 @@ pub(super) fn render(view: &View, row: &Row) -> Markup {
         Placement::Root | Placement::Child => None,
         Placement::Orphan => Some("Its parent has not arrived."),
         Placement::Cycle => Some("It was its own ancestor, and the loop is cut here."),
-        Placement::ByTrailer => Some("Here because the commit's Traceparent trailer names this trace."),
+        Placement::ByTrailer => {
+            Some("Here because the commit's Traceparent trailer, or the agent's call, names this trace.")
+        }
+        Placement::ByCaller => Some("Here because the agent asked for it, over MCP or by its stop hook."),
         Placement::ByRevision => Some("Here because the agent named the commit that it is about."),
     };
     let tokens = span.usage.map(|usage| {
@@ -38,6 +66,7 @@ pub(super) fn render(view: &View, row: &Row) -> Markup {
             @if span.error && result.is_none() {
                 p.notice.fail { (span.status_message.as_deref().map_or("It ended in an error.".into(), plain_text)) }
             }
+            @if let Some(step) = step { (step) }
             dl.facts {
                 (fact("Result", result))
                 (fact("Run", span.run_id().map(|run| html! { a href={ "runs/" (run) } { "Open its page" } })))

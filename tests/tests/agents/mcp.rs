@@ -1,4 +1,4 @@
-//! What an agent uses: the MCP server and the stop hook.
+//! The MCP server, with the official client.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::process::Command;
 use mergegate_tests::harness::{Outcome, Project, assert_has, fixture, path_with};
 use serde_json::{Value, json};
 
-use crate::e2e::{BETTER, BROKEN, FINE, POLICY, TASK};
+use crate::e2e::{FINE, POLICY, TASK, oracle, unique_long_sleep};
 
 fn run_in(project: &Project, command: &mut Command) -> Outcome {
     command.current_dir(project.root()).env("PATH", path_with(&project.beside("none")));
@@ -79,17 +79,23 @@ fn long_output_comes_in_pages() {
 }
 
 #[test]
-fn the_stop_hook_blocks_a_failing_change_within_its_budget() {
+fn c16_a_client_that_gives_up_gets_the_same_run_with_its_next_call() {
+    // A second run would sleep too, and nothing would wake it.
+    let seconds = unique_long_sleep();
+    let project = Project::new(&oracle(&format!("sleep {seconds} || true"), ""), &[FINE]);
+    let steps = [json!(["give_up", {}]), json!(["wake", { "seconds": seconds }]), json!(["verify", {}])];
+    let (_, replies) = talk(&project, &steps);
+    assert!(matches!(&replies[..], [(text, false)] if text.starts_with("PASS")), "{replies:?}");
+    assert_eq!(std::fs::read_dir(project.data_dir().join("local-runs")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_tasks_description_reaches_the_agent_and_the_json() {
     let project = Project::new(POLICY, &[FINE]);
-    let hook = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("docs/examples/stop-hook.sh");
-    let stop = || run_in(&project, Command::new(&hook).env("MERGEGATE_STOP_BUDGET", "2"));
-    project.write(&[BROKEN]);
-    assert_has(&stop().exits(2).stderr, "broken");
-    stop().exits(2).says("try 2 of 2");
-    stop().exits(0).says("does not pass");
-    stop().exits(2).says("try 1 of 2");
-    project.write(&[BETTER]);
-    assert_eq!(stop().exits(0).stdout, "");
-    project.write(&[(".mergegate/note", "")]);
-    stop().exits(0).says("HOLD");
+    let description = "Round half up.\n\nKeep \"quotes\", \\ and é as they are.";
+    project.git(&["checkout", "main"]);
+    project.run(&["task", "new", "round", "--title", "Round", "--description", description]).exits(0);
+    project.commit("Ask for it", &[]);
+    assert_has(&talk(&project, &[json!(["get_task", { "id": "round" }])]).1[0].0, description);
+    assert_eq!(project.run(&["task", "show", "round", "--json"]).exits(0).json()["description"], description);
 }
