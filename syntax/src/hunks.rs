@@ -251,6 +251,8 @@ impl Reader<'_> {
         }
         let mut around: Vec<Spot> = around.into_iter().cloned().collect();
         spread(&mut around);
+        // A test that looks at the result at all notices one of the two constants.
+        around.sort_by_key(|spot| spot.kind != Kind::Body);
         around.truncate(MOST_SPOTS);
         Hunk {
             lines,
@@ -285,6 +287,19 @@ mod tests {
         let [base, head] = [base, head].map(|text| Code::parse(&path.into(), text.as_bytes()).expect(text));
         let found = hunks(Some(&base), Some(&head), &[LineEdit { old: range(&old), new: range(&new) }]);
         found.into_iter().map(|hunk| hunk.shape).collect()
+    }
+
+    #[test]
+    fn both_constants_of_a_function_come_before_its_other_faults() {
+        let code = |sign: &str| {
+            let text = format!(
+                "package a\nfunc F(n int) error {{\n\tif n {sign} 0 {{\n\t\treturn nil\n\t}}\n\tif n > 9 {{\n\t\tg(n + 1)\n\t}}\n\treturn h(n)\n}}\n"
+            );
+            Code::parse(&"a.go".into(), text.as_bytes()).unwrap()
+        };
+        let found = hunks(Some(&code("<")), Some(&code("==")), &[LineEdit { old: 3..4, new: 3..4 }]);
+        let kinds = Vec::from_iter(found[0].around.iter().map(|spot| spot.kind));
+        assert!(kinds.len() > 2 && kinds.starts_with(&[Kind::Body; 2]), "{kinds:?}");
     }
 
     #[test]

@@ -120,5 +120,5 @@ fn make_module(folder: &Folder<'_>) -> String {
         .notes()
         .assume(format!("that {} needs only Go's own library, since it has no go.mod", folder.title()));
     // Since Go 1.22, a loop has a new variable in each turn.
-    format!("test -e go.mod || (go mod init {name} && go mod edit -go=1.16)")
+    format!("test -e go.mod || (go mod init {name} && go mod edit -go=1.16) && go mod download")
 }

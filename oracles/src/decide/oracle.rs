@@ -57,7 +57,7 @@ fn judge_run(facts: &Facts<'_>, id: &str, standing: &Standing<'_>) -> ResultReco
         && is_all_the_bases(base, run)
     {
         cause = Cause::FailsOnBase(ids.clone());
-    } else if is_compared && base::has_the_same_errors(facts, id, run) {
+    } else if base::has_the_same_errors(facts, id, run) {
         cause = Cause::BaseDoesNotCompile;
     }
     let mut result = record(status, &cause, run);

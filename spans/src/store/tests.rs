@@ -107,14 +107,24 @@ async fn a_summary_names_every_repository_that_opening_it_shows_and_none_that_a_
     let fixture = a_loop();
     fixture
         .add([reported("x", json!({ REVISION: "ccc3" })).at(1, 6, 1), reported("x", widget()).at(60, 1, 0)]);
-    let found = fixture.store.search(Query::default()).await.unwrap().traces;
+    let mut found = fixture.store.search(Query::default()).await.unwrap().traces;
+    found.extend(
+        fixture.store.search(Query { origin: Some(Origin::Gate), ..Query::default() }).await.unwrap().traces,
+    );
     for summary in &found {
         let opened = fixture.store.trace(&summary.trace_id).await.unwrap().unwrap();
         assert_eq!(summary.repositories, opened.summary.repositories);
     }
     let seen = found.iter().map(|summary| (summary.repositories.len(), summary.verdict.as_deref()));
-    let expected =
-        [(0, None), (2, Some("pass")), (0, None), (2, Some("pass")), (2, Some("fail")), (2, Some("pass"))];
+    let expected = [
+        (0, None),
+        (0, None),
+        (2, Some("pass")),
+        (2, Some("pass")),
+        (0, None),
+        (2, Some("pass")),
+        (2, Some("pass")),
+    ];
     assert_eq!(seen.collect::<Vec<_>>(), expected);
 }
 
@@ -123,23 +133,23 @@ async fn search_filters_and_pages() {
     let fixture = a_loop();
     let text = |text: &str| Query { text: text.into(), ..Query::default() };
     for (query, expected) in [
-        (Query::default(), &[50, 30, 20, 10, 1][..]),
+        (Query::default(), &[50, 30, 1][..]),
         (text("small PUSH"), &[1]),
-        (text("verify widget"), &[20, 10]),
+        (text("verify widget"), &[1]),
         (text("ccc"), &[50]),
-        (text(&trace_id(10)), &[10]),
+        (text(&trace_id(10)), &[1]),
         (text("% ' $ ?1"), &[]),
-        (Query { repository: "Acme/Widget".into(), ..Query::default() }, &[20, 10, 1]),
-        (Query { deliveries: true, ..Query::default() }, &[50, 40, 30, 20, 10, 1]),
-        (Query { errors_only: true, ..Query::default() }, &[10]),
+        (Query { repository: "Acme/Widget".into(), ..Query::default() }, &[1]),
+        (Query { deliveries: true, ..Query::default() }, &[50, 40, 30, 1]),
+        (Query { errors_only: true, ..Query::default() }, &[1]),
         (Query { origin: Some(Origin::Reported), ..Query::default() }, &[1]),
         (Query { origin: Some(Origin::Gate), ..Query::default() }, &[50, 30, 20, 10]),
     ] {
         assert_eq!(fixture.find(query.clone()).await, expected, "{query:?}");
     }
-    let first = fixture.store.search(Query { limit: 3, ..Query::default() }).await.unwrap();
+    let first = fixture.store.search(Query { limit: 1, ..Query::default() }).await.unwrap();
     let rest = Query { limit: 2, before: first.next, ..Query::default() };
-    assert_eq!(fixture.find(rest.clone()).await, [10, 1]);
+    assert_eq!(fixture.find(rest.clone()).await, [30, 1]);
     assert_eq!(fixture.store.search(rest).await.unwrap().next, None);
 }
 

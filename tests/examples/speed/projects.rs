@@ -98,20 +98,22 @@ pub fn python() {
 
 pub fn javascript() {
     let install = "npm ci --silent && npm install --no-save --silent jest-junit@17.0.0";
-    let run = "npx jest --reporters=default --reporters=jest-junit";
+    let run = "npx jest";
     let policy = format!(
         "[setup]\nrun = '{install}'\ninputs = ['/package*.json']\n[[oracle]]\nid = 'unit'\nrun = '{run}'\nreport = 'junit.xml'"
     );
     let code = ("lib/argument.js", "\nexports.NAME = function (text) {\n  return text.length * 2;\n};\n");
     let test = "\ntest('NAME', () => {\n  expect(require('../lib/argument').NAME('abc')).toBe(6);\n});\n";
     let change = [code, ("tests/argument.chain.test.js", test)];
-    Contest::of("commander", &policy, install).compare(
-        "Commander, code and a test",
-        &change,
-        &[],
-        &[("jest", run)],
-        0,
+    let project = Project::copy_of(&fixture("bench/commander"));
+    // Some of its tests parse the command line, and fail on jest's flags.
+    project.replace(
+        "jest.config.js",
+        "const config = {",
+        "const config = {\n  reporters: ['default', 'jest-junit'],",
     );
+    project.write(&[(".mergegate/policy.toml", &format!("version = 1\n{policy}"))]);
+    Contest::new(project, install).compare("Commander, code and a test", &change, &[], &[("jest", run)], 0);
 }
 
 pub fn rust() {
@@ -131,6 +133,8 @@ pub fn workspace() {
     project.replace("packages/interaction/package.json", "\"test\": \"vitest run\",", "");
     let tasks =
         r#"{ "tasks": { "graph": { "dependsOn": ["^graph"] }, "test": { "dependsOn": ["graph"] } } }"#;
+    // Turborepo would take its own logs for changed inputs.
+    project.replace(".gitignore", "dist/", ".turbo/\ndist/");
     // One test expects a bug of this release of Node.
     project.commit("Add Turborepo", &[("turbo.json", tasks), (".node-version", "24.9\n")]);
     project.run(&["init"]).exits(0).says("it passes");

@@ -108,7 +108,8 @@ fn the_required_check_is_the_same_with_any_judge_as_with_none() {
     let project = Project::new(ORACLES, &[TASK, ("unit.sh", ""), ("after.sh", "")]);
     let base = project.git(&["rev-parse", "main"]);
     let heads: Vec<String> = (0..CHANGES).map(|index| random_change(&project, &seed, index)).collect();
-    let (github, models) = (GitHub::start(), Models::start());
+    // It takes more checks than github.com allows in an hour.
+    let (github, models) = (GitHub::start_enterprise(), Models::start());
     let env = [
         ("MERGEGATE_JUDGE_ROUNDS", "16"),
         ("MERGEGATE_JUDGE_TIMEOUT", "1h"),

@@ -127,9 +127,10 @@ fn traces_of_the_first_format_keep_their_links_and_gain_no_other_repository() {
     }
     scene.gate.kill();
     let store = rusqlite::Connection::open(scene.gate.data_dir().join("spans.sqlite")).unwrap();
-    store
-        .execute_batch("DELETE FROM marks WHERE kind = 'token_repository'; PRAGMA user_version = 1")
-        .unwrap();
+    let columns = ["model_calls", "tool_calls", "judge_tokens", "work"]
+        .map(|it| format!("ALTER TABLE traces DROP {it};"));
+    let rest = "ALTER TABLE spans DROP is_tool; DELETE FROM marks WHERE kind = 'token_repository'; PRAGMA user_version = 1";
+    store.execute_batch(&(columns.concat() + rest)).unwrap();
     drop(store);
     scene.gate.restart(&scene.github);
 

@@ -92,7 +92,7 @@ fn e1_the_figures_agree_after_a_change_of_policy_a_restart_and_a_resume() {
     assert_eq!(figures(&scene, &browser), [1, 1, 2]);
     scene.admin(&["stop", "--why", "A drill"]).exits(0);
     scene.shows(&lie, "mergegate", "action_required");
-    scene.admin(&["resume"]).exits(0);
+    scene.admin(&["resume", "--why", "It is over"]).exits(0);
     assert_eq!(scene.admin(&["brief", "--json"]).exits(0).json()["counts"]["needs_person"], 2);
     scene.shows(&lie, "mergegate", "fail: lie");
     scene.settle();

@@ -161,10 +161,11 @@ impl GitHubUsers {
                 let found = reply.json().await?;
                 Ok(Answer { right: right_in(&found, repo.id), etag, asked })
             }
-            (status, _) => {
-                person.revoked.fetch_or(status == StatusCode::UNAUTHORIZED, Ordering::Relaxed);
-                Err(SignInError::Status(status))
+            (StatusCode::UNAUTHORIZED, _) => {
+                person.revoked.store(true, Ordering::Relaxed);
+                Ok(Answer { right: Right::None, etag: None, asked })
             }
+            (status, _) => Err(SignInError::Status(status)),
         }
     }
 }

@@ -33,8 +33,7 @@ fn a_newer_format_is_refused() {
 async fn checks_that_are_in_doubt_lose_their_basis_at_the_next_start() {
     let dir = tempfile::tempdir().unwrap();
     let store = Store::open(dir.path()).unwrap();
-    let row =
-        "INSERT INTO checks VALUES (7, 'head', 'mergegate', 'external', 5, 'completed', 0, 'basis', 0, NULL)";
+    let row = "INSERT INTO checks VALUES (7, 'head', 'mergegate', 'external', 5, 'completed', 0, 'basis', 0, NULL, NULL)";
     let row = with_ids(row);
     store.transact(move |db| Ok(db.execute(&row, [])?)).await.unwrap();
     store.doubt_checks();

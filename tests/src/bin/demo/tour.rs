@@ -28,7 +28,7 @@ impl<'a> Tour<'a> {
             ("passed-run", format!("runs/{}", work.passed_run), "2 tool calls"),
             ("held-run", format!("runs/{held_run}"), "asked to accept"),
             ("trace", format!("traces/{}", work.trace_id), &*format!("runs/{}", work.passed_run)),
-            ("traces", "traces".to_owned(), "invoke_agent coder"),
+            ("traces", "traces".to_owned(), "2 tool calls"),
             ("tasks", "tasks".to_owned(), "single-dashes"),
             ("brief", "brief".to_owned(), "Needs a person"),
         ];

@@ -48,10 +48,16 @@ fn rows(file: &Path) -> BTreeSet<String> {
         rows.extend(
             read.unwrap()
                 .filter(|_| table != "sqlite_sequence")
-                .map(|row| format!("{table} {:?}", row.unwrap())),
+                .map(|row| format!("{table} {:?}", without_added_columns(row.unwrap()))),
         );
     }
     rows
+}
+
+/// A column that a migration adds comes last, and is empty.
+fn without_added_columns(mut row: Vec<Value>) -> Vec<Value> {
+    while row.pop_if(|value| *value == Value::Null).is_some() {}
+    row
 }
 
 impl Upgrade {
