@@ -74,7 +74,7 @@ pub enum Until {
     Ended,
     Failed,
     FailedToCompile,
-    /// A test has failed, be it a quarantined one.
+    /// A test has failed, be it a quarantined one, or the tests did not compile.
     TestFailed,
     PassedOrTestFailed,
     /// A run of some of the base's test files has ended, and cannot stand for them all.

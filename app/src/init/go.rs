@@ -104,7 +104,7 @@ fn is_older_than_generics(folder: &Folder<'_>) -> bool {
     !regex!(r"(?m)^go\s+1\.(?:1[89]|[2-9][0-9])").is_match(&folder.text("go.mod"))
 }
 
-/// For a project from before modules. Its own tests may import it, so it gets the name that they use.
+/// For a project from before modules. Its own tests may import it, so it gets the name that they or its README use.
 fn make_module(folder: &Folder<'_>) -> String {
     let texts = Vec::from_iter(
         folder.files().filter(|file| file.ends_with("_test.go")).map(|file| folder.text(file)),
@@ -115,7 +115,13 @@ fn make_module(folder: &Folder<'_>) -> String {
             regex!(r#""([\w.-]+\.\w+/[\w./-]+)""#).captures_iter(text).map(|it| it.extract::<1>().1[0]);
         paths.find(|path| file_name(path) == package).map(str::to_owned)
     };
-    let name = texts.iter().find_map(named).unwrap_or_else(|| "project".into());
+    let in_readme = || {
+        Some(
+            regex!(r"go get (?:-\w+ )*([\w.-]+\.\w+/[\w./-]*\w)").captures(&folder.text("README.md"))?[1]
+                .to_owned(),
+        )
+    };
+    let name = texts.iter().find_map(named).or_else(in_readme).unwrap_or_else(|| "project".into());
     folder
         .notes()
         .assume(format!("that {} needs only Go's own library, since it has no go.mod", folder.title()));

@@ -79,8 +79,10 @@ impl<'a> Facts<'a> {
 
     pub(super) fn is_met(&self, need: &Need) -> bool {
         let Some(evidence) = self.evidence(&need.job) else { return false };
-        let has_failure =
-            || evidence.readable_tests().is_some_and(|it| it.with(Outcome::Failed).next().is_some());
+        let has_failure = || {
+            evidence.readable_tests().is_some_and(|it| it.with(Outcome::Failed).next().is_some())
+                || (evidence.failed() && evidence.shows(Sign::FailedToCompile))
+        };
         match (need.until, &need.job) {
             (Until::Passed, JobId::Oracle(id)) => Standing::of(self, id).is_some_and(|it| it.run.passed()),
             (Until::Passed, _) => evidence.passed(),

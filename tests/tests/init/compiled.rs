@@ -55,6 +55,8 @@ fn a_go_project_from_before_modules_is_tested() {
     let policy = policy(&[("lib.go", &code(1)), ("lib_test.go", test)]);
     assert_has(&policy, "test -e go.mod || (go mod init example.com/me/lib && go mod edit -go=1.16)");
     assert_has(&policy, "go test -json -vet=off ./...");
+    let files = [("lib_test.go", "package lib\n"), ("README.md", "Run `go get -u example.com/you/lib`.")];
+    assert_has(&self::policy(&files), "go mod init example.com/you/lib &&");
 }
 
 #[test]
