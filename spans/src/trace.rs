@@ -39,7 +39,7 @@ pub struct Summary {
     pub judge_tokens: u64,
     /// When its latest span arrived.
     pub received_ns: u64,
-    /// Of the gate's latest run, as are the next three, and never an agent's claim.
+    /// Of the gate's latest run, as are the next three, and never an agent's claim. Advice has only `pull`.
     pub verdict: Option<String>,
     pub title: Option<String>,
     pub author: Option<String>,

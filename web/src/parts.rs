@@ -19,6 +19,7 @@ pub enum Look {
     Hold,
     Error,
     Idle,
+    Open,
     Running,
 }
 
@@ -42,6 +43,7 @@ impl Look {
             Self::Hold => "M5.5 3.5v9M10.5 3.5v9",
             Self::Error => "M8 3v6M8 12.5v.5",
             Self::Idle => "M4 8h8",
+            Self::Open => "M8 5a3 3 0 1 0 0 6a3 3 0 0 0 0-6",
             Self::Running => "M8 3a5 5 0 1 1-5 5",
         };
         html! { svg.icon viewBox="0 0 16 16" aria-hidden="true" { path d=(path) {} } }

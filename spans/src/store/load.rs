@@ -103,7 +103,7 @@ fn sum_up(db: &Connection, linked: &[Linked]) -> Result<Summary> {
     let repositories = repositories.query_map([&traces], read)?.collect::<Result<_, _>>()?;
     let mut latest = db.prepare_cached(
         "SELECT verdict, work ->> '$.\"vcs.change.title\"', work ->> '$.\"mergegate.author\"',
-                CAST(work ->> '$.\"vcs.change.id\"' AS INTEGER)
+                (SELECT CAST(value AS INTEGER) FROM marks WHERE trace = id AND +kind = 'pull')
          FROM traces WHERE id IN (SELECT value FROM json_each(?)) ORDER BY verdict_ns DESC LIMIT 1",
     )?;
     let (verdict, title, author, pull) = latest.query_row([&traces], |row| row.try_into())?;

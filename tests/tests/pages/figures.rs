@@ -164,6 +164,10 @@ fn e7_a_trace_has_one_figure_for_tokens_with_the_judges_apart() {
         );
     }
     assert_lacks(&admin.page(&run), "×2");
+    judged(&scene, NewPull::new("b"), &[("state", "best\n")], "success");
+    wait_for("advice to name its pull request", || {
+        (admin.page("traces").matches("<span>#2</span>").count() == 2).then_some(())
+    });
 }
 
 #[test]

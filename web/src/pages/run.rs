@@ -106,7 +106,7 @@ async fn finished(visit: &Visit, run: &SavedRun, repo: Option<&Repo>, history: &
                 @if !log_names.is_empty() {
                     section #logs .card {
                         h2 { "Logs" }
-                        ul.links { @for name in &log_names { li { a href=(log::url(id, name)) { (name) } } } }
+                        (log_links(id, &log_names))
                     }
                 }
                 (history.section(id, about))
@@ -116,6 +116,15 @@ async fn finished(visit: &Visit, run: &SavedRun, repo: Option<&Repo>, history: &
     let is_settling = finished_at.duration_until(Timestamp::now()).as_secs() < SETTLING_SECONDS;
     let refresh = if is_awaited { Some(LIVE) } else { (is_settling || is_judging).then_some(3 * LIVE) };
     Ok(Page { refresh, ..Page::new(format!("{}: {}", record.verdict, title(about)), body) })
+}
+
+fn log_links(run: &str, names: &[String]) -> Markup {
+    let (faults, others): (Vec<_>, Vec<_>) = names.iter().partition(|name| name.starts_with("fault-"));
+    let list = |names: &[&String]| html! { ul.links { @for name in names { li { a href=(log::url(run, name)) { (name) } } } } };
+    html! {
+        (list(&others))
+        @if !faults.is_empty() { details { summary { (count(faults.len(), "run")) " with a planted fault" } (list(&faults)) } }
+    }
 }
 
 pub fn progress(live: &Running) -> String {

@@ -67,7 +67,7 @@ fn board(tasks: &[TaskStatus], repository_id: u64) -> Markup {
 fn look_of(state: PullState) -> Look {
     match state {
         PullState::Draft | PullState::Closed => Look::Idle,
-        PullState::Open => Look::Hold,
+        PullState::Open => Look::Open,
         PullState::Failing => Look::Fail,
         PullState::Merged => Look::Pass,
         PullState::Reverted => Look::Error,

@@ -19,7 +19,7 @@ use crate::visit::{TraceScope, Visit};
 const TRACES_ON_A_PAGE: usize = 50;
 const MOST_SEARCHED: usize = 5000;
 const KINDS: [(&str, &str); 5] = [
-    ("", "Agents and the gate"),
+    ("", "All traces"),
     ("agents", "Agents"),
     ("gate", "The gate"),
     ("errors", "With errors"),
@@ -95,7 +95,7 @@ pub async fn page(visit: Visit, extract::Query(asked): extract::Query<Asked>) ->
             h1 { "Traces" }
             form.filters action="traces" role="search" {
                 input type="search" name="text" value=(asked.text) aria-label="Search traces"
-                    placeholder="Title, author, #12, tool, model or error";
+                    placeholder="Title, author, #12, tool or error";
                 (select_repository(&repos, repo, true))
                 (select("show", "Show", &asked.show, &KINDS))
                 (select("verdict", "Verdict", &asked.verdict, &VERDICTS))

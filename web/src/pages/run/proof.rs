@@ -14,7 +14,7 @@ pub fn sections(record: &Record) -> Markup {
                 h2 { (look(proof.state).badge(&proof.state.to_string())) "Proof by " code { (proof.oracle) } }
                 p { (prose(&proof.summary())) }
                 @if !proof.fails_on_base.is_empty() {
-                    p.muted { "They do not pass on the base: " (prose(&some_of(&proof.fails_on_base))) }
+                    p.muted { "Its tests that do not pass on the base: " (prose(&some_of(&proof.fails_on_base))) }
                 }
                 @for changed in &proof.hunks { (hunk(proof, changed)) }
                 @for why in &proof.not_tried { p.muted { "Not tried: " (prose(why)) } }
