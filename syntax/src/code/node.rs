@@ -189,12 +189,13 @@ impl<'c> Node<'c> {
 
     /// Its own name, or the one that it is assigned to.
     pub(crate) fn function_name(self) -> Option<&'c str> {
-        let assigned = || ["name", "key", "left"].into_iter().find_map(|field| self.parent().field(field));
-        let is_assigned = matches!(self.role(), "value" | "right");
-        let name = self
-            .field("name")
-            .or_else(|| assigned().filter(|_| is_assigned))
-            .filter(|_| self.is_function())?;
+        // Its parent may be a list of thousands, and is searched last.
+        let function = Some(self).filter(|it| it.is_function())?;
+        let assigned = || {
+            let parent = matches!(self.role(), "value" | "right").then(|| self.parent())?;
+            ["name", "key", "left"].into_iter().find_map(|field| parent.field(field))
+        };
+        let name = function.field("name").or_else(assigned)?;
         Some(name.descendants().filter(|node| node.is_name()).last()?.text())
     }
 

@@ -18,10 +18,11 @@ type Measure = fn(usize) -> Cost;
 const TURNS: usize = 3;
 
 pub fn tenfold() {
-    let works: [(&str, usize, Measure); 4] = [
+    let works: [(&str, usize, Measure); 5] = [
         ("open pull requests, from a start to the last verdict", 50, backlog),
         ("files, `check` on a one-file change", 5_000, files),
         ("tests in a report, `check`", 10_000, tests),
+        ("items in one list of a new source file, `check`", 5_000, items),
         ("spans in a trace, sent and read back", 1_000, spans),
     ];
     for (work, size, measure) in works {
@@ -76,6 +77,13 @@ fn cost_of_check(project: &Project) -> Cost {
 
 fn files(count: usize) -> Cost {
     cost_of_check(&project_of(count, &oracles(1, "true")))
+}
+
+fn items(count: usize) -> Cost {
+    let project = project_of(1, "[[oracle]]\nid = 'unit'\nrun = 'true'\nsources = ['*.py']");
+    let items: String = (0..count).map(|number| format!("'n{number}',\n")).collect();
+    project.commit("Add a table", &[("table.py", &format!("NAMES = [\n{items}]\n"))]);
+    cost_of_check(&project)
 }
 
 fn tests(count: usize) -> Cost {
