@@ -78,6 +78,8 @@ enum Flaw {
     Invalid(#[from] Problems),
     #[error("the draft changes nothing, and `unexpressed` is empty")]
     Empty,
+    #[error("each `sentence` in `unexpressed` must be quoted from `sentences`")]
+    NotSaid,
 }
 
 impl Panel {
@@ -102,7 +104,7 @@ impl Panel {
             let prompt =
                 Prompt { system: INSTRUCTIONS.into(), user: format!("{question:#}"), paths: Vec::new() };
             let (draft, flaw) = match calls.ask::<Draft>(&prompt).await {
-                Ok(draft) => match self.check(&draft, policy, &current) {
+                Ok(draft) => match self.check(&draft, sentences, policy, &current) {
                     Ok(proposal) => return Ok(proposal),
                     Err(flaw) => (Some(draft), flaw.to_string()),
                 },
@@ -121,7 +123,12 @@ impl Panel {
         Err(NoProposal::NoValidDraft((self.settings.mask)(&errors)))
     }
 
-    fn check(&self, draft: &Draft, text: &str, current: &Policy) -> Result<Proposal, Flaw> {
+    fn check(&self, draft: &Draft, sentences: &str, text: &str, current: &Policy) -> Result<Proposal, Flaw> {
+        let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let said = letters(sentences);
+        if !draft.unexpressed.iter().take(MOST_UNEXPRESSED).all(|it| said.contains(&letters(&it.sentence))) {
+            return Err(Flaw::NotSaid);
+        }
         let policy = edit::apply(text, &(self.settings.mask)(&draft.toml), &draft.remove)?;
         let effects = effects::between((text, current), (&policy, &Policy::parse(policy.as_bytes())?));
         let tidy = |text: &str| one_line(&(self.settings.mask)(text), 500);

@@ -89,7 +89,7 @@ fn whatever_loosens_the_policy_is_marked_by_plain_code() {
 
 #[test]
 fn a_sentence_that_cannot_be_a_rule_is_offered_as_a_rubric() {
-    let sentence = json!({ "sentence": "Names must be \u{1b}[2Jclear", "why": "It takes judgement.", "rubric": "Report unclear names." });
+    let sentence = json!({ "sentence": "Names must be clear.", "why": "It takes \u{1b}[2Jjudgement.", "rubric": "Report unclear names." });
     let (project, _models) =
         asking(Behaviour::Says(json!({ "toml": "", "remove": [], "unexpressed": [sentence] }).to_string()));
     let shown = project
@@ -102,6 +102,7 @@ fn a_sentence_that_cannot_be_a_rule_is_offered_as_a_rubric() {
 
 #[test]
 fn a_model_that_misbehaves_gets_its_errors_back_twice_and_nothing_is_written() {
+    let made_up = json!({ "sentence": "Code should be elegant", "why": "Taste.", "rubric": "Look." });
     for (behaviour, error) in [
         (draft("[[rule", &[]), "not valid TOML"),
         (draft("[[rule]]\nid = 'a'\nforbidden = ['b']", &[]), "forbidden"),
@@ -109,6 +110,10 @@ fn a_model_that_misbehaves_gets_its_errors_back_twice_and_nothing_is_written() {
         (draft("", &[]), "changes nothing"),
         (Behaviour::Says(String::new()), "not JSON"),
         (Behaviour::CutOff, "cut off"),
+        (
+            Behaviour::Says(json!({ "toml": RULES, "remove": [], "unexpressed": [made_up] }).to_string()),
+            "must be quoted",
+        ),
     ] {
         let (project, models) = asking(behaviour);
         project.run(&["propose", SENTENCES, "--write"]).exits(4).says(error).says("Nothing was written");
