@@ -156,7 +156,12 @@ impl GitHub for Client {
     }
 
     async fn is_queued(&self, _: &RepoRef, asked: &MergeGroup) -> Answer<bool> {
-        self.call("is_queued", |_, shown| shown.queue.iter().any(|entry| entry.head.id() == asked.head)).await
+        let is_shown = |queue: &[Entry]| queue.iter().any(|entry| entry.head.id() == asked.head);
+        let answer = self.call("is_queued", |_, shown| is_shown(&shown.queue)).await;
+        if !matches!(answer, Ok(false)) {
+            self.sim.world().referee.keep_entry(asked.head);
+        }
+        answer
     }
 
     async fn new_name(&self, _: u64, _: &str) -> Answer<Option<String>> {

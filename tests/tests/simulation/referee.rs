@@ -13,6 +13,7 @@ use crate::simulation::world::{Run, newest};
 const LONGEST_DOUBT: Duration = Duration::from_secs(60);
 
 pub struct Referee {
+    known_entries: Vec<Entry>,
     /// What the gate last read, with the admin's approvals.
     pub seen: State,
     pub past: Past,
@@ -37,6 +38,7 @@ pub struct Referee {
 impl Referee {
     pub fn new(state: &State) -> Self {
         Self {
+            known_entries: Vec::new(),
             seen: state.clone(),
             past: Past::default(),
             stops: BTreeSet::new(),
@@ -82,6 +84,12 @@ impl Referee {
 
     pub fn read_queue(&mut self, queue: &[Entry]) {
         self.seen.queue = queue.to_vec();
+        self.known_entries.extend(queue);
+    }
+
+    /// An entry that has lost its ref stands until GitHub says that it has left.
+    pub fn keep_entry(&mut self, head: mergegate_core::CommitId) {
+        self.seen.queue.extend(self.known_entries.iter().rfind(|entry| entry.head.id() == head));
     }
 
     pub fn read_tip(&mut self, branch: &'static str, tip: Commit) {
