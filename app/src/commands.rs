@@ -121,10 +121,12 @@ enum Command {
 }
 
 pub async fn run() -> Result<ExitCode, Failure> {
-    if !is_setup() {
-        settings::file::load(&Cli::command())?;
+    let mut cli = Cli::command();
+    if settings::file::path().is_some() && !is_setup() {
+        settings::file::load(&cli)?;
+        cli = settings::file::with_defaults(cli);
     }
-    let matches = settings::file::with_defaults(Cli::command()).try_get_matches();
+    let matches = cli.try_get_matches();
     let matches = matches.unwrap_or_else(|error| exit::wrong_arguments(&error));
     let Cli { command, config } = Cli::from_arg_matches(&matches).map_err(Failure::usage)?;
     match command {

@@ -35,8 +35,9 @@ impl Code {
 }
 
 pub(crate) fn is_test_attribute(node: Node<'_>) -> bool {
-    let pattern = regex!(r"^#\[\s*(?:(?:\w+::)*(?:rs)?test(?:_case)?\b|bench\b|cfg\(\s*(?:all\(\s*)?test\b)");
-    node.is(&["attribute_item"]) && pattern.is_match(node.text())
+    node.is(&["attribute_item"])
+        && regex!(r"^#\[\s*(?:(?:\w+::)*(?:rs)?test(?:_case)?\b|bench\b|cfg\(\s*(?:all\(\s*)?test\b)")
+            .is_match(node.text())
 }
 
 fn own_purpose(node: Node<'_>) -> Purpose {
@@ -128,9 +129,10 @@ fn is_arid(node: Node<'_>) -> bool {
 }
 
 fn is_logging(call: Node<'_>) -> bool {
+    // Every change to code needs this pattern, and Unicode's `\w` would take milliseconds to compile.
     let logs = regex!(
-        r"(?x) ^(?:\w+\.)?_?(?i:log|logger|logging|slog|console|metrics?|statsd|span)\.\w+$
-        | ^(?:(?:log|tracing)::)?(?:debug|trace)$ | ^debug_assert\w*$ | \.(?:reserve|Grow)$"
+        r"(?x) ^(?:[[:word:][:^ascii:]]+\.)?_?(?i-u:log|logger|logging|slog|console|metrics?|statsd|span)\.[[:word:]]+$
+        | ^(?:(?:log|tracing)::)?(?:debug|trace)$ | ^debug_assert[[:word:]]*$ | \.(?:reserve|Grow)$"
     );
     let is_macro = call.is(&["macro_invocation"]);
     // `console.log` is how a program in JavaScript gives its result.
