@@ -41,6 +41,11 @@ pub struct Splice {
 }
 
 impl Splice {
+    /// Whether its file is Rust or Go, so that a run has to build it.
+    pub fn is_compiled(&self) -> bool {
+        self.path.ends_with(".rs") || self.path.ends_with(".go")
+    }
+
     /// `None` if `content` is too short.
     pub fn apply(&self, content: &[u8]) -> Option<Vec<u8>> {
         Some([content.get(..self.start)?, self.text.as_bytes(), content.get(self.end..)?].concat())

@@ -40,6 +40,7 @@ use self::layers::Layer;
 pub use self::precedent::Precedent;
 pub use self::slots::{Load, Slot, Slots};
 use self::tools::Tools;
+use self::warm::PlainBuilds;
 use crate::assemble::assemble;
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
@@ -60,6 +61,7 @@ struct Machine {
     installer: Option<Box<dyn Installer>>,
     data_dir: PathBuf,
     history: History,
+    plain_builds: PlainBuilds,
     /// A cold run takes nothing that is older.
     started: SystemTime,
 }
@@ -75,8 +77,8 @@ impl LocalExecutor {
     ) -> Self {
         Scratch::remove_abandoned(data_dir);
         let (history, started) = (History::new(data_dir), SystemTime::now());
-        let machine =
-            Arc::new(Machine { sandbox, installer, data_dir: data_dir.to_owned(), history, started });
+        let (plain_builds, data_dir) = (PlainBuilds::new(data_dir, slots), data_dir.to_owned());
+        let machine = Arc::new(Machine { sandbox, installer, data_dir, history, plain_builds, started });
         Self { machine, slots: Slots::new(slots), lookups: Semaphore::new(LOOKUPS_AT_ONCE) }
     }
 

@@ -24,6 +24,8 @@ pub(crate) const TREES: Kind = Kind {
 };
 /// `cache` folders, each with the tree that they were built from.
 pub(crate) const CACHES: Kind = Kind { folder: "caches", kept_for: |_| TWO_WEEKS, ..TREES };
+/// What a run has compiled, for the runs with faults that follow it.
+pub(crate) const BUILDS: Kind = Kind { folder: "builds", kept_for: |_| Duration::from_mins(30), ..TREES };
 /// A `.git` for one commit.
 pub(crate) const GITS: Kind = Kind { folder: "gits", kept_for: |_| TWO_HOURS, is_small: true, ..TREES };
 
@@ -34,4 +36,4 @@ pub(crate) const SOLUTIONS: Kind =
     Kind { folder: "solutions", kept_for: |_| Duration::MAX, is_small: true, outlives_a_power_cut: true };
 
 /// Those that can be made again.
-pub(crate) const ALL: [Kind; 7] = [LAYERS, TREES, CACHES, GITS, OUTPUTS, ETC_COPIES, PREFIXES];
+pub(crate) const ALL: [Kind; 8] = [LAYERS, TREES, CACHES, BUILDS, GITS, OUTPUTS, ETC_COPIES, PREFIXES];

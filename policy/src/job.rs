@@ -29,6 +29,8 @@ pub struct Job {
     pub command: Option<Command>,
     /// Given where the command has `cache` folders.
     pub warmth: Option<Warmth>,
+    /// Given where faults are planted in compiled code: the run whose build it starts from, which may be itself.
+    pub plain_run: Option<PlainRun>,
     /// It runs the trusted tip with nothing of a change, so it can show that a test is flaky.
     pub is_trusted: bool,
 }
@@ -39,6 +41,13 @@ pub struct Build {
     pub job: Job,
     /// The places of the earlier builds whose outputs this one gets.
     pub given: Vec<usize>,
+}
+
+/// A run with no fault.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlainRun {
+    pub tree: TreeSpec,
+    pub timeout: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +80,7 @@ impl Job {
             builds: Vec::new(),
             command: None,
             warmth: None,
+            plain_run: None,
             is_trusted: false,
         }
     }
@@ -78,6 +88,12 @@ impl Job {
     /// Itself and its builds.
     pub fn parts(&self) -> impl Iterator<Item = &Self> + Clone {
         [self].into_iter().chain(self.builds.iter().map(|build| &build.job))
+    }
+
+    /// `None` where it gives or gets `outputs`, which a fault changes too.
+    pub fn as_plain_run(&self) -> Option<PlainRun> {
+        let command = self.command.as_ref().filter(|it| it.outputs.is_none() && self.builds.is_empty())?;
+        Some(PlainRun { tree: self.tree.clone(), timeout: command.timeout })
     }
 
     /// Binds evidence to this very job.
@@ -107,7 +123,9 @@ impl Job {
             let runs = job.command.iter().map(|command| command.timeout * (command.repeat + command.retries));
             installs.chain(setup).chain(runs).sum::<Duration>()
         };
-        self.parts().map(of_part).sum()
+        let plain_run =
+            self.plain_run.iter().filter(|_| !self.tree.planted.is_empty()).map(|run| run.timeout);
+        self.parts().map(of_part).chain(plain_run).sum()
     }
 }
 

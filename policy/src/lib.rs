@@ -40,8 +40,8 @@ pub use config::{RepoConfig, task_id_of};
 pub use decisions::{Approval, Decisions, HeldItem, Waiver};
 pub use environment::{DEFAULT_ENVIRONMENT, Environment, Setup};
 pub use job::{
-    Build, Command, Diff, Fills, Job, JobId, LayerSource, LayerSpec, Overlay, Report, Selection, TreeSpec,
-    Warmth,
+    Build, Command, Diff, Fills, Job, JobId, LayerSource, LayerSpec, Overlay, PlainRun, Report, Selection,
+    TreeSpec, Warmth,
 };
 pub use links::Links;
 pub use oracle::{Oracle, Tier};

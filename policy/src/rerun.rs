@@ -42,7 +42,8 @@ impl Rerun {
 
 impl Job {
     fn rerun(&self, kind: Rerun, edit: impl FnOnce(&mut Command)) -> Self {
-        let mut job = Self { id: JobId::Rerun(self.id.clone().into(), kind), ..self.clone() };
+        let mut job =
+            Self { id: JobId::Rerun(self.id.clone().into(), kind), plain_run: None, ..self.clone() };
         job.warmth.iter_mut().for_each(|warmth| warmth.fills = Fills::Never);
         job.command.as_mut().map(edit);
         job

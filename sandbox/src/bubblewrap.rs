@@ -117,7 +117,8 @@ impl Bubblewrap {
         mappings
             .extend(ready_writer.map(|it| FdMapping { parent_fd: it.into(), child_fd: services::READY_FD }));
         process.fd_mappings(mappings).map_err(io::Error::other)?;
-        let mounts_overlays = self.overlays && (launch.layer.is_some() || !launch.beneath.is_empty());
+        let mounts_overlays =
+            self.overlays && ["tree", "home"].iter().any(|name| !launch.beneath(name).is_empty());
         Ok(Start { process, status: Some(status), ready, mounts_overlays, _in_use: Some(etc) })
     }
 

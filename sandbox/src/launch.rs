@@ -29,6 +29,8 @@ pub struct Launch<'a> {
     pub layer: Option<&'a Path>,
     /// Folders that lie between the workspace's tree and the layer's, topmost first.
     pub beneath: &'a [PathBuf],
+    /// One that lies between the workspace's home and the layer's.
+    pub beneath_home: Option<&'a Path>,
     /// Whether a file of those folders, where it is copied into the tree, is to be left out.
     pub is_stale: &'a (dyn Fn(&Path) -> bool + Sync),
     /// A folder whose `.git` the tree gets.
@@ -79,6 +81,7 @@ impl<'a> Launch<'a> {
             workspace,
             layer: None,
             beneath: &[],
+            beneath_home: None,
             is_stale: &|_| false,
             git: None,
             prefixes: &[],
@@ -99,13 +102,14 @@ impl<'a> Launch<'a> {
     /// The folders beneath the workspace's `tree` or `home`, topmost first.
     pub(crate) fn beneath(&self, name: &str) -> Vec<PathBuf> {
         let trees = self.beneath.iter().filter(|_| name == "tree").cloned();
-        trees.chain(self.layer.map(|layer| layer.join(name))).collect()
+        let home = self.beneath_home.filter(|_| name == "home").map(Path::to_owned);
+        trees.chain(home).chain(self.layer.map(|layer| layer.join(name))).collect()
     }
 
     /// Copies what lies beneath into the workspace, so that the run needs no overlay.
     pub fn flattened(self) -> io::Result<Self> {
         self.copy_up("tree").and_then(|()| self.copy_up("home"))?;
-        Ok(Self { layer: None, beneath: &[], ..self })
+        Ok(Self { layer: None, beneath: &[], beneath_home: None, ..self })
     }
 
     pub(crate) fn copy_up(&self, name: &str) -> io::Result<()> {

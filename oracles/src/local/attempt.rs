@@ -68,7 +68,7 @@ pub(super) struct Attempt<'a> {
 
 impl JobRun<'_> {
     /// The inner error says why the sealed bundle cannot be had.
-    fn attempt<'a>(
+    pub(super) fn attempt<'a>(
         &self,
         command: &'a Command,
         provided: Provided<'a>,

@@ -36,7 +36,7 @@ impl JobRun<'_> {
     }
 
     fn run_in_fresh_tree(&self, attempt: &Attempt<'_>) -> Result<(Evidence, Start), GitError> {
-        let Attempt { command, files, provided, key, .. } = attempt;
+        let Attempt { command, files, provided, .. } = attempt;
         let shown = without_reports(files.clone(), command);
         let cache = self.cache(command, *provided);
         if self.fills(cache.as_ref(), &shown) {
@@ -51,19 +51,38 @@ impl JobRun<'_> {
             }
             return Ok((evidence, Start::Plain));
         }
-        // What is kept must not turn a failure without it into a pass.
-        let is_cold = self.assignment.cold || self.machine.history.has_failed_cold(key);
-        let warm = cache.filter(|_| !is_cold).map(|cache| self.lay_warm(cache, command, &shown));
-        let (laid, start) = match warm.transpose()?.flatten() {
-            Some(laid) => (laid, Start::Warm),
-            // What a build or a `clean` oracle leaves is found by reading its whole tree. And a mark for a file
-            // that only a kept tree has would hide an output at that path.
-            None if is_cold || command.clean || command.outputs.is_some() || !provided.outputs.is_empty() => {
-                (self.check_out(&shown, |_| true)?.into(), Start::Plain)
-            }
-            None => (self.lay(&shown, provided.layer)?, Start::Plain),
+        let warm = cache.filter(|_| !self.must_start_cold(attempt));
+        let warm = match warm.map(|cache| self.lay_warm(cache, command, &shown)).transpose()?.flatten() {
+            None => self.lay_over_plain_build(attempt, &shown)?,
+            warm => warm,
         };
-        Ok((self.run_on(attempt, &laid)?, start))
+        if let Some(laid) = warm {
+            return Ok((self.run_on(attempt, &laid)?, Start::Warm));
+        }
+        let (laid, written_at) = (self.lay_cold(attempt, &shown)?, SystemTime::now());
+        let evidence = self.run_on(attempt, &laid)?;
+        if evidence.ran()
+            && let Err(error) = self.keep_plain_build(attempt, &laid.workspace, &shown, written_at)
+        {
+            tracing::warn!(%error, "could not keep a build for the runs with faults");
+        }
+        Ok((evidence, Start::Plain))
+    }
+
+    /// What is kept must not turn a failure without it into a pass.
+    fn must_start_cold(&self, attempt: &Attempt<'_>) -> bool {
+        self.assignment.cold || self.machine.history.has_failed_cold(&attempt.key)
+    }
+
+    /// With nothing built in it.
+    pub(super) fn lay_cold(&self, attempt: &Attempt<'_>, files: &Listing) -> Result<Laid, GitError> {
+        let Attempt { command, provided, .. } = attempt;
+        // What a build or a `clean` oracle leaves is found by reading its whole tree. And a mark for a file
+        // that only a kept tree has would hide an output at that path.
+        match command.clean || command.outputs.is_some() || !provided.outputs.is_empty() {
+            false if !self.must_start_cold(attempt) => self.lay(files, provided.layer),
+            _ => Ok(self.check_out(files, |_| true)?.into()),
+        }
     }
 
     fn run_on(&self, attempt: &Attempt<'_>, laid: &Laid) -> Result<Evidence, GitError> {
@@ -123,6 +142,7 @@ impl JobRun<'_> {
             dir: command.dir.as_deref(),
             env,
             beneath: &beneath,
+            beneath_home: laid.home.as_deref(),
             is_stale: &|path| command.reports_to(&path.to_string_lossy()),
             git,
             prefixes: &tools.prefixes,

@@ -25,12 +25,14 @@ const TREES_TRIED: usize = 4;
 pub(super) struct Laid {
     pub(super) workspace: Workspace,
     pub(super) beneath: Vec<PathBuf>,
-    pub(super) kept: Option<Kept>,
+    /// A folder that lies beneath its home.
+    pub(super) home: Option<PathBuf>,
+    pub(super) kept: Vec<Kept>,
 }
 
 impl From<Workspace> for Laid {
     fn from(workspace: Workspace) -> Self {
-        Self { workspace, beneath: Vec::new(), kept: None }
+        Self { workspace, beneath: Vec::new(), home: None, kept: Vec::new() }
     }
 }
 
@@ -65,7 +67,7 @@ impl JobRun<'_> {
             };
             self.checkout(files, written_at).write_only(&workspace.tree(), &differences)?;
             if hide_removed(&workspace.tree(), files, &differences, layer).is_some() {
-                return Ok(Laid { workspace, beneath: vec![tree], kept: Some(kept) });
+                return Ok(Laid { beneath: vec![tree], kept: vec![kept], ..workspace.into() });
             }
         }
         Ok(self.check_out(files, |_| true)?.into())

@@ -5,13 +5,14 @@
 
 mod cargo;
 mod habits;
+mod plain_build;
 mod start;
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{fs, io};
 
 use mergegate_core::{Digest, RepoPath};
 use mergegate_git::{GitError, Listing};
@@ -21,6 +22,7 @@ use mergegate_sandbox::folders::{self, Scratch};
 use mergegate_sandbox::store::{BOOT, Kept};
 
 use self::habits::Habits;
+pub(super) use self::plain_build::PlainBuilds;
 use self::start::Start;
 use super::JobRun;
 use super::attempt::{Provided, without_reports};
@@ -66,7 +68,10 @@ impl JobRun<'_> {
 
     pub(super) fn cache(&self, command: &Command, provided: Provided<'_>) -> Option<Cache> {
         let name = self.caches_of(&self.cache_family(command, provided)?).into_iter().next()?;
-        let kept = stores::CACHES.within(&self.machine.data_dir).open(&name)?;
+        self.read_cache(stores::CACHES.within(&self.machine.data_dir).open(&name)?, command, provided)
+    }
+
+    fn read_cache(&self, kept: Kept, command: &Command, provided: Provided<'_>) -> Option<Cache> {
         let (spec, digest, habits): (TreeSpec, String, Habits) =
             serde_json::from_slice(&fs::read(kept.path().join("tree.json")).ok()?).ok()?;
         let files = without_reports(self.files_after_setup(&spec, provided.layer).ok()?, command);
@@ -116,7 +121,7 @@ impl JobRun<'_> {
             }
             Start::Incremental | Start::Touched => (self.check_out(files, |_| true)?, vec![built]),
         };
-        Ok(Some(Laid { workspace, beneath, kept: Some(cache.kept) }))
+        Ok(Some(Laid { beneath, kept: vec![cache.kept], ..workspace.into() }))
     }
 
     /// Keeps the folders of a cold run that passed, whose tree was written at `written_at`.
@@ -130,20 +135,35 @@ impl JobRun<'_> {
     ) -> Result<(), GitError> {
         let Some(family) = self.cache_family(command, provided) else { return Ok(()) };
         let scratch = Scratch::new(&self.machine.data_dir)?;
-        let (folder, tree) = (scratch.path().join("cache"), workspace.tree());
+        let (folder, names) =
+            (scratch.path().join("cache"), command.cache.iter().map(PathBuf::from).collect());
+        folders::open_up(&workspace.tree());
+        self.pack(&folder, workspace, &names, command, files, written_at)?;
+
+        let (store, older) = (stores::CACHES.within(&self.machine.data_dir), self.caches_of(&family));
+        store.put(
+            &format!("{family}-{:020}", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros()),
+            &folder,
+        )?;
+        older.iter().for_each(|name| store.remove_unless_in_use(name));
+        Ok(())
+    }
+
+    /// Makes a [`Cache`] in `folder`, of those of the workspace's folders that have these `names`.
+    fn pack(
+        &self,
+        folder: &Path,
+        workspace: &Workspace,
+        names: &BTreeSet<PathBuf>,
+        command: &Command,
+        files: &Listing,
+        written_at: SystemTime,
+    ) -> Result<(), GitError> {
         let built = folder.join("built");
         fs::create_dir_all(&built)?;
-        folders::open_up(&tree);
         // Sorted, an outer folder comes first and takes the inner ones along.
-        for name in command.cache.iter().map(Path::new).collect::<BTreeSet<_>>() {
-            // No link is followed, at any depth.
-            if name
-                .ancestors()
-                .all(|path| tree.join(path).symlink_metadata().is_ok_and(|found| found.is_dir()))
-            {
-                fs::create_dir_all(built.join(name))?;
-                fs::rename(tree.join(name), built.join(name))?;
-            }
+        for name in names {
+            move_folder(&workspace.tree(), &built, name)?;
         }
         let targets = cargo::Targets::find(&built);
         folders::remove_listed(&built, |path| {
@@ -154,17 +174,20 @@ impl JobRun<'_> {
         let habits = Habits::of(&self.repo, files, command, &built, !targets.is_empty())?;
         self.write_dated(files, &folder.join("tree"), written_at)?;
         let origin = serde_json::to_vec(&(&self.assignment.job.tree, files.digest()?, habits))
-            .map_err(std::io::Error::other)?;
-        fs::write(folder.join("tree.json"), origin)?;
-
-        let (store, older) = (stores::CACHES.within(&self.machine.data_dir), self.caches_of(&family));
-        store.put(
-            &format!("{family}-{:020}", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros()),
-            &folder,
-        )?;
-        older.iter().for_each(|name| store.remove_unless_in_use(name));
-        Ok(())
+            .map_err(io::Error::other)?;
+        Ok(fs::write(folder.join("tree.json"), origin)?)
     }
+}
+
+/// Returns whether there was one. No link is followed, at any depth.
+fn move_folder(from: &Path, to: &Path, name: &Path) -> io::Result<bool> {
+    let is_there =
+        name.ancestors().all(|path| from.join(path).symlink_metadata().is_ok_and(|it| it.is_dir()));
+    if is_there {
+        fs::create_dir_all(to.join(name))?;
+        fs::rename(from.join(name), to.join(name))?;
+    }
+    Ok(is_there)
 }
 
 /// Leaves out task files, which come and go on the trusted branch and are no part of a build.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use mergegate_core::words::some_of;
-use mergegate_core::{Digest, RepoPath};
+use mergegate_core::{Digest, RepoPath, Splice};
 use serde::Serialize;
 
 use super::{Planner, Side, Step, Tests};
@@ -124,20 +124,30 @@ impl<'a> Planner<'a> {
                 self.work_for_comparison(oracle),
             );
         }
+        let is_compiled = reading.controls.iter().any(Splice::is_compiled);
+        if is_compiled {
+            self.share_builds(&oracle.id, !reading.weakened.is_empty());
+        }
         let usual = match oracle.select {
             None => FAULTS_WITHOUT_SELECT,
-            Some(_) => usual_budget(&reading),
+            Some(_) if is_compiled => FAULTS_IF_COMPILED,
+            Some(_) => FAULTS,
         };
         let budget = oracle.faults.map_or(usual, |faults| faults as usize);
         self.plan.probes.push(Probe { oracle: oracle.clone(), reading, budget });
     }
-}
 
-fn usual_budget(reading: &Reading) -> usize {
-    let is_compiled = |path: &RepoPath| path.ends_with(".rs") || path.ends_with(".go");
-    if reading.controls.iter().any(|control| is_compiled(&control.path)) {
-        FAULTS_IF_COMPILED
-    } else {
-        FAULTS
+    /// Has the runs that faults may be planted in keep what they compile. The new tests on the base start from the head's.
+    fn share_builds(&mut self, oracle: &str, may_weaken: bool) {
+        let [head, base_tests, on_base] =
+            [JobId::Oracle, JobId::BaseTests, JobId::TestsOnBase].map(|kind| kind(oracle.to_owned()));
+        let jobs = self.plan.jobs.iter_mut().map(|planned| &mut planned.job);
+        for job in jobs.filter(|job| job.id == head || (may_weaken && job.id == base_tests)) {
+            job.plain_run = job.as_plain_run();
+        }
+        let of_head = self.plan.job(&head).and_then(|planned| planned.job.plain_run.clone());
+        if let Some(job) = self.plan.spares.iter_mut().find(|job| job.id == on_base) {
+            job.plain_run = of_head;
+        }
     }
 }

@@ -115,11 +115,9 @@ fn answer(listener: &Listener, lower: &Lower, seen: &Seen) {
 
 impl Lower {
     fn of(launch: &Launch<'_>) -> Self {
-        let trees = launch.beneath.iter().map(|tree| (tree.clone(), PathBuf::from(TREE)));
-        let of_layer = |layer: &Path| {
-            ["tree", "home"].map(|name| (layer.join(name), Path::new(TREE).with_file_name(name)))
-        };
-        Self(trees.chain(launch.layer.into_iter().flat_map(of_layer)).collect())
+        let of =
+            |name| launch.beneath(name).into_iter().map(move |it| (it, Path::new(TREE).with_file_name(name)));
+        Self(of("tree").chain(of("home")).collect())
     }
 
     /// Whether the call would go otherwise in a plain folder. An error says that this cannot be told.

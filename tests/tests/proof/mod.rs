@@ -1,6 +1,7 @@
 //! Could a change's tests have failed?
 
 mod bad_input;
+mod builds;
 mod cases;
 mod guards;
 mod showing;

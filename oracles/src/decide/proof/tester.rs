@@ -60,11 +60,13 @@ impl<'a> Tester<'a> {
     }
 
     pub(super) fn try_fault(&self, fault: &Fault) -> Option<Trial<'a>> {
-        let mut failed = match self.run(slice::from_ref(&fault.splice))? {
+        // The edit with no effect is mostly needed next, so it is asked for at once.
+        let (planted, control) = (self.run(slice::from_ref(&fault.splice)), self.run(self.controls));
+        let mut failed = match planted? {
             Trial::Noticed(failed) => failed,
             other => return Some(other),
         };
-        match self.run(self.controls)? {
+        match control? {
             Trial::Unnoticed => {}
             Trial::Noticed(anyway) if anyway.iter().all(|(id, _)| !id.is_empty()) => {
                 let anyway = BTreeSet::from_iter(anyway.into_iter().map(|(id, _)| id));
@@ -108,7 +110,8 @@ impl<'a> Tester<'a> {
         // In steps, so that two runs of one change mostly have the same inputs.
         let steps = (usual * SLOWDOWN).as_secs().div_ceil(LEAST_TIMEOUT.as_secs());
         let timeout = LEAST_TIMEOUT * u32::try_from(steps.next_power_of_two()).unwrap_or(1 << 16);
-        self.facts.ask(self.job.planting(edits, timeout, self.round))
+        let plain_run = self.job.as_plain_run().filter(|_| edits.iter().all(Splice::is_compiled));
+        self.facts.ask(Job { plain_run, ..self.job.planting(edits, timeout, self.round) })
     }
 
     fn run(&self, edits: &[Splice]) -> Option<Trial<'a>> {

@@ -35,6 +35,11 @@ impl Targets {
         Self { roots, profiles }
     }
 
+    /// The target folders. One that is the searched folder itself could not be told from the rest of it.
+    pub(super) fn into_roots(self) -> BTreeSet<PathBuf> {
+        self.roots.into_iter().filter(|root| root != Path::new("")).collect()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.profiles.is_empty()
     }
