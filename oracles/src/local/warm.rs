@@ -4,6 +4,7 @@
 //! that they were built from, and what differs from it decides how far they can be believed.
 
 mod cargo;
+mod go;
 mod habits;
 mod plain_build;
 mod start;
@@ -171,6 +172,7 @@ impl JobRun<'_> {
                 || command.reports_to(&path.to_string_lossy())
                 || targets.is_leftover(path)
         })?;
+        go::expire_all_tests(&built)?;
         let habits = Habits::of(&self.repo, files, command, &built, !targets.is_empty())?;
         self.write_dated(files, &folder.join("tree"), written_at)?;
         let origin = serde_json::to_vec(&(&self.assignment.job.tree, files.digest()?, habits))

@@ -71,24 +71,43 @@ fn the_bases_tests_start_from_their_own_build_and_still_give_the_witness() {
     assert_eq!(compiled(&project, "fault-", "Compiling rates"), [false]);
 }
 
-#[test]
-fn go_faults_start_from_the_heads_build_and_replay_no_pass() {
-    let program = "package main\n\nimport \"shop/rates\"\n\nfunc main() {\n\tprintln(rates.Free + 1)\n}\n";
-    // It does not import the program, so Go would take its last pass for good.
+const PROGRAM: &str =
+    "package main\n\nimport \"shop/rates\"\n\nfunc main() {\n\tprintln(rates.Free + 1)\n}\n";
+
+/// Its test does not import the program, so Go would take its last pass for good.
+fn go_shop(before: &str, keys: &str) -> Project {
     let test = "package e2e\n\nimport (\n\t\"os/exec\"\n\t\"testing\"\n)\n\nfunc TestPrints(t *testing.T) {
 \tif out, _ := exec.Command(\"go\", \"run\", \"shop\").CombinedOutput(); string(out) != \"101\\n\" {
 \t\tt.Fatal(string(out))\n\t}\n}\n";
     let files = [
         ("go.mod", "module shop\n\ngo 1.18\n"),
         ("rates/rates.go", "package rates\n\nvar Free = 100\n"),
-        ("main.go", program),
+        ("main.go", PROGRAM),
         ("e2e/e2e_test.go", test),
     ];
-    let run = "go build -v -o /dev/null . && go test -json -vet=off ./...";
-    let project = project("", run, "report = 'gotest'\nenv = { CGO_ENABLED = '0' }", &files);
-    project.commit("Reorder", &[("main.go", &program.replace("rates.Free + 1", "1 + rates.Free"))]);
+    let run = format!("{before}go build -v -o /dev/null . && go test -json -vet=off ./...");
+    project("", &run, &format!("report = 'gotest'\nenv = {{ CGO_ENABLED = '0' }}\n{keys}"), &files)
+}
+
+#[test]
+fn go_faults_start_from_the_heads_build_and_replay_no_pass() {
+    let project = go_shop("", "");
+    project.commit("Reorder", &[("main.go", &PROGRAM.replace("rates.Free + 1", "1 + rates.Free"))]);
 
     assert_eq!(proof(&project.check(&["--proof"]).is("pass"))["state"], "covered");
     assert_eq!(compiled(&project, "oracle-", "shop/rates\n"), [true]);
     assert_eq!(compiled(&project, "fault-", "shop/rates\n"), [false]);
+}
+
+#[test]
+fn a_cache_folder_replays_no_pass_of_go_either() {
+    let project = go_shop("export GOCACHE=$PWD/.go && ", "cache = ['.go']");
+    project.check(&["--head", "main"]).is("pass");
+    project.commit("Break", &[("main.go", &PROGRAM.replace("+ 1", "+ 2"))]);
+
+    assert_eq!(
+        project.check(&[]).is("fail").result("oracle.unit")["failures"][0]["id"],
+        "shop/e2e::TestPrints"
+    );
+    assert_eq!(compiled(&project, "oracle-", "shop/rates\n"), [false]);
 }

@@ -2,8 +2,7 @@
 //!
 //! A change's own code has made such a build. So it serves only runs that are meant to fail, and goes with its executor.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -14,14 +13,11 @@ use mergegate_sandbox::folders::{self, Scratch};
 use mergegate_sandbox::store::{Kept, Store};
 use mergegate_sandbox::{LiveLog, Workspace};
 
-use super::{cargo, move_folder};
+use super::{cargo, go, move_folder};
 use crate::local::JobRun;
 use crate::local::attempt::Attempt;
 use crate::local::trees::Laid;
 use crate::stores;
-
-/// Within the home folder.
-const GO_CACHE: &str = ".cache/go-build";
 
 /// The builds of one executor.
 pub(in crate::local) struct PlainBuilds {
@@ -136,20 +132,12 @@ impl JobRun<'_> {
             self.pack(&folder, workspace, &built, attempt.command, files, written_at)?;
         }
         folders::open_up(&workspace.home());
-        if move_folder(&workspace.home(), &folder.join("home"), Path::new(GO_CACHE))? {
-            expire_go_tests(&folder.join("home").join(GO_CACHE))?;
+        if move_folder(&workspace.home(), &folder.join("home"), Path::new(go::USUAL_CACHE))? {
+            go::expire_tests(&folder.join("home").join(go::USUAL_CACHE))?;
         }
         let builds = &self.machine.plain_builds;
         builds.store().put(&name, &folder)?;
         builds.keep_latest(builds.most);
         Ok(())
     }
-}
-
-/// As `go clean -testcache` does, but for good: Go would replay the pass of a test that builds and starts the program itself.
-fn expire_go_tests(cache: &Path) -> io::Result<()> {
-    let path = cache.join("testexpire.txt");
-    // The run may have left a link there.
-    let _ = fs::remove_file(&path);
-    writeln!(File::create_new(path)?, "{}", i64::MAX)
 }
