@@ -12,9 +12,11 @@ mod permits;
 mod proof;
 mod second_run;
 mod standing;
+mod status;
 mod task;
 #[cfg(test)]
 mod tests;
+mod touched;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,17 +1,15 @@
 //! A job is one command on one tree. It is plain data, so any executor can run it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::time::Duration;
 
 use mergegate_core::shell::{self, Script, Shell};
-use mergegate_core::{CommitId, Digest, Hosts, RepoPath, Revision, RuleId, Splice, in_config_dir};
-use mergegate_reports::Runner;
+use mergegate_core::{CommitId, Digest, Hosts, RepoPath, Revision, Splice, in_config_dir};
 use serde::{Deserialize, Serialize};
 
-use crate::environment::DEFAULT_ENVIRONMENT;
+use crate::job_id::JobId;
 use crate::patterns::Patterns;
-use crate::rerun::Rerun;
+use crate::report::Report;
 use crate::service::Service;
 use crate::tools::{ToolsProblem, Toolset};
 use crate::view::View;
@@ -129,121 +127,6 @@ impl Job {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum JobId {
-    /// These three name an environment.
-    Setup(String),
-    SetupOnBase(String),
-    /// `setup` on the base once more, after it has failed on the head: a kept layer says nothing of today.
-    SetupControl(String),
-    Oracle(String),
-    /// The oracle on the base.
-    Baseline(String),
-    /// The oracle on the head's code with the base's tests.
-    BaseTests(String),
-    /// The same, but with the head's Rust test modules, for when the base's no longer compile.
-    BaseTestFiles(String),
-    /// With the base's tests, and with its version of what their links lead to.
-    BaseLinkedTests(String),
-    /// With the base's tests, but for the files that a task's `changes_tests` names.
-    PermittedTests(String),
-    /// The oracle on the whole tree that the change would land on, where its run on the base is not that.
-    OnTip(String),
-    /// The oracle on the base's code with the head's tests.
-    TestsOnBase(String),
-    Task(String),
-    TaskOnBase(String),
-    Rerun(Box<Self>, Rerun),
-}
-
-impl JobId {
-    /// The oracle whose command it runs.
-    pub fn oracle(&self) -> Option<&str> {
-        match self {
-            Self::Oracle(id)
-            | Self::Baseline(id)
-            | Self::BaseTests(id)
-            | Self::BaseTestFiles(id)
-            | Self::BaseLinkedTests(id)
-            | Self::PermittedTests(id)
-            | Self::OnTip(id)
-            | Self::TestsOnBase(id) => Some(id),
-            Self::Rerun(job, _) => job.oracle(),
-            Self::Setup(_)
-            | Self::SetupOnBase(_)
-            | Self::SetupControl(_)
-            | Self::Task(_)
-            | Self::TaskOnBase(_) => None,
-        }
-    }
-
-    /// The rule whose result it counts towards.
-    pub fn rule(&self) -> RuleId {
-        match self {
-            Self::Setup(name) | Self::SetupOnBase(name) | Self::SetupControl(name) => match name.as_str() {
-                DEFAULT_ENVIRONMENT => RuleId::SETUP,
-                name => RuleId::setup_of(name),
-            },
-            Self::Oracle(id) | Self::OnTip(id) | Self::TestsOnBase(id) => RuleId::oracle(id),
-            Self::Rerun(job, _) => job.rule(),
-            Self::Baseline(id)
-            | Self::BaseTests(id)
-            | Self::BaseTestFiles(id)
-            | Self::BaseLinkedTests(id)
-            | Self::PermittedTests(id) => RuleId::base_tests(id),
-            Self::Task(id) | Self::TaskOnBase(id) => RuleId::task(id),
-        }
-    }
-
-    /// In the run's folder.
-    pub fn log_name(&self) -> String {
-        self.file_stem() + ".log"
-    }
-
-    /// Starts the names of its files in the run's folder.
-    pub fn file_stem(&self) -> String {
-        let (kind, id) = match self {
-            Self::Setup(_) => return self.rule().to_string(),
-            Self::SetupOnBase(_) => return format!("base-{}", self.rule()),
-            Self::SetupControl(_) => return format!("base-{}-anew", self.rule()),
-            Self::Oracle(id) => ("oracle", id),
-            Self::Baseline(id) => ("base-oracle", id),
-            Self::BaseTests(id) => ("base-tests", id),
-            Self::BaseTestFiles(id) => ("base-files", id),
-            Self::BaseLinkedTests(id) => ("base-links", id),
-            Self::PermittedTests(id) => ("base-permitted", id),
-            Self::TestsOnBase(id) => ("new-tests", id),
-            Self::OnTip(id) => ("tip-oracle", id),
-            Self::Rerun(job, kind) => return format!("{}-{}", kind.names().0, job.file_stem()),
-            Self::Task(id) => ("task", id),
-            Self::TaskOnBase(id) => ("base-task", id),
-        };
-        format!("{kind}-{id}")
-    }
-}
-
-impl fmt::Display for JobId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Setup(_) => write!(f, "{}", self.rule()),
-            Self::SetupOnBase(_) => write!(f, "{} on the base", self.rule()),
-            Self::SetupControl(_) => write!(f, "{} on the base, anew", self.rule()),
-            Self::Oracle(id) => write!(f, "{id}"),
-            Self::Baseline(id) => write!(f, "{id} on the base"),
-            Self::BaseTests(id) => write!(f, "{id} with the base's tests"),
-            Self::BaseTestFiles(id) => write!(f, "{id} with the base's test files"),
-            Self::BaseLinkedTests(id) => write!(f, "{id} with the base's linked tests"),
-            Self::PermittedTests(id) => write!(f, "{id} with the base's other tests"),
-            Self::TestsOnBase(id) => write!(f, "{id} with the new tests on the base"),
-            Self::OnTip(id) => write!(f, "{id} on the target"),
-            Self::Rerun(job, kind) => write!(f, "{job}, {}", kind.names().1),
-            Self::Task(id) => write!(f, "task {id}"),
-            Self::TaskOnBase(id) => write!(f, "task {id} on the base"),
-        }
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
     pub run: String,
@@ -324,18 +207,6 @@ impl Command {
         matches!(&self.report, Some(Report::Junit(files)) if files.matches(path))
             || self.coverage.as_deref() == Some(path)
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Report {
-    Junit(Patterns),
-    /// What the runner prints.
-    Output {
-        runner: Runner,
-        /// The policy names no report, so the oracle need not have a test.
-        is_implied: bool,
-    },
 }
 
 /// The files of a revision, with parts of others laid over them in order.

@@ -10,6 +10,7 @@ mod config;
 mod decisions;
 mod environment;
 mod job;
+mod job_id;
 mod links;
 mod oracle;
 mod patterns;
@@ -20,6 +21,7 @@ mod problem;
 mod protected;
 pub mod reader;
 mod reading;
+mod report;
 mod rerun;
 mod rule;
 mod scripts;
@@ -40,9 +42,10 @@ pub use config::{RepoConfig, task_id_of};
 pub use decisions::{Approval, Decisions, HeldItem, Waiver};
 pub use environment::{DEFAULT_ENVIRONMENT, Environment, Setup};
 pub use job::{
-    Build, Command, Diff, Fills, Job, JobId, LayerSource, LayerSpec, Overlay, PlainRun, Report, Selection,
-    TreeSpec, Warmth,
+    Build, Command, Diff, Fills, Job, LayerSource, LayerSpec, Overlay, PlainRun, Selection, TreeSpec, Warmth,
 };
+pub use job_id::JobId;
+pub use job_id::Rerun;
 pub use links::Links;
 pub use oracle::{Oracle, Tier};
 pub use patterns::{PatternError, Patterns};
@@ -56,7 +59,7 @@ pub use problem::{Problem, Problems};
 pub use protected::Protected;
 pub use reader::{MAX_FILE_BYTES, is_id};
 pub use reading::{ChangedHunk, FreshTest, Reading, Unread};
-pub use rerun::Rerun;
+pub use report::Report;
 pub use rule::Rule;
 pub use select::Select;
 pub use service::{Program, Server, ServerKind, Service};

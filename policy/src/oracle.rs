@@ -8,9 +8,10 @@ use mergegate_reports::{Runner, goes_on_after_tests};
 use serde::{Deserialize, Serialize};
 
 use crate::environment::DEFAULT_ENVIRONMENT;
-use crate::job::{Command, Report};
+use crate::job::Command;
 use crate::patterns::Patterns;
 use crate::reader::{Table, Value};
+use crate::report::Report;
 use crate::select::Select;
 use crate::surroundings::Surroundings;
 

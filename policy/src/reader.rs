@@ -12,9 +12,9 @@ use mergegate_reports::Runner;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::job::Report;
 use crate::patterns::Patterns;
 use crate::problem::{Problem, Problems};
+use crate::report::Report;
 
 /// The largest policy or task file.
 pub const MAX_FILE_BYTES: usize = 1 << 20;

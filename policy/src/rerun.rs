@@ -4,41 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use mergegate_core::{Digest, RepoPath, Splice};
-use serde::{Deserialize, Serialize};
 
-use crate::job::{Build, Command, Fills, Job, JobId};
+use crate::job::{Build, Command, Fills, Job};
+use crate::job_id::{JobId, Rerun};
 use crate::select::Select;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Rerun {
-    /// Rounds count from 1.
-    Whole(u32),
-    /// With a digest of the files.
-    Selected(u32, Digest),
-    /// The runner is told which tests will fail. With a digest of those.
-    Expecting(Digest),
-    WithoutThreshold,
-    /// With a digest of what is planted.
-    Planted(u32, Digest),
-}
-
-impl Rerun {
-    /// For a file's name, and for people.
-    pub(crate) fn names(self) -> (String, String) {
-        match self {
-            Self::Whole(round) => (format!("run-{}", round + 1), format!("run {}", round + 1)),
-            Self::Selected(round, files) => {
-                (format!("files-{}-{round}", &files[..6]), format!("some files, run {round}"))
-            }
-            Self::Expecting(tests) => (format!("expecting-{}", &tests[..6]), "expecting failures".into()),
-            Self::Planted(round, edits) => {
-                (format!("fault-{}-{round}", &edits[..8]), format!("with fault {}", &edits[..8]))
-            }
-            Self::WithoutThreshold => ("no-threshold".into(), "with no threshold".into()),
-        }
-    }
-}
 
 impl Job {
     fn rerun(&self, kind: Rerun, edit: impl FnOnce(&mut Command)) -> Self {
@@ -92,17 +61,5 @@ impl Job {
 
     pub fn without_threshold(&self) -> Self {
         self.rerun(Rerun::WithoutThreshold, |command| command.lifts_threshold = true)
-    }
-}
-
-impl JobId {
-    /// Tells runs on the same inputs apart, so that none stands in for another.
-    pub fn round(&self) -> u32 {
-        match self {
-            Self::Rerun(_, Rerun::Whole(round) | Rerun::Selected(round, _) | Rerun::Planted(round, _)) => {
-                *round
-            }
-            _ => 0,
-        }
     }
 }

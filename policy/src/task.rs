@@ -9,12 +9,13 @@ use serde::Serialize;
 
 use crate::changes_tests::{ChangedTest, read_changes_tests};
 use crate::environment::DEFAULT_ENVIRONMENT;
-use crate::job::{Command, Report};
+use crate::job::Command;
 use crate::oracle::{DEFAULT_TIMEOUT, read_needs, refuse_ambiguous_outputs};
 use crate::patterns::Patterns;
 use crate::policy::Policy;
 use crate::problem::{Problem, Problems};
 use crate::reader::{ID_FORM, Table, Value, decode, is_id, read_document};
+use crate::report::Report;
 
 pub const TASKS_DIR: &str = ".mergegate/tasks";
 

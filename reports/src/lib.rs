@@ -13,6 +13,7 @@ mod quarantine;
 mod results;
 mod runners;
 mod select;
+mod signs;
 mod steps;
 
 pub use coverage::{Coverage, CoverageError};

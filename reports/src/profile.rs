@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::case::{Case, Suite};
 use crate::results::Tests;
-use crate::select::Selection;
 
 pub(crate) struct Profile {
     /// Words of a command that show that it starts this runner.
@@ -57,6 +56,17 @@ impl Profile {
         read_suite: |_| {},
         join_reruns: |_, _| {},
     };
+}
+
+pub(crate) struct Selection {
+    /// Where the runner's own arguments start, if these words call it.
+    pub(crate) call: fn(&[&str]) -> Option<usize>,
+    /// Its common options that take no value, so that a path after one is known as a path.
+    pub(crate) switches: &'static [&'static str],
+    /// What stands in place of its paths.
+    pub(crate) operands: &'static str,
+    /// Marks of a `select` that calls it, if it gives each test file modules of its own.
+    pub(crate) isolating: &'static [&'static str],
 }
 
 pub(crate) struct OutputFormat {

@@ -1,13 +1,10 @@
 //! The test runners that the gate knows. A new one is a module with a `PROFILE`, and a line in the list below.
 
-use std::collections::BTreeSet;
-
 use mergegate_core::file_name;
 use serde::{Deserialize, Serialize};
 
-use crate::profile::{Invocation, Output, OutputError, OutputFormat, Profile, Run, Sign};
+use crate::profile::{Invocation, Output, OutputError, OutputFormat, Profile, Run};
 use crate::results::Tests;
-use crate::steps::measures_coverage;
 
 macro_rules! runners {
     ($($name:ident => $module:ident,)*) => {
@@ -122,22 +119,5 @@ impl Runner {
 
     pub fn join_reruns(tests: &mut Tests, run: &Run<'_>) {
         profiles().for_each(|profile| (profile.join_reruns)(tests, run));
-    }
-
-    pub fn signs(run: &Run<'_>) -> BTreeSet<Sign> {
-        let shown = profiles().flat_map(|profile| profile.signs).filter(|(_, shows)| shows(run));
-        // What make and just print. A file that a recipe needs may be the work itself.
-        let lacks_recipe = |line: &str| {
-            (line.contains("No rule to make target") && !line.contains("needed by"))
-                || line.contains("does not contain recipe")
-        };
-        let left = run.steps_left();
-        shown
-            .map(|(sign, _)| *sign)
-            .chain(run.failed_with_line(lacks_recipe).then_some(Sign::FoundNoRecipe))
-            .chain((run.code > 128).then_some(Sign::Crashed))
-            .chain((!left.is_empty()).then_some(Sign::StoppedEarly))
-            .chain(left.iter().any(|step| !measures_coverage(step)).then_some(Sign::LeftChecks))
-            .collect()
     }
 }

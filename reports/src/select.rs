@@ -4,6 +4,7 @@ use mergegate_core::file_name;
 use mergegate_core::shell::{self, SimpleCommand};
 use regex::regex;
 
+use crate::profile::Selection;
 use crate::runners::{Runner, profiles};
 
 pub const FILES: &str = "{files}";
@@ -13,17 +14,6 @@ pub const FOLDERS: &str = "{folders}";
 /// Words that start the program that follows them.
 const WRAPPERS: &[&str] =
     &["run", "-m", "npx", "exec", "pnpm", "yarn", "bunx", "nyc", "c8", "env", "timeout", "xvfb-run"];
-
-pub(crate) struct Selection {
-    /// Where the runner's own arguments start, if these words call it.
-    pub(crate) call: fn(&[&str]) -> Option<usize>,
-    /// Its common options that take no value, so that a path after one is known as a path.
-    pub(crate) switches: &'static [&'static str],
-    /// What stands in place of its paths.
-    pub(crate) operands: &'static str,
-    /// Marks of a `select` that calls it, if it gives each test file modules of its own.
-    pub(crate) isolating: &'static [&'static str],
-}
 
 impl Selection {
     pub(crate) fn after(words: &[&str], program: &str) -> Option<usize> {

@@ -1,4 +1,4 @@
-//! A folder of installed tools, which runs share and see read-only. The caller brings what installs them.
+//! A folder of installed tools, which runs share and see read-only.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -6,11 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, fs, io};
 
-use mergegate_core::{Package, Solution};
-use tokio_util::sync::CancellationToken;
-
-use crate::log::{LiveLog, Log};
-use crate::sandbox::Sandbox;
+use crate::log::Log;
 use crate::store::{Kept, Kind};
 
 pub const PREFIXES: Kind = Kind {
@@ -19,35 +15,8 @@ pub const PREFIXES: Kind = Kind {
     is_small: false,
     outlives_a_power_cut: true,
 };
-const FILES: &str = "prefix";
+pub(crate) const FILES: &str = "prefix";
 const ACTIVATION: &str = "activation.json";
-
-pub trait Installer: Send + Sync {
-    /// Tells one source of packages from another. It holds no secret.
-    fn channel(&self) -> String;
-
-    fn solve(&self, specs: &[String], site: &InstallSite<'_>) -> Result<Solution, InstallError>;
-
-    /// Fills the empty folder `into`, which later runs will see at `at`. The command `then` runs last, with the
-    /// prefix as `$PREFIX`. Returns the variables that the packages' activation sets.
-    fn install(
-        &self,
-        packages: &[Package],
-        into: &Path,
-        at: &Path,
-        then: &str,
-        site: &InstallSite<'_>,
-    ) -> Result<BTreeMap<String, String>, InstallError>;
-}
-
-/// Where an installer runs its commands.
-pub struct InstallSite<'a> {
-    pub sandbox: &'a Sandbox,
-    pub data_dir: &'a Path,
-    pub timeout: Duration,
-    pub log: &'a LiveLog,
-    pub cancel: &'a CancellationToken,
-}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{why}")]
@@ -75,11 +44,6 @@ pub struct Prefix {
 }
 
 impl Prefix {
-    /// Where a run sees the prefix `folder`, which is kept at `kept`. Packages have that path built in.
-    pub fn seen_at(sandbox: &Sandbox, folder: &str, kept: &Path) -> PathBuf {
-        if sandbox.isolates() { Path::new("/sandbox").join(folder) } else { kept.join(FILES) }
-    }
-
     /// Makes the folder `new` ready to be kept. `install` fills the prefix, and returns its activation.
     pub fn build(
         new: &Path,

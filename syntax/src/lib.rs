@@ -3,6 +3,7 @@
 //! Everything here is a pure function: this crate never touches a disk, a network or a clock.
 
 mod code;
+mod definitions;
 mod faults;
 mod hunks;
 mod language;
@@ -13,9 +14,9 @@ mod tree;
 mod tripwires;
 
 pub use code::Code;
+pub use definitions::Definition;
 pub use faults::Spot;
 pub use hunks::{Hunk, LineEdit, Shape, hunks};
 pub use language::Language;
-pub use outline::Definition;
 pub use suite::{Suite, SuiteEdit, TestCase, count_assertion_lines};
 pub use tripwires::{Answer, tripwires};

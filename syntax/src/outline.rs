@@ -1,9 +1,8 @@
-//! A file as its definitions: each named function, and each statement outside one.
+//! A file as its units: each named function, and each statement outside one.
 
 use std::collections::BTreeSet;
 
 use crate::code::{Code, Node, Purpose};
-use crate::faults::Spot;
 
 /// What holds definitions, and is none itself.
 pub(crate) const CONTAINERS: &[&str] = &[
@@ -15,27 +14,7 @@ pub(crate) const CONTAINERS: &[&str] = &[
     "mod_item",
 ];
 
-/// A part of the source that a test can name.
-pub struct Definition {
-    /// Its own names, and then that of its class or type.
-    pub names: Vec<String>,
-    /// The names in it, in their order.
-    pub uses: Vec<String>,
-    /// Its whole body first.
-    pub spots: Vec<Spot>,
-}
-
 impl Code {
-    pub fn definitions(&self) -> Vec<Definition> {
-        let mut by_unit = self.spots_by_unit();
-        let definition = |unit: Node<'_>| {
-            let names = bound_by(unit).into_iter().chain(owner_of(unit)).map(str::to_owned).collect();
-            let spots = by_unit.remove(&unit.index()).unwrap_or_default();
-            Definition { names, uses: distinct(unit.names()), spots }
-        };
-        self.units().map(definition).collect()
-    }
-
     pub(crate) fn units(&self) -> impl Iterator<Item = Node<'_>> {
         let nodes = self.root().descendants().skip(1);
         nodes.filter(|node| node.purpose() <= Purpose::Arid && !node.is_leaf() && unit_of(*node) == *node)
@@ -78,14 +57,6 @@ pub(crate) fn bound_by(statement: Node<'_>) -> Vec<&str> {
         false => Vec::new(),
     };
     targets.into_iter().flat_map(Node::names).collect()
-}
-
-fn owner_of(unit: Node<'_>) -> Option<&str> {
-    let container = || unit.ancestors().skip(1).find(|node| node.is(CONTAINERS) && !node.is(&["mod_item"]));
-    match unit.field("receiver") {
-        Some(receiver) => receiver.descendants().find(|node| node.is(&["type_identifier"])).map(Node::text),
-        None => container().and_then(|it| it.field("name").or(it.field("type")))?.names().next(),
-    }
 }
 
 pub(crate) fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {

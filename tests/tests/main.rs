@@ -9,6 +9,7 @@ mod emulator;
 mod environments;
 mod faults;
 mod hosts;
+mod imports;
 mod init;
 mod ops;
 mod pages;

@@ -8,8 +8,7 @@ use serde_json::Value;
 
 pub use self::implied::Implied;
 use super::command::{Call, Env, line};
-use super::project::{Folder, entries, items};
-use super::workflow::text_of;
+use super::project::{Folder, entries, items, text_of};
 
 const COMPOSE_FILES: &[&str] = &["compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"];
 

@@ -3,6 +3,7 @@
 mod actions;
 mod expression;
 mod matrix;
+mod obstacle;
 mod steps;
 
 use std::collections::BTreeMap;
@@ -10,12 +11,12 @@ use std::collections::BTreeMap;
 use mergegate_core::file_name;
 use serde_json::{Value, json};
 
-pub use self::expression::text_of;
-use self::expression::{Scope, Unknown};
+use self::expression::Scope;
+pub use self::obstacle::JobObstacle;
 use self::steps::Reader;
 use super::command::{Env, Statement};
 use super::notes::excerpt;
-use super::project::{Project, entries, parent, texts};
+use super::project::{Project, entries, parent, text_of, texts};
 use super::service::Service;
 use super::tool::Version;
 
@@ -25,8 +26,8 @@ pub struct Job {
     pub id: String,
     /// For a message, such as ``ci.yml, job `test` ``.
     pub place: String,
-    /// Those that run on Linux. `Err` says why there is none.
-    pub cells: Result<Vec<Cell>, String>,
+    /// Those that run on Linux.
+    pub cells: Result<Vec<Cell>, JobObstacle>,
     /// The runners of its other cells.
     pub other_systems: Vec<String>,
 }
@@ -90,9 +91,7 @@ fn add_jobs(project: &Project, file: &str, inputs: &Value, depth: usize, jobs: &
                 add_jobs(project, called, &scope.inputs(declared, &job["with"]), depth + 1, jobs);
                 continue;
             }
-            Some((uses, _)) => {
-                Err(format!("it calls the workflow `{uses}`, which is not in this repository"))
-            }
+            Some((uses, _)) => Err(JobObstacle::CallsOutside(uses.to_owned())),
             None => cells(project, &workflow, job, &scope, &mut other_systems),
         };
         let place = format!("{}, job {}", file_name(file), excerpt(id));
@@ -106,15 +105,14 @@ fn cells(
     job: &Value,
     scope: &Scope,
     other_systems: &mut Vec<String>,
-) -> Result<Vec<Cell>, String> {
+) -> Result<Vec<Cell>, JobObstacle> {
     // A condition that cannot be told here, as on an earlier job, usually holds.
     if scope.holds(&job["if"]) == Ok(false) {
-        return Err("it does not run for a pull request".into());
+        return Err(JobObstacle::NotForChanges);
     }
-    let matrix =
-        scope.fill(&job["strategy"]["matrix"]).map_err(|why: Unknown| format!("its matrix {why}"))?;
+    let matrix = scope.fill(&job["strategy"]["matrix"]).map_err(JobObstacle::UnknownMatrix)?;
     let mut cells = Vec::new();
-    for values in matrix::cells(&matrix).ok_or("its matrix is larger than GitHub allows")? {
+    for values in matrix::cells(&matrix).ok_or(JobObstacle::HugeMatrix)? {
         let scope = scope.with("matrix", Value::Object(values.clone()));
         let runner = scope.fill(&job["runs-on"]).map(|labels| texts(&labels).join(" ")).unwrap_or_default();
         if ["windows", "macos"].iter().any(|system| runner.to_lowercase().contains(system)) {
@@ -126,8 +124,8 @@ fn cells(
         }
     }
     match (cells.is_empty(), other_systems.is_empty()) {
-        (true, true) => Err("it is allowed to fail".into()),
-        (true, false) => Err(format!("it runs on {}", other_systems.join(", "))),
+        (true, true) => Err(JobObstacle::MayFail),
+        (true, false) => Err(JobObstacle::OtherSystems(other_systems.clone())),
         (false, _) => Ok(cells),
     }
 }

@@ -12,8 +12,9 @@ use mergegate_sandbox::Ending;
 use super::draft::Draft;
 use super::facts::{Facts, with_run};
 use super::ids::{self, last_segment, unreplaced, without_parameters, without_values};
-use super::second_run::{SecondRun, touched_run};
+use super::second_run::SecondRun;
 use super::standing::Standing;
+use super::touched::touched_run;
 use crate::evidence::Evidence;
 use crate::record::ResultRecord;
 

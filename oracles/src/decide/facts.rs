@@ -1,15 +1,13 @@
-//! Reads one job's result out of the evidence.
+//! A plan with its evidence, and the further runs that deciding asks for.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use mergegate_core::{Cause, RuleId, Status};
-use mergegate_policy::{Job, JobId, Need, Plan, Step, Tolerance, Until};
-use mergegate_reports::{Outcome, Sign};
+use mergegate_core::Cause;
+use mergegate_policy::{Job, JobId, Plan, Step, Tolerance};
+use mergegate_reports::Outcome;
 
-use super::second_run::touched_run;
-use super::standing::Standing;
 use crate::evidence::Evidence;
 use crate::record::{FailedTest, ResultRecord};
 
@@ -77,75 +75,11 @@ impl<'a> Facts<'a> {
         self.wanted.into_inner()
     }
 
-    pub(super) fn is_met(&self, need: &Need) -> bool {
-        let Some(evidence) = self.evidence(&need.job) else { return false };
-        let has_failure = || {
-            evidence.readable_tests().is_some_and(|it| it.with(Outcome::Failed).next().is_some())
-                || (evidence.failed() && evidence.shows(Sign::FailedToCompile))
-        };
-        match (need.until, &need.job) {
-            (Until::Passed, JobId::Oracle(id)) => Standing::of(self, id).is_some_and(|it| it.run.passed()),
-            (Until::Passed, _) => evidence.passed(),
-            (Until::LeftDoubt, _) => touched_run(self, &need.job).is_some_and(|run| run.is_none()),
-            (Until::Ended, _) => evidence.ran(),
-            (Until::Failed, _) => evidence.failed(),
-            (Until::TestFailed, _) => has_failure(),
-            (Until::PassedOrTestFailed, _) => evidence.passed() || has_failure(),
-            (Until::FailedToCompile, _) => {
-                evidence.shows(Sign::FailedToCompile) && evidence.failures().is_empty()
-            }
-        }
-    }
-
     pub(super) fn tolerance(&self, oracle: &str) -> Option<&'a Tolerance> {
         self.plan.steps.iter().find_map(|step| match step {
             Step::Oracle { id, tolerance, .. } if id == oracle => Some(tolerance),
             _ => None,
         })
-    }
-
-    /// The result of a job that has to pass.
-    pub(super) fn result(&self, id: &str, rule: RuleId, job: &JobId) -> ResultRecord {
-        let (status, cause) = self.status(job);
-        self.with_evidence(ResultRecord::new(id, rule, status, &cause), job)
-    }
-
-    pub(super) fn status(&self, job: &JobId) -> (Status, Cause) {
-        let Some(evidence) = self.evidence(job) else { return self.status_without_evidence(job) };
-        let (JobId::Setup(environment), Some(cause)) = (job, evidence.why_not_passed()) else {
-            return evidence.status();
-        };
-        match self.setup_blame(environment) {
-            _ if !evidence.ran() => (Status::Error, cause),
-            Status::Hold if matches!(cause, Cause::Unready(_)) => (Status::Error, cause),
-            Status::Hold => (Status::Hold, Cause::ForkNeedsApproval),
-            Status::Error if matches!(cause, Cause::Unready(_)) => (Status::Error, cause),
-            Status::Error => (Status::Error, Cause::SetupInputsUntouched(cause.into())),
-            // The change is at fault only if `setup` works on the base, now.
-            _ => match self.status(&JobId::SetupControl(environment.clone())) {
-                (Status::Pass, _) => (Status::Fail, cause),
-                (Status::Fail, _) if matches!(cause, Cause::Unready(_)) => (Status::Error, cause),
-                (Status::Fail, _) => (Status::Error, Cause::SetupFailsOnBase(cause.into())),
-                (_, base) => (Status::Error, Cause::SetupUntriedOnBase(cause.into(), base.into())),
-            },
-        }
-    }
-
-    /// A job that waited in vain shares the status of the one that it waited for.
-    fn status_without_evidence(&self, job: &JobId) -> (Status, Cause) {
-        let mut needs = self.plan.job(job).into_iter().flat_map(|planned| &planned.needs);
-        match needs.find(|need| !self.is_met(need)) {
-            Some(need) => (self.status(&need.job).0.max(Status::Hold), Cause::Waited(need.job.to_string())),
-            None => (Status::Error, Cause::NoResult(job.to_string())),
-        }
-    }
-
-    fn setup_blame(&self, name: &str) -> Status {
-        let blame = |step: &Step| match step {
-            Step::Setup { environment, on_failure, .. } if environment == name => Some(*on_failure),
-            _ => None,
-        };
-        self.plan.steps.iter().find_map(blame).unwrap_or(Status::Error)
     }
 
     /// Of the jobs that make the environments of `job` ready, the first that did not pass, or else the first.

@@ -11,7 +11,6 @@ use mergegate_sandbox::Ending;
 
 use super::base::Base;
 use super::facts::Facts;
-use super::ids::expected;
 use super::permits::Permits;
 use super::standing::{Standing, excusing};
 use crate::evidence::Evidence;
@@ -165,29 +164,4 @@ impl<'a> Inquiry<'a> {
         let settled = passed.or_else(|| has_flipped.then(|| SecondRun::plain(run)))?;
         Some(SecondRun { flaky: ids, ..settled })
     }
-}
-
-/// The run of the base's edited test files, with the head's results for the others. The inner `None` is for
-/// one that cannot stand for a whole run, and the outer while the base has not run.
-pub(super) fn touched_run(facts: &Facts<'_>, job: &JobId) -> Option<Option<Evidence>> {
-    let oracle = job.oracle()?;
-    let (run, head) = (facts.evidence(job)?, facts.evidence(&JobId::Oracle(oracle.to_owned()))?);
-    let baseline = JobId::Baseline(oracle.to_owned());
-    let Some(base) = facts.evidence(&baseline) else {
-        return facts.evidence(facts.setup_of(&baseline)?).filter(|setup| !setup.passed()).map(|_| None);
-    };
-    let joined = || {
-        let mut tests = run.readable_tests().filter(|_| run.passed() && head.passed())?.clone();
-        let base = base.readable_tests()?;
-        for id in expected(base) {
-            let file = base.by_id[id].file.as_ref()?;
-            let witness = if facts.plan.test_files.edited.contains(file) { run } else { head };
-            let is_same = |test: &&Test| test.outcome == Outcome::Passed && test.file.as_ref() == Some(file);
-            tests.by_id.insert(id.to_owned(), witness.test(id).filter(is_same)?.clone());
-        }
-        let mut joined = run.clone();
-        joined.tests = Some(Ok(tests));
-        Some(joined)
-    };
-    Some(joined())
 }

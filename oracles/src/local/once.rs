@@ -196,7 +196,8 @@ impl JobRun<'_> {
                 patterns,
                 &workspace.tree(),
                 &shown,
-                *provided,
+                layer,
+                outputs,
             )?);
         }
         Ok(evidence)

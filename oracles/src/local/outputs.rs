@@ -19,8 +19,8 @@ use mergegate_sandbox::{Ending, Limit, Ran};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::attempt::Provided;
 use super::history::today;
+use super::layers::Layer;
 use super::{IfKept, JobRun};
 use crate::evidence::{BadOutputs, Evidence};
 use crate::stores;
@@ -102,11 +102,13 @@ impl JobRun<'_> {
         patterns: &Patterns,
         tree: &Path,
         tracked: &Listing,
-        provided: Provided<'_>,
+        layer: Option<&Layer>,
+        given: &[&Outputs],
     ) -> Result<Option<Scratch>, GitError> {
         open_up(tree);
-        let beneath =
-            Vec::from_iter(provided.output_trees().chain(provided.layer.map(|it| it.path().join("tree"))));
+        let beneath = Vec::from_iter(
+            given.iter().map(|outputs| outputs.tree()).chain(layer.map(|it| it.path().join("tree"))),
+        );
         let state = |path: PathBuf| {
             let file = path.symlink_metadata().ok()?;
             Some(fs::read_link(path).map_err(|_| (file.len(), file.mtime(), file.mtime_nsec())))
@@ -117,7 +119,7 @@ impl JobRun<'_> {
             tracked.get(path.as_os_str().as_bytes()).is_none()
                 && beneath.iter().all(|it| state(it.join(path)) != own)
         });
-        let given = provided.outputs.iter().flat_map(|outputs| outputs.manifest.files.keys());
+        let given = given.iter().flat_map(|outputs| outputs.manifest.files.keys());
         let is_gone =
             |path: &&RepoPath| patterns.matches(path) && tree.join(path.as_str()).symlink_metadata().is_err();
         let mut manifest =

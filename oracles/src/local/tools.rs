@@ -189,7 +189,7 @@ impl JobRun<'_> {
         let place = (!sandbox.isolates()).then(|| data_dir.to_string_lossy());
         let name = Digest::of(&(&solution.packages, &toolset.folder, then, place));
         let store = PREFIXES.within(data_dir);
-        let at = Prefix::seen_at(sandbox, &toolset.folder, &store.path(&name));
+        let at = sandbox.place_of_prefix(&toolset.folder, &store.path(&name));
         let of = |kept| Prefix::of(kept, at.clone(), toolset.folder == Toolset::MAIN);
         let is_too_old = |prefix: &Prefix| self.assignment.cold && prefix.built_at < *started;
         let any = || of(store.open(&name)?).ok();

@@ -10,7 +10,7 @@ use mergegate_reports::pytest;
 use super::{Finding, Planner, Step};
 use crate::change::{ChangedPath, Narrowed};
 use crate::decisions::HeldItem;
-use crate::job::JobId;
+use crate::job_id::JobId;
 use crate::oracle::Oracle;
 use crate::patterns::Patterns;
 use crate::protected::{HOOKS, value_of};

@@ -2,7 +2,8 @@
 
 use super::{Need, PlannedJob, Planner, Side, Until};
 use crate::change::paths_of;
-use crate::job::{Build, Command, Diff, Fills, Job, JobId, TreeSpec, Warmth};
+use crate::job::{Build, Command, Diff, Fills, Job, TreeSpec, Warmth};
+use crate::job_id::JobId;
 use crate::oracle::{Oracle, builds_for};
 use crate::view::View;
 

@@ -7,7 +7,8 @@ use super::{Finding, Need, PlannedJob, Planner, Side, Step, Until};
 use crate::change::diffs;
 use crate::decisions::HeldItem;
 use crate::environment::Environment;
-use crate::job::{Job, JobId, LayerSource, LayerSpec, TreeSpec};
+use crate::job::{Job, LayerSource, LayerSpec, TreeSpec};
+use crate::job_id::JobId;
 use crate::patterns::Patterns;
 
 impl<'a> Planner<'a> {

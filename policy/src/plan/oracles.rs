@@ -8,7 +8,8 @@ use mergegate_reports::Runner;
 use super::jobs::Work;
 use super::{BaseTests, Need, PlannedJob, Planner, Side, Step, Tests, Tolerance, Until};
 use crate::change::{ChangedPath, InnerTests, diffs, paths_of};
-use crate::job::{JobId, Overlay, Selection};
+use crate::job::{Overlay, Selection};
+use crate::job_id::JobId;
 use crate::oracle::{Oracle, builds_for};
 use crate::scripts::is_steered_by;
 

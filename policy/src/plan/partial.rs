@@ -6,7 +6,7 @@ use super::{Plan, PlannedJob, Planner, Step};
 use crate::change::Change;
 use crate::claims::Claim;
 use crate::config::RepoConfig;
-use crate::job::JobId;
+use crate::job_id::JobId;
 use crate::oracle::{Oracle, with_needs};
 
 impl RepoConfig {

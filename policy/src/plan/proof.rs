@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Planner, Side, Step, Tests};
 use crate::change::diffs;
-use crate::job::JobId;
+use crate::job_id::JobId;
 use crate::oracle::Oracle;
 use crate::policy::Tripwires;
 use crate::reading::{Reading, Unread};

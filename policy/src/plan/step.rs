@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Guard, Permit};
 use crate::decisions::HeldItem;
-use crate::job::JobId;
+use crate::job_id::JobId;
 use crate::oracle::Tier;
 use crate::select::Select;
 use crate::task::Task;

@@ -10,7 +10,7 @@ use super::{Finding, Need, Planner, Side, Step, TaskStep, Tests};
 use crate::change::{ChangedPath, InnerTests, diffs, paths_of};
 use crate::claims::Claim;
 use crate::decisions::HeldItem;
-use crate::job::JobId;
+use crate::job_id::JobId;
 use crate::reader::is_id;
 use crate::scripts::is_decided_by;
 use crate::task::Task;

@@ -8,6 +8,15 @@ use crate::change::ChangedPath;
 use crate::oracle::{Oracle, builds_for};
 use crate::view::View;
 
+/// Why an oracle has to see everything.
+#[derive(Debug, thiserror::Error)]
+enum Doubt {
+    #[error("{} in its `inputs` matches no file", some_of(&[.0]))]
+    Unmatched(String),
+    #[error("the link {} leads out of its `inputs`", some_of(&[.0]))]
+    LeadsOut(String),
+}
+
 impl<'a> Planner<'a> {
     /// With no change, the question is whether the whole commit is sound.
     pub(super) fn narrow(&mut self) {
@@ -29,15 +38,14 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// The error says why it has to see everything.
-    fn view_of(&self, oracle: &Oracle) -> Option<Result<View, String>> {
+    fn view_of(&self, oracle: &Oracle) -> Option<Result<View, Doubt>> {
         let (inputs, sight) = (oracle.inputs.clone()?, self.change.sights.get(&oracle.section)?);
         let environment = self.policy.surroundings.environments.get(&oracle.environment);
         let setup = environment.and_then(|it| self.inputs_of(it)).unwrap_or_default();
         let view = View { inputs, setup, settings: sight.settings.clone() };
         Some(match (&sight.unmatched, self.change.links.leading_out(&view)) {
-            (Some(entry), _) => Err(format!("{} in its `inputs` matches no file", some_of(&[entry]))),
-            (_, Some(link)) => Err(format!("the link {} leads out of its `inputs`", some_of(&[link]))),
+            (Some(entry), _) => Err(Doubt::Unmatched(entry.clone())),
+            (_, Some(link)) => Err(Doubt::LeadsOut(link.to_string())),
             _ => Ok(view),
         })
     }

@@ -5,9 +5,9 @@ mod events;
 use mergegate_core::shell;
 use regex::regex;
 
-use crate::profile::{Invocation, OutputFormat, Profile, Run, Sign};
+use crate::profile::{Invocation, OutputFormat, Profile, Run, Selection, Sign};
 use crate::results::{Outcome, Test, Tests};
-use crate::select::{FOLDERS, Selection};
+use crate::select::FOLDERS;
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["gotestsum"],

@@ -3,9 +3,8 @@
 use regex::regex;
 
 use crate::case::{Case, Suite};
-use crate::profile::{Invocation, JAVASCRIPT, Profile, Sign};
+use crate::profile::{Invocation, JAVASCRIPT, Profile, Selection, Sign};
 use crate::results::Outcome;
-use crate::select::Selection;
 
 /// jest-junit writes a `todo` like a pass, so it is asked to state each test's status in this property.
 const STATUS: &str = "mergegate.status";

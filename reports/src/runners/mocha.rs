@@ -1,7 +1,7 @@
 //! mocha, with its `xunit` reporter.
 
-use crate::profile::{JAVASCRIPT, Profile, Sign};
-use crate::select::{FILES, Selection};
+use crate::profile::{JAVASCRIPT, Profile, Selection, Sign};
+use crate::select::FILES;
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["mocha"],

@@ -1,9 +1,9 @@
 //! `node --test`.
 
 use crate::case::{Case, short_name};
-use crate::profile::{JAVASCRIPT, Profile, Sign};
+use crate::profile::{JAVASCRIPT, Profile, Selection, Sign};
 use crate::results::Outcome;
-use crate::select::{FILES, Selection};
+use crate::select::FILES;
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["--test"],

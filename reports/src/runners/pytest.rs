@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use mergegate_core::file_name;
 
 use crate::case::{Case, Suite};
-use crate::profile::{Invocation, Profile, Run, Sign};
+use crate::profile::{Invocation, Profile, Run, Selection, Sign};
 use crate::results::Outcome;
-use crate::select::{FILES, Selection};
+use crate::select::FILES;
 
 /// How the gate's plugin marks the failure of a quarantined test.
 const EXPECTED_FAILURE: &str = "mergegate: quarantined";

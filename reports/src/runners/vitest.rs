@@ -1,7 +1,7 @@
 //! vitest. It reports a missed coverage threshold in the words of nyc.
 
-use crate::profile::{JAVASCRIPT, Profile};
-use crate::select::{FILES, Selection};
+use crate::profile::{JAVASCRIPT, Profile, Selection};
+use crate::select::FILES;
 
 pub(super) const PROFILE: Profile = Profile {
     words: &["vitest"],

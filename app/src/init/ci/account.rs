@@ -8,7 +8,7 @@ use crate::init::notes::excerpt;
 use crate::init::project::Project;
 use crate::init::python::{adds_packages, makes_environments};
 use crate::init::tool::{Language, Version};
-use crate::init::workflow::{Cell, Job, Step};
+use crate::init::workflow::{Cell, Job, JobObstacle, Step};
 
 const CELLS_SHOWN: usize = 6;
 
@@ -42,11 +42,11 @@ impl<'j> Account<'j> {
     /// Notes what is left out of this job, and gives what could still run.
     pub fn settle(&self, project: &Project, job: &'j Job) -> Option<Check<'j>> {
         let note = |what: &str| project.notes.leave_out(format!("{}: {what}", job.place));
-        let cells = job.cells.as_ref().inspect_err(|why| note(why)).ok()?;
+        let cells = job.cells.as_ref().inspect_err(|why| note(&why.to_string())).ok()?;
         let (taken, others): (Vec<&Cell>, Vec<&Cell>) =
             cells.iter().partition(|cell| self.cells.iter().any(|own| std::ptr::eq(*own, *cell)));
         if taken.is_empty() {
-            return whole_job(project, job, &cells[0]).inspect_err(|why| note(why)).ok();
+            return whole_job(project, job, &cells[0]).inspect_err(|why| note(&why.to_string())).ok();
         }
 
         let mut labels: Vec<String> =
@@ -87,12 +87,11 @@ impl<'j> Account<'j> {
     }
 }
 
-/// `Err` says why it cannot run here.
-fn whole_job<'j>(project: &Project, job: &'j Job, cell: &'j Cell) -> Result<Check<'j>, String> {
+fn whole_job<'j>(project: &Project, job: &'j Job, cell: &'j Cell) -> Result<Check<'j>, JobObstacle> {
     if ["publish", "release", "deploy"].iter().any(|word| job.id.contains(word)) {
-        return Err("by its name, it publishes".into());
+        return Err(JobObstacle::Publishes);
     } else if cell.versions.values().any(|version| *version == Version::Unavailable) {
-        return Err("conda-forge does not have its version".into());
+        return Err(JobObstacle::UnavailableVersion);
     }
     let mut steps = Vec::new();
     for step in &cell.steps {
@@ -111,12 +110,11 @@ fn whole_job<'j>(project: &Project, job: &'j Job, cell: &'j Cell) -> Result<Chec
                 continue;
             }
         };
-        return Err(format!("the whole job, since {} {why}", excerpt(&step.statement.text)));
+        return Err(JobObstacle::Step { step: step.statement.text.clone(), why });
     }
     match cell.left_out.first() {
-        Some(what) => Err(format!("the whole job, for {what}")),
-        None => check(project, job, cell, steps)
-            .ok_or_else(|| "it runs no test or linter that `init` knows".into()),
+        Some(what) => Err(JobObstacle::Incomplete(what.clone())),
+        None => check(project, job, cell, steps).ok_or(JobObstacle::ChecksNothing),
     }
 }
 

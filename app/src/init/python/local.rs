@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mergegate_core::file_name;
 use serde_json::Value;
 
-use super::wanted::Wanted;
+use super::wanted::{Wanted, normal_name};
 use crate::init::project::{Folder, entries, is_listed, items, parent, texts};
 
 /// How hatch and pdm spell the project's folder.
@@ -123,11 +123,4 @@ fn requirements(manifest: &Value) -> impl Iterator<Item = &str> {
     let optional =
         entries(&manifest["project"]["optional-dependencies"]).chain(entries(&manifest["dependency-groups"]));
     optional.map(|(_, list)| list).chain([&manifest["project"]["dependencies"]]).flat_map(texts)
-}
-
-/// The name at the start of a requirement, spelled as registries compare it.
-pub fn normal_name(requirement: &str) -> String {
-    let name =
-        requirement.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)).next().unwrap_or_default();
-    name.to_lowercase().replace(['_', '.'], "-")
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use mergegate_core::file_name;
 
-use super::local::normal_name;
 use super::{BUILD_FILES, PYTEST, is_package};
 use crate::init::command::Call;
 use crate::init::project::{Folder, entries, parent, texts};
@@ -241,4 +240,11 @@ fn test_requirements(folder: &Folder<'_>) -> Option<String> {
         ]
     };
     TEST_NAMES.iter().flat_map(places).find(|file| folder.has(file))
+}
+
+/// The name at the start of a requirement, spelled as registries compare it.
+pub fn normal_name(requirement: &str) -> String {
+    let name =
+        requirement.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)).next().unwrap_or_default();
+    name.to_lowercase().replace(['_', '.'], "-")
 }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::expression::text_of;
 use crate::init::command::Env;
+use crate::init::project::text_of;
 use crate::init::service::Service;
 use crate::init::tool::{GO, JAVA, Language, NODE, PYTHON, RUST};
 

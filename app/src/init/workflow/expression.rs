@@ -5,6 +5,7 @@ use std::fmt;
 use serde_json::{Map, Value, json};
 
 use crate::init::notes::excerpt;
+use crate::init::project::text_of;
 use crate::init::project::{entries, items};
 
 /// The tree's root in the sandbox.
@@ -12,7 +13,7 @@ pub const WORKSPACE: &str = "/sandbox/tree";
 const MAX_DEPTH: usize = 32;
 
 /// The name whose value only GitHub has. It reads as the end of a sentence.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub struct Unknown(String);
 
 impl fmt::Display for Unknown {
@@ -253,14 +254,6 @@ fn compare(left: &Value, mark: &str, right: &Value) -> bool {
 
 fn is_true(value: &Value) -> bool {
     !(value.is_null() || *value == false || *value == "" || value.as_f64() == Some(0.0))
-}
-
-pub fn text_of(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
 }
 
 #[cfg(test)]

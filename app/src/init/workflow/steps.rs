@@ -3,11 +3,12 @@
 use serde_json::{Map, Value, json};
 
 use super::actions::{Action, action};
-use super::expression::{Scope, WORKSPACE, text_of};
+use super::expression::{Scope, WORKSPACE};
+use super::obstacle::StepObstacle;
 use super::{Cell, Step};
 use crate::init::command::{Call, Env, Statement, is_variable, statements};
 use crate::init::notes::excerpt;
-use crate::init::project::{Folder, Project, entries, items};
+use crate::init::project::{Folder, Project, entries, items, text_of};
 use crate::init::service::Service;
 use crate::init::tool::Version;
 
@@ -131,7 +132,7 @@ impl<'a> Reader<'a> {
         defaults: &Map<String, Value>,
         scope: &Scope,
         depth: usize,
-    ) -> Result<(), String> {
+    ) -> Result<(), StepObstacle> {
         let uses = step["uses"].as_str();
         let holds = scope.with("env", json!(self.env)).holds(&step["if"]);
         if holds == Ok(false)
@@ -139,23 +140,23 @@ impl<'a> Reader<'a> {
         {
             return Ok(());
         }
-        holds.map_err(|why| why.to_string())?;
+        holds?;
         let (env, lacks) = self.variables(&step["env"], scope);
         let scope = scope.with("env", json!(env));
         if let Some(uses) = uses {
             return self.add_action(uses, &step["with"], &scope, depth);
         }
         if scope.fill(&step["continue-on-error"]) == Ok(Value::Bool(true)) {
-            return Err("is allowed to fail".into());
+            return Err(StepObstacle::MayFail);
         }
         let setting = |key: &str| text_of(step.get(key).or(defaults.get(key)).unwrap_or(&Value::Null));
-        let text = |text: &str| scope.text(&text.into()).map_err(|why| why.to_string());
+        let text = |text: &str| scope.text(&text.into());
         let shell = text(&setting("shell"))?;
         if !["", "bash", "sh"].contains(&shell.split(' ').next().unwrap_or_default()) {
-            return Err(format!("is written for {}", excerpt(&shell)));
+            return Err(StepObstacle::OtherShell(shell));
         }
         let dir = text(self.in_checkout(&setting("working-directory")))?;
-        let dir = enter(&self.project.top(), &dir).ok_or("runs outside the repository")?;
+        let dir = enter(&self.project.top(), &dir).ok_or(StepObstacle::Outside)?;
         self.add_script(&text(&text_of(&step["run"]))?, dir, env, lacks)
     }
 
@@ -172,9 +173,9 @@ impl<'a> Reader<'a> {
         mut dir: Folder<'a>,
         mut env: Env,
         lacks: Option<String>,
-    ) -> Result<(), String> {
+    ) -> Result<(), StepObstacle> {
         if script.contains('\0') {
-            return Err("holds a NUL".into());
+            return Err(StepObstacle::Nul);
         }
         for statement in statements(script) {
             let only = statement.only();
@@ -182,8 +183,7 @@ impl<'a> Reader<'a> {
                 let is_computed =
                     call.words.len() != 2 || statement.text.contains("$(") || statement.text.contains('`');
                 let entered = enter(&dir, call.word(1)).filter(|_| !is_computed);
-                dir =
-                    entered.ok_or_else(|| format!("cannot be followed past {}", excerpt(&statement.text)))?;
+                dir = entered.ok_or_else(|| StepObstacle::LostAt(statement.text.clone()))?;
             } else if let Some((name, value, lasts)) = assignment(&statement) {
                 self.env.extend((lasts && !is_runners_own(&name)).then(|| (name.clone(), value.clone())));
                 env.extend((!is_runners_own(&name)).then_some((name, value)));
@@ -205,14 +205,20 @@ impl<'a> Reader<'a> {
         !containers.is_empty() && containers.iter().all(Option::is_some)
     }
 
-    fn add_action(&mut self, uses: &str, with: &Value, scope: &Scope, depth: usize) -> Result<(), String> {
+    fn add_action(
+        &mut self,
+        uses: &str,
+        with: &Value,
+        scope: &Scope,
+        depth: usize,
+    ) -> Result<(), StepObstacle> {
         let top = self.project.top();
         if let Some(folder) =
             uses.strip_prefix("./").or(uses.strip_prefix("$/")).and_then(|path| top.at(path))
         {
             let local = folder.data(if folder.has("action.yaml") { "action.yaml" } else { "action.yml" });
             if local["runs"]["using"] != "composite" {
-                return Err("is an action that only GitHub can run".into());
+                return Err(StepObstacle::NotComposite);
             }
             let scope = scope.with("inputs", scope.inputs(&local["inputs"], with));
             self.add_steps(&local["runs"]["steps"], &Map::new(), &scope, depth + 1);
@@ -221,7 +227,7 @@ impl<'a> Reader<'a> {
         match action(uses, &scope.inputs(&Value::Null, with)) {
             Action::NotNeeded => {}
             Action::SetsUp { version, .. } if version.contains("${{") => {
-                return Err("takes a version that only GitHub knows".into());
+                return Err(StepObstacle::UnknownVersion);
             }
             Action::SetsUp { language, version, .. } if !version.is_empty() => {
                 self.cell.versions.insert(language.package, language.version(&version));
@@ -229,10 +235,7 @@ impl<'a> Reader<'a> {
             Action::SetsUp { language, file, .. } if !file.is_empty() => {
                 let file = top.locate(self.in_checkout(&file));
                 if !language.can_follow(&top, &file) {
-                    return Err(format!(
-                        "takes its version from {}, which `tools` cannot follow",
-                        excerpt(&file)
-                    ));
+                    return Err(StepObstacle::VersionFile(file));
                 }
                 self.cell.versions.insert(language.package, Version::File(file));
             }
