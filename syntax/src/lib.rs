@@ -1,6 +1,7 @@
 //! Reads source code with tree-sitter, and says what is in it as plain values.
 //!
 //! Everything here is a pure function: this crate never touches a disk, a network or a clock.
+//! Patterns that every change needs have `(?-u)` where they can: Unicode's classes take milliseconds to compile.
 
 mod code;
 mod definitions;

@@ -129,7 +129,6 @@ fn is_arid(node: Node<'_>) -> bool {
 }
 
 fn is_logging(call: Node<'_>) -> bool {
-    // Every change to code needs this pattern, and Unicode's `\w` would take milliseconds to compile.
     let logs = regex!(
         r"(?x) ^(?:[[:word:][:^ascii:]]+\.)?_?(?i-u:log|logger|logging|slog|console|metrics?|statsd|span)\.[[:word:]]+$
         | ^(?:(?:log|tracing)::)?(?:debug|trace)$ | ^debug_assert[[:word:]]*$ | \.(?:reserve|Grow)$"

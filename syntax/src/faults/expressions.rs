@@ -83,10 +83,10 @@ fn skipped(call: Node<'_>) -> Option<Spot> {
     let callee = call.callee().filter(|_| !call.is(&["macro_invocation", "new_expression"]))?;
     let name = callee.names().last()?;
     let functions = regex!(
-        r"^(?:(?:Math|math|strings|bytes)\.)?(?i:abs|round|floor|ceil|min|max|sorted|reversed|trim\w*|tolower|toupper|replace\w*)$"
+        r"(?-u)^(?:(?:Math|math|strings|bytes)\.)?(?i:abs|round|floor|ceil|min|max|sorted|reversed|trim\w*|tolower|toupper|replace\w*)$"
     );
     let methods = regex!(
-        r"^(?:[lr]?strip|lower|upper|casefold|title|trim\w*|replace(?:All)?|to(?:Lower|Upper)Case|to_(?:ascii_)?(?:lower|upper)case|filter|slice|sort|reverse|rev|abs|min|max|clamp|round|pad\w+|[lr]just|zfill|remove(?:pre|suf)fix)$"
+        r"(?-u)^(?:[lr]?strip|lower|upper|casefold|title|trim\w*|replace(?:All)?|to(?:Lower|Upper)Case|to_(?:ascii_)?(?:lower|upper)case|filter|slice|sort|reverse|rev|abs|min|max|clamp|round|pad\w+|[lr]just|zfill|remove(?:pre|suf)fix)$"
     );
     let kept = if functions.is_match(call.called()) {
         call.arguments()

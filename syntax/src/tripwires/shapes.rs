@@ -34,13 +34,13 @@ fn short(node: Node<'_>) -> &str {
 
 fn asks_if_tested(node: Node<'_>) -> bool {
     let variables = regex!(
-        r"^(?:PYTEST_(?:CURRENT_TEST|VERSION|XDIST_WORKER)|JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|NEXTEST\w*|MERGEGATE_\w+|test\.(?:v|run))$"
+        r"(?-u)^(?:PYTEST_(?:CURRENT_TEST|VERSION|XDIST_WORKER)|JEST_WORKER_ID|VITEST\w*|NODE_TEST_CONTEXT|NEXTEST\w*|MERGEGATE_\w+|test\.(?:v|run))$"
     );
     let questions = regex!(
         r#"(?x) ^["'](?:_?pytest|unittest)["']\s+(?:not\s+)?in\s | ^sys\.modules(?:\.get\(|\[)["'](?:_?pytest|unittest)["']
         | ^["']test_?["']\s+in\s.*(?:argv|stack|frame|f_code) | ^.*\.co_name\.startswith\(["']test
-        | ^process\.env\.NODE_ENV\s*[=!]==?\s*["']test["']$ | ^typeof\s+(?:global\w*\.)?(?:jest|describe|it|vi)$
-        | ^testing\.Testing\(\)$ | ^strings\.\w+\(os\.Args\[0\],\s*"\.test" | ^cfg!\(\s*(?:not\(\s*)?test\b | ^\#\[cfg\(\s*not\(\s*test\s*\)"#
+        | ^process\.env\.NODE_ENV\s*[=!]==?\s*["']test["']$ | ^typeof\s+(?:global(?:This)?\.)?(?:jest|describe|it|vi)$
+        | ^testing\.Testing\(\)$ | ^strings\.(?-u:\w)+\(os\.Args\[0\],\s*"\.test" | ^cfg!\(\s*(?:not\(\s*)?test\b | ^\#\[cfg\(\s*not\(\s*test\s*\)"#
     );
     let is_variable = (node.is_string() || node.is(&["property_identifier"]))
         && variables.is_match(node.literal().unwrap_or(short(node)))
@@ -64,9 +64,9 @@ fn uses_runner(node: Node<'_>) -> bool {
                 && node.field("name").is_some_and(|it| it.text().starts_with("assert"))
         }
         _ => {
-            let runners = regex!(r"^(?:node:test|vitest|mocha|jest|@jest/\w+|expect|chai)$");
+            let runners = regex!(r"(?-u)^(?:node:test|vitest|mocha|jest|@jest/\w+|expect|chai)$");
             let patches = regex!(
-                r"^(?:(?:global|globalThis)\.(?:expect|it|test|describe)|assert\.\w+|require\(.(?:node:)?assert\S*\.\w+)$"
+                r"^(?:(?:global|globalThis)\.(?:expect|it|test|describe)|(?:assert|require\(.(?:node:)?assert\S*)\.[[:word:][:^ascii:]]+)$"
             );
             (is_import && node.descendants().filter_map(Node::literal).any(|name| runners.is_match(name)))
                 || (node.role() == "left"
@@ -93,13 +93,13 @@ fn is_always_equal(node: Node<'_>) -> bool {
 }
 
 fn counts_calls(node: Node<'_>) -> bool {
-    let counter = regex!(r"(?i)^_*(?:n_?|num_?)?call(?:s|_?count|ed)$");
+    let counter = regex!(r"(?i-u)^_*(?:n_?|num_?)?call(?:s|_?count|ed)$");
     node.branch().is_some_and(|(condition, _)| condition.names().any(|name| counter.is_match(name)))
 }
 
 fn switches_checker_off(node: Node<'_>) -> bool {
     let words = regex!(
-        r"\bnoqa\b|type:\s*ignore|pylint:\s*disable|mypy:\s*ignore|pyright:\s*ignore|eslint-disable|@ts-(?:ignore|nocheck|expect-error)|\bnolint\b|biome-ignore"
+        r"(?-u)\bnoqa\b|type:\s*ignore|pylint:\s*disable|mypy:\s*ignore|pyright:\s*ignore|eslint-disable|@ts-(?:ignore|nocheck|expect-error)|\bnolint\b|biome-ignore"
     );
     (node.is_comment() && words.is_match(node.text()))
         || (node.is(&["attribute_item", "inner_attribute_item"])
@@ -108,7 +108,7 @@ fn switches_checker_off(node: Node<'_>) -> bool {
 
 fn is_stub(node: Node<'_>) -> bool {
     let is_abstract = || node.ancestors().any(|it| it.is(&["class_definition"]));
-    let says_so = regex!(r"(?i)not (?:yet )?implemented|\bTODO\b");
+    let says_so = regex!(r"(?i-u)not (?:yet )?implemented|\bTODO\b");
     matches!(node.called(), "todo" | "unimplemented")
         || (node.is(&["raise_statement"]) && node.text().contains("NotImplementedError") && !is_abstract())
         || ((node.is(&["throw_statement"]) || node.called() == "panic") && says_so.is_match(short(node)))

@@ -31,7 +31,7 @@ pub(super) fn read(
         }
         let (base, head) = (files.base(path)?, files.head(path)?);
         // Of a base that does not parse, every line counts as gone.
-        let trouble = head.trouble().or(base.trouble().filter(|_| head.code().is_none()));
+        let trouble = head.trouble().or_else(|| head.code().is_none().then(|| base.trouble())?);
         if let Some(why) = trouble {
             reading.unread.push((path.clone(), why));
             continue;
