@@ -8,7 +8,7 @@ use mergegate_policy::Policy;
 use serde::Serialize;
 use toml::{Table, Value};
 
-use super::wording;
+use super::wording::{self, items};
 
 #[derive(Debug, Serialize)]
 pub struct Effect {
@@ -115,13 +115,6 @@ fn covers(more: Option<&Value>, less: Option<&Value>) -> bool {
     match more.strip_prefix(&less[..]) {
         Some(added) => !has_exception(added),
         None => !has_exception(&more) && less.iter().all(|item| more.contains(item)),
-    }
-}
-
-pub(super) fn items(list: Option<&Value>) -> Vec<&str> {
-    match list {
-        Some(Value::Array(items)) => items.iter().filter_map(Value::as_str).collect(),
-        other => Vec::from_iter(other.and_then(Value::as_str)),
     }
 }
 

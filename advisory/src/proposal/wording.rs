@@ -3,7 +3,12 @@
 use mergegate_core::words::count;
 use toml::{Table, Value};
 
-use super::effects::items;
+pub(super) fn items(list: Option<&Value>) -> Vec<&str> {
+    match list {
+        Some(Value::Array(items)) => items.iter().filter_map(Value::as_str).collect(),
+        other => Vec::from_iter(other.and_then(Value::as_str)),
+    }
+}
 
 /// Every item, since one that is left out could be the one that matters.
 fn list(value: Option<&Value>) -> Option<String> {

@@ -53,6 +53,7 @@ fn a_stop_waits_for_none_of_many_heads_that_are_fetched_one_by_one() {
     let mut scene = Scene::new(POLICY, &[FINE]);
     let (_, green) = scene.open(NewPull::new("green"), &[BETTER]);
     scene.concludes(&green, 1, "success");
+    scene.settle();
     scene.gate.kill();
     scene.github.hold_webhooks();
     for name in (0..SLOW_HEADS).map(|index| format!("change-{index}")) {

@@ -142,6 +142,7 @@ fn c2_an_entry_that_has_lost_its_ref_still_counts_for_those_behind() {
     let behind = green(&scene, NewPull::new("behind"), &[("behind", "")]);
     let first = scene.repo.enqueue(ahead);
     scene.shows(&first.head_sha, "mergegate", "success");
+    scene.settle();
 
     scene.gate.kill();
     scene.github.hold_webhooks();

@@ -81,6 +81,7 @@ fn c11_an_approval_stands_when_its_date_moves_with_no_edit() {
     let mut scene = Scene::new(&format!("protected = ['ci/']\n{POLICY}"), &[FINE]);
     let (number, head) = scene.open(NewPull::new("held"), &[("ci/script", "")]);
     scene.concludes(&head, 1, "action_required");
+    scene.settle();
     scene.gate.kill();
     scene.github.hold_webhooks();
     scene.repo.touch_comment(scene.repo.comment(number, "maintainer", &format!("/mergegate approve {head}")));
@@ -110,6 +111,7 @@ fn c14_a_flood_of_pull_requests_meets_no_limit_and_a_green_is_still_withdrawn() 
         Scene::of(Project::new("[[oracle]]\nid = 'unit'\nrun = 'test ! -e slow || sleep 999'", &[]), &[]);
     let (_, green) = scene.open(NewPull::new("green"), &[FINE]);
     scene.concludes(&green, 1, "success");
+    scene.settle();
     scene.gate.kill();
     scene.github.hold_webhooks();
     for name in (0..90).map(|index| format!("change-{index}")) {

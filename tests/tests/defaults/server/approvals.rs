@@ -47,6 +47,7 @@ fn an_approval_that_moved_while_the_gate_was_down_covers_nothing() {
     scene.repo.move_approvals_on_push();
     let (returning, judged) = scene.open(NewPull::new("returning"), &[OTHER_SCRIPT]);
     scene.concludes(&judged, 1, "action_required");
+    scene.settle();
     scene.gate.kill();
 
     // The head leaves the commit that the gate knows, and is back on it before the gate is.
@@ -82,6 +83,7 @@ fn an_approval_of_a_head_that_has_stayed_counts_with_no_webhook_and_survives_bei
     let (number, _) = scene.open(NewPull::new("change"), &[("file", "")]);
     let head = scene.push("change", &[SCRIPT]);
     scene.concludes(&head, 1, "action_required");
+    scene.settle();
     scene.gate.kill();
     after_this_second();
     scene.repo.review(number, "maintainer", "approved", &head);

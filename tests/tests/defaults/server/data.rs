@@ -120,6 +120,7 @@ fn a_restored_gate_starts_stopped_says_why_and_stays_resumed() {
     back_up(&scene, &backup).exits(0);
     scene.admin(&["stop", "--why", "An incident"]).exits(0);
     scene.concludes(&head, 2, "action_required");
+    scene.settle();
 
     scene.gate.kill();
     let replaced = scene.gate.data_dir().join("gate.sqlite");
