@@ -156,10 +156,11 @@ impl GitHub for Client {
     }
 
     async fn is_queued(&self, _: &RepoRef, asked: &MergeGroup) -> Answer<bool> {
-        let is_shown = |queue: &[Entry]| queue.iter().any(|entry| entry.head.id() == asked.head);
-        let answer = self.call("is_queued", |_, shown| is_shown(&shown.queue)).await;
+        // Here, two pull requests with one head get the same group.
+        let is_it = |entry: &&Entry| entry.pull == asked.pull && entry.head.id() == asked.head;
+        let answer = self.call("is_queued", |_, shown| shown.queue.iter().any(|entry| is_it(&entry))).await;
         if !matches!(answer, Ok(false)) {
-            self.sim.world().referee.keep_entry(asked.head);
+            self.sim.world().referee.keep_entry(is_it);
         }
         answer
     }

@@ -88,8 +88,8 @@ impl Referee {
     }
 
     /// An entry that has lost its ref stands until GitHub says that it has left.
-    pub fn keep_entry(&mut self, head: mergegate_core::CommitId) {
-        self.seen.queue.extend(self.known_entries.iter().rfind(|entry| entry.head.id() == head));
+    pub fn keep_entry(&mut self, is_it: impl Fn(&&Entry) -> bool) {
+        self.seen.queue.extend(self.known_entries.iter().rfind(is_it));
     }
 
     pub fn read_tip(&mut self, branch: &'static str, tip: Commit) {
