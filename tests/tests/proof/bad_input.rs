@@ -26,6 +26,16 @@ fn a_fault_that_loops_for_ever_is_stopped_and_labelled() {
 }
 
 #[test]
+fn a_fault_that_eats_memory_is_stopped_and_labelled() {
+    let mut project = shop("", "faults = 1");
+    project.set_env("MERGEGATE_MAX_MEMORY", "400MiB");
+    let hoards = "test('hoards', () => { const kept = []; while (!shop.isReady()) kept.push(Buffer.alloc(1e6, 1)); assert.ok(shop); });\n";
+    add(&project, "exports.isReady = () => true;\n", hoards);
+    let proof = proof(&project.check(&["--proof"]).is("pass"));
+    assert_eq!([&proof["state"], &proof["faults"][0]["by"]], ["unknown", "limit"]);
+}
+
+#[test]
 fn coverage_saves_runs_and_a_bad_file_saves_none() {
     let (run, keys) =
         (format!("{NODE}\ncp claimed lcov.info || true"), format!("{JUNIT}\ncoverage = 'lcov.info'"));
