@@ -71,7 +71,8 @@ impl Schedule<'_> {
                 for beside in plan.beside(&assignment.job.id).filter(|it| !started.contains(&it.id)) {
                     let beside = self.assignment(beside.clone()).unconfirmed();
                     early.insert(beside.job.id.clone(), beside.clone());
-                    running.push(self.run_early(beside, assignment.clone()).left_future());
+                    // Boxed, or every job would take the room of this larger kind.
+                    running.push(Box::pin(self.run_early(beside, assignment.clone())).left_future());
                 }
                 running.push(self.run_job(assignment).right_future());
             }

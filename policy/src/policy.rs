@@ -1,5 +1,7 @@
 //! `.mergegate/policy.toml`.
 
+use std::sync::LazyLock;
+
 use mergegate_core::Digest;
 use mergegate_reports::Runner;
 
@@ -85,7 +87,7 @@ fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
             .get("tests")
             .and_then(Value::patterns)
             .filter(|tests| !tests.is_empty())
-            .unwrap_or_else(usual_tests),
+            .unwrap_or_else(|| USUAL_TESTS.clone()),
         approvers: table.get("approvers").map(Logins::read_people),
         waivers: table.get("waivers").map(Logins::read_people).unwrap_or_default(),
         holds_removed_tests: table
@@ -114,10 +116,11 @@ fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
     })
 }
 
-fn usual_tests() -> Patterns {
+/// Built once, since each open pull request holds its policy's patterns.
+static USUAL_TESTS: LazyLock<Patterns> = LazyLock::new(|| {
     let lines: Vec<String> = Runner::usual_tests().map(str::to_owned).collect();
     lines.try_into().expect("the patterns are valid constants")
-}
+});
 
 /// Each is anchored, so that `stable` does not also trust a branch that someone calls `mine/stable`.
 fn read_branches(value: Value<'_>) -> Option<Patterns> {

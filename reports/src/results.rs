@@ -21,26 +21,41 @@ pub struct Tests {
 pub struct Test {
     pub outcome: Outcome,
     /// It stands for a whole file or package, such as one that could not be loaded.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_stand_in: bool,
     /// Then a part of it may have run, though it counts as skipped.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub may_have_subtests: bool,
     /// The runner tried it again by itself, and then it passed.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub flaky: bool,
     /// It has passed and failed on the same inputs on the trusted branch.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_known_flaky: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_quarantined: bool,
     /// It failed, and the runner was told to leave that out of its exit code.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub was_expected: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
     /// A tracked file and a line in it.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub place: Option<(RepoPath, u32)>,
     /// The tracked lines that its failure names, each by its file and its text, since numbers shift.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub trail: Vec<(RepoPath, String)>,
     /// The tracked file that holds it, where the report tells.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub file: Option<RepoPath>,
     /// What the report says of that file: a path, or a module's dotted name.
     #[serde(skip)]
     pub(crate) origin: String,
+}
+
+/// Most tests have only an outcome, and a report may have a million.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Test {
