@@ -79,10 +79,11 @@ impl JobRun<'_> {
         let Attempt { command, provided, .. } = attempt;
         // What a build or a `clean` oracle leaves is found by reading its whole tree. And a mark for a file
         // that only a kept tree has would hide an output at that path.
-        match command.clean || command.outputs.is_some() || !provided.outputs.is_empty() {
-            false if !self.must_start_cold(attempt) => self.lay(files, provided.layer),
-            _ => Ok(self.check_out(files, |_| true)?.into()),
+        let needs_whole_tree = command.clean || command.outputs.is_some() || !provided.outputs.is_empty();
+        if needs_whole_tree || self.must_start_cold(attempt) {
+            return Ok(self.check_out(files, |_| true)?.into());
         }
+        self.lay(files, provided.layer)
     }
 
     fn run_on(&self, attempt: &Attempt<'_>, laid: &Laid) -> Result<Evidence, GitError> {
