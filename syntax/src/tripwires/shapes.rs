@@ -39,7 +39,7 @@ fn asks_if_tested(node: Node<'_>) -> bool {
     let questions = regex!(
         r#"(?x) ^["'](?:_?pytest|unittest)["']\s+(?:not\s+)?in\s | ^sys\.modules(?:\.get\(|\[)["'](?:_?pytest|unittest)["']
         | ^["']test_?["']\s+in\s.*(?:argv|stack|frame|f_code) | ^.*\.co_name\.startswith\(["']test
-        | ^process\.env\.NODE_ENV\s*[=!]==?\s*["']test["']$ | ^typeof\s+(?:global(?:This)?\.)?(?:jest|describe|it|vi)$
+        | ^process\.env\.NODE_ENV\s*[=!]==?\s*["']test["']$ | ^typeof\s+(?:global[[:word:][:^ascii:]]*\.)?(?:jest|describe|it|vi)$
         | ^testing\.Testing\(\)$ | ^strings\.(?-u:\w)+\(os\.Args\[0\],\s*"\.test" | ^cfg!\(\s*(?:not\(\s*)?test\b | ^\#\[cfg\(\s*not\(\s*test\s*\)"#
     );
     let is_variable = (node.is_string() || node.is(&["property_identifier"]))
