@@ -107,7 +107,7 @@ impl Evidence {
     }
 
     pub(crate) fn test(&self, id: &str) -> Option<&Test> {
-        self.readable_tests()?.by_id.get(id)
+        self.readable_tests()?.get(id)
     }
 
     pub(crate) fn has(&self, id: &str, outcome: Outcome) -> bool {

@@ -11,7 +11,7 @@ const MAX_NAME_BYTES: usize = 1000;
 
 pub(crate) struct Case {
     pub(crate) id: String,
-    pub(crate) test: Test,
+    pub(crate) test: Box<Test>,
     pub(crate) class: String,
     pub(crate) name: String,
     /// The names of the suites around it, each followed by `::`.
@@ -38,7 +38,7 @@ impl Case {
         let (class, name) = (short_name(class.trim_matches(' ')), short_name(name.trim_matches(' ')));
         Self {
             id: if class.is_empty() || class == name { name.clone() } else { format!("{class}::{name}") },
-            test: Test::new(Outcome::Passed),
+            test: Test::new(Outcome::Passed).into(),
             class,
             name,
             suites,
@@ -51,7 +51,7 @@ impl Case {
     /// One that the report does not have, and that speaks for others.
     pub(crate) fn stand_in(id: &str, outcome: Outcome, message: String) -> Self {
         Self {
-            test: Test { is_stand_in: true, message, ..Test::new(outcome) },
+            test: Test { is_stand_in: true, message, ..Test::new(outcome) }.into(),
             ..Self::new("", id, Rc::default())
         }
     }

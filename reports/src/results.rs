@@ -11,7 +11,8 @@ const MAX_MESSAGE_BYTES: usize = 4000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Tests {
-    pub by_id: BTreeMap<String, Test>,
+    /// Boxed, since a map that is filled in order leaves half of its slots empty.
+    pub by_id: BTreeMap<String, Box<Test>>,
     /// The last number given to each id that has occurred more than once.
     #[serde(skip)]
     numbers: HashMap<String, usize>,
@@ -101,7 +102,8 @@ pub enum Outcome {
 
 impl Tests {
     /// Tests that share an id are numbered, so that removing one of them shows.
-    pub fn add(&mut self, id: &str, mut test: Test) {
+    pub fn add(&mut self, id: &str, test: impl Into<Box<Test>>) {
+        let mut test = test.into();
         // Runners put the summary first and the place last.
         if test.message.len() > MAX_MESSAGE_BYTES {
             let message = &test.message;
@@ -122,22 +124,26 @@ impl Tests {
         }
     }
 
+    pub fn get(&self, id: &str) -> Option<&Test> {
+        self.by_id.get(id).map(Box::as_ref)
+    }
+
     pub fn with(&self, outcome: Outcome) -> impl Iterator<Item = (&str, &Test)> {
         self.by_id
             .iter()
             .filter(move |(_, test)| test.outcome == outcome)
-            .map(|(id, test)| (id.as_str(), test))
+            .map(|(id, test)| (id.as_str(), &**test))
     }
 
     /// Joins the records of one id into one test, where `join` finds them to be attempts. It gets them in order.
     pub(crate) fn join_attempts(&mut self, mut join: impl FnMut(&[&Test]) -> Option<Test>) {
         for (id, last) in BTreeMap::from_iter(self.numbers.clone()) {
             let later: Vec<String> = (2..=last).map(|number| format!("{id} ({number})")).collect();
-            let records = [&id].into_iter().chain(&later).filter_map(|id| self.by_id.get(id));
+            let records = [&id].into_iter().chain(&later).filter_map(|id| self.get(id));
             if let Some(test) = join(&Vec::from_iter(records)) {
                 later.iter().for_each(|id| drop(self.by_id.remove(id)));
                 self.numbers.remove(&id);
-                self.by_id.insert(id, test);
+                self.by_id.insert(id, test.into());
             }
         }
     }
@@ -145,9 +151,11 @@ impl Tests {
     /// The same results, with every id and every message rewritten.
     pub fn rewritten(self, new_id: impl Fn(&str) -> String, new_message: impl Fn(&str) -> String) -> Self {
         let mut tests = Self::default();
-        for (id, test) in self.by_id {
-            let message = if test.message.is_empty() { String::new() } else { new_message(&test.message) };
-            tests.add(&new_id(&id), Test { message, ..test });
+        for (id, mut test) in self.by_id {
+            if !test.message.is_empty() {
+                test.message = new_message(&test.message);
+            }
+            tests.add(&new_id(&id), test);
         }
         tests
     }

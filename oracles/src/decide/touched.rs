@@ -23,7 +23,7 @@ pub(super) fn touched_run(facts: &Facts<'_>, job: &JobId) -> Option<Option<Evide
             let file = base.by_id[id].file.as_ref()?;
             let witness = if facts.plan.test_files.edited.contains(file) { run } else { head };
             let is_same = |test: &&Test| test.outcome == Outcome::Passed && test.file.as_ref() == Some(file);
-            tests.by_id.insert(id.to_owned(), witness.test(id).filter(is_same)?.clone());
+            tests.by_id.insert(id.to_owned(), witness.test(id).filter(is_same)?.clone().into());
         }
         let mut joined = run.clone();
         joined.tests = Some(Ok(tests));
