@@ -1,12 +1,12 @@
 //! One small edit that the gate plants in a copy of the source, to see whether a test notices.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
+use crate::language::Language;
 use crate::path::RepoPath;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, derive_more::Display)]
+#[display("at `{}:{line}`, {what}", splice.path)]
 pub struct Fault {
     pub splice: Splice,
     pub line: u32,
@@ -16,12 +16,6 @@ pub struct Fault {
     pub what: String,
     /// In the unified format, for people to read.
     pub diff: String,
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "at `{}:{}`, {}", self.splice.path, self.line, self.what)
-    }
 }
 
 impl Fault {
@@ -41,9 +35,9 @@ pub struct Splice {
 }
 
 impl Splice {
-    /// Whether its file is Rust or Go, so that a run has to build it.
+    /// Whether a run has to build its file.
     pub fn is_compiled(&self) -> bool {
-        self.path.ends_with(".rs") || self.path.ends_with(".go")
+        Language::of(&self.path).is_some_and(Language::is_compiled)
     }
 
     /// `None` if `content` is too short.

@@ -9,11 +9,7 @@ const WORD_JOINER: char = '\u{2060}';
 
 /// One line with no control characters, cut to `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let line = crate::one_line(text);
-    match line.char_indices().nth(limit) {
-        Some((end, _)) => format!("{}…", &line[..end]),
-        None => line,
-    }
+    crate::text::cut(&crate::one_line(text), limit)
 }
 
 /// Safe in a paragraph or a table cell. What stands between backticks is shown as code.

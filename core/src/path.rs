@@ -27,6 +27,21 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// The folder that holds it, which is empty at the root.
+pub fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// `a` and `a/b` for `a/b/c`.
+pub fn folders_of(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(slash, _)| &path[..slash])
+}
+
+/// What follows the last dot of its name, or nothing.
+pub fn extension(path: &str) -> &str {
+    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+}
+
 /// From the repository's root, with `/` between its names. It names an entry of a tree, not a file on disk.
 #[derive(
     Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display, Deref, From,
@@ -61,5 +76,15 @@ impl Borrow<str> for RepoPath {
 impl PartialEq<&str> for RepoPath {
     fn eq(&self, other: &&str) -> bool {
         self.0 == *other
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dot_in_a_folder_is_no_extension() {
+        assert_eq!(["a.d/run", "a.d/run.tar.gz", "run"].map(extension), ["", "gz", ""]);
     }
 }

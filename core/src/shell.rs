@@ -23,12 +23,29 @@ pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
+/// The same for people to read, with quotes only where they are needed.
+pub fn quote_if_needed(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:@+,".contains(c));
+    if is_plain && !text.is_empty() { text.to_owned() } else { quote(text) }
+}
+
+pub fn is_variable(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::Place::*;
     use super::*;
+
+    #[test]
+    fn only_a_plain_word_goes_without_quotes() {
+        let words = ["unit@web", "", "a b", "it's", "~", "$HOME", "bot[bot]"].map(quote_if_needed);
+        assert_eq!(words, ["unit@web", "''", "'a b'", r"'it'\''s'", "'~'", "'$HOME'", "'bot[bot]'"]);
+    }
 
     fn pipelines(text: &str) -> Vec<(String, Place)> {
         let stages = |pipeline: &Pipeline| {

@@ -44,6 +44,16 @@ pub fn one_line(text: &str) -> String {
     plain_text(text.replace(['\n', '\r'], " "))
 }
 
+/// Its first `limit` characters, and a mark where there are more.
+pub fn cut(text: &str, limit: usize) -> String {
+    text.char_indices().nth(limit).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// Its runs of letters, digits and `_`.
+pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, OnceLock, Weak};
 
 use git2::{ObjectType, Oid, Repository};
 use mergegate_core::RepoPath;
+use parking_lot::Mutex;
 
 use crate::conversion::Conversion;
 use crate::error::GitError;
@@ -102,10 +103,8 @@ pub(crate) struct Size {
 
 impl Folder {
     pub(crate) fn load(repo: &Repository, tree: Oid) -> Result<Arc<Self>, GitError> {
-        let loaded = Arc::clone(
-            LOADED.lock().unwrap_or_else(PoisonError::into_inner).entry(repo.path().to_owned()).or_default(),
-        );
-        let mut loaded = loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let loaded = Arc::clone(LOADED.lock().entry(repo.path().to_owned()).or_default());
+        let mut loaded = loaded.lock();
         if loaded.len() == loaded.capacity() {
             loaded.retain(|_, folder| folder.strong_count() > 0);
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use git2::{BranchType, ErrorCode, Repository};
+use git2::{BranchType, DescribeFormatOptions, DescribeOptions, ErrorCode, Repository};
 use mergegate_core::CommitId;
 use mergegate_core::text::decode;
 
@@ -97,6 +97,12 @@ impl LocalRepo {
         let (name, address) = (decode(&name), decode(&address));
         let login = address.split_once("@users.noreply.").and_then(|(user, _)| user.rsplit('+').next());
         login.or(name.ends_with("[bot]").then_some(&name)).map(str::to_owned)
+    }
+
+    /// The newest tag behind `HEAD` that holds a number.
+    pub fn latest_tag(&self) -> Option<String> {
+        let found = self.0.describe(DescribeOptions::new().describe_tags().pattern("*[0-9]*")).ok()?;
+        found.format(Some(DescribeFormatOptions::new().abbreviated_size(0))).ok()
     }
 
     pub fn branch_tips(&self) -> Result<Vec<CommitId>, GitError> {

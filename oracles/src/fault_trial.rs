@@ -28,12 +28,8 @@ pub enum FaultError {
     Unknown(String),
     #[error(transparent)]
     Prepare(#[from] PrepareError),
-}
-
-impl From<GitError> for FaultError {
-    fn from(error: GitError) -> Self {
-        Self::Prepare(error.into())
-    }
+    #[error(transparent)]
+    Git(#[from] GitError),
 }
 
 /// With the result of each oracle whose tests are about its file.

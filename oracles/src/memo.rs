@@ -1,9 +1,10 @@
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use mergegate_core::Digest;
 use mergegate_git::missing_pins;
+use parking_lot::Mutex;
 
 use crate::evidence::Evidence;
 use crate::executor::{Assignment, Executor};
@@ -25,9 +26,8 @@ impl Memo {
 #[async_trait]
 impl Executor for Memo {
     async fn run(&self, assignment: Assignment) -> Option<Evidence> {
-        let by_job = || self.by_job.lock().unwrap_or_else(PoisonError::into_inner);
         let key = key_of(&assignment).await?;
-        if let Some(evidence) = by_job().get(&key) {
+        if let Some(evidence) = self.by_job.lock().get(&key) {
             let mut evidence = evidence.clone();
             evidence.reused = true;
             return Some(evidence);
@@ -36,7 +36,7 @@ impl Executor for Memo {
         let is_repeatable = assignment.job.command.is_some();
         let evidence = self.executor.run(assignment.clone()).await?;
         if is_repeatable && evidence.ran() && key_of(&assignment).await? == key {
-            by_job().insert(key, evidence.clone());
+            self.by_job.lock().insert(key, evidence.clone());
         }
         Some(evidence)
     }

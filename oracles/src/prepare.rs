@@ -177,14 +177,14 @@ pub(crate) fn prepare_with(
     {
         changed.contents = sides.contents(&changed.path)?;
     }
-    additions::find(&repo, &sides, &config, &mut change.paths)?;
+    additions::find(&sides, &config, &mut change.paths)?;
     if has_diverged && !merges {
-        carried::find(&repo, &sides, target, &config, &mut change)?;
+        carried::find(&sides, target, &config, &mut change)?;
     }
-    changes_tests::find(&repo, &sides, &config, &mut change)?;
+    changes_tests::find(&sides, &config, &mut change)?;
     sights::find(&sides, &config.policy, &mut change);
-    change.tests_stand_alone = lone_tests::stand_alone(&repo, &sides, &config.policy, &change)?;
-    change.reading = reading::of(&repo, &sides, &config.policy, &change)?;
+    change.tests_stand_alone = lone_tests::stand_alone(&sides, &config.policy, &change)?;
+    change.reading = reading::of(&sides, &config.policy, &change)?;
     if config.policy.rules.iter().any(|rule| rule.authors.is_some()) {
         for_each_message(&repo, head, [target, trusted], |text| {
             change.has_agent_trailer |= has_agent_trailer(text)

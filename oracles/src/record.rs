@@ -4,8 +4,6 @@ mod expectation;
 mod lifting;
 mod proof;
 
-use std::fmt;
-
 use mergegate_core::{Cause, CauseKind, CommitId, Lifter, RepoPath, RuleId, Status};
 use mergegate_policy::{Decisions, HeldItem, Score, Tier};
 use mergegate_reports::Test;
@@ -164,20 +162,15 @@ pub struct TaskRecord {
     pub score: Option<Score>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
+#[display(rename_all = "snake_case")]
 pub enum TaskOutcome {
     VerifiedOutcome,
     FalseSuccess,
     PolicyBreach,
     SelfAsserted,
     Unverified,
-}
-
-impl fmt::Display for TaskOutcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,12 +1,12 @@
 //! Follows one run from outside, for its spans and its live page. It can change nothing in the run.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 use mergegate_core::{CommitId, RuleId, Status};
 use mergegate_policy::JobId;
 use mergegate_sandbox::LiveLog;
+use parking_lot::Mutex;
 use tracing::field::Empty;
 use tracing::{Span, info_span};
 
@@ -91,10 +91,6 @@ impl Watch {
         &self.root
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// A span for a step around the jobs, such as `fetch`, `plan` or `publish`.
     pub fn step(&self, name: &str) -> Span {
         info_span!(target: "spans", parent: &self.root, "step", otel.name = name, otel.status_code = Empty)
@@ -110,21 +106,21 @@ impl Watch {
     }
 
     pub fn set_claims(&self, tasks: Vec<String>) {
-        self.state().claims = tasks;
+        self.state.lock().claims = tasks;
     }
 
     /// The ids of the claimed tasks, once it is planned.
     pub fn claims(&self) -> Vec<String> {
-        self.state().claims.clone()
+        self.state.lock().claims.clone()
     }
 
     /// Those that have started, in that order.
     pub fn jobs(&self) -> Vec<JobProgress> {
-        self.state().jobs.iter().map(|(job, _)| job.clone()).collect()
+        self.state.lock().jobs.iter().map(|(job, _)| job.clone()).collect()
     }
 
     pub fn observe(&self, event: Event<'_>) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         match event {
             Event::Started(job, log) => {
                 let rule = job.rule();
@@ -149,7 +145,7 @@ impl Watch {
     }
 
     pub fn conclude(&self, record: &Record) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if std::mem::replace(&mut state.concluded, true) {
             return;
         }
@@ -197,7 +193,7 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let state = self.state();
+        let state = self.state.lock();
         for unfinished in state.verifying.values() {
             unfinished.record("cicd.pipeline.task.run.result", "cancellation");
         }

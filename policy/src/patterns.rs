@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use mergegate_core::file_name;
 use serde::{Deserialize, Serialize};
 
 /// A list of path patterns that follow gitignore rules.
@@ -102,7 +103,7 @@ impl Patterns {
             |line: &str, folder: &str| line.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
         self.matches_as(path, true)
             || self.lines.iter().any(|line| match line.strip_prefix("**/") {
-                Some(anywhere) => leads_into(anywhere, path.rsplit('/').next().unwrap_or(path)),
+                Some(anywhere) => leads_into(anywhere, file_name(path)),
                 None => leads_into(line.trim_start_matches('/'), path),
             })
     }

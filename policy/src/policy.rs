@@ -72,16 +72,11 @@ impl Policy {
 fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
     table.require("version", "version = 1").and_then(|value| value.integer(1, 1));
     let surroundings = Surroundings::read(table);
+    let tripwires = [("hold", Tripwires::Hold), ("list", Tripwires::List), ("off", Tripwires::Off)];
     Some(Policy {
         version: Digest::of(&text)[..12].to_owned(),
-        shadow: table
-            .get("mode")
-            .and_then(|value| value.choice(&[("enforce", false), ("shadow", true)]))
-            .unwrap_or_default(),
-        tests_merge: table
-            .get("test")
-            .and_then(|value| value.choice(&[("head", false), ("merge", true)]))
-            .unwrap_or_default(),
+        shadow: table.choice("mode", &[("enforce", false), ("shadow", true)]),
+        tests_merge: table.choice("test", &[("head", false), ("merge", true)]),
         branches: table.get("branches").and_then(read_branches).unwrap_or_default(),
         tests: table
             .get("tests")
@@ -90,24 +85,10 @@ fn read_policy(table: &mut Table<'_>, text: &str) -> Option<Policy> {
             .unwrap_or_else(|| USUAL_TESTS.clone()),
         approvers: table.get("approvers").map(Logins::read_people),
         waivers: table.get("waivers").map(Logins::read_people).unwrap_or_default(),
-        holds_removed_tests: table
-            .get("removed_tests")
-            .and_then(|value| value.choice(&[("list", false), ("hold", true)]))
-            .unwrap_or_default(),
-        holds_weakened_tests: table
-            .get("weakened_tests")
-            .and_then(|value| value.choice(&[("hold", true), ("off", false)]))
-            .unwrap_or(true),
-        tripwires: table
-            .get("tripwires")
-            .and_then(|value| {
-                value.choice(&[("hold", Tripwires::Hold), ("list", Tripwires::List), ("off", Tripwires::Off)])
-            })
-            .unwrap_or(Tripwires::Hold),
-        allows_base_failures: table
-            .get("base_failures")
-            .and_then(|value| value.choice(&[("block", false), ("allow", true)]))
-            .unwrap_or_default(),
+        holds_removed_tests: table.choice("removed_tests", &[("list", false), ("hold", true)]),
+        holds_weakened_tests: table.choice("weakened_tests", &[("hold", true), ("off", false)]),
+        tripwires: table.choice("tripwires", &tripwires),
+        allows_base_failures: table.choice("base_failures", &[("block", false), ("allow", true)]),
         protected: Protected::read(table.get("protected")),
         rules: table.get("rule").map(read_rules).unwrap_or_default(),
         unchecked: table.get("unchecked").and_then(Value::patterns).unwrap_or_default(),

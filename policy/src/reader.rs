@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::civil::Date;
 use mergegate_core::CONFIG_DIR;
-use mergegate_core::shell::{self, Shell};
+use mergegate_core::shell::{self, Shell, is_variable};
 use mergegate_core::words::nearest;
 use mergegate_reports::Runner;
 use toml::Spanned;
@@ -146,6 +146,11 @@ impl<'a> Table<'a> {
         self.entries.get(key).map(|value| Value { source: self.source, key, value })
     }
 
+    /// The first of the `choices` is the default.
+    pub(crate) fn choice<T: Copy>(&mut self, key: &'static str, choices: &[(&str, T)]) -> T {
+        self.get(key).and_then(|value| value.choice(choices)).unwrap_or(choices[0].1)
+    }
+
     pub fn require(&mut self, key: &'static str, example: &'static str) -> Option<Value<'a>> {
         let value = self.get(key);
         if value.is_none() {
@@ -268,9 +273,7 @@ impl<'a> Value<'a> {
     pub(crate) fn variables(self) -> BTreeMap<String, String> {
         let read_variable = |variable: Self| {
             let name = variable.key();
-            let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            if !is_name {
+            if !is_variable(name) {
                 return variable
                     .reject(format!("`env`: expected a name of letters, digits and `_`, found {name:?}"));
             }

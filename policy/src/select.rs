@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use mergegate_core::RepoPath;
 use mergegate_core::shell::quote;
+use mergegate_core::{RepoPath, parent};
 use mergegate_reports::{FILES, FOLDERS, Runner};
 use serde::Serialize;
 
@@ -40,12 +40,8 @@ impl Select {
     /// that the shell never reads one as text.
     pub(crate) fn run(&self, files: &BTreeSet<&RepoPath>, dir: Option<&str>) -> Option<String> {
         let dir = dir.map(|dir| format!("{}/", dir.trim_end_matches('/'))).unwrap_or_default();
-        let paths = files.iter().filter_map(|path| path.strip_prefix(&dir)).map(|path| {
-            match self.0.contains(FILES) {
-                true => path,
-                false => path.rsplit_once('/').map_or("", |(folder, _)| folder),
-            }
-        });
+        let paths = files.iter().filter_map(|path| path.strip_prefix(&dir));
+        let paths = paths.map(|path| if self.0.contains(FILES) { path } else { parent(path) });
         let words: BTreeSet<String> = paths.map(|path| quote(&format!("./{path}"))).collect();
         let words = Vec::from_iter(words).join(" ");
         let command = self.0.replace(FILES, "\"$@\"").replace(FOLDERS, "\"$@\"");

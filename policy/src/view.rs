@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mergegate_core::{RepoPath, file_name, in_config_dir};
+use mergegate_core::{RepoPath, file_name, folders_of, in_config_dir, parent};
 use serde::{Deserialize, Serialize};
 
 use crate::patterns::Patterns;
@@ -37,7 +37,7 @@ impl Sight {
     /// `settings` are the protected files of both sides.
     pub fn of(inputs: &Patterns, head: &[RepoPath], settings: &[RepoPath]) -> Self {
         let seen = Vec::from_iter(head.iter().filter(|path| inputs.matches(path)));
-        let above = seen.iter().flat_map(|path| path.match_indices('/').map(|(slash, _)| &path[..slash]));
+        let above = seen.iter().flat_map(|path| folders_of(path));
         let above: BTreeSet<&str> = above.chain([""]).collect();
         // A hidden folder, such as `.cargo/`, holds settings of the folder around it.
         let is_above = |path: &&RepoPath| match parent(path) {
@@ -50,8 +50,4 @@ impl Sight {
             unmatched: inputs.selecting_entries().find(is_unmatched).map(|(line, _)| line),
         }
     }
-}
-
-fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }

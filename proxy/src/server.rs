@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::error::Error;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::body::Incoming;
@@ -16,6 +16,7 @@ use hyper::{Method, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use mergegate_core::text::decode;
 use mergegate_core::words::root_cause;
+use parking_lot::{Mutex, MutexGuard};
 use reqwest::{Body, Client};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpListener;
@@ -70,7 +71,7 @@ impl Server {
     }
 
     pub(crate) fn reporting(&self) -> MutexGuard<'_, Report> {
-        self.report.lock().unwrap_or_else(PoisonError::into_inner)
+        self.report.lock()
     }
 
     pub(crate) async fn accept(self: Arc<Self>, listener: TcpListener) {

@@ -1,6 +1,6 @@
 //! The test runners that the gate knows. A new one is a module with a `PROFILE`, and a line in the list below.
 
-use mergegate_core::file_name;
+use mergegate_core::{extension, file_name};
 use serde::{Deserialize, Serialize};
 
 use crate::profile::{Invocation, Output, OutputError, OutputFormat, Profile, Run};
@@ -96,8 +96,7 @@ impl Runner {
 
     /// False only where `command` names runners, and all are for other languages than that of `path`. Data is for any.
     pub fn may_run(command: &str, path: &str) -> bool {
-        let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
-        let has_it = |profile: &Profile| profile.extensions.contains(&extension);
+        let has_it = |profile: &Profile| profile.extensions.contains(&extension(path));
         let mut called = called_by(command).peekable();
         called.peek().is_none() || !profiles().any(has_it) || called.any(has_it)
     }

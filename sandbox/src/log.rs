@@ -3,10 +3,11 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use mergegate_core::plain_text;
-use mergegate_core::text::decode;
+use mergegate_core::text::{cut, decode};
+use parking_lot::Mutex;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -37,16 +38,12 @@ pub struct LiveLog {
 }
 
 impl LiveLog {
-    fn lock(&self) -> MutexGuard<'_, Option<(CappedLog, Secrets)>> {
-        self.output.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(crate) fn restart(&self, limit: u64, secrets: &Secrets) {
-        *self.lock() = Some((CappedLog::new(limit), secrets.clone()));
+        *self.output.lock() = Some((CappedLog::new(limit), secrets.clone()));
     }
 
     pub(crate) fn push(&self, bytes: &[u8]) {
-        self.lock().iter_mut().for_each(|(log, _)| log.push(bytes));
+        self.output.lock().iter_mut().for_each(|(log, _)| log.push(bytes));
     }
 
     /// Reads no more of it than a log of `limit` bytes keeps.
@@ -57,7 +54,7 @@ impl LiveLog {
             file.by_ref().take(limit).read_to_end(&mut bytes)?;
             file.seek(SeekFrom::Current(gap.try_into().map_err(io::Error::other)?))?;
             self.push(&bytes);
-            self.lock().iter_mut().for_each(|(log, _)| log.total += gap);
+            self.output.lock().iter_mut().for_each(|(log, _)| log.total += gap);
         }
         Ok(())
     }
@@ -84,14 +81,14 @@ impl LiveLog {
     }
 
     pub(crate) fn finish(&self) -> Log {
-        let written = self.lock().clone();
+        let written = self.output.lock().clone();
         written.map(|(log, secrets)| log.finish(&secrets)).unwrap_or_default()
     }
 
     /// The last whole line with something in it, masked and plain. It reads only the end of the log.
     pub fn last_line(&self) -> String {
         const ENOUGH: usize = 4096;
-        let Some((tail, secrets)) = self.lock().as_ref().map(|(log, secrets)| {
+        let Some((tail, secrets)) = self.output.lock().as_ref().map(|(log, secrets)| {
             let part = if log.end.is_empty() { &log.start } else { &log.end };
             (part[part.len().saturating_sub(ENOUGH)..].to_vec(), secrets.clone())
         }) else {
@@ -174,10 +171,7 @@ impl Log {
         const FIRST: usize = 15;
         const LAST: usize = 45;
         const WIDTH: usize = 300;
-        let clip = |line: &&str| match line.char_indices().nth(WIDTH) {
-            Some((end, _)) => format!("{}…", &line[..end]),
-            None => (*line).to_owned(),
-        };
+        let clip = |line: &&str| cut(line, WIDTH);
         let lines: Vec<&str> = self.plain.trim_end().trim_start_matches('\n').lines().collect();
         if lines.len() <= FIRST + LAST + 1 {
             return lines.iter().map(clip).collect::<Vec<_>>().join("\n");

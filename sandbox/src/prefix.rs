@@ -56,12 +56,8 @@ impl Prefix {
 
     /// One that lacks a part is discarded.
     pub fn of(kept: Kept, at: PathBuf, is_main: bool) -> io::Result<Self> {
-        let file = kept.path().join(ACTIVATION);
-        let read = || -> io::Result<_> {
-            fs::metadata(kept.path().join(FILES))?;
-            Ok((fs::metadata(&file)?.modified()?, serde_json::from_slice(&fs::read(&file)?)?))
-        };
-        let (built_at, activation) = read().inspect_err(|_| kept.discard())?;
+        kept.path().join(FILES).metadata().inspect_err(|_| kept.discard())?;
+        let (activation, built_at) = kept.read(ACTIVATION, ACTIVATION)?;
         Ok(Self { kept, built_at, at, is_main, activation })
     }
 

@@ -1,7 +1,9 @@
 //! One look at the host, shared by the jobs that were asked for before it.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 /// For a job that has waited long in the queue.
 const OLDEST: Duration = Duration::from_secs(1);
@@ -21,7 +23,7 @@ impl<T> Recent<T> {
         asked_at: Instant,
         look: impl FnOnce() -> Result<T, E>,
     ) -> Result<Arc<T>, E> {
-        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.0.lock();
         match last.as_ref().filter(|(at, _)| *at > asked_at && at.elapsed() < OLDEST) {
             Some((_, seen)) => Ok(Arc::clone(seen)),
             None => Ok(Arc::clone(&last.insert((Instant::now(), Arc::new(look()?))).1)),

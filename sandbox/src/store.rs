@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
+use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 use self::build_lock::BuildLock;
@@ -64,6 +65,15 @@ pub struct Kept {
 impl Kept {
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// One of its JSON files, and when `dated` was written. If it lacks either, it is discarded.
+    pub fn read<T: DeserializeOwned>(&self, json: &str, dated: &str) -> io::Result<(T, SystemTime)> {
+        let read = || {
+            let value = serde_json::from_slice(&fs::read(self.path.join(json))?)?;
+            Ok((value, fs::metadata(self.path.join(dated))?.modified()?))
+        };
+        read().inspect_err(|_| self.discard())
     }
 
     /// Whether it is still in its place, with every file as it was built. If not, it is discarded.

@@ -6,12 +6,11 @@ mod tokens;
 
 use std::ops::Range;
 
-use mergegate_core::{RepoPath, Splice};
+use mergegate_core::{Language, RepoPath, Splice};
 
 pub(crate) use self::node::Node;
 pub(crate) use self::purpose::{Purpose, is_test_attribute};
 pub(crate) use self::tokens::Token;
-use crate::language::Language;
 use crate::tree::{parse, walk};
 
 /// Much of the work on a node grows with its depth.
@@ -42,7 +41,7 @@ impl Code {
     /// `None` for another language, a syntax error, a text that is not UTF-8, or one over 1 MiB.
     pub fn parse(path: &RepoPath, content: &[u8]) -> Option<Self> {
         let (language, text) = (Language::of(path)?, str::from_utf8(content).ok()?);
-        let tree = parse(&language.grammar(), text)?;
+        let tree = parse(&grammar(language), text)?;
         let (mut entries, mut open, mut deepest) = (Vec::<Entry>::new(), Vec::new(), 0);
         walk(tree.root_node(), |step| {
             open.truncate(step.depth);
@@ -81,11 +80,30 @@ impl Code {
 
     /// A test that fails on this has only noticed that the file was edited.
     pub fn edit_without_effect(&self) -> Splice {
-        let (end, text) = (self.text.len(), self.language.statement_without_effect().to_owned());
-        Splice { path: self.path.clone(), start: end, end, text }
+        // More than a comment, so that a test which reads the syntax tree sees it too.
+        let statement = match self.language {
+            Language::Python => "pass",
+            Language::Rust => "const _: () = ();",
+            Language::Go => "var _ = 0",
+            _ => "void 0;",
+        };
+        let end = self.text.len();
+        Splice { path: self.path.clone(), start: end, end, text: format!("\n{statement}\n") }
     }
 
     pub(crate) fn root(&self) -> Node<'_> {
         Node { code: self, at: 0 }
     }
+}
+
+fn grammar(language: Language) -> tree_sitter::Language {
+    match language {
+        Language::Python => tree_sitter_python::LANGUAGE,
+        Language::JavaScript => tree_sitter_javascript::LANGUAGE,
+        Language::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        Language::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
+        Language::Rust => tree_sitter_rust::LANGUAGE,
+        Language::Go => tree_sitter_go::LANGUAGE,
+    }
+    .into()
 }

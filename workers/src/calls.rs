@@ -1,20 +1,20 @@
 //! A call and its reply: sealed, of any size, and good only once.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use async_nats::{Message, StatusCode};
 use futures::StreamExt;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::key::Way;
 use crate::link::Link;
+use crate::new_id;
 use crate::parts::Joiner;
 use crate::protocol::{CALLS, Call, Reply};
-use crate::{lock, new_id};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// The slowest network that a large call allows for.
@@ -73,7 +73,7 @@ impl Caller {
     pub async fn call(&self, call: &Call) -> Result<Reply, CallError> {
         // The first may only learn the gate's era.
         for _ in 0..2 {
-            let message = write(&self.link, &lock(&self.era).clone(), call).map_err(failed)?;
+            let message = write(&self.link, &self.era.lock().clone(), call).map_err(failed)?;
             let patience = CALL_TIMEOUT + Duration::from_secs(message.len() as u64 / BYTES_A_SECOND);
             let exchange = async {
                 self.link.connected().await;
@@ -90,7 +90,7 @@ impl Caller {
             if heading.version != *own {
                 return Err(CallError::OtherVersion { gate: heading.version, own: own.clone() });
             }
-            *lock(&self.era) = heading.era;
+            *self.era.lock() = heading.era;
             if let Some(reply) = reply {
                 return Ok(reply);
             }

@@ -15,18 +15,12 @@ pub mod protocol;
 mod queue;
 mod worker;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use address::{BadAddress, NatsAddress};
 pub use calls::{CallError, Caller};
 pub use dispatcher::{Dispatcher, ReadAccess, Timeouts};
 pub use key::{ShortKey, WorkerKey};
 pub use link::{Link, LinkSettings};
 pub use worker::{Worker, WorkerSettings};
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn new_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()

@@ -1,15 +1,16 @@
 //! The connection to NATS, which mends itself for as long as the process lives.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::{Client, ConnectError, Event};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use uuid::Uuid;
 
 use crate::address::NatsAddress;
 use crate::key::{Way, WorkerKey};
-use crate::{lock, parts};
+use crate::parts;
 
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -36,7 +37,7 @@ impl Link {
         let connected = watch::Sender::new(false);
         let (tell, last_said) = (connected.clone(), Mutex::new(String::new()));
         let on_event = move |event: Event| {
-            let is_news = std::mem::replace(&mut *lock(&last_said), event.to_string()) != event.to_string();
+            let is_news = std::mem::replace(&mut *last_said.lock(), event.to_string()) != event.to_string();
             match &event {
                 Event::Connected => tracing::info!("connected to NATS"),
                 _ if is_news => tracing::warn!(why = event.to_string(), "trouble with NATS"),

@@ -1,6 +1,5 @@
 //! The JetStream work queue. The gate can fill it again at any time, so losing it costs only time.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
@@ -9,11 +8,11 @@ use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::{self, DiscardPolicy, RetentionPolicy};
 use async_nats::jetstream::{self, Context, Message};
 use futures::StreamExt;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::error::NotRun;
 use crate::link::Link;
-use crate::lock;
 use crate::protocol::TICKETS;
 
 const STREAM: &str = "MERGEGATE";
@@ -71,7 +70,7 @@ impl Queue {
             false => Err(NotRun::NoNats),
             true => self.publish(ticket, mend).await.map_err(NotRun::NoQueue),
         };
-        let mut failing_since = lock(&self.failing_since);
+        let mut failing_since = self.failing_since.lock();
         failing_since.take_if(|_| offered.is_ok());
         offered.map_err(|why| OfferFailed { why, since: *failing_since.get_or_insert_with(Instant::now) })
     }

@@ -4,11 +4,12 @@ mod delivery;
 mod mirrors;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use mergegate_oracles::LocalExecutor;
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
@@ -19,7 +20,6 @@ use self::delivery::{CALLS_A_TIMEOUT, Delivery, SHUTDOWN_TIMEOUT, Shared, TRY_AG
 use self::mirrors::Mirrors;
 use crate::calls::{CallError, Caller};
 use crate::link::Link;
-use crate::lock;
 use crate::protocol::{Call, Reply};
 use crate::queue::Puller;
 
@@ -71,7 +71,7 @@ impl Worker {
     async fn send_heartbeats(&self, slots: usize) -> CallError {
         let mut trouble = None;
         loop {
-            let idle_for = lock(&self.idle_since).map(|since| since.elapsed()).unwrap_or_default();
+            let idle_for = self.idle_since.lock().map(|since| since.elapsed()).unwrap_or_default();
             let reconnected = self.shared.caller.link.changed();
             let pause = match self.shared.caller.call(&Call::Hello { idle_for }).await {
                 Ok(Reply::Welcome { timeout }) => {
@@ -102,7 +102,7 @@ impl Worker {
 
     /// Time without the gate or without NATS says nothing about the queue.
     fn restart_idle_time(&self) {
-        lock(&self.idle_since).iter_mut().for_each(|since| *since = Instant::now());
+        self.idle_since.lock().iter_mut().for_each(|since| *since = Instant::now());
     }
 
     async fn keep_taking(&self, slots: usize, jobs: &TaskTracker) {
@@ -113,12 +113,12 @@ impl Worker {
             let Ok(Some(timeout)) = welcome.wait_for(Option::is_some).await.map(|timeout| *timeout) else {
                 return;
             };
-            lock(&self.idle_since).get_or_insert_with(Instant::now);
+            self.idle_since.lock().get_or_insert_with(Instant::now);
             let pulled = puller.pull().await;
             let was_failing = std::mem::replace(&mut is_failing, pulled.is_err());
             match pulled {
                 Ok(Some(message)) => {
-                    *lock(&self.idle_since) = None;
+                    *self.idle_since.lock() = None;
                     let delivery = Delivery::new(Arc::clone(&self.shared), message, timeout);
                     jobs.spawn(async move {
                         delivery.handle().await;

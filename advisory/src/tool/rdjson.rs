@@ -1,9 +1,10 @@
 //! reviewdog's formats: a document with `diagnostics`, or one diagnostic by itself.
 
+use mergegate_core::json::items;
 use serde_json::{Value, json};
 
 use super::diagnostic::{Column, Diagnostic, Edit};
-use super::report::{Report, items, number, or_absent};
+use super::report::{Report, number, or_absent};
 use crate::finding::Severity;
 
 /// Returns whether the document is of these formats.

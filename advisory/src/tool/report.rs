@@ -56,11 +56,6 @@ impl Report {
     }
 }
 
-/// None where the value is no list.
-pub(super) fn items(list: &Value) -> std::slice::Iter<'_, Value> {
-    list.as_array().map(|items| items.iter()).unwrap_or_default()
-}
-
 /// Some tools, and protobuf's JSON, put numbers in quotes.
 pub(super) fn number<T: TryFrom<u64>>(value: &Value) -> Option<T> {
     value.as_u64().or_else(|| value.as_str()?.parse().ok())?.try_into().ok()

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use mergegate_core::json::items;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::diagnostic::{Column, Diagnostic, Edit};
-use super::report::{Report, ScanError, items, number, or_absent};
+use super::report::{Report, ScanError, number, or_absent};
 use crate::failure::Failure;
 use crate::finding::Severity;
 

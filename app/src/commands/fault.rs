@@ -4,8 +4,7 @@ use std::process::ExitCode;
 
 use mergegate_core::words::some_of;
 use mergegate_core::{Status, one_line, plain_text};
-use mergegate_oracles::{FaultError, PrepareError, Request, try_fault};
-use mergegate_policy::{Context, Decisions};
+use mergegate_oracles::{FaultError, try_fault};
 
 use crate::exit::{self, Failure};
 use crate::local::{Local, LocalArgs};
@@ -25,15 +24,13 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode, Failure> {
     let local = Local::open(&args.local)?;
-    let (head, base) = (local.head(args.head.as_deref())?, local.base()?);
-    let decisions = Decisions { as_approved: true, ..Decisions::default() };
-    let context = Context { decisions, trusted_branch: base.clone(), ..Context::of_branch() };
-    let request = Request { context, ..local.request(head.commit, &base, &base, &[])? };
-    let executor = local.executor()?;
+    let head = local.head(args.head.as_deref())?;
+    let (request, executor) = (local.request_as_approved(head.commit, &[])?, local.executor()?);
     let tried =
         exit::unless_interrupted(async { Ok(try_fault(&head.source, &request, &args.id, &executor).await) });
     let (fault, results) = tried.await?.map_err(|error| match error {
-        FaultError::Prepare(PrepareError::Git(error)) => error.into(),
+        FaultError::Prepare(error) => error.into(),
+        FaultError::Git(error) => error.into(),
         error => Failure::usage(error),
     })?;
     show(format!("{}\n{}\n", one_line(&fault.to_string()), plain_text(&fault.diff)));

@@ -6,7 +6,7 @@ use std::fs;
 use console::style;
 use mergegate_advisory::{CONFIG_FILE, Config, JudgeKind, NoProposal, Proposal};
 use mergegate_core::words::count;
-use mergegate_core::{one_line, plain_text};
+use mergegate_core::{folders_of, one_line, plain_text};
 use mergegate_git::unified_diff;
 use mergegate_oracles::Replayed;
 use mergegate_policy::reader::decode;
@@ -114,8 +114,7 @@ fn model(args: &Args, local: &Local) -> Result<String, Failure> {
 /// The folders and the top-level files, those nearest the root first.
 fn outline(local: &Local) -> Result<Vec<String>, Failure> {
     let files = local.repo.files()?;
-    let folders: BTreeSet<&str> =
-        files.iter().flat_map(|file| file.match_indices('/').map(|(at, _)| &file[..at])).collect();
+    let folders: BTreeSet<&str> = files.iter().flat_map(|file| folders_of(file)).collect();
     let top_level = files.iter().filter(|file| !file.contains('/')).map(ToString::to_string);
     let mut paths = Vec::from_iter(folders.into_iter().map(|folder| format!("{folder}/")).chain(top_level));
     paths.sort_by_key(|path| path.trim_end_matches('/').matches('/').count());

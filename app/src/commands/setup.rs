@@ -4,11 +4,12 @@ mod browser;
 mod files;
 mod registration;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use mergegate_core::plain_text;
+use mergegate_core::shell::quote_if_needed;
 use mergegate_web::web_url_of;
 use url::Url;
 
@@ -110,7 +111,7 @@ async fn convert(code: &str, api: &Api, paths: &Paths) -> Result<(Registered, Re
 }
 
 fn next_steps(app: &Registered, paths: &Paths, public_url: &str) -> String {
-    let config = shell_word(&paths.config);
+    let config = quote_if_needed(&paths.config.to_string_lossy());
     format!(
         "\
 Created the App `{name}` (id {id}). Its secrets are in these files, which only you can read:
@@ -138,12 +139,6 @@ Created the App `{name}` (id {id}). Its secrets are in these files, which only y
         install_url = app.install_url(),
         ruleset = manifest::ruleset(app.id),
     )
-}
-
-fn shell_word(path: &Path) -> String {
-    let text = path.display().to_string();
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
-    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 /// App names are unique on all of GitHub, so plain `mergegate` would be refused.

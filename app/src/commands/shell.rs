@@ -5,8 +5,8 @@ mod terminal;
 use std::process::ExitCode;
 
 use mergegate_core::plain_text;
-use mergegate_oracles::{Assignment, PrepareError, Request, prepare_every_job};
-use mergegate_policy::{Claim, Context, Decisions, Job, JobId};
+use mergegate_oracles::{Assignment, prepare_every_job};
+use mergegate_policy::{Job, JobId};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -28,18 +28,9 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode, Failure> {
     let local = Local::open(&args.local)?;
-    let (head, base) = (local.head(args.head.as_deref())?, local.base()?);
-    // By the change's own policy, which may be the very thing that is being worked on.
-    let decisions = Decisions { as_approved: true, ..Decisions::default() };
-    let request = Request {
-        context: Context { decisions, trusted_branch: base.clone(), ..Context::of_branch() },
-        claims: [Claim::Id(args.id.clone())].into(),
-        ..local.request(head.commit, &base, &base, &[])?
-    };
-    let jobs = prepare_every_job(&head.source, &request).map_err(|error| match error {
-        PrepareError::Git(error) => error.into(),
-        error => Failure::usage(error),
-    })?;
+    let head = local.head(args.head.as_deref())?;
+    let request = local.request_as_approved(head.commit, std::slice::from_ref(&args.id))?;
+    let jobs = prepare_every_job(&head.source, &request)?;
     let job = choose(&jobs, &args.id)?;
     let command = job.command.as_ref().map_or("", |command| &command.run);
     tell(format_args!(

@@ -1,12 +1,13 @@
 //! Cargo's packages and workspaces.
 
 use mergegate_core::file_name;
+use mergegate_core::json::texts;
 use mergegate_core::words::owned;
 
 use super::command::{Call, line};
 use super::ecosystem::{Ecosystem, INSTALLS_MORE, Purpose};
 use super::notes::excerpt;
-use super::project::{Folder, Project, texts};
+use super::project::{Folder, Project};
 use super::recipe::{Hints, Recipe};
 use super::tool::RUST;
 

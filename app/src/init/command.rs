@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use mergegate_core::{file_name, shell};
+use mergegate_core::file_name;
+use mergegate_core::shell::{self, is_variable, quote_if_needed};
 
 pub type Env = BTreeMap<String, String>;
 
@@ -79,7 +80,8 @@ impl Statement {
             let variables = head.strip_suffix(&command.words[0].text).filter(|_| index == 0 && assigns);
             // Only the first call is known to start where the text does.
             let is_bare = index == 0 && !assigns && !is_compound(text);
-            let mut written = vec![if is_bare { head.to_owned() } else { quote(&command.words[0].text) }];
+            let mut written =
+                vec![if is_bare { head.to_owned() } else { quote_if_needed(&command.words[0].text) }];
             written.extend(
                 command.words.windows(2).map(|pair| text[pair[0].end..pair[1].end].trim().to_owned()),
             );
@@ -150,20 +152,9 @@ pub fn env(variables: &[(&str, &str)]) -> Env {
     variables.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).collect()
 }
 
-pub fn is_variable(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-pub fn quote(word: &str) -> String {
-    let is_plain =
-        !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:@+,".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
 /// A path that no program takes for an option, or for the name of a package.
 pub fn quote_path(path: &str) -> String {
-    quote(&if path.starts_with("../") { path.to_owned() } else { format!("./{path}") })
+    quote_if_needed(&if path.starts_with("../") { path.to_owned() } else { format!("./{path}") })
 }
 
 /// `text` as a line among others, where it must neither hide a failure nor end the script with a pass.
@@ -187,7 +178,7 @@ pub fn contained(text: &str) -> String {
 /// Runs `line` in another folder or with further variables, and leaves the lines after it as they are.
 pub fn placed(line: &str, way: &str, env: &Env) -> String {
     let mut steps = Vec::from_iter((!way.is_empty()).then(|| format!("cd {}", quote_path(way))));
-    steps.extend(env.iter().map(|(name, value)| format!("export {name}={}", quote(value))));
+    steps.extend(env.iter().map(|(name, value)| format!("export {name}={}", quote_if_needed(value))));
     match (steps.is_empty(), line.contains('\n')) {
         (true, _) => line.to_owned(),
         (false, false) => format!("({}; {line})", steps.join("; ")),

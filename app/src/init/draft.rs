@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use mergegate_core::parent;
+
 use super::ci::{Account, Carried, Check, Target, Variant};
 use super::command::{Env, placed};
 use super::ecosystem;
 use super::notes::excerpt;
-use super::project::{Project, parent};
-use super::recipe::{Part, Recipe};
+use super::project::Project;
+use super::recipe::{Oracle, Recipe};
 use super::service::{Implied, Service};
 use super::tool::{Language, Tool};
 use super::workflow::{self, Job};
@@ -23,23 +25,6 @@ pub struct Environment {
     pub run: Vec<String>,
     pub inputs: Option<Vec<String>>,
     pub env: Env,
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub struct Oracle {
-    pub dir: String,
-    pub run: Vec<String>,
-    /// Whether it holds a workflow's own lines.
-    pub needs_bash: bool,
-    pub env: Env,
-    pub services: Vec<String>,
-    pub report: Option<String>,
-    pub select: Vec<String>,
-    pub inputs: Vec<String>,
-    pub outputs: Option<String>,
-    pub needs: Vec<String>,
-    /// What it can be split into.
-    parts: Vec<Part>,
 }
 
 /// An oracle with its id and its environments.
@@ -113,23 +98,9 @@ impl Draft {
         self.oracles = others;
         for Entry { environments, oracle: whole, .. } in Vec::<Entry>::into_iter(wholes) {
             let (first, mut ids) = (self.oracles.len(), BTreeMap::new());
-            for Part { id, dir, run, report, select, inputs, outputs, needs } in whole.parts {
-                let siblings = project.folder(parent(&dir)).anchored("*/package.json#name");
-                self.protected.push(siblings);
-                let (env, services, select) =
-                    (whole.env.clone(), whole.services.clone(), Vec::from_iter(select));
-                let oracle = Oracle {
-                    dir,
-                    run,
-                    env,
-                    services,
-                    report,
-                    select,
-                    inputs,
-                    outputs,
-                    needs,
-                    ..Oracle::default()
-                };
+            for (id, oracle) in whole.parts {
+                self.protected.push(project.folder(parent(&oracle.dir)).anchored("*/package.json#name"));
+                let oracle = Oracle { env: whole.env.clone(), services: whole.services.clone(), ..oracle };
                 let entry = Entry { environments: environments.clone(), ..self.entry(&id, DEFAULT, oracle) };
                 ids.insert(id, entry.id.clone());
                 self.oracles.push(entry);

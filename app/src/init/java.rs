@@ -1,8 +1,9 @@
 //! Maven's and Gradle's builds.
 
+use mergegate_core::shell::quote_if_needed;
 use mergegate_core::words::owned;
 
-use super::command::{Call, line, quote};
+use super::command::{Call, line};
 use super::ecosystem::{Ecosystem, Purpose};
 use super::project::{Folder, Project};
 use super::recipe::{Hints, Recipe};
@@ -91,7 +92,8 @@ fn gradle(folder: &Folder<'_>, call: Option<&Call>) -> Recipe {
         ["check", "build"].contains(word) || (word.to_lowercase().ends_with("test") && !word.starts_with('-'))
     };
     let words = call.into_iter().flat_map(|call| &call.words[1..]).map(String::as_str);
-    let tasks: Vec<String> = words.take_while(|word| *word != "--tests").filter(is_task).map(quote).collect();
+    let tasks: Vec<String> =
+        words.take_while(|word| *word != "--tests").filter(is_task).map(quote_if_needed).collect();
     let tasks = if tasks.is_empty() { "test".into() } else { tasks.join(" ") };
     Recipe {
         name: "gradle",

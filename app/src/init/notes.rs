@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use mergegate_core::one_line;
+use mergegate_core::text::cut;
 
 #[derive(Default)]
 pub struct Notes {
@@ -37,10 +38,5 @@ fn add(notes: &RefCell<Vec<String>>, note: &str) {
 
 /// The start of a command or a message, in backticks.
 pub fn excerpt(text: &str) -> String {
-    const SHOWN: usize = 60;
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    match text.char_indices().nth(SHOWN) {
-        Some((end, _)) => format!("`{}…`", &text[..end]),
-        None => format!("`{text}`"),
-    }
+    format!("`{}`", cut(&Vec::from_iter(text.split_whitespace()).join(" "), 60))
 }

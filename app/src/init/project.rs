@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
 use std::rc::Rc;
 
-use mergegate_core::file_name;
 use mergegate_core::text::decode;
 use mergegate_core::words::some_of;
+use mergegate_core::{file_name, parent};
+use mergegate_git::LocalRepo;
 use mergegate_policy::Patterns;
 use serde_json::Value;
 
@@ -96,12 +96,8 @@ impl Project {
         }
     }
 
-    /// The newest tag behind `HEAD` that holds a number.
     pub fn latest_tag(&self) -> Option<String> {
-        let mut git = Command::new("git");
-        git.args(["describe", "--tags", "--abbrev=0", "--match", "*[0-9]*"]).current_dir(&self.root);
-        let output = git.output().ok().filter(|output| output.status.success())?;
-        Some(decode(&output.stdout).trim().to_owned())
+        LocalRepo::discover(&self.root).ok()?.latest_tag()
     }
 
     /// A link is followed only within the repository.
@@ -246,10 +242,6 @@ impl<'a> Folder<'a> {
     }
 }
 
-pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
 /// Whether a workspace's list of folders, such as `packages/*` and `!packages/old`, names this very one.
 pub fn is_listed(globs: &[&str], folder: &str) -> bool {
     let anchored = |glob: &&str| {
@@ -261,28 +253,10 @@ pub fn is_listed(globs: &[&str], folder: &str) -> bool {
         .is_ok_and(|patterns| patterns.matches(&format!("{folder}/.member")))
 }
 
-/// The texts in a list, or a single one.
-pub fn texts(value: &Value) -> Vec<&str> {
-    value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice)
-        .iter()
-        .filter_map(Value::as_str)
-        .collect()
-}
-
 pub fn text_of(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         other => other.to_string(),
     }
-}
-
-pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
-pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
 }

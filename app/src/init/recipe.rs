@@ -33,19 +33,25 @@ pub struct Recipe {
     pub checks: Vec<(&'static str, String)>,
 }
 
-/// The build or the tests of one member of a workspace.
 #[derive(Clone, Default, PartialEq)]
-pub struct Part {
-    pub id: String,
+pub struct Oracle {
     pub dir: String,
     pub run: Vec<String>,
+    /// Whether it holds a workflow's own lines.
+    pub needs_bash: bool,
+    pub env: Env,
+    pub services: Vec<String>,
     pub report: Option<String>,
-    pub select: Option<String>,
+    pub select: Vec<String>,
     pub inputs: Vec<String>,
     pub outputs: Option<String>,
-    /// The ids of other parts.
     pub needs: Vec<String>,
+    /// What it can be split into.
+    pub parts: Vec<Part>,
 }
+
+/// The build or the tests of one member of a workspace, with the id by which other parts need it.
+pub type Part = (String, Oracle);
 
 /// What a workflow's job does with a project. Empty where no job tests it.
 #[derive(Default)]

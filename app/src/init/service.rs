@@ -3,12 +3,13 @@
 mod implied;
 
 use mergegate_core::file_name;
+use mergegate_core::json::{entries, items};
 use mergegate_core::words::owned;
 use serde_json::Value;
 
 pub use self::implied::Implied;
 use super::command::{Call, Env, line};
-use super::project::{Folder, entries, items, text_of};
+use super::project::{Folder, text_of};
 
 const COMPOSE_FILES: &[&str] = &["compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"];
 

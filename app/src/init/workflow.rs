@@ -8,7 +8,8 @@ mod steps;
 
 use std::collections::BTreeMap;
 
-use mergegate_core::file_name;
+use mergegate_core::json::{entries, texts};
+use mergegate_core::{file_name, parent};
 use serde_json::{Value, json};
 
 use self::expression::Scope;
@@ -16,7 +17,7 @@ pub use self::obstacle::JobObstacle;
 use self::steps::Reader;
 use super::command::{Env, Statement};
 use super::notes::excerpt;
-use super::project::{Project, entries, parent, text_of, texts};
+use super::project::{Project, text_of};
 use super::service::Service;
 use super::tool::Version;
 

@@ -91,6 +91,14 @@ impl Local {
         })
     }
 
+    /// To run `head` by its own policy, which may be the very thing that is being worked on.
+    pub fn request_as_approved(&self, head: CommitId, tasks: &[String]) -> Result<Request, GitError> {
+        let base = self.base()?;
+        let mut request = self.request(head, &base, &base, tasks)?;
+        (request.context.decisions.as_approved, request.context.trusted_branch) = (true, base);
+        Ok(request)
+    }
+
     /// `owner/name` where `origin` gives one, or else the folder's name.
     pub fn name(&self) -> String {
         let folder = || Some(self.repo.root().file_name()?.to_string_lossy().into_owned());

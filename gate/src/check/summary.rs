@@ -1,6 +1,7 @@
 //! The text of a completed check: what failed, under which rule, and how to see it again.
 
 use mergegate_core::markdown::{block, code, fit, inline, one_line};
+use mergegate_core::shell::quote_if_needed;
 use mergegate_core::words::{count, some_of};
 use mergegate_core::{Lifter, Status};
 use mergegate_oracles::{Record, Request, ResultRecord};
@@ -117,7 +118,7 @@ pub fn reproduction(record: &Record, request: &Request) -> String {
         ),
     };
     if let Some(author) = &request.context.author {
-        command.push_str(&format!(" --author={}", shell_word(&one_line(&author.login, 100))));
+        command.push_str(&format!(" --author={}", quote_if_needed(&one_line(&author.login, 100))));
         if author.is_bot && !Account::named(&author.login).is_bot {
             command.push_str(" --bot");
         }
@@ -126,19 +127,12 @@ pub fn reproduction(record: &Record, request: &Request) -> String {
         command.push_str(" --as-approved");
     }
     for waiver in request.context.decisions.waivers.iter().take(MAX_REPEATED_TASKS) {
-        command.push_str(&format!(" --as-waived={}", shell_word(&one_line(&waiver.oracle, 100))));
+        command.push_str(&format!(" --as-waived={}", quote_if_needed(&one_line(&waiver.oracle, 100))));
     }
     for task in record.tasks.iter().take(MAX_REPEATED_TASKS) {
-        command.push_str(&format!(" --task={}", shell_word(&one_line(&task.id, 100))));
+        command.push_str(&format!(" --task={}", quote_if_needed(&one_line(&task.id, 100))));
     }
     command
-}
-
-fn shell_word(text: &str) -> String {
-    match text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
-    }
 }
 
 #[cfg(test)]

@@ -47,94 +47,33 @@ impl Evidence {
     pub fn from_signed(key: &EvidenceKey, job: &Job, ticket: &str, signed: &[u8]) -> Result<Self, Forged> {
         Self::verify_as(key, &["evidence", &job.digest(), ticket], job, signed)
     }
+}
 
-    pub(crate) fn sign_as(&self, key: &EvidenceKey, subject: &[&str]) -> Vec<u8> {
-        // A tuple, since `Evidence` itself must not be serializable.
-        let Self {
-            job: _,
-            ending,
-            log,
-            service_logs,
-            artifacts,
-            bad_outputs,
-            notes,
-            tests,
-            coverage,
-            leftovers,
-            grade,
-            signs,
-            plugins,
-            runs,
-            duration,
-            flaky,
-            reused,
-        } = self;
-        let fields = (
-            ending,
-            log,
-            service_logs,
-            artifacts,
-            bad_outputs,
-            notes,
-            tests,
-            coverage,
-            leftovers,
-            grade,
-            signs,
-            plugins,
-            runs,
-            duration,
-            flaky,
-            reused,
-        );
-        key.sign(subject, &serde_json::to_vec(&fields).unwrap_or_default())
-    }
+/// Writes and reads the fields as a tuple, since `Evidence` itself must not be serializable. One list serves both
+/// ways, so that no two can be swapped, and one that is left out does not compile.
+macro_rules! signed_fields {
+    ($($field:ident),+) => {
+        impl Evidence {
+            pub(crate) fn sign_as(&self, key: &EvidenceKey, subject: &[&str]) -> Vec<u8> {
+                key.sign(subject, &serde_json::to_vec(&($(&self.$field),+)).unwrap_or_default())
+            }
 
-    pub(crate) fn verify_as(
-        key: &EvidenceKey,
-        subject: &[&str],
-        job: &Job,
-        signed: &[u8],
-    ) -> Result<Self, Forged> {
-        let (
-            ending,
-            log,
-            service_logs,
-            artifacts,
-            bad_outputs,
-            notes,
-            tests,
-            coverage,
-            leftovers,
-            grade,
-            signs,
-            plugins,
-            runs,
-            duration,
-            flaky,
-            reused,
-        ) = serde_json::from_slice(key.verify(subject, signed)?).map_err(|_| Forged)?;
-        let job = Box::new(job.clone());
-        Ok(Self {
-            job,
-            ending,
-            log,
-            service_logs,
-            artifacts,
-            bad_outputs,
-            notes,
-            tests,
-            coverage,
-            leftovers,
-            grade,
-            signs,
-            plugins,
-            runs,
-            duration,
-            flaky,
-            reused,
-        })
-    }
+            pub(crate) fn verify_as(
+                key: &EvidenceKey,
+                subject: &[&str],
+                job: &Job,
+                signed: &[u8],
+            ) -> Result<Self, Forged> {
+                let ($($field),+) = serde_json::from_slice(key.verify(subject, signed)?).map_err(|_| Forged)?;
+                Ok(Self { job: Box::new(job.clone()), $($field),+ })
+            }
+        }
+    };
+}
+
+signed_fields! {
+    ending, log, service_logs, artifacts, bad_outputs, notes, tests, coverage, leftovers, grade, signs, plugins,
+    runs, duration, flaky, reused
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use mergegate_core::extension;
 use regex::regex;
 
 pub(super) struct Outline {
@@ -110,7 +111,7 @@ struct Scanner {
 
 impl Scanner {
     fn for_file(path: &str) -> Self {
-        let (comment, long_quotes): (_, &[&str]) = match path.rsplit('.').next().unwrap_or_default() {
+        let (comment, long_quotes): (_, &[&str]) = match extension(path) {
             "py" | "rb" => ("#", &["\"\"\"", "'''"]),
             "rs" => ("//", &["\""]),
             _ => ("//", &["\"\"\"", "`"]),

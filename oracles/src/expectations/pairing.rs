@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use mergegate_core::markdown::one_line;
 use mergegate_core::text::diff::{DiffLine, Hunk};
+use mergegate_core::text::identifiers;
 use mergegate_core::{RepoPath, file_name};
 use mergegate_git::diff_texts;
 
@@ -264,7 +265,7 @@ fn numbers(hunk: &Hunk, old: usize, new: usize) -> (Vec<usize>, Vec<usize>) {
 }
 
 fn words_of(text: &str) -> BTreeSet<&str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect()
+    identifiers(text).collect()
 }
 
 fn stem(path: &str) -> &str {

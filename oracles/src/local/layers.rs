@@ -38,11 +38,7 @@ pub(super) struct Layer {
 impl Layer {
     /// One that lacks a part is discarded.
     fn of(kept: Kept, name: &str) -> io::Result<Self> {
-        let read = || -> io::Result<_> {
-            let executables = serde_json::from_slice(&fs::read(kept.path().join(EXECUTABLES))?)?;
-            Ok((fs::metadata(kept.path().join("tree"))?.modified()?, executables))
-        };
-        let (built_at, executables) = read().inspect_err(|_| kept.discard())?;
+        let (executables, built_at) = kept.read(EXECUTABLES, "tree")?;
         Ok(Self { kept, built_at, executables, build: Digest::of(&(name, built_at)) })
     }
 

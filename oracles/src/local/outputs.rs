@@ -54,11 +54,7 @@ pub(super) fn removed_from<'a>(given: &[&'a Outputs]) -> BTreeSet<&'a RepoPath> 
 impl Outputs {
     /// One that lacks a part is discarded.
     fn of(kept: Kept) -> io::Result<Self> {
-        let file = kept.path().join(MANIFEST);
-        let read = || {
-            Ok::<_, io::Error>((fs::metadata(&file)?.modified()?, serde_json::from_slice(&fs::read(&file)?)?))
-        };
-        let (built_at, manifest) = read().inspect_err(|_| kept.discard())?;
+        let (manifest, built_at) = kept.read(MANIFEST, MANIFEST)?;
         Ok(Self { kept, built_at, manifest })
     }
 

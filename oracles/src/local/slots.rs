@@ -1,8 +1,9 @@
 //! Run slots, shared fairly: a free one goes to the repository that has the fewest.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::executor::Assignment;
@@ -48,15 +49,11 @@ impl Slots {
         Self(Arc::new(Mutex::new(State { free: count.max(1), turn, owners, borrowers, lent })))
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// One owner's requests are served in the order they came. Dropping the future gives up its place.
     pub async fn take(&self, owner: &str) -> Option<Slot> {
         let (sender, slot) = oneshot::channel();
         {
-            let mut state = self.state();
+            let mut state = self.0.lock();
             state.owners.entry(owner.to_owned()).or_default().waiting.push_back(sender);
             self.grant(&mut state);
         }
@@ -67,7 +64,7 @@ impl Slots {
     pub(super) async fn borrow(&self, assignment: &Assignment) -> Option<Slot> {
         let (sender, slot) = oneshot::channel();
         {
-            let mut state = self.state();
+            let mut state = self.0.lock();
             state.borrowers.push_back((assignment.clone(), sender));
             self.grant(&mut state);
         }
@@ -75,7 +72,7 @@ impl Slots {
     }
 
     pub fn load(&self) -> Load {
-        let state = self.state();
+        let state = self.0.lock();
         let waiting =
             state.owners.values().flat_map(|owner| &owner.waiting).filter(|waiter| !waiter.is_closed());
         Load { running: state.owners.values().map(|owner| owner.running).sum(), waiting: waiting.count() }
@@ -114,7 +111,7 @@ impl Slots {
 impl Drop for Slot {
     fn drop(&mut self) {
         let Some(slots) = self.slots.take() else { return };
-        let mut state = slots.state();
+        let mut state = slots.0.lock();
         state.free += 1;
         state.lent.remove(&self.turn);
         state.owners.entry(std::mem::take(&mut self.owner)).and_modify(|owner| owner.running -= 1);

@@ -145,8 +145,7 @@ impl JobRun<'_> {
             false => store.open(&name),
         };
         let Some(kept) = kept else { return Ok(None) };
-        let read = || Ok::<_, io::Error>(serde_json::from_slice(&fs::read(kept.path().join(SOLUTION))?)?);
-        Ok(Some(read().inspect_err(|_| kept.discard())?))
+        Ok(Some(kept.read(SOLUTION, SOLUTION)?.0))
     }
 
     /// Without `may_work`, `None` unless all of them are ready.

@@ -19,27 +19,21 @@ const MAX_BYTES_READ: usize = 256 << 20;
 const BYTES_A_FILE: usize = 256;
 
 /// Why a search has no answer.
+#[derive(derive_more::From)]
 enum Unknown {
     /// A file cannot be parsed, or there is too much to read.
     Unreadable,
     Git(GitError),
 }
 
-impl From<GitError> for Unknown {
-    fn from(error: GitError) -> Self {
-        Self::Git(error)
-    }
-}
-
 /// Fills `narrowed` of those `paths` that have `contents`.
 pub(super) fn find(
-    repo: &Repository,
     sides: &Sides<'_>,
     config: &RepoConfig,
     paths: &mut [ChangedPath],
 ) -> Result<(), GitError> {
     let trees = Trees {
-        repo,
+        repo: sides.repo,
         config,
         head: &sides.head,
         base: &sides.bases[0],
@@ -113,10 +107,6 @@ impl Trees<'_> {
         }
         Ok(())
     }
-}
-
-fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
 /// With its last `/`, and empty for the root.

@@ -13,12 +13,12 @@ use super::paths::Sides;
 
 /// Fills `change.carried`. `sides` are the change's own.
 pub(super) fn find(
-    repo: &Repository,
     sides: &Sides<'_>,
     target: CommitId,
     config: &RepoConfig,
     change: &mut Change,
 ) -> Result<(), GitError> {
+    let repo = sides.repo;
     let (base, tip) = (&sides.bases[0], Listing::of(repo, target)?);
     let on = |side: &Listing, changed: &ChangedPath| side.get(changed.path.as_bytes());
     for changed in &mut change.paths {
@@ -41,7 +41,7 @@ pub(super) fn find(
             for changed in carried.iter_mut().filter(|changed| is_read(changed)) {
                 changed.contents = merge.contents(&changed.path)?;
             }
-            additions::find(repo, &merge, config, &mut carried)?;
+            additions::find(&merge, config, &mut carried)?;
             carried
         }
         // GitHub finds renames that libgit2 gives up on. Any file that the target has added could be the new place.

@@ -1,18 +1,14 @@
 //! The facts that decide whether a task's `changes_tests` counts.
 
 use mergegate_core::RepoPath;
-use mergegate_git::{GitError, Listing, Repository, last_change};
+use mergegate_git::{GitError, Listing, last_change};
 use mergegate_policy::{Change, RepoConfig, Task, task_id_of};
 
 use super::config::read_file;
 use super::paths::Sides;
 
-pub(super) fn find(
-    repo: &Repository,
-    sides: &Sides<'_>,
-    config: &RepoConfig,
-    change: &mut Change,
-) -> Result<(), GitError> {
+pub(super) fn find(sides: &Sides<'_>, config: &RepoConfig, change: &mut Change) -> Result<(), GitError> {
+    let repo = sides.repo;
     for changed in &change.paths {
         if let (Some(id), Some(entry)) = (task_id_of(&changed.path), sides.head.get(changed.path.as_bytes()))
         {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mergegate_core::file_name;
 use mergegate_core::text::decode;
+use mergegate_core::{extension, file_name};
 use mergegate_git::{GitError, Listing};
 use mergegate_policy::{Change, InnerTests};
 
@@ -17,7 +17,7 @@ pub(super) fn find(sides: &Sides<'_>, change: &mut Change) -> Result<(), GitErro
         Finder { sides, declared: BTreeMap::new(), leaves: Default::default(), is_all_read: true };
     for changed in &mut change.paths {
         let path = changed.path.as_str();
-        changed.inner_tests = match path.rsplit_once('.').map_or("", |(_, extension)| extension) {
+        changed.inner_tests = match extension(path) {
             "rs" => finder.in_rust(path)?,
             "py" => {
                 let [base, head] = finder.texts(path)?;

@@ -2,7 +2,7 @@
 
 use mergegate_core::file_name;
 use mergegate_core::text::decode;
-use mergegate_git::{GitError, Repository};
+use mergegate_git::GitError;
 use mergegate_policy::{Change, Policy};
 use mergegate_reports::Runner;
 
@@ -12,12 +12,8 @@ const MOST_FILES: usize = 20;
 const MAX_BYTES: usize = 32 << 20;
 
 /// No other test or setting names one of them, and no setting lets test files share their modules.
-pub(super) fn stand_alone(
-    repo: &Repository,
-    sides: &Sides<'_>,
-    policy: &Policy,
-    change: &Change,
-) -> Result<bool, GitError> {
+pub(super) fn stand_alone(sides: &Sides<'_>, policy: &Policy, change: &Change) -> Result<bool, GitError> {
+    let repo = sides.repo;
     let mut selects = policy.oracles.iter().filter_map(|oracle| oracle.select.as_ref());
     let touched =
         Vec::from_iter(change.paths.iter().map(|it| &it.path).filter(|it| policy.tests.matches(it)));

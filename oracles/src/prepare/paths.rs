@@ -10,7 +10,7 @@ use mergegate_policy::{ChangedPath, Contents, Links};
 const MAX_LINK_BYTES: usize = 4095;
 
 pub(super) struct Sides<'a> {
-    repo: &'a Repository,
+    pub(super) repo: &'a Repository,
     pub(super) head: Listing,
     /// Never empty. The first is the base that is run.
     pub(super) bases: Vec<Listing>,

@@ -9,7 +9,7 @@ mod tests;
 use std::collections::{BTreeSet, HashSet};
 
 use mergegate_core::{Fault, RepoPath};
-use mergegate_git::{GitError, Repository};
+use mergegate_git::GitError;
 use mergegate_policy::{Change, Policy, Reading};
 
 use self::files::Files;
@@ -18,13 +18,8 @@ use super::paths::Sides;
 /// Of each list of faults, before it is split among the oracles.
 const MOST_FAULTS: usize = 500;
 
-pub(super) fn of(
-    repo: &Repository,
-    sides: &Sides<'_>,
-    policy: &Policy,
-    change: &Change,
-) -> Result<Reading, GitError> {
-    let (files, mut reading) = (Files::new(repo, sides, policy), Reading::default());
+pub(super) fn of(sides: &Sides<'_>, policy: &Policy, change: &Change) -> Result<Reading, GitError> {
+    let (files, mut reading) = (Files::new(sides, policy), Reading::default());
     let tests = tests::Edits::read(&files, change)?;
     let around = hunks::read(&files, change, &mut reading)?;
     reading.nearest_tests = files.tests_beside(reading.hunks.iter().map(|hunk| &hunk.path));

@@ -131,11 +131,6 @@ impl PlantedFault {
     /// Its diff, and the command that plants it again.
     pub fn witness(&self) -> String {
         let id = if self.id.starts_with('-') { format!("./{}", self.id) } else { self.id.clone() };
-        let is_plain = id.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
-        format!(
-            "{}\nTo replay it: mergegate fault {}",
-            self.diff,
-            if is_plain { id } else { shell::quote(&id) }
-        )
+        format!("{}\nTo replay it: mergegate fault {}", self.diff, shell::quote_if_needed(&id))
     }
 }

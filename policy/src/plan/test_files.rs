@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mergegate_core::RepoPath;
+use mergegate_core::{RepoPath, extension};
 use mergegate_reports::Test;
 
 use crate::change::{Change, ChangedPath};
@@ -39,10 +39,7 @@ impl TestFiles {
 
     /// Those that it adds or edits, less data.
     pub fn written_code(&self) -> BTreeSet<&RepoPath> {
-        let is_code = |path: &&RepoPath| {
-            !path.contains("testdata/")
-                && path.rsplit_once('.').is_none_or(|(_, extension)| !DATA.contains(&extension))
-        };
+        let is_code = |path: &&RepoPath| !path.contains("testdata/") && !DATA.contains(&extension(path));
         self.written.iter().filter(is_code).collect()
     }
 

@@ -3,8 +3,9 @@
 use std::iter::successors;
 use std::ops::{Range, RangeInclusive};
 
+use mergegate_core::Language;
+
 use super::{Code, Entry, Purpose};
-use crate::language::Language;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'c> {

@@ -1,9 +1,9 @@
 //! What each node is for: behaviour, a test inside the source, something that nobody tests, or nothing.
 
+use mergegate_core::Language;
 use regex::regex;
 
 use super::{Code, Node};
-use crate::language::Language;
 
 /// A node has at least the purpose of its parent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,7 +1,8 @@
 //! Code as a list of words that comments, layout and type hints leave as it is.
 
+use mergegate_core::Language;
+
 use super::{Node, Purpose};
-use crate::language::Language;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Token<'c> {

@@ -1,10 +1,10 @@
 //! A function that returns a constant of its type at once.
 
+use mergegate_core::Language;
 use regex::regex;
 
 use super::{Kind, Spot};
 use crate::code::{Node, Purpose};
-use crate::language::Language;
 
 pub(super) fn of(function: Node<'_>) -> Vec<Spot> {
     let (Some(name), Some(body)) = (function.function_name(), function.field("body")) else {

@@ -1,10 +1,10 @@
 //! An operator that is swapped, a constant that is nudged, and a call that is skipped.
 
+use mergegate_core::Language;
 use regex::regex;
 
 use super::{Kind, Spot, brief};
 use crate::code::Node;
-use crate::language::Language;
 
 const SWAPS: &[(&str, &str, Kind)] = &[
     ("<", "<=", Kind::Boundary),

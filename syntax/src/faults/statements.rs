@@ -1,8 +1,9 @@
 //! A branch that is never taken, a condition that is negated, and a statement that is dropped.
 
+use mergegate_core::Language;
+
 use super::{Kind, Spot, brief};
 use crate::code::Node;
-use crate::language::Language;
 
 pub(super) fn of(node: Node<'_>) -> Vec<Spot> {
     let mut spots =

@@ -2,12 +2,11 @@
 
 use std::rc::Rc;
 
-use mergegate_core::Digest;
+use mergegate_core::{Digest, Language};
 use regex::regex;
 
 use super::extension::extends;
 use crate::code::{Node, Purpose, is_test_attribute};
-use crate::language::Language;
 use crate::outline::{bound_by, declared};
 
 pub(super) struct Item<'c> {

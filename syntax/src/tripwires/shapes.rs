@@ -1,10 +1,9 @@
 //! The tripwires that one node shows by itself.
 
-use mergegate_core::Wire;
+use mergegate_core::{Language, Wire};
 use regex::regex;
 
 use crate::code::{Node, Purpose};
-use crate::language::Language;
 
 /// Enough for any expression that is asked about, and it keeps a long chain from being read again and again.
 const MAX_BYTES: usize = 200;

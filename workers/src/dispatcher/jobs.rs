@@ -1,16 +1,16 @@
 //! The jobs that the gate waits for, and which worker has each.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use mergegate_oracles::{Assignment, Evidence, Slot};
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use crate::error::NotRun;
+use crate::new_id;
 use crate::protocol::{Lease, Order, Reply};
-use crate::{lock, new_id};
 
 /// A job that kills its workers must not kill them all.
 const MOST_DELIVERIES: u32 = 3;
@@ -55,7 +55,7 @@ pub(super) struct Ticket<'a> {
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        lock(&self.jobs.state).by_ticket.remove(&self.id);
+        self.jobs.state.lock().by_ticket.remove(&self.id);
     }
 }
 
@@ -74,7 +74,7 @@ impl Jobs {
         let (log, touched_at) = (String::new(), Instant::now());
         let entry =
             Entry { assignment, repository, log, turn, holder: None, touched_at, deliveries: 0, answer };
-        lock(&self.state).by_ticket.insert(ticket.clone(), entry);
+        self.state.lock().by_ticket.insert(ticket.clone(), entry);
         (Ticket { jobs: self, id: ticket }, answered)
     }
 
@@ -85,16 +85,16 @@ impl Jobs {
 
     /// `None` while a live worker has the job.
     pub(super) fn free_since(&self, ticket: &str) -> Option<Instant> {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         state.by_ticket.get(ticket).filter(|entry| !self.is_held(entry)).map(|entry| entry.touched_at)
     }
 
     pub(super) fn running(&self) -> usize {
-        lock(&self.state).by_ticket.values().filter(|entry| self.is_held(entry)).count()
+        self.state.lock().by_ticket.values().filter(|entry| self.is_held(entry)).count()
     }
 
     pub(super) fn claim(&self, lease: &Lease, worker: &str) -> Reply {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let Some(entry) = state.by_ticket.get_mut(&lease.ticket) else { return Reply::Over };
         if entry.holder.as_ref() != Some(&lease.id) {
             if self.is_held(entry) {
@@ -121,7 +121,7 @@ impl Jobs {
 
     /// Acts on the job if it is this lease's, which also shows that the lease is alive.
     pub(super) fn with_job<T>(&self, lease: &Lease, act: impl FnOnce(&mut Entry) -> T) -> Result<T, Reply> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let entry = state.by_ticket.get_mut(&lease.ticket).ok_or(Reply::Over)?;
         if entry.holder.as_ref() != Some(&lease.id) {
             return Err(Reply::Taken);
@@ -135,7 +135,7 @@ impl Jobs {
     }
 
     pub(super) fn finish(&self, ticket: &str, answer: Answer) -> Reply {
-        if let Some(entry) = lock(&self.state).by_ticket.remove(ticket) {
+        if let Some(entry) = self.state.lock().by_ticket.remove(ticket) {
             // Its asker may have left just now.
             let _ = entry.answer.send(answer);
         }
@@ -143,31 +143,31 @@ impl Jobs {
     }
 
     pub(super) fn note_call(&self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         (state.heard_a_worker_at, state.refused_version) = (Some(Instant::now()), None);
     }
 
     pub(super) fn alive_until(&self) -> Option<Instant> {
-        lock(&self.state).heard_a_worker_at.map(|at| at + self.timeout)
+        self.state.lock().heard_a_worker_at.map(|at| at + self.timeout)
     }
 
     pub(super) fn note_idle(&self, idle_for: Duration) {
         if idle_for > self.timeout * 2 {
-            lock(&self.state).starved_at = Some(Instant::now());
+            self.state.lock().starved_at = Some(Instant::now());
         }
     }
 
     /// Whether a worker has waited in vain, beyond any redelivery, for a ticket that is on offer since then.
     /// Only one asker is told so, and it mends the queue.
     pub(super) fn was_passed_over(&self, since: Instant) -> bool {
-        lock(&self.state).starved_at.take_if(|at| *at > since + self.timeout * 2).is_some()
+        self.state.lock().starved_at.take_if(|at| *at > since + self.timeout * 2).is_some()
     }
 
     pub(super) fn note_refused(&self, version: String) {
-        lock(&self.state).refused_version = Some(version);
+        self.state.lock().refused_version = Some(version);
     }
 
     pub(super) fn refused_version(&self) -> Option<String> {
-        lock(&self.state).refused_version.clone()
+        self.state.lock().refused_version.clone()
     }
 }

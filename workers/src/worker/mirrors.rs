@@ -3,16 +3,16 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytesize::ByteSize;
 use mergegate_git::{Mirror, Remote, Source, Wanted};
 use mergegate_oracles::tidy;
 use mergegate_policy::Job;
+use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
 use crate::error::NotRun;
-use crate::lock;
 
 /// Held to fetch into a mirror or to remove it. Each job that uses the mirror keeps a clone.
 type Turn = Arc<tokio::sync::Mutex<()>>;
@@ -34,7 +34,7 @@ impl Mirrors {
     }
 
     pub(super) fn open(&self, repository: u64) -> InUse {
-        let turn = Arc::clone(lock(&self.turns).entry(repository).or_default());
+        let turn = Arc::clone(self.turns.lock().entry(repository).or_default());
         InUse { mirror: Mirror::new(&self.data_dir, repository), turn }
     }
 
@@ -43,7 +43,7 @@ impl Mirrors {
         // A job that comes for an idle mirror meanwhile has to wait.
         let reserved = RefCell::new(Vec::new());
         tidy(&self.data_dir, limit, |repository| {
-            let mut turns = lock(&self.turns);
+            let mut turns = self.turns.lock();
             let idle = Some(turns.entry(repository).or_default()).filter(|turn| Arc::strong_count(turn) == 1);
             let turn = idle.and_then(|turn| Arc::clone(turn).try_lock_owned().ok());
             turn.map(|turn| reserved.borrow_mut().push(turn)).is_some()

@@ -1,7 +1,6 @@
 //! Live progress on standard error. Where that is no terminal, it only tells of waits and of the first failure.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
@@ -9,6 +8,7 @@ use mergegate_core::one_line;
 use mergegate_oracles::Event;
 use mergegate_policy::JobId;
 use mergegate_sandbox::LiveLog;
+use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::render::verdict;
@@ -31,7 +31,7 @@ impl Progress {
     }
 
     pub fn show(&self, event: Event<'_>) {
-        let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut running = self.running.lock();
         match event {
             Event::Started(job, log) => {
                 let line = styled(

@@ -1,9 +1,10 @@
 //! The App's key, permissions, events and installations.
 
+use mergegate_core::json::{entries, items, text};
 use mergegate_gate::github::{GitHubError, Inspection};
 use serde_json::Value;
 
-use super::findings::{CHECK_NETWORK, Checks, Finding, all_of, items, text};
+use super::findings::{CHECK_NETWORK, Checks, Finding, all_of};
 use crate::manifest::{ADVICE_EVENT, EVENTS, PERMISSIONS, READ_PROTECTION};
 
 const WHERE: &str = "in the App's settings, under Permissions & events";
@@ -61,7 +62,7 @@ fn permissions(app: &Value) -> Vec<Finding> {
         let message = format!("the App lacks {}", all_of(lacking));
         findings.push(Finding::problem(message, format!("Grant that {WHERE}.")));
     }
-    for (name, level) in app["permissions"].as_object().into_iter().flatten() {
+    for (name, level) in entries(&app["permissions"]) {
         let used = PERMISSIONS.iter().chain([&READ_PROTECTION]).find(|used| used.name == name);
         if rank(text(level)) <= used.map_or(0, |used| rank(used.level)) {
             continue;

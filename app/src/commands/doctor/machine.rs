@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use bytesize::ByteSize;
+use mergegate_core::json::{items, text};
 use mergegate_git::{GitUnavailable, usable_git};
 use mergegate_sandbox::{Limits, NoCgroup, Sandbox, SandboxUnavailable, Secrets};
 use rustix::fs::{Access, access, statvfs};
 use rustix::process::geteuid;
 use serde_json::Value;
 
-use super::findings::{Checks, Finding, all_of, items, text};
+use super::findings::{Checks, Finding, all_of};
 use crate::exit::Failure;
 use crate::settings::RunSettings;
 

@@ -1,11 +1,12 @@
 //! The policy on a branch, as GitHub shows it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use mergegate_core::json::text;
 use mergegate_gate::github::{Inspection, RepoRef};
 use mergegate_policy::{MAX_FILE_BYTES, POLICY_FILE, Policy};
 use serde_json::Value;
 
-use super::findings::{Finding, text};
+use super::findings::Finding;
 
 pub enum TrustedPolicy {
     Valid(Box<Policy>),

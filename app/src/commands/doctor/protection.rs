@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use mergegate_core::json::{items, text};
 use mergegate_gate::github::{GitHubError, Inspection, RepoRef};
 use serde_json::Value;
 
-use super::findings::{Finding, items, text};
+use super::findings::Finding;
 
 const ASK_AS_ADMIN: &str = "Set MERGEGATE_GITHUB_TOKEN to the token of someone who may edit the ruleset, or look at its bypass list yourself.";
 const READ_CLASSIC: &str = "Set MERGEGATE_GITHUB_TOKEN to a repository admin's token, grant the App `administration: read`, or move the protection to a ruleset.";

@@ -1,9 +1,10 @@
 //! The App's webhook, and what became of its latest deliveries.
 
+use mergegate_core::json::text;
 use mergegate_gate::github::Inspection;
 use serde_json::Value;
 
-use super::findings::{Checks, Finding, text};
+use super::findings::{Checks, Finding};
 use crate::manifest::webhook_url;
 
 const DELIVERIES_READ: usize = 30;

@@ -1,9 +1,10 @@
 //! npm, pnpm, Yarn and Bun.
 
+use mergegate_core::shell::quote_if_needed;
 use mergegate_core::words::owned;
 
 use super::package::Package;
-use crate::init::command::{Call, Env, env, line, quote};
+use crate::init::command::{Call, Env, env, line};
 use crate::init::recipe::Hints;
 
 /// The options before a script's name whose value is a folder, a package or something else.
@@ -173,7 +174,7 @@ impl Manager {
         let command = if script == "test" && !matches!(self, Self::Pnpm | Self::Bun) {
             script.to_owned()
         } else {
-            format!("run {}", quote(script))
+            format!("run {}", quote_if_needed(script))
         };
         self.with_arguments(&format!("{} {command}", self.name()), arguments)
     }
@@ -181,8 +182,8 @@ impl Manager {
     /// In each member that has the script, also one that is added later. `None` if it cannot.
     pub fn run_everywhere(self, script: &str, arguments: &[String]) -> Option<String> {
         let command = match self {
-            Self::Npm => format!("npm run {} --workspaces --if-present", quote(script)),
-            Self::Pnpm => format!("pnpm --recursive run {}", quote(script)),
+            Self::Npm => format!("npm run {} --workspaces --if-present", quote_if_needed(script)),
+            Self::Pnpm => format!("pnpm --recursive run {}", quote_if_needed(script)),
             Self::Yarn | Self::Berry | Self::Bun => return None,
         };
         Some(self.with_arguments(&command, arguments))

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use mergegate_core::json::entries;
+
 use super::manager::Manager;
 use super::package::Package;
 use super::scripts::MemberTests;
-use crate::init::project::{Folder, entries};
-use crate::init::recipe::Part;
+use crate::init::project::Folder;
+use crate::init::recipe::{Oracle, Part};
 
 const DEPENDENCIES: &[&str] =
     &["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"];
@@ -17,33 +19,32 @@ pub fn parts(root: &Package<'_>, manager: Manager, tests: Vec<MemberTests>, buil
     let members = root.members();
     let (shared, build_of) = (shared(root, &members), |it: &Package<'_>| format!("build-{}", it.folder.path));
     let is_built = |member: &&Package<'_>| builds && member.script("build").is_some();
-    let part = |member: &Package<'_>, id: String, run: Vec<String>| {
+    let part = |member: &Package<'_>, run: Vec<String>| {
         let needed = needed_by(&[member, root], &members);
         let folders = [member].into_iter().chain(needed).map(|it| it.folder.anchored(""));
         let own = needed_by(&[member], &members).into_iter().filter(is_built);
-        Part {
-            id,
+        Oracle {
             dir: member.folder.path.clone(),
             run,
             inputs: folders.chain(shared.clone()).collect(),
             needs: own.filter(|it| it.needs_build()).map(build_of).collect(),
-            ..Part::default()
+            ..Oracle::default()
         }
     };
     let mut parts = Vec::new();
     for member in members.iter().filter(is_built) {
         let folder = member.built_entry().map(|path| path.split_inclusive('/').next().unwrap_or(path));
         let outputs = folder.map(|folder| pattern(&member.folder, folder));
-        parts.push(Part { outputs, ..part(member, build_of(member), vec![manager.run("build", &[])]) });
+        parts.push((build_of(member), Oracle { outputs, ..part(member, vec![manager.run("build", &[])]) }));
     }
-    if (builds && parts.is_empty()) || parts.iter().any(|part| part.needs.contains(&part.id)) {
+    if (builds && parts.is_empty()) || parts.iter().any(|(id, part)| part.needs.contains(id)) {
         return Vec::new();
     }
     for MemberTests { dir, lines, report, select } in tests {
         let Some(member) = members.iter().find(|member| member.folder.path == dir) else { return Vec::new() };
-        let mut part = Part { report, select, ..part(member, dir, lines) };
+        let mut part = Oracle { report, select: Vec::from_iter(select), ..part(member, lines) };
         part.needs.extend(Some(member).filter(|it| is_built(it) && it.needs_build()).map(build_of));
-        parts.push(part);
+        parts.push((dir, part));
     }
     parts
 }

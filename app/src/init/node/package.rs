@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use mergegate_core::file_name;
+use mergegate_core::json::{entries, texts};
+use mergegate_core::{file_name, parent};
 use serde_json::Value;
 
-use crate::init::project::{Folder, entries, is_listed, parent, texts};
+use crate::init::project::{Folder, is_listed};
 
 #[derive(Clone)]
 pub struct Package<'a> {

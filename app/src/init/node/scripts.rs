@@ -2,6 +2,7 @@
 
 mod invocation;
 
+use mergegate_core::shell::quote_if_needed;
 use mergegate_core::words::some_of;
 
 pub use self::invocation::Invocation;
@@ -9,7 +10,7 @@ use self::invocation::Seen;
 use super::manager::Manager;
 use super::package::Package;
 use super::runner::{JEST_SETUP, Runner};
-use crate::init::command::{Call, Env, Statement, contained, line, placed, quote, statements};
+use crate::init::command::{Call, Env, Statement, contained, line, placed, statements};
 use crate::init::notes::excerpt;
 use crate::init::recipe::Reports;
 
@@ -294,7 +295,7 @@ impl<'a> Walk<'a> {
             Command::Script(name) => self.manager.run(name, &arguments),
             Command::InEachMember(name) => self.manager.run_everywhere(name, &arguments).unwrap_or_default(),
             Command::Text(text) if self.manager == Manager::Berry => {
-                format!("yarn exec {}", quote(&line(text, &arguments)))
+                format!("yarn exec {}", quote_if_needed(&line(text, &arguments)))
             }
             Command::Text(text) => line(text, &arguments),
         };

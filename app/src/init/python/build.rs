@@ -1,11 +1,11 @@
 //! What building a Python project and its local packages reads.
 
-use mergegate_core::file_name;
+use mergegate_core::{file_name, parent};
 
 use super::local::LocalPackages;
 use super::{BUILD_FILES, is_package};
 use crate::init::command::Env;
-use crate::init::project::{Folder, parent};
+use crate::init::project::Folder;
 use crate::init::tool::{RUST, Tool};
 
 const RUST_MARKS: &[&str] = &["maturin", "setuptools-rust", "setuptools_rust"];

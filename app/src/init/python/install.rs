@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use mergegate_core::json::{entries, items};
+use mergegate_core::shell::quote_if_needed;
 use mergegate_core::words::owned;
 
 use super::is_package;
 use super::local::{LocalPackages, local_path};
 use super::wanted::Wanted;
-use crate::init::command::{Env, env, line, quote, quote_path};
-use crate::init::project::{Folder, entries, items};
+use crate::init::command::{Env, env, line, quote_path};
+use crate::init::project::Folder;
 use crate::init::recipe::Hints;
 use crate::init::tool::Tool;
 
@@ -134,7 +136,7 @@ impl Manager {
         local: &LocalPackages,
     ) -> Vec<String> {
         let each = |option: &str, names: &BTreeSet<String>| -> Vec<String> {
-            names.iter().map(|name| format!("{option} {}", quote(name))).collect()
+            names.iter().map(|name| format!("{option} {}", quote_if_needed(name))).collect()
         };
         let flags = |group: &str, extra: &str| {
             [each(group, &wanted.groups), each(extra, &wanted.extras), Vec::from_iter(wanted.all.clone())]
@@ -159,7 +161,8 @@ impl Manager {
             }
             Self::Pip => {
                 let extras = Vec::from_iter(wanted.extras.clone()).join(",");
-                let own = quote(&if extras.is_empty() { ".".into() } else { format!(".[{extras}]") });
+                let own =
+                    quote_if_needed(&if extras.is_empty() { ".".into() } else { format!(".[{extras}]") });
                 let own = Vec::from_iter(
                     (is_package(folder) && !local.copied.contains(&folder.path)).then(|| format!("-e {own}")),
                 );
@@ -169,7 +172,7 @@ impl Manager {
         };
         // With hashes in a file, pip takes nothing beside it.
         let hashed = wanted.files.iter().filter(|file| has_hashes(folder, file));
-        lines.extend(hashed.map(|file| format!("{pip} -r {}", quote(file))));
+        lines.extend(hashed.map(|file| format!("{pip} -r {}", quote_if_needed(file))));
         lines.extend((!last.is_empty()).then(|| line(pip, &last)));
         lines
     }
@@ -190,11 +193,11 @@ fn requirements(folder: &Folder<'_>, wanted: &Wanted, local: &LocalPackages) -> 
         .files
         .iter()
         .filter(|file| !has_hashes(folder, file))
-        .map(|file| format!("-r {}", quote(file)));
-    let constraints = wanted.constraints.iter().map(|file| format!("-c {}", quote(file)));
+        .map(|file| format!("-r {}", quote_if_needed(file)));
+    let constraints = wanted.constraints.iter().map(|file| format!("-c {}", quote_if_needed(file)));
     let packages = wanted.packages.iter().map(|package| {
         let flag = if local_path(folder, package).is_some() { "-e " } else { "" };
-        format!("{flag}{}", quote(package))
+        format!("{flag}{}", quote_if_needed(package))
     });
     by_name.chain(files).chain(constraints).chain(packages).collect()
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mergegate_core::file_name;
+use mergegate_core::json::{entries, items, texts};
+use mergegate_core::{file_name, parent};
 use serde_json::Value;
 
 use super::wanted::{Wanted, normal_name};
-use crate::init::project::{Folder, entries, is_listed, items, parent, texts};
+use crate::init::project::{Folder, is_listed};
 
 /// How hatch and pdm spell the project's folder.
 const ROOT_MARKS: &[&str] = &["{root:uri}/", "${PROJECT_ROOT}/"];

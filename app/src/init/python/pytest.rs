@@ -1,14 +1,16 @@
 //! The calls of pytest that run all of a project's tests.
 
 use mergegate_core::file_name;
+use mergegate_core::json::texts;
+use mergegate_core::shell::quote_if_needed;
 use mergegate_core::words::owned;
 
 use super::local::LocalPackages;
 use super::tox::Tox;
 use super::{PYTEST, has_build, is_test_file, makes_environments, projects};
-use crate::init::command::{Call, Env, line, placed, quote};
+use crate::init::command::{Call, Env, line, placed};
 use crate::init::notes::excerpt;
-use crate::init::project::{Folder, is_listed, texts};
+use crate::init::project::{Folder, is_listed};
 use crate::init::recipe::{Hints, Reports, TestCall};
 
 pub struct Pytest<'a> {
@@ -65,7 +67,7 @@ impl<'a> Pytest<'a> {
         if !has_settings(folder) {
             let settings = django_settings(folder, given);
             self.is_django = settings.is_some();
-            arguments.extend(settings.map(|module| quote(&format!("--ds={module}"))));
+            arguments.extend(settings.map(|module| quote_if_needed(&format!("--ds={module}"))));
             // The files that unittest and Django look for.
             let is_unittest = self.is_django || folder.files().any(|file| file_name(file) == "tests.py");
             arguments.extend(is_unittest.then(|| "-o 'python_files=test*.py *_test.py'".to_owned()));
@@ -73,7 +75,8 @@ impl<'a> Pytest<'a> {
         let nested = projects(folder.project)
             .into_iter()
             .filter(|other| other.path != folder.path && folder.contains(&other.path));
-        arguments.extend(nested.map(|other| quote(&format!("--ignore={}", folder.way_to(&other.path)))));
+        arguments
+            .extend(nested.map(|other| quote_if_needed(&format!("--ignore={}", folder.way_to(&other.path)))));
 
         let members = local.folders.iter().filter(|path| folder.contains(path));
         let members: Vec<String> = members

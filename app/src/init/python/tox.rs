@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use mergegate_core::json::{entries, items, texts};
+use mergegate_core::shell::{is_variable, quote_if_needed};
 use serde_json::Value;
 
 use super::PYTEST;
 use super::wanted::Wanted;
-use crate::init::command::{Call, Env, is_variable, quote, statements};
+use crate::init::command::{Call, Env, statements};
 use crate::init::notes::excerpt;
-use crate::init::project::{Folder, entries, items, texts};
+use crate::init::project::Folder;
 use crate::init::tool::Version;
 
 const MAX_ENVIRONMENTS: usize = 1000;
@@ -81,7 +83,11 @@ impl Tox {
         let list = |value: &Value| texts(value).into_iter().map(substituted).collect::<Vec<_>>();
         let command = |words: &Value| {
             let words = items(words).flat_map(|word| list(word.get("default").unwrap_or(word)));
-            words.filter(|word| !word.is_empty()).map(|word| quote(&word)).collect::<Vec<_>>().join(" ")
+            words
+                .filter(|word| !word.is_empty())
+                .map(|word| quote_if_needed(&word))
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         let variables: Vec<_> = entries(&base["set_env"])
             .filter_map(|(name, value)| Some((name, substituted(value.as_str()?))))
@@ -148,7 +154,7 @@ impl Tox {
                 call.words.drain(at + usize::from(!is_value)..at + 2);
             }
             // No shell reads them under tox.
-            call.written = call.words.iter().map(|word| quote(word)).collect();
+            call.written = call.words.iter().map(|word| quote_if_needed(word)).collect();
         }
         calls
     }

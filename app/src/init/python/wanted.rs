@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use mergegate_core::file_name;
+use mergegate_core::json::{entries, texts};
+use mergegate_core::{file_name, parent};
 
 use super::{BUILD_FILES, PYTEST, is_package};
 use crate::init::command::Call;
-use crate::init::project::{Folder, entries, parent, texts};
+use crate::init::project::Folder;
 
 /// Names for the dependencies of tests, the most exact first.
 const TEST_NAMES: &[&str] = &["tests", "test", "testing", "dev"];

@@ -1,9 +1,11 @@
 //! The services of a project that no workflow tests, from what its developers start for themselves.
 
+use mergegate_core::json::entries;
+
 use super::{COMPOSE_FILES, Service};
 use crate::init::command::{Call, statements};
 use crate::init::notes::excerpt;
-use crate::init::project::{Folder, entries};
+use crate::init::project::Folder;
 
 const MANIFESTS: [&str; 5] = ["package.json", "pyproject.toml", "requirements.txt", "Cargo.toml", "go.mod"];
 /// The libraries that talk to each server.

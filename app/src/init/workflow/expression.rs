@@ -2,11 +2,11 @@
 
 use std::fmt;
 
+use mergegate_core::json::{entries, items};
 use serde_json::{Map, Value, json};
 
 use crate::init::notes::excerpt;
 use crate::init::project::text_of;
-use crate::init::project::{entries, items};
 
 /// The tree's root in the sandbox.
 pub const WORKSPACE: &str = "/sandbox/tree";

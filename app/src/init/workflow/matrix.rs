@@ -1,8 +1,7 @@
 //! The cells of a job's matrix, by GitHub's rules.
 
+use mergegate_core::json::{entries, items};
 use serde_json::{Map, Value};
-
-use crate::init::project::{entries, items};
 
 const MAX_CELLS: usize = 256;
 

@@ -1,14 +1,16 @@
 //! Follows the steps of one cell, as GitHub's runner would.
 
+use mergegate_core::json::{entries, items};
+use mergegate_core::shell::is_variable;
 use serde_json::{Map, Value, json};
 
 use super::actions::{Action, action};
 use super::expression::{Scope, WORKSPACE};
 use super::obstacle::StepObstacle;
 use super::{Cell, Step};
-use crate::init::command::{Call, Env, Statement, is_variable, statements};
+use crate::init::command::{Call, Env, Statement, statements};
 use crate::init::notes::excerpt;
-use crate::init::project::{Folder, Project, entries, items, text_of};
+use crate::init::project::{Folder, Project, text_of};
 use crate::init::service::Service;
 use crate::init::tool::Version;
 

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use mergegate_core::words::some_of;
-use mergegate_core::{Cause, Fault, RepoPath, file_name};
+use mergegate_core::{Cause, Fault, Language, RepoPath, file_name};
 use mergegate_policy::{ChangedHunk, FreshTest, JobId, Probe, Reading};
 use mergegate_reports::{Failure, Outcome, Sign};
 use mergegate_sandbox::Ending;
-use mergegate_syntax::Language;
 
 use super::tester::{Tester, Trial};
 use super::{Finding, first_found, have_all_ended_well, passing};

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::slice;
 use std::time::Duration;
 
-use mergegate_core::{Fault, RepoPath, Splice};
+use mergegate_core::{Fault, Language, RepoPath, Splice};
 use mergegate_policy::{Job, Reading};
 use mergegate_reports::{Failure, Outcome, Sign};
 use mergegate_sandbox::Ending;
-use mergegate_syntax::Language;
 
 use crate::decide::facts::Facts;
 use crate::evidence::Evidence;

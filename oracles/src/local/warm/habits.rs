@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use mergegate_core::file_name;
 use mergegate_core::text::decode;
+use mergegate_core::{extension, file_name};
 use mergegate_git::{Entry, GitError, Listing, Mode, Repository};
 use mergegate_policy::Command;
 use regex::bytes::regex;
@@ -52,9 +52,9 @@ impl Habits {
         };
         let names_a_script =
             |text: &[u8]| regex!(r#"(?m-u)^[ \t]*(package\.)?build[ \t]*=[ \t]*["'\[]"#).is_match(text);
-        let is_source = |target: &[u8]| COMPILED.contains(&name_and_extension(&decode(target)).1);
+        let is_source = |target: &[u8]| COMPILED.contains(&extension(&decode(target)));
         for (path, entry) in files.named().filter(|(_, entry)| entry.mode != Mode::Submodule) {
-            let (name, extension) = name_and_extension(&path);
+            let (name, extension) = (file_name(&path), extension(&path));
             habits.has_build_script |=
                 name == BUILD_SCRIPT || (name == "Cargo.toml" && may_say(entry, &names_a_script)?);
             if habits.tracks_rust && (MAKEFILES.contains(&name) || MAKEFILE_EXTENSIONS.contains(&extension)) {
@@ -71,7 +71,7 @@ impl Habits {
 
     /// Whether `path` is a C or C++ source that goes into its own object file, and into no other.
     pub(super) fn compiles_alone(&self, path: &str) -> bool {
-        let (name, extension) = name_and_extension(path);
+        let (name, extension) = (file_name(path), extension(path));
         let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
         COMPILED.contains(&extension) && [name, stem].iter().any(|name| self.objects.contains(*name))
     }
@@ -93,9 +93,4 @@ fn may_include_a_source(text: &[u8]) -> bool {
         r#"(?-u)(?:#|%:|\?\?=)(?:[ \t]|/\*(?s:.)*?\*/)*(?:include|include_next|import|embed)\b[ \t]*([<"][\w./+-]+[>"])?"#
     );
     names_a_source.is_match(&text) || include.captures_iter(&text).any(|include| include.get(1).is_none())
-}
-
-pub(super) fn name_and_extension(path: &str) -> (&str, &str) {
-    let name = file_name(path);
-    (name, name.rsplit_once('.').map_or("", |(_, extension)| extension))
 }

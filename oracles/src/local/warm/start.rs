@@ -1,9 +1,9 @@
 //! How far `cache` folders can be believed after a change to one file.
 
-use mergegate_core::RepoPath;
+use mergegate_core::{RepoPath, extension, file_name};
 use mergegate_git::{Listing, Mode};
 
-use super::habits::{BUILD_SCRIPT, COMPILED, Habits, name_and_extension};
+use super::habits::{BUILD_SCRIPT, COMPILED, Habits};
 
 const OTHER_SOURCES: &[&str] = &["rs", "go", "h", "hh", "hpp", "hxx", "inc"];
 /// These may be read behind a build tool's back, but do not say what is built.
@@ -22,7 +22,7 @@ pub(super) enum Start {
 impl Start {
     pub(super) fn after(path: &[u8], habits: &Habits, built_from: &Listing, files: &Listing) -> Self {
         let text = RepoPath::from_git(path);
-        let (name, extension) = name_and_extension(&text);
+        let (name, extension) = (file_name(&text), extension(&text));
         let is_seen = (extension == "rs" && habits.tracks_rust) || habits.compiles_alone(&text);
         let is_known = [COMPILED, OTHER_SOURCES, DATA].iter().any(|kind| kind.contains(&extension));
         match [built_from, files].map(|side| side.get(path).map(|entry| entry.mode)) {

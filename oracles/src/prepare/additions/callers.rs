@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use mergegate_core::{RepoPath, file_name};
+use mergegate_core::{RepoPath, extension, file_name};
 use mergegate_policy::{POLICY_FILE, Program, RepoConfig, Select, Task};
 use regex::{Regex, regex};
 use serde_json::Value;
 
-use super::{Trees, Unknown, extension, has_word, is_listed};
+use super::{Trees, Unknown, has_word, is_listed};
 
 /// npm's command, with its aliases.
 const RUN: &str = "run run-script rum urn";

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use mergegate_core::text::decode_exactly;
-use mergegate_core::{Cause, ConftestEdit, RepoPath};
+use mergegate_core::{Cause, ConftestEdit, RepoPath, extension};
 use mergegate_policy::Contents;
 use mergegate_syntax::python::{Decorator, Function, Import, Kind, Module, Statement};
 
-use super::{Trees, Unknown, extension, has_word, imports, is_listed};
+use super::{Trees, Unknown, has_word, imports, is_listed};
 
 const DECORATORS: &str = "pytest.fixture pytest_asyncio.fixture";
 const KEYWORDS: &str = "scope params ids loop_scope";

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mergegate_core::{RepoPath, file_name};
+use mergegate_core::{RepoPath, extension, file_name};
 use mergegate_syntax::python::{Import, Kind, Module, Statement};
 
-use super::{Trees, Unknown, extension, folder_of, has_word, is_listed};
+use super::{Trees, Unknown, folder_of, has_word, is_listed};
 
 /// Importing these does nothing that a test could notice, and none of their names is a fixture.
 const INERT: &str = "pytest __future__ abc argparse array ast asyncio base64 collections concurrent configparser \

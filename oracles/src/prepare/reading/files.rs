@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use mergegate_core::text::decode;
-use mergegate_core::{RepoPath, file_name};
-use mergegate_git::{GitError, Listing, Repository};
+use mergegate_core::{Language, RepoPath, file_name, parent};
+use mergegate_git::{GitError, Listing};
 use mergegate_policy::{Policy, Unread};
-use mergegate_syntax::{Code, Language};
+use mergegate_syntax::Code;
 use regex::regex;
 
 use crate::prepare::paths::Sides;
@@ -17,7 +17,6 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_TOTAL_BYTES: usize = 32 << 20;
 
 pub(super) struct Files<'a> {
-    repo: &'a Repository,
     sides: &'a Sides<'a>,
     pub(super) policy: &'a Policy,
     read: RefCell<HashMap<(bool, RepoPath), Rc<File>>>,
@@ -57,9 +56,9 @@ impl File {
 }
 
 impl<'a> Files<'a> {
-    pub(super) fn new(repo: &'a Repository, sides: &'a Sides<'a>, policy: &'a Policy) -> Self {
+    pub(super) fn new(sides: &'a Sides<'a>, policy: &'a Policy) -> Self {
         let (read, paths) = Default::default();
-        Self { repo, sides, policy, read, paths, budget: Cell::new(MAX_TOTAL_BYTES) }
+        Self { sides, policy, read, paths, budget: Cell::new(MAX_TOTAL_BYTES) }
     }
 
     pub(super) fn base(&self, path: &RepoPath) -> Result<Rc<File>, GitError> {
@@ -76,13 +75,13 @@ impl<'a> Files<'a> {
             return Ok(Rc::clone(file));
         }
         let entry = side.get(path.as_bytes()).filter(|entry| entry.is_file());
-        let content = match entry.map(|entry| side.size_of(self.repo, entry)).transpose()? {
+        let content = match entry.map(|entry| side.size_of(self.sides.repo, entry)).transpose()? {
             None => Ok(None),
             Some(size) if size > MAX_FILE_BYTES => Err(Unread::Syntax),
             Some(size) if size > self.budget.get() => Err(Unread::Limit),
             Some(size) => {
                 self.budget.set(self.budget.get() - size);
-                Ok(side.file(self.repo, path.as_bytes())?)
+                Ok(side.file(self.sides.repo, path.as_bytes())?)
             }
         };
         let file = Rc::new(File { path: path.clone(), content, code: OnceCell::new() });
@@ -107,7 +106,7 @@ impl<'a> Files<'a> {
 
     /// The test files that are named after these, or that are in their package of Go.
     pub(super) fn tests_beside<'p>(&self, sources: impl Iterator<Item = &'p RepoPath>) -> BTreeSet<RepoPath> {
-        let kin = |path: &str| if path.ends_with(".go") { folder(path) } else { stem(path) }.to_owned();
+        let kin = |path: &str| if path.ends_with(".go") { parent(path) } else { stem(path) }.to_owned();
         let wanted: HashSet<String> = sources.map(|path| kin(path)).collect();
         match wanted.is_empty() {
             true => BTreeSet::new(),
@@ -116,14 +115,10 @@ impl<'a> Files<'a> {
     }
 }
 
-pub(super) fn folder(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
 /// What a test's file and its source's have in common. A package's first file goes by its folder.
 pub(super) fn stem(path: &str) -> &str {
     let name = file_name(path).split('.').next().unwrap_or_default();
-    let name = if matches!(name, "__init__" | "index" | "mod") { file_name(folder(path)) } else { name };
+    let name = if matches!(name, "__init__" | "index" | "mod") { file_name(parent(path)) } else { name };
     regex!(r"^(?:test[_-]|_)?(.*?)(?:[_-]tests?)?$")
         .captures(name)
         .and_then(|it| it.get(1))

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use mergegate_core::Fault;
 use mergegate_core::text::diff::Hunk as Lines;
+use mergegate_core::text::identifiers;
+use mergegate_core::{Fault, Language};
 use mergegate_git::{GitError, diff_texts};
 use mergegate_policy::{Change, ChangedHunk, InnerTests, Reading, Unread};
-use mergegate_syntax::{Answer, Language, LineEdit, Shape, Suite, hunks, tripwires};
+use mergegate_syntax::{Answer, LineEdit, Shape, Suite, hunks, tripwires};
 
 use super::files::Files;
 use super::in_turns;
@@ -109,8 +110,7 @@ struct Names {
 impl Names {
     fn count(&mut self, base: &str, head: &str) {
         for (side, text) in [base, head].into_iter().enumerate() {
-            for word in text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
-            {
+            for word in identifiers(text) {
                 self.counts.entry(word.to_owned()).or_default()[side] += 1;
             }
         }

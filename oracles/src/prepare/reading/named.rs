@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use mergegate_core::{Fault, RepoPath};
+use mergegate_core::{Fault, Language, RepoPath, folders_of, parent};
 use mergegate_git::GitError;
-use mergegate_syntax::{Definition, Language};
+use mergegate_syntax::Definition;
 
-use super::files::{Files, folder, stem};
+use super::files::{Files, stem};
 use super::tests::Uses;
 use super::{MOST_FAULTS, in_turns};
 
@@ -85,22 +85,18 @@ fn candidates<'f>(files: &'f Files<'_>, tests: &[Uses]) -> Result<Vec<(Kinship, 
     let family = |path: &str| Language::of(path).map(Language::family);
     let families = Vec::from_iter(homes.iter().map(|home| family(home)));
     let (stems, folders): (HashSet<&str>, HashSet<&str>) =
-        homes.iter().map(|it| (stem(it), folder(it))).unzip();
+        homes.iter().map(|it| (stem(it), parent(it))).unzip();
     // The longer the way that it shares with a test, the nearer it is.
     let above: HashSet<&str> = homes.iter().flat_map(|home| folders_of(home)).collect();
     let mut ranked = BTreeMap::new();
     for path in files.sources().filter(|path| families.contains(&family(path))) {
         let kinship = match stem(path) {
             stem if stems.contains(stem) => Kinship::Namesake,
-            stem if imported.contains(stem) || folders.contains(folder(path)) => Kinship::Imported,
+            stem if imported.contains(stem) || folders.contains(parent(path)) => Kinship::Imported,
             _ => Kinship::None,
         };
         let shared = folders_of(path).filter(|folder| above.contains(folder)).count();
         ranked.insert((kinship, std::cmp::Reverse(shared), path), kinship);
     }
     Ok(ranked.into_iter().take(MOST_FILES).map(|((.., path), kinship)| (kinship, path)).collect())
-}
-
-fn folders_of(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(slash, _)| &path[..slash])
 }

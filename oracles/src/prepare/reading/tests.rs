@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use mergegate_core::{RepoPath, file_name};
+use mergegate_core::text::identifiers;
+use mergegate_core::{Language, RepoPath, file_name};
 use mergegate_git::GitError;
 use mergegate_policy::{Change, ChangedPath, FreshTest, InnerTests};
-use mergegate_syntax::{Language, Suite, count_assertion_lines};
+use mergegate_syntax::{Suite, count_assertion_lines};
 
 use super::features::is_optional;
 use super::files::Files;
@@ -94,7 +95,7 @@ impl Edits {
         self.weakened.insert(changed.path.clone());
         self.edits_assertions = true;
         if is_code {
-            let words = base.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned);
+            let words = identifiers(&base).map(str::to_owned);
             self.lost.push((changed.path.clone(), Vec::from_iter(BTreeSet::from_iter(words))));
         } else {
             shared.push(file_name(&changed.path).to_owned());

@@ -1,5 +1,7 @@
 //! The languages in which faults are planted.
 
+use crate::path::extension;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Language {
     Python,
@@ -19,7 +21,7 @@ const OTHER_EXTENSIONS: &[&str] = &[
 
 impl Language {
     pub fn of(path: &str) -> Option<Self> {
-        Some(match path.rsplit_once('.')?.1 {
+        Some(match extension(path) {
             "py" => Self::Python,
             "js" | "jsx" | "mjs" | "cjs" => Self::JavaScript,
             "ts" | "mts" | "cts" => Self::TypeScript,
@@ -32,8 +34,7 @@ impl Language {
 
     /// Whether `path` has code, in one of these languages or another.
     pub fn is_source(path: &str) -> bool {
-        Self::of(path).is_some()
-            || path.rsplit_once('.').is_some_and(|(_, extension)| OTHER_EXTENSIONS.contains(&extension))
+        Self::of(path).is_some() || OTHER_EXTENSIONS.contains(&extension(path))
     }
 
     /// JavaScript stands for TypeScript too.
@@ -43,27 +44,5 @@ impl Language {
 
     pub fn is_compiled(self) -> bool {
         matches!(self, Self::Rust | Self::Go)
-    }
-
-    /// To go at a file's end. It is more than a comment, so that a test which reads the syntax tree sees it too.
-    pub(crate) fn statement_without_effect(self) -> &'static str {
-        match self {
-            Self::Python => "\npass\n",
-            Self::Rust => "\nconst _: () = ();\n",
-            Self::Go => "\nvar _ = 0\n",
-            _ => "\nvoid 0;\n",
-        }
-    }
-
-    pub(crate) fn grammar(self) -> tree_sitter::Language {
-        match self {
-            Self::Python => tree_sitter_python::LANGUAGE,
-            Self::JavaScript => tree_sitter_javascript::LANGUAGE,
-            Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-            Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
-            Self::Rust => tree_sitter_rust::LANGUAGE,
-            Self::Go => tree_sitter_go::LANGUAGE,
-        }
-        .into()
     }
 }
