@@ -28,8 +28,12 @@ pub enum FaultError {
     Unknown(String),
     #[error(transparent)]
     Prepare(#[from] PrepareError),
-    #[error(transparent)]
-    Git(#[from] GitError),
+}
+
+impl From<GitError> for FaultError {
+    fn from(error: GitError) -> Self {
+        Self::Prepare(error.into())
+    }
 }
 
 /// With the result of each oracle whose tests are about its file.

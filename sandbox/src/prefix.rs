@@ -56,8 +56,8 @@ impl Prefix {
 
     /// One that lacks a part is discarded.
     pub fn of(kept: Kept, at: PathBuf, is_main: bool) -> io::Result<Self> {
-        kept.path().join(FILES).metadata().inspect_err(|_| kept.discard())?;
-        let (activation, built_at) = kept.read(ACTIVATION, ACTIVATION)?;
+        kept.written_at(FILES)?;
+        let (activation, built_at) = (kept.read(ACTIVATION)?, kept.written_at(ACTIVATION)?);
         Ok(Self { kept, built_at, at, is_main, activation })
     }
 

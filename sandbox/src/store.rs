@@ -67,13 +67,15 @@ impl Kept {
         &self.path
     }
 
-    /// One of its JSON files, and when `dated` was written. If it lacks either, it is discarded.
-    pub fn read<T: DeserializeOwned>(&self, json: &str, dated: &str) -> io::Result<(T, SystemTime)> {
-        let read = || {
-            let value = serde_json::from_slice(&fs::read(self.path.join(json))?)?;
-            Ok((value, fs::metadata(self.path.join(dated))?.modified()?))
-        };
-        read().inspect_err(|_| self.discard())
+    /// One of its JSON files. If that cannot be read, the folder is discarded.
+    pub fn read<T: DeserializeOwned>(&self, name: &str) -> io::Result<T> {
+        let value = fs::read(self.path.join(name)).and_then(|json| Ok(serde_json::from_slice(&json)?));
+        value.inspect_err(|_| self.discard())
+    }
+
+    /// If it lacks `name`, the folder is discarded.
+    pub fn written_at(&self, name: &str) -> io::Result<SystemTime> {
+        fs::metadata(self.path.join(name)).and_then(|file| file.modified()).inspect_err(|_| self.discard())
     }
 
     /// Whether it is still in its place, with every file as it was built. If not, it is discarded.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use mergegate_core::json::{items, text};
 use mergegate_core::plain_text;
 use mergegate_core::words::short;
 use reqwest::Method;
@@ -65,8 +66,8 @@ impl Signature {
 pub async fn approve(args: &ApproveArgs) -> Result<(), Failure> {
     let answer = args.signature.send("approve", json!({ "head": args.head })).await?;
     show(format_args!("Approved {}. You have accepted that:", short(&args.head)));
-    for item in answer["accepted"].as_array().into_iter().flatten() {
-        show(plain_text(format!("  #{} {}", item["pull"], item["what"].as_str().unwrap_or_default())));
+    for item in items(&answer["accepted"]) {
+        show(plain_text(format!("  #{} {}", item["pull"], text(&item["what"]))));
     }
     Ok(())
 }

@@ -30,7 +30,6 @@ pub async fn run(args: Args) -> Result<ExitCode, Failure> {
         exit::unless_interrupted(async { Ok(try_fault(&head.source, &request, &args.id, &executor).await) });
     let (fault, results) = tried.await?.map_err(|error| match error {
         FaultError::Prepare(error) => error.into(),
-        FaultError::Git(error) => error.into(),
         error => Failure::usage(error),
     })?;
     show(format!("{}\n{}\n", one_line(&fault.to_string()), plain_text(&fault.diff)));

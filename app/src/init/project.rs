@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use mergegate_core::text::decode;
 use mergegate_core::words::some_of;
-use mergegate_core::{file_name, parent};
+use mergegate_core::{extension, file_name, parent};
 use mergegate_git::LocalRepo;
 use mergegate_policy::Patterns;
 use serde_json::Value;
@@ -116,9 +116,9 @@ impl Project {
             }
             return Value::Null;
         };
-        let (format, parsed) = match file.rsplit('.').next() {
-            Some("json") => ("JSON", serde_json::from_str(&text).map_err(|error| error.to_string())),
-            Some("toml") => ("TOML", toml::from_str(&text).map_err(|error| error.to_string())),
+        let (format, parsed) = match extension(file) {
+            "json" => ("JSON", serde_json::from_str(&text).map_err(|error| error.to_string())),
+            "toml" => ("TOML", toml::from_str(&text).map_err(|error| error.to_string())),
             _ => {
                 let options = serde_saphyr::options! { strict_booleans: true };
                 (

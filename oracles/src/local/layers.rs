@@ -38,7 +38,7 @@ pub(super) struct Layer {
 impl Layer {
     /// One that lacks a part is discarded.
     fn of(kept: Kept, name: &str) -> io::Result<Self> {
-        let (executables, built_at) = kept.read(EXECUTABLES, "tree")?;
+        let (executables, built_at) = (kept.read(EXECUTABLES)?, kept.written_at("tree")?);
         Ok(Self { kept, built_at, executables, build: Digest::of(&(name, built_at)) })
     }
 

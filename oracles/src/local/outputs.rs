@@ -54,7 +54,7 @@ pub(super) fn removed_from<'a>(given: &[&'a Outputs]) -> BTreeSet<&'a RepoPath> 
 impl Outputs {
     /// One that lacks a part is discarded.
     fn of(kept: Kept) -> io::Result<Self> {
-        let (manifest, built_at) = kept.read(MANIFEST, MANIFEST)?;
+        let (manifest, built_at) = (kept.read(MANIFEST)?, kept.written_at(MANIFEST)?);
         Ok(Self { kept, built_at, manifest })
     }
 

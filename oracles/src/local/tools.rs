@@ -145,7 +145,7 @@ impl JobRun<'_> {
             false => store.open(&name),
         };
         let Some(kept) = kept else { return Ok(None) };
-        Ok(Some(kept.read(SOLUTION, SOLUTION)?.0))
+        Ok(Some(kept.read(SOLUTION)?))
     }
 
     /// Without `may_work`, `None` unless all of them are ready.
